@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(pairsum VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Sums over all pairs of points, on GPUs and clusters")
+
+option(PAIRSUM_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(PAIRSUM_WERROR "Treat warnings as errors" OFF)
+set(PAIRSUM_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
+
+include(cmake/Settings.cmake)
+include(cmake/Cuda.cmake)
+
+foreach(part core io comm cpu cuda engine analysis cli)
+  add_subdirectory(src/${part})
+endforeach()
+
+if(PAIRSUM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

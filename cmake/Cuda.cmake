@@ -1,0 +1,47 @@
+# Decides whether to build the GPU back end (PAIRSUM_WITH_CUDA), and finds the CUDA Toolkit and NCCL.
+
+set(PAIRSUM_WITH_CUDA OFF)
+if(NOT PAIRSUM_CUDA)
+  return()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  find_program(PAIRSUM_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
+               PATH_SUFFIXES bin)
+  if(PAIRSUM_NVCC)
+    set(CMAKE_CUDA_COMPILER ${PAIRSUM_NVCC} CACHE FILEPATH "CUDA compiler")
+  elseif(PAIRSUM_CUDA STREQUAL "AUTO")
+    message(STATUS "No nvcc found: building the CPU back end alone. Set CUDA_HOME for GPUs.")
+    return()
+  else()
+    message(FATAL_ERROR "No nvcc found. Set CUDA_HOME, or pass -DPAIRSUM_CUDA=OFF.")
+  endif()
+endif()
+
+# The portable kernels: machine code for Turing, Ampere, Ada and Hopper, and PTX for newer GPUs.
+set(pairsum_default_architectures OFF)
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  set(pairsum_default_architectures ON)
+endif()
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD_REQUIRED ON)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+enable_language(CUDA)
+if(pairsum_default_architectures AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+endif()
+find_package(CUDAToolkit 12 REQUIRED)
+
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME
+          ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME
+             ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib lib64)
+if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  message(FATAL_ERROR "Found the CUDA Toolkit but not NCCL. Set NCCL_ROOT, "
+                      "or pass -DPAIRSUM_CUDA=OFF to build for CPUs alone.")
+endif()
+add_library(NCCL::NCCL UNKNOWN IMPORTED)
+set_target_properties(NCCL::NCCL PROPERTIES IMPORTED_LOCATION ${NCCL_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR})
+set(PAIRSUM_WITH_CUDA ON)

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace pairsum {
+
+enum class Metric {
+  euclidean,
+  sqeuclidean,
+  cosine,
+  manhattan,
+  gaussian,
+  laplacian,
+  matern32,
+  matern52
+};
+
+/// `automatic` is f32 for points of at most 32 floating-point bits, and otherwise f64.
+enum class Precision { automatic, f64, f32 };
+
+/// Whether each rank holds all points or only its share. `automatic` shards when they do not fit.
+enum class Distribution { automatic, replicated, sharded };
+
+struct Progress {
+  double pairs_done = 0;  ///< By all ranks, those restored from a checkpoint included.
+  double pairs_total = 0;
+  double pairs_per_second = 0;
+};
+
+/// How to compute. Every rank passes the same values.
+struct Options {
+  Metric metric = Metric::euclidean;
+  /// For kernels. The default is the median distance of a fixed sample.
+  std::optional<double> bandwidth{};
+  Precision precision = Precision::automatic;
+  /// Compute each distance once and credit it to both of its points, where that applies.
+  bool symmetry = true;
+  Distribution distribution = Distribution::automatic;
+  /// Bytes that one rank may use. With 0 it is what is free.
+  std::int64_t memory_limit = 0;
+  /// Forces a compute kernel: "direct", "tensor" or "portable" on a GPU, "direct" or "gram" on a
+  /// CPU.
+  std::string kernel = "auto";
+  /// A file that progress is saved to, and resumed from if it exists.
+  std::string checkpoint{};
+  double checkpoint_every_seconds = 600;
+  /// Called now and then on rank 0, on the calling thread.
+  std::function<void(const Progress&)> on_progress{};
+  /// Polled on the calling thread. When it is true on any rank, all of them throw `Stopped`.
+  std::function<bool()> should_stop{};
+};
+
+}  // namespace pairsum

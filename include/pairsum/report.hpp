@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "pairsum/options.hpp"
+
+namespace pairsum {
+
+/// Wall-clock seconds.
+struct Timings {
+  double reading = 0;
+  double broadcast = 0;
+  double preparing = 0;
+  double computing = 0;  ///< On the slowest rank.
+  double computing_fastest = 0;
+  int slowest_rank = 0;
+  int fastest_rank = 0;
+  double reduction = 0;
+  double checkpoints = 0;
+};
+
+/// How a result was computed.
+struct Report {
+  Precision precision = Precision::f64;
+  Distribution distribution = Distribution::replicated;
+  bool symmetry = false;
+  std::string kernel{};
+  std::optional<double> bandwidth{};
+  /// A bound on the absolute error that the accumulator adds to one sum.
+  double accumulator_floor = 0;
+  bool resumed = false;  ///< Part of the work came from a checkpoint.
+  Timings seconds{};
+};
+
+}  // namespace pairsum

@@ -1,0 +1,68 @@
+// How ranks talk. Every call is collective unless it says otherwise, takes any size, and throws
+// `Error` if a rank stays silent for longer than the time-out. `what` names the operation for that
+// message, as in "broadcasting the points".
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/portable.hpp"
+
+namespace pairsum::comm {
+
+enum class Reduce { sum, min, max };
+
+/// Messages between the ranks' hosts: over MPI, or nothing at all for a process alone.
+class Group {
+ public:
+  virtual ~Group() = default;
+
+  [[nodiscard]] virtual int rank() const = 0;
+  [[nodiscard]] virtual int size() const = 0;
+
+  virtual void broadcast(void* data, Index bytes, int root, std::string_view what) = 0;
+  virtual void allreduce(std::int64_t* values, Index count, Reduce how, std::string_view what) = 0;
+  /// Every rank's bytes, by rank.
+  virtual std::vector<std::string> allgather(const std::string& bytes, std::string_view what) = 0;
+
+  /// Runs `work`, which makes no collective call. If it throws on any rank, every rank throws the
+  /// lowest such rank's error, of the same kind.
+  virtual void agree(std::string_view what, const std::function<void()>& work) = 0;
+
+  /// Runs `work`, which may make collective calls. If it throws on this rank alone, the others
+  /// throw that error from their next or current call instead of waiting for the time-out, and the
+  /// group is unusable afterwards. Errors from `agree` pass through and leave it usable. It sends
+  /// nothing while all is well. Every entry to the library is wrapped in it; it may nest.
+  virtual void guard(const std::function<void()>& work) = 0;
+
+  /// Not collective. Tells the others that this rank is alive, and throws if the group has failed.
+  /// Long local work calls it now and then.
+  virtual void pulse(std::string_view what) = 0;
+};
+
+/// Messages between the ranks' devices: over NCCL for GPUs, and over MPI for CPUs. A call starts
+/// after the device's queued work, and has finished when it returns (with one rank it is a no-op).
+class Collectives {
+ public:
+  virtual ~Collectives() = default;
+
+  virtual void broadcast(void* data, Index bytes, int root, std::string_view what) = 0;
+  /// Sums in place, with wrap-around.
+  virtual void allreduce(std::int64_t* values, Index count, std::string_view what) = 0;
+
+  struct Transfer {
+    void* data = nullptr;
+    Index bytes = 0;  ///< With 0, nothing moves.
+    int peer = 0;     ///< Another rank.
+  };
+
+  /// Starts one send and one receive, which overlap with device work that is queued later. Only the
+  /// peers take part. One exchange is in flight at a time, with no other call of this class.
+  virtual void start_exchange(const Transfer& send, const Transfer& receive) = 0;
+  virtual void finish_exchange(std::string_view what) = 0;
+};
+
+}  // namespace pairsum::comm

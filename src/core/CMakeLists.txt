@@ -1,0 +1,1 @@
+pairsum_part(core SOURCES metric.cpp LINKS fmt::fmt)

@@ -1,0 +1,105 @@
+// What the engine asks of a back end's compute kernel, and how the data lies in memory.
+//
+// A point's *position* is its place after the engine has ordered the points. Positions are grouped
+// into *panels* of 128, and panels into *strips*. A pair of strips is a *cell*: the unit that
+// ranks, rounds and checkpoints deal in. A kernel must add the same integers for a cell however it
+// is grouped with other cells, and for a column of weights whatever batch it is in.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/accumulator.hpp"
+#include "core/formula.hpp"
+#include "pairsum/options.hpp"
+
+namespace pairsum {
+
+inline constexpr Index kPanel = 128;
+
+/// A strip is one panel in small problems, and otherwise a multiple of this many points.
+inline constexpr Index kStripUnit = 3 * kPanel;
+
+/// The engine scales coordinates by a power of two such that the diagonal of their bounding box is
+/// at most 2 to this power (and at least half that). No square then overflows a float.
+inline constexpr int kDiagonalExponent = 48;
+
+/// Where a coordinate lies in `Points::exact`, which is laid out as [panel][feature][point].
+PAIRSUM_HD constexpr Index exact_offset(Index point, Index feature, Index dim) {
+  return (point / kPanel * dim + feature) * kPanel + point % kPanel;
+}
+
+/// The facts that a kernel is chosen and set up from. They depend on the problem alone.
+struct Geometry {
+  Precision precision = Precision::f64;  ///< Gives T, the type of coordinates and weights.
+  Index dim = 0;
+  Formula<double> formula{};
+  std::vector<double> centre{};  ///< A robust centre for the Gram form.
+  double reach = 0;             ///< Few points have a coordinate further than this from the centre.
+  Index strip = kPanel;         ///< Points in a strip, for targets and sources alike.
+  std::string kernel = "auto";  ///< As in `Options::kernel`.
+};
+
+/// Consecutive positions, in the back end's memory. They start at a strip's boundary. Copies of the
+/// last point fill the last panel.
+struct Points {
+  Range positions{};            ///< Without that padding.
+  const void* exact = nullptr;  ///< Scaled but not centred, so differences are those of the input.
+  void* packed = nullptr;       ///< The kernel's own form: `packed_bytes()` for each panel.
+};
+
+enum class Credit : std::int32_t {
+  rows,     ///< sums[row] += D·weights[column]
+  both,     ///< The same, and sums[column] += D·weights[row].
+  diagonal  ///< Rows and columns are one strip. The effect is that of `rows`, at half the work.
+};
+
+/// A rectangle of whole cells, in positions. A range ends at a strip's boundary or the last point.
+struct Task {
+  Range rows{};
+  Range columns{};
+  Credit credit = Credit::rows;
+
+  bool operator==(const Task&) const = default;
+};
+
+/// One batch of columns of a product. Weights, labels and sums are indexed by position, from 0.
+struct Product {
+  Points rows{};
+  Points columns{};
+  const void* weights = nullptr;  ///< T[count][weight_stride]; zero in the padding.
+  Index weight_stride = 0;        ///< A multiple of `kPanel`.
+  Index count = 1;                ///< Columns of sums in this batch.
+  Index total_count = 1;          ///< Columns in all batches. A kernel picks its method from this.
+  Sums sums{};
+
+  /// Sums by label, if not null: the sources' labels, which rise by 0 or 1 from one position to the
+  /// next, through the padding too. There is one column of weights, and every task credits rows.
+  /// A source adds to column `label - first_label` if that lies in [0, count).
+  const std::int32_t* labels = nullptr;
+  Index first_label = 0;
+  Range labelled{};  ///< The positions with such a label. A kernel may skip the other sources.
+};
+
+/// Calls are queued in order with the back end's other work.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// The method that `multiply` takes for this `Product::total_count`.
+  [[nodiscard]] virtual std::string name(Index total_count) const = 0;
+  /// Whether it uses the Gram form, and so runs faster when near points share panels.
+  [[nodiscard]] virtual bool cancels() const = 0;
+  /// For one panel; a multiple of 128, possibly 0.
+  [[nodiscard]] virtual Index packed_bytes() const = 0;
+  /// A bound on the memory that `multiply` allocates for itself.
+  [[nodiscard]] virtual Index workspace_bytes(Index count, Index total_count) const = 0;
+
+  /// Fills `points.packed` from `points.exact`.
+  virtual void pack(const Points& points) = 0;
+  /// Adds the tasks' contributions to `product.sums`. Sums in the padding are left undefined.
+  virtual void multiply(const Product& product, std::span<const Task> tasks) = 0;
+};
+
+}  // namespace pairsum

@@ -1,0 +1,1 @@
+pairsum_part(cuda SOURCES absent.cpp LINKS pairsum_core)

@@ -1,0 +1,18 @@
+// The GPU back end of a build without the CUDA Toolkit.
+#include "cuda/cuda.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cuda {
+namespace {
+constexpr const char* kAbsent = "this pairsum was built without the CUDA Toolkit";
+}
+
+Inventory inventory() { return {.why_none = kAbsent}; }
+
+std::unique_ptr<Device> open_device(int /*ordinal*/, int /*ranks_on_device*/) {
+  throw InputError(kAbsent);
+}
+
+std::map<std::string, std::string> library_versions() { return {}; }
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,27 @@
+// The GPU back end's entry points. A build without the CUDA Toolkit links absent.cpp instead.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/device.hpp"
+
+namespace pairsum::cuda {
+
+struct Inventory {
+  std::vector<DeviceInfo> devices{};  ///< Those that this process sees.
+  std::string why_none{};             ///< Such as a missing driver.
+};
+
+/// Creates no CUDA context.
+Inventory inventory();
+
+/// `ranks_on_device` ranks share this GPU's memory.
+std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device = 1);
+
+/// The versions of the CUDA runtime, the driver and cuBLAS, by name.
+std::map<std::string, std::string> library_versions();
+
+}  // namespace pairsum::cuda

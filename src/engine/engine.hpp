@@ -1,0 +1,103 @@
+// The one distributed driver, as its clients see it. Every call is collective, and returns the same
+// bits on every rank and for any number of ranks.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/portable.hpp"
+#include "engine/team.hpp"
+#include "pairsum/matrix.hpp"
+#include "pairsum/options.hpp"
+#include "pairsum/report.hpp"
+
+namespace pairsum::engine {
+
+/// One request of a user: a fixed sequence of products, with one checkpoint, one progress count and
+/// one report. A resumed job makes the same calls again, and the finished ones return their saved
+/// results, so clients need know nothing of checkpoints.
+class Job {
+ public:
+  /// `identity` names the request and those of its arguments that change the result but reach no
+  /// engine, such as a seed. `inputs` are rank 0's matrices that the whole sequence derives from.
+  /// With the options they make the checkpoint's fingerprint.
+  Job(const Context& context, const Options& options, const std::string& identity,
+      std::span<const MatrixView> inputs);
+  ~Job();
+
+  /// Announces, for progress, the targets × sources of all the products to come.
+  void expect_pairs(double pairs);
+  /// Call it after the last product.
+  [[nodiscard]] Report finish();
+
+  struct State;
+  [[nodiscard]] State& state() { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+/// Rank 0's views count; see `Operator`.
+struct Problem {
+  MatrixView points{};
+  std::optional<MatrixView> targets{};
+  /// The same on every rank: each point's group, numbered from 0 with none empty. Only for the
+  /// calls that speak of groups, which take no targets.
+  std::span<const std::int32_t> groups{};
+  /// For measurements: compute only the share that rank `first` of `second` would.
+  std::optional<std::pair<int, int>> slice{};
+};
+
+/// For each point, in the input's order.
+struct GroupDistances {
+  std::vector<double> own_sum;       ///< Σ D to the points of its own group.
+  std::vector<double> nearest_mean;  ///< The least mean of D to the points of another group.
+};
+
+/// Fills `weights[column - columns.begin][point]`, on the host. It is called on every rank, and
+/// must give the same values on each.
+using WeightSource = std::function<void(Range columns, std::span<std::int8_t> weights)>;
+
+/// Points that are distributed, ordered and packed, ready for products.
+class Engine {
+ public:
+  /// Takes the team and the options from `job`, and adds its set-up times to it.
+  Engine(Job& job, const Problem& problem);
+  ~Engine();
+
+  [[nodiscard]] Index targets() const;
+  [[nodiscard]] Index points() const;
+  [[nodiscard]] Index dim() const;
+  /// The bandwidth in use, under a kernel.
+  [[nodiscard]] std::optional<double> bandwidth() const;
+
+  /// As `Operator::apply`.
+  double apply(Job& job, const MatrixView& alpha, const Output& y);
+
+  GroupDistances group_distances(Job& job);
+  /// `GroupDistances::own_sum` alone, which needs only the cells that groups share with themselves.
+  std::vector<double> own_group_sums(Job& job);
+  /// Σ D over the points of groups a and b, as a dense symmetric matrix.
+  std::vector<double> group_pair_sums(Job& job);
+
+  struct GroupTotals {
+    std::vector<double> within;   ///< Σ D over each group and itself.
+    std::vector<double> against;  ///< Σ D over each group and the chosen one.
+  };
+  /// The diagonal and one row of `group_pair_sums`, in memory linear in the groups.
+  GroupTotals group_totals(Job& job, std::int32_t chosen);
+
+  /// wᵀ·D·w for each of `count` columns w.
+  std::vector<double> quadratic_forms(Job& job, Index count, const WeightSource& source);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pairsum::engine

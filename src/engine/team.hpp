@@ -1,0 +1,34 @@
+// What a `Context` holds: this rank's device and its links to the other ranks.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "comm/collectives.hpp"
+#include "core/device.hpp"
+#include "pairsum/context.hpp"
+
+namespace pairsum::engine {
+
+struct Member {
+  std::string host{};
+  DeviceInfo device{};
+};
+
+struct Team {
+  ContextOptions options{};  ///< With the back end resolved.
+  std::unique_ptr<comm::Group> group{};
+  std::unique_ptr<Device> device{};
+  std::unique_ptr<comm::Collectives> collectives{};
+  std::vector<Member> members{};  ///< By rank.
+
+  static const std::shared_ptr<Team>& of(const Context& context) { return context.team_; }
+
+  /// Passes a note or warning to the user. It does nothing except on rank 0.
+  void say(const std::string& message) const {
+    if (group->rank() == 0 && options.on_message) options.on_message(message);
+  }
+};
+
+}  // namespace pairsum::engine

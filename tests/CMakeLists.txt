@@ -1,0 +1,6 @@
+find_package(GTest REQUIRED)
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+
+foreach(part support core io comm kernels engine analysis cli)
+  add_subdirectory(${part})
+endforeach()

@@ -1,0 +1,149 @@
+#include "core/atomic_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "pairsum/error.hpp"
+
+namespace pairsum {
+namespace {
+
+std::string directory_of(const std::string& path) {
+  const auto slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+/// The name at the end of a chain of links, which need not exist yet. Empty if the chain names an
+/// open descriptor: renaming over that file would detach it from whoever opened it.
+std::string follow_links(std::string path) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks; ++links) {
+    if (path.starts_with("/proc/") || path.starts_with("/dev/fd/")) return {};
+    std::string next(PATH_MAX, '\0');
+    const ssize_t size = readlink(path.c_str(), next.data(), next.size());
+    if (size <= 0) break;
+    next.resize(static_cast<std::size_t>(size));
+    path = next.front() == '/' ? next : directory_of(path).append(next);
+  }
+  return path;
+}
+
+std::string temporary_beside(const std::string& target) {
+  std::random_device random;
+  return directory_of(target) + ".pairsum-" + std::to_string(random()) + std::to_string(random());
+}
+
+std::string link_to(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
+std::string cannot_write(const std::string& path, int code) {
+  return "cannot write " + path + ": " + std::generic_category().message(code);
+}
+
+[[noreturn]] void refuse(const std::string& path, int code) {
+  throw InputError(cannot_write(path, code) + (code == ENOENT
+                                                   ? "; create its directory first"
+                                                   : "; name a file that you may write"));
+}
+
+/// Best effort: the file is already in place, and some file systems cannot sync a directory.
+void sync_directory(const std::string& path) {
+  const int directory = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (directory < 0) return;
+  fsync(directory);
+  close(directory);
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+  if (path_.empty()) throw InputError("cannot write a file whose name is empty");
+  struct stat status {};
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  if (!exists && errno != ENOENT) refuse(path_, errno);
+  if (exists && S_ISDIR(status.st_mode)) refuse(path_, EISDIR);
+  if (exists && access(path_.c_str(), W_OK) != 0) refuse(path_, errno);
+  if (!exists || S_ISREG(status.st_mode)) target_ = follow_links(path_);
+  if (target_.empty() && !exists) refuse(path_, ENOENT);
+  if (target_.empty()) return;  // Opening a FIFO would wait for its reader.
+  if (!open()) refuse(path_, errno);
+  discard();
+}
+
+AtomicFile::~AtomicFile() { discard(); }
+
+bool AtomicFile::open() {
+  if (target_.empty()) {
+    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    return descriptor_ >= 0;
+  }
+  struct stat old {};
+  const bool replaces = stat(target_.c_str(), &old) == 0;
+  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+  // A file without a name vanishes even after SIGKILL. NFS and some others do not offer one.
+  descriptor_ = ::open(directory_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+  if (descriptor_ < 0 || access(link_to(descriptor_).c_str(), F_OK) != 0) {
+    discard();
+    std::string name = temporary_beside(target_);
+    descriptor_ = ::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    if (descriptor_ < 0) return false;
+    temporary_ = std::move(name);
+  }
+  if (replaces) {  // Best effort: the group may be foreign, and the file system without modes.
+    [[maybe_unused]] const int ignored = fchown(descriptor_, static_cast<uid_t>(-1), old.st_gid);
+    fchmod(descriptor_, mode);
+  }
+  return true;
+}
+
+void AtomicFile::write(const void* data, std::size_t bytes) {
+  if (descriptor_ < 0 && !open()) fail();
+  const char* next = static_cast<const char*>(data);
+  while (bytes > 0) {
+    const ssize_t written = ::write(descriptor_, next, bytes);
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail();
+    next += written;
+    bytes -= static_cast<std::size_t>(written);
+  }
+}
+
+void AtomicFile::commit() {
+  if (descriptor_ < 0 && !open()) fail();
+  if (target_.empty()) {
+    discard();
+    return;
+  }
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail();
+  if (temporary_.empty()) {
+    std::string name = temporary_beside(target_);
+    const std::string link = link_to(descriptor_);
+    if (linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail();
+    temporary_ = std::move(name);
+  }
+  if (close(std::exchange(descriptor_, -1)) != 0) fail();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
+  temporary_.clear();
+  sync_directory(directory_of(target_));
+}
+
+void AtomicFile::discard() noexcept {
+  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+  temporary_.clear();
+}
+
+void AtomicFile::fail() {
+  const int code = errno;
+  discard();
+  throw Error(cannot_write(path_, code) +
+              (target_.empty() ? "" : "; any earlier file of that name is untouched"));
+}
+
+}  // namespace pairsum

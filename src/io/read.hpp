@@ -1,0 +1,59 @@
+// Reading a command's input files. docs/formats.md has the rules. Bad input throws InputError.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/data.hpp"
+
+namespace pairsum::io {
+
+/// Overrides for what is otherwise detected in a text table.
+struct TableOptions {
+  std::optional<bool> header{};
+  std::optional<char> delimiter{};  ///< ' ' stands for any run of blanks.
+  std::optional<char> decimal{};    ///< '.' or ','.
+};
+
+/// From the values of --header, --delimiter and --decimal as typed; empty means not given.
+TableOptions parse_table_options(const std::string& header, const std::string& delimiter,
+                                 const std::string& decimal);
+
+/// All inputs of one command, so that a table that serves twice is parsed once and its label and
+/// alpha columns are not features. Each file is FILE or FILE:NAME; empty means not given.
+struct Request {
+  std::string points;
+  std::string other_points{};  ///< Targets, or a second sample.
+  std::string alpha{};
+  std::string labels{};
+  bool transpose = false;        ///< Applies to `points` and `other_points`.
+  std::string features{};        ///< --features as typed: names, numbers from 1, ranges like 2-5.
+  bool drop_unlabelled = false;  ///< Otherwise a missing label is an error.
+  TableOptions table{};
+};
+
+/// The shapes agree: alpha and labels have a row for each point, other_points the same columns.
+struct Inputs {
+  Matrix points;
+  std::optional<Matrix> other_points;
+  std::optional<Matrix> alpha;
+  std::optional<Labels> labels;  ///< None is missing.
+
+  std::int64_t file_rows = 0;  ///< The number of points in the file, dropped ones included.
+  Strings row_names;           ///< Of the file's rows, dropped ones included; may be empty.
+  std::vector<std::int64_t> kept_rows;  ///< Each point's row in the file; empty if none is dropped.
+
+  std::vector<std::string> notes;  ///< One line each, for the user: the columns used, and so on.
+
+  std::int64_t file_row(std::int64_t point) const {
+    return kept_rows.empty() ? point : kept_rows[static_cast<std::size_t>(point)];
+  }
+};
+
+/// Where `points.mapped`, other ranks get the same points at no cost from a request that has only
+/// `points`, `transpose` and `features`. The points' row names are in `Inputs::row_names`.
+Inputs read_inputs(const Request& request);
+
+}  // namespace pairsum::io

@@ -1,0 +1,47 @@
+// Writing results as .npy or as a text table.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/atomic_file.hpp"
+#include "io/data.hpp"
+
+namespace pairsum::io {
+
+/// Borrowed numbers, and what a text table shows beside them.
+struct Result {
+  const double* values = nullptr;  ///< Row-major.
+  std::int64_t rows = 0;
+  std::int64_t columns = 1;
+  bool one_dimensional = false;             ///< In .npy the shape is (rows,).
+  std::vector<std::string> column_names{};  ///< One for each column; if empty, y or y1, y2, ...
+  const Strings* row_names = nullptr;       ///< Null, empty, or one for each row written.
+  const Labels* labels = nullptr;           ///< One for each of `rows`: a column "label" in text.
+  /// From `Inputs`. Unless `kept_rows` is empty, `file_rows` rows are written, in the input's
+  /// order, and the dropped ones hold NaN (in text, nothing).
+  std::span<const std::int64_t> kept_rows{};
+  std::int64_t file_rows = 0;
+};
+
+/// An output whose name gives its format: .npy, .csv, or tab-separated .tsv and .txt.
+class ResultFile {
+ public:
+  /// Throws InputError if the name fits no format or cannot be written: construct it early.
+  explicit ResultFile(const std::string& path);
+
+  /// Writes the whole file, or throws Error and leaves an earlier one untouched.
+  void write(const Result& result);
+
+ private:
+  char delimiter_;  ///< 0 for .npy.
+  AtomicFile file_;
+};
+
+/// `text` as one field: quoted where needed, and behind a ' if a spreadsheet would evaluate it.
+std::string csv_field(std::string_view text, char delimiter = ',');
+
+}  // namespace pairsum::io

@@ -22,6 +22,15 @@ inline constexpr double kFractionUnits = 0x1p40;
 /// That bounds the accumulator's floor and keeps the second limb from overflowing.
 inline constexpr Index kSourcesPerPartial = 16;
 
+template <bool Shared>
+PAIRSUM_HD void add_to_limb(std::int64_t* limb, std::int64_t value) {
+  if constexpr (Shared) {
+    atomic_add(limb, value);
+  } else {
+    *limb = static_cast<std::int64_t>(static_cast<std::uint64_t>(*limb) + value);
+  }
+}
+
 /// Sums laid out as [column][limb][position].
 struct Sums {
   std::int64_t* limbs = nullptr;
@@ -32,15 +41,18 @@ struct Sums {
     return limbs + column * kLimbs<T> * stride + position;
   }
 
+  /// `Shared` may be false where no other thread can add to this sum at the same time.
+  template <bool Shared = true>
   PAIRSUM_HD void add(Index column, Index position, float partial) const {
-    atomic_add(at<float>(column, position), llrintf(partial));
+    add_to_limb<Shared>(at<float>(column, position), llrintf(partial));
   }
 
+  template <bool Shared = true>
   PAIRSUM_HD void add(Index column, Index position, double partial) const {
     const double whole = rint(partial);
     std::int64_t* limb = at<double>(column, position);
-    atomic_add(limb, llrint(partial));
-    atomic_add(limb + stride, llrint((partial - whole) * kFractionUnits));
+    add_to_limb<Shared>(limb, llrint(partial));
+    add_to_limb<Shared>(limb + stride, llrint((partial - whole) * kFractionUnits));
   }
 
   /// The sum, in units of the first limb.

@@ -31,22 +31,6 @@ struct Formula {
 template <class T>
 inline constexpr T kLargestDecay = sizeof(T) == 4 ? 80 : 700;
 
-/// Turns sums s into entries of D, in place. `Math` supplies splat, sqrt, min, mul, fma and
-/// exp_negative (e^-a) for `V`, which is a scalar or a SIMD vector of T.
-template <class Math, class T, class V, int Count>
-PAIRSUM_HD void apply_formula(const Formula<T>& formula, V (&values)[Count]) {
-  if (formula.root) {
-    PAIRSUM_UNROLL
-    for (int i = 0; i < Count; ++i) values[i] = Math::sqrt(values[i]);
-  }
-  if (!formula.decays) return;
-  PAIRSUM_UNROLL
-  for (int i = 0; i < Count; ++i) {
-    const V a =
-        Math::min(Math::mul(values[i], Math::splat(formula.rate)), Math::splat(kLargestDecay<T>));
-    const V slope = Math::fma(a, Math::splat(formula.quadratic), Math::splat(formula.linear));
-    values[i] = Math::mul(Math::fma(a, slope, Math::splat(T(1))), Math::exp_negative(a));
-  }
-}
+#include "core/apply_formula.hpp"
 
 }  // namespace pairsum

@@ -11,8 +11,10 @@
 
 #ifdef __CUDA_ARCH__
 #define PAIRSUM_UNROLL _Pragma("unroll")
-#else
+#elif defined(__CUDACC__)
 #define PAIRSUM_UNROLL
+#else
+#define PAIRSUM_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace pairsum {

@@ -1,0 +1,8 @@
+find_package(hwy CONFIG REQUIRED)
+
+pairsum_part(cpu SOURCES device.cpp kernel.cpp memory.cpp simd.cpp
+             LINKS pairsum_core hwy::hwy OpenMP::OpenMP_CXX)
+# The kernels' loops are written out for -O3 in every build type. Contraction would let a column's
+# bits depend on which of two equivalent loops it falls in.
+set_source_files_properties(simd.cpp PROPERTIES
+                            COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-math-errno")

@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <cstring>
+#include <variant>
+
+#include "core/steps.hpp"
+#include "cpu/cpu.hpp"
+#include "cpu/kernel.hpp"
+#include "cpu/memory.hpp"
+#include "cpu/simd.hpp"
+
+namespace pairsum::cpu {
+namespace {
+
+/// Shorter loops finish before other threads would wake.
+constexpr Index kLeastParallelCount = 256;
+
+class Cores final : public Device {
+ public:
+  Cores(int threads, int ranks_on_node)
+      : threads_(std::max(1, threads)), ranks_on_node_(std::max(1, ranks_on_node)) {}
+
+  [[nodiscard]] DeviceInfo info() const override {
+    return {.model = best_instruction_set().name,
+            .threads = threads_,
+            .memory_bytes = host_memory().total};
+  }
+  [[nodiscard]] Index free_bytes() const override {
+    return host_memory().available / ranks_on_node_;
+  }
+  [[nodiscard]] bool is_host() const override { return true; }
+  [[nodiscard]] void* stream() const override { return nullptr; }
+  void activate() override {}
+
+  Buffer allocate(Index bytes) override { return allocate_aligned(bytes); }
+  Buffer allocate_pinned(Index bytes) override { return allocate_aligned(bytes); }
+
+  void copy(void* to, const void* from, Index bytes) override {
+    if (bytes > 0) std::memmove(to, from, bytes);
+  }
+  void zero(void* memory, Index bytes) override {
+    if (bytes > 0) std::memset(memory, 0, bytes);
+  }
+  void run(const Step& step, Index count) override {
+    std::visit([&](const auto& function) { run_each(function, count); }, step.function);
+  }
+  void wait() override {}
+
+  std::unique_ptr<Kernel> make_kernel(const Geometry& geometry) override {
+    return cpu::make_kernel(geometry, threads_);
+  }
+
+ private:
+  /// Each thread has its own copy of the step, which the step's stores cannot alias.
+  template <class Function>
+  void run_each(Function function, Index count) const {
+    const int threads = count < kLeastParallelCount ? 1 : threads_;
+#pragma omp parallel for schedule(static) num_threads(threads) firstprivate(function)
+    for (Index i = 0; i < count; ++i) function(i);
+  }
+
+  int threads_;
+  int ranks_on_node_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(int threads, int ranks_on_node) {
+  return std::make_unique<Cores>(threads, ranks_on_node);
+}
+
+}  // namespace pairsum::cpu

@@ -1,0 +1,176 @@
+#include "cpu/kernel.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include "core/metric.hpp"
+#include "cpu/memory.hpp"
+#include "cpu/simd.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cpu {
+namespace {
+
+/// Below this dimension the Gram form's checks and repairs cost more than its one operation a
+/// feature saves over the direct form's two.
+constexpr Index kLeastGramDim = 12;
+
+bool chooses_gram(const Geometry& geometry) {
+  const bool manhattan = geometry.formula.manhattan;
+  if (geometry.kernel == "auto") return !manhattan && geometry.dim >= kLeastGramDim;
+  if (geometry.kernel == "direct") return false;
+  if (geometry.kernel != "gram") {
+    throw InputError("the CPU back end has no kernel '" + geometry.kernel +
+                     "'; choose one of auto, direct, gram");
+  }
+  if (manhattan) {
+    throw InputError("the gram kernel cannot compute Manhattan distances; choose auto or direct");
+  }
+  return true;
+}
+
+/// A sum of n like terms drifts by up to about 0.35·n roundings. Float sums are compensated from
+/// chunk to chunk and have exact norms; double sums are not, and their norms drift as much again.
+template <class T>
+T suspect_share(const Geometry& geometry) {
+  const Index in_chunk = std::min(geometry.dim, kChunk);
+  const Index terms = sizeof(T) == 4 ? in_chunk : 2 * (in_chunk + geometry.dim / kChunk);
+  const double bound = (0.35 * terms + 6) * std::numeric_limits<T>::epsilon() / 2;
+  return static_cast<T>(std::min(0.5, bound / square_budget(geometry.formula, geometry.precision)));
+}
+
+template <class T>
+Method<T> choose_method(const Geometry& geometry) {
+  Method<T> method{.dim = geometry.dim,
+                   .formula = geometry.formula.as<T>(),
+                   .gram = chooses_gram(geometry),
+                   .centre = {geometry.centre.begin(), geometry.centre.end()},
+                   .suspect_share = suspect_share<T>(geometry)};
+  method.centre.resize(geometry.dim);
+  return method;
+}
+
+/// Numbers the blocks of a list of tasks, without listing them.
+class Blocks {
+ public:
+  Blocks(std::span<const Task> tasks, Index strip) : tasks_(tasks), side_(std::min(strip, kBlock)) {
+    for (const Task& task : tasks) {
+      starts_.push_back(size() +
+                        ceil_div(task.rows.size(), side_) * ceil_div(task.columns.size(), side_));
+    }
+  }
+
+  [[nodiscard]] Index size() const { return starts_.back(); }
+
+  /// Nothing for a block whose mirror image does its work.
+  std::optional<Task> operator[](Index number) const {
+    const auto start = std::ranges::upper_bound(starts_, number) - 1;
+    const Task& task = tasks_[start - starts_.begin()];
+    const Index down = ceil_div(task.rows.size(), side_);
+    const Index row = (number - *start) % down;
+    const Index column = (number - *start) / down;
+    if (task.credit == Credit::diagonal && row > column) return std::nullopt;
+    const bool mirrored = task.credit == Credit::diagonal && row < column;
+    return Task{part(task.rows, row), part(task.columns, column),
+                mirrored ? Credit::both : task.credit};
+  }
+
+ private:
+  [[nodiscard]] Range part(Range range, Index index) const {
+    const Index begin = range.begin + index * side_;
+    return {begin, std::min(begin + side_, range.end)};
+  }
+
+  std::span<const Task> tasks_;
+  Index side_;
+  std::vector<Index> starts_{0};
+};
+
+template <class T>
+class BlockKernel final : public Kernel {
+ public:
+  BlockKernel(const Geometry& geometry, const Routines<T>& routines, int threads)
+      : method_(choose_method<T>(geometry)),
+        routines_(routines),
+        strip_(geometry.strip),
+        threads_(threads) {}
+
+  [[nodiscard]] std::string name(Index /*total_count*/) const override {
+    return method_.gram ? "gram" : "direct";
+  }
+  [[nodiscard]] bool cancels() const override { return method_.gram; }
+  [[nodiscard]] Index packed_bytes() const override { return method_.packed_size() * sizeof(T); }
+  [[nodiscard]] Index workspace_bytes(Index count, Index /*total_count*/) const override {
+    return threads_ * scratch_size(count) * sizeof(T);
+  }
+
+  void pack(const Points& points) override {
+    if (!method_.gram) return;
+    const Index panels = ceil_div(points.positions.size(), kPanel);
+#pragma omp parallel for schedule(static) num_threads(threads_) if (panels > 1)
+    for (Index panel = 0; panel < panels; ++panel) {
+      routines_.pack_panel(method_,
+                           static_cast<const T*>(points.exact) + panel * method_.dim * kPanel,
+                           static_cast<T*>(points.packed) + panel * method_.packed_size());
+    }
+  }
+
+  void multiply(const Product& product, std::span<const Task> tasks) override {
+    // A block's sources have at most one label each.
+    const Index count = product.labels != nullptr ? std::min(product.count, kBlock) : product.count;
+    reserve(count);
+    const Blocks blocks(tasks, strip_);
+#pragma omp parallel for schedule(dynamic) num_threads(threads_) if (blocks.size() > 1)
+    for (Index number = 0; number < blocks.size(); ++number) {
+      if (const auto block = blocks[number]) {
+        routines_.multiply_block(method_, product, *block, scratch(omp_get_thread_num()), locks_);
+      }
+    }
+  }
+
+ private:
+  static constexpr Index kTileSize = kPanel * kTileStride<T>;
+
+  static Index scratch_size(Index count) { return 2 * (kTileSize + count * kBlock); }
+
+  void reserve(Index count) {
+    if (count <= reserved_count_) return;
+    reserved_count_ = 0;
+    workspace_.reset();
+    workspace_ = allocate_aligned(workspace_bytes(count, count));
+    reserved_count_ = count;
+    // Whole vectors are read past a tile's ragged edge, into sums that nothing uses.
+    for (int thread = 0; thread < threads_; ++thread) {
+      std::fill_n(scratch(thread).tile, 2 * kTileSize, T{0});
+    }
+  }
+
+  [[nodiscard]] Scratch<T> scratch(int thread) const {
+    T* tiles = data_of<T>(workspace_) + thread * scratch_size(reserved_count_);
+    T* sums = tiles + 2 * kTileSize;
+    return {tiles, tiles + kTileSize, sums, sums + reserved_count_ * kBlock};
+  }
+
+  SumLocks locks_;
+  Method<T> method_;
+  Routines<T> routines_;
+  Index strip_;
+  int threads_;
+  Buffer workspace_;
+  Index reserved_count_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Geometry& geometry, int threads) {
+  const InstructionSet set = best_instruction_set();
+  if (geometry.precision == Precision::f32) {
+    return std::make_unique<BlockKernel<float>>(geometry, set.f32, threads);
+  }
+  return std::make_unique<BlockKernel<double>>(geometry, set.f64, threads);
+}
+
+}  // namespace pairsum::cpu

@@ -1,0 +1,101 @@
+#include "cpu/memory.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+#include <optional>
+
+#include "pairsum/error.hpp"
+
+namespace pairsum::cpu {
+namespace {
+
+constexpr Index kAlignment = 256;
+constexpr Index kHugePage = Index{2} << 20;
+
+/// The number that starts the file or, given a key, that follows the key at the start of a line.
+std::optional<Index> read_number(const std::string& path, const std::string& key = "") {
+  std::ifstream file(path);
+  for (std::string word; !key.empty() && file >> word && word != key;) {
+    file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  Index value = 0;
+  return file >> value ? std::optional(value) : std::nullopt;
+}
+
+/// What one version of control groups calls things.
+struct Controller {
+  const char* mount;
+  const char* limit;
+  const char* usage;
+  const char* cache_prefix;
+};
+
+constexpr Controller kVersion1{"/sys/fs/cgroup/memory", "/memory.limit_in_bytes",
+                               "/memory.usage_in_bytes", "total_"};
+constexpr Controller kVersion2{"/sys/fs/cgroup", "/memory.max", "/memory.current", ""};
+
+/// A limit binds wherever it is set, from the process's own group up to the root.
+void apply_limits(const std::string& root, const Controller& names, std::string group,
+                  HostMemory& memory) {
+  const std::string mount = root + names.mount;
+  const std::string prefix = names.cache_prefix;
+  while (true) {
+    const std::string folder = mount + group;
+    if (const auto limit = read_number(folder + names.limit)) {
+      Index used = read_number(folder + names.usage).value_or(0);
+      for (const char* cache : {"active_file", "inactive_file"}) {
+        used -= read_number(folder + "/memory.stat", prefix + cache).value_or(0);
+      }
+      memory.total = std::min(memory.total, *limit);
+      memory.available = std::min(memory.available, *limit - std::clamp<Index>(used, 0, *limit));
+    }
+    const std::size_t slash = group.rfind('/');
+    if (slash == std::string::npos) return;
+    group.erase(slash);
+  }
+}
+
+}  // namespace
+
+HostMemory host_memory(const std::string& root) {
+  const Index installed_kib = sysconf(_SC_PHYS_PAGES) * (sysconf(_SC_PAGESIZE) / 1024);
+  const std::string meminfo = root + "/proc/meminfo";
+  const Index total_kib = read_number(meminfo, "MemTotal:").value_or(installed_kib);
+  HostMemory memory{total_kib * 1024,
+                    read_number(meminfo, "MemAvailable:").value_or(total_kib) * 1024};
+
+  // Each line is "number:controllers:group", with no controllers in version 2.
+  std::ifstream groups(root + "/proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string group;
+  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
+         std::getline(groups, group)) {
+    if (controllers.empty()) apply_limits(root, kVersion2, group, memory);
+    if (controllers.find("memory") != std::string::npos) {
+      apply_limits(root, kVersion1, group, memory);
+    }
+  }
+  return memory;
+}
+
+Buffer allocate_aligned(Index bytes) {
+  // Huge pages make the first touch of a large array several times cheaper.
+  const bool large = bytes >= 4 * kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, large ? kHugePage : kAlignment, std::max<Index>(bytes, 1)) != 0) {
+    throw Error("cannot allocate " + std::to_string(bytes) +
+                " bytes of host memory; set a lower memory limit, or use more nodes");
+  }
+#ifdef MADV_HUGEPAGE
+  if (large) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return {static_cast<std::byte*>(memory), [](std::byte* owned) { std::free(owned); }};
+}
+
+}  // namespace pairsum::cpu

@@ -1,0 +1,50 @@
+// Highway compiles this file once for each instruction set, and picks one at run time.
+#include "cpu/simd.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+#include <type_traits>
+
+// The other targets would add compile time and no speed, or have vectors of unknown length.
+#define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_AVX2 | HWY_AVX3 | HWY_NEON))
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace pairsum::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Each part builds on those before it.
+// clang-format off
+#include "core/apply_formula.hpp"
+#include "cpu/simd/vectors.hpp"
+#include "cpu/simd/distances.hpp"
+#include "cpu/simd/credit.hpp"
+#include "cpu/simd/block.hpp"
+// clang-format on
+
+void describe(InstructionSet* set) {
+  *set = {hwy::TargetName(HWY_TARGET),
+          {pack_panel<float>, multiply_block<float>},
+          {pack_panel<double>, multiply_block<double>}};
+}
+
+}  // namespace pairsum::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace pairsum::cpu {
+
+HWY_EXPORT(describe);
+
+InstructionSet best_instruction_set() {
+  InstructionSet set{};
+  HWY_DYNAMIC_DISPATCH(describe)(&set);
+  return set;
+}
+
+}  // namespace pairsum::cpu
+#endif

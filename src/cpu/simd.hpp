@@ -1,0 +1,78 @@
+// The single-threaded routines that are compiled once for each instruction set.
+//
+// A *tile* is the part of D for a pair of panels. A *block* is a square of tiles within one cell:
+// one thread sums it in floating point, in a fixed order, and then adds it to the exact
+// accumulator. Blocks lie on a grid that depends on the strip alone, and so do a result's bits.
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <vector>
+
+#include "core/kernel.hpp"
+
+namespace pairsum::cpu {
+
+/// Points along the side of a block, unless a strip is shorter.
+inline constexpr Index kBlock = kStripUnit;
+
+/// Features that are summed in registers. It bounds both the drift of a float sum and the operands
+/// that must stay in cache.
+inline constexpr Index kChunk = 128;
+
+/// Elements from one source's row of a tile to the next. The padding spreads rows over cache sets.
+template <class T>
+inline constexpr Index kTileStride = kPanel + 64 / sizeof(T);
+
+/// How entries of D are computed.
+template <class T>
+struct Method {
+  Index dim = 0;
+  Formula<T> formula{};
+  bool gram = false;
+  std::vector<T> centre{};
+  /// The Gram form's square is not trusted below this share of the sum of the two norms.
+  T suspect_share = 0;
+
+  /// Elements in a packed panel: its centred coordinates, and then their squared norms.
+  [[nodiscard]] Index packed_size() const { return gram ? (dim + 1) * kPanel : 0; }
+};
+
+/// One thread's memory.
+template <class T>
+struct Scratch {
+  T* tile;         ///< [source][target], with rows of `kTileStride`.
+  T* spare;        ///< Another such tile.
+  T* row_sums;     ///< [column of sums][kBlock], for the block's rows.
+  T* column_sums;  ///< The same for its columns, where they are credited.
+};
+
+/// Guards the accumulator: one lock for a block's worth of sums costs less than atomic additions.
+class SumLocks {
+ public:
+  std::mutex& of(Index position) { return locks_[position / kPanel % locks_.size()].mutex; }
+
+ private:
+  struct alignas(64) Lock {
+    std::mutex mutex;
+  };
+  std::array<Lock, 61> locks_;  // Coprime to the panels in a block, so that all are used.
+};
+
+template <class T>
+struct Routines {
+  void (*pack_panel)(const Method<T>& method, const T* exact, T* packed);
+  void (*multiply_block)(const Method<T>& method, const Product& product, const Task& block,
+                         const Scratch<T>& scratch, SumLocks& locks);
+};
+
+struct InstructionSet {
+  const char* name;
+  Routines<float> f32;
+  Routines<double> f64;
+};
+
+/// The best that this processor has.
+InstructionSet best_instruction_set();
+
+}  // namespace pairsum::cpu

@@ -1,0 +1,165 @@
+// Fills a tile with entries of D, with targets across the lanes. The Gram form takes one operation
+// a feature and the direct form two. A patch in which the Gram form has cancelled is computed again
+// directly: that takes about as long as one pair alone would, since one pair is bound by latency.
+
+/// One panel of `Points`.
+template <class T>
+struct Panel {
+  const T* exact;
+  const T* packed;
+  Index size;  ///< Without the padding.
+};
+
+/// Packed coordinates lie as [chunk][group of points][feature][point], so that a patch reads each
+/// of its operands as one stream.
+template <class T>
+constexpr Index kGroup = std::max<Index>(Patch<T>::kWidth, kPatchRows);
+
+/// Where a point's coordinates start, in a chunk of `depth` features.
+template <class T>
+constexpr Index packed_offset(std::size_t point, Index depth) {
+  return point / kGroup<T> * kGroup<T> * depth + point % kGroup<T>;
+}
+
+template <class T>
+void pack_panel(const Method<T>& method, const T* HWY_RESTRICT exact, T* HWY_RESTRICT packed) {
+  std::array<double, kPanel> norms{};
+  for (Index first = 0; first < method.dim; first += kChunk) {
+    const Index depth = std::min(kChunk, method.dim - first);
+    std::array<double, kPanel> squares{};
+    for (Index k = 0; k < depth; ++k) {
+      const T centre = method.centre[first + k];
+      for (Index group = 0; group < kPanel; group += kGroup<T>) {
+        const T* from = exact + (first + k) * kPanel + group;
+        T* to = packed + first * kPanel + packed_offset<T>(group, depth) + k * kGroup<T>;
+        for (Index i = 0; i < kGroup<T>; ++i) {
+          to[i] = from[i] - centre;
+          squares[group + i] += double{to[i]} * to[i];
+        }
+      }
+    }
+    for (Index i = 0; i < kPanel; ++i) norms[i] += squares[i];
+  }
+  std::ranges::copy(norms, packed + method.dim * kPanel);
+}
+
+/// Patches of one tile, each by its first source and target.
+template <class T>
+class PatchList {
+ public:
+  struct Place {
+    std::uint8_t source;
+    std::uint8_t target;
+  };
+
+  PatchList() = default;
+
+  /// All patches that hold a pair. Those that share cache lines of sources follow each other.
+  PatchList(Index targets, Index sources) {
+    for (Index group = 0; group < sources; group += kGroup<T>) {
+      for (Index target = 0; target < targets; target += Patch<T>::kWidth) {
+        for (Index source = group; source < std::min(sources, group + kGroup<T>);
+             source += kPatchRows) {
+          push({static_cast<std::uint8_t>(source), static_cast<std::uint8_t>(target)});
+        }
+      }
+    }
+  }
+
+  void push(Place place) { places_[size_++] = place; }
+  [[nodiscard]] std::span<const Place> places() const { return {places_.data(), size_}; }
+
+ private:
+  std::array<Place, kPanel * kPanel / (kPatchRows * Patch<T>::kWidth)> places_;
+  std::size_t size_ = 0;
+};
+
+/// Adds the earlier chunks' sums to a patch. Float sums carry their rounding errors along in
+/// `errors` (Kahan's method), so that their accuracy does not depend on the dimension.
+template <class T>
+HWY_INLINE void add_earlier_chunks(Patch<T>& patch, const T* earlier, T* errors, bool has_errors) {
+  if constexpr (sizeof(T) == 8) {
+    patch.add(earlier, kTileStride<T>);
+  } else {
+    const Tag<T> tag;
+    if (has_errors) patch.add(errors, kTileStride<T>);
+    PAIRSUM_UNROLL
+    for (int i = 0; i < patch.kCount; ++i) {
+      const Index at = patch.offset(i, kTileStride<T>);
+      const auto before = hn::LoadU(tag, earlier + at);
+      const auto after = hn::Add(before, patch.sums[i]);
+      hn::StoreU(hn::Sub(patch.sums[i], hn::Sub(after, before)), tag, errors + at);
+      patch.sums[i] = after;
+    }
+  }
+}
+
+/// Turns dot products into squared distances, and tells whether all can be trusted.
+template <class T>
+HWY_INLINE bool expand_squares(Patch<T>& patch, const T* target_norms, const T* source_norms,
+                               T suspect_share) {
+  const Tag<T> tag;
+  auto least_margin = hn::Zero(tag);
+  PAIRSUM_UNROLL
+  for (int i = 0; i < patch.kCount; ++i) {
+    const auto norms = hn::Add(hn::LoadU(tag, target_norms + patch.offset(i, 0)),
+                               hn::Set(tag, source_norms[i / kPatchVectors]));
+    patch.sums[i] = hn::MulAdd(patch.sums[i], hn::Set(tag, T{-2}), norms);
+    least_margin =
+        hn::Min(least_margin, hn::NegMulAdd(norms, hn::Set(tag, suspect_share), patch.sums[i]));
+  }
+  return hn::AllFalse(tag, hn::Lt(least_margin, hn::Zero(tag)));
+}
+
+/// Computes the listed patches of `scratch.tile`, and returns those that it could not trust.
+template <class Term, class T>
+HWY_NOINLINE HWY_FLATTEN PatchList<T> sweep(const Method<T>& method, const Panel<T> targets,
+                                            const Panel<T> sources, const PatchList<T>& patches,
+                                            const Scratch<T> scratch) {
+  constexpr bool kGram = std::is_same_v<Term, Multiply>;
+  const Formula<T> formula = method.formula;
+  const Index dim = method.dim;
+  PatchList<T> suspects;
+  for (Index first = 0; first < dim; first += kChunk) {
+    const Index depth = std::min(kChunk, dim - first);
+    const T* x = (kGram ? targets.packed : targets.exact) + first * kPanel;
+    const T* y = (kGram ? sources.packed : sources.exact) + first * kPanel;
+    for (const auto place : patches.places()) {
+      Patch<T> patch;
+      if constexpr (kGram) {
+        patch.template compute<Term>(depth, x + packed_offset<T>(place.target, depth), kGroup<T>,
+                                     y + packed_offset<T>(place.source, depth), kGroup<T>, 1);
+      } else {
+        patch.template compute<Term>(depth, x + place.target, kPanel, y + place.source, kPanel, 1);
+      }
+      const Index at = place.source * kTileStride<T> + place.target;
+      if (first > 0) {
+        add_earlier_chunks(patch, scratch.tile + at, scratch.spare + at, first > kChunk);
+      }
+      if (first + depth == dim) {
+        if (kGram && !expand_squares(patch, x + depth * kPanel + place.target,
+                                     y + depth * kPanel + place.source, method.suspect_share)) {
+          suspects.push(place);
+          continue;
+        }
+        HWY_NAMESPACE::apply_formula<VectorMath<T>>(formula, patch.sums);
+      }
+      patch.store(scratch.tile + at, kTileStride<T>);
+    }
+  }
+  return suspects;
+}
+
+template <class T>
+void fill_tile(const Method<T>& method, const Panel<T>& targets, const Panel<T>& sources,
+               const Scratch<T>& scratch) {
+  const PatchList<T> all(targets.size, sources.size);
+  if (method.formula.manhattan) {
+    sweep<AbsoluteDifference>(method, targets, sources, all, scratch);
+  } else if (method.gram) {
+    const PatchList<T> suspects = sweep<Multiply>(method, targets, sources, all, scratch);
+    sweep<SquareDifference>(method, targets, sources, suspects, scratch);
+  } else {
+    sweep<SquareDifference>(method, targets, sources, all, scratch);
+  }
+}

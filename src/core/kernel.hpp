@@ -39,6 +39,7 @@ struct Geometry {
   double reach = 0;             ///< Few points have a coordinate further than this from the centre.
   Index strip = kPanel;         ///< Points in a strip, for targets and sources alike.
   std::string kernel = "auto";  ///< As in `Options::kernel`.
+  Index positions = 0;          ///< The larger of the numbers of targets and sources.
 };
 
 /// Consecutive positions, in the back end's memory. They start at a strip's boundary. Copies of the

@@ -1,0 +1,174 @@
+// Every kernel of a back end against the contract of core/kernel.hpp, element by element.
+#include <array>
+
+#include "core/synthetic.hpp"
+#include "kernels/suite.hpp"
+
+namespace pairsum::test {
+namespace {
+
+// Cosine is the squared distance to a kernel.
+constexpr std::array kMetrics{Metric::euclidean, Metric::sqeuclidean, Metric::manhattan,
+                              Metric::gaussian,  Metric::laplacian,   Metric::matern32,
+                              Metric::matern52};
+
+const std::vector<Plan> kRows{{}};
+const std::vector<Plan> kSymmetric{{.symmetric = true}};
+const std::vector<Plan> kEitherCredit{{}, {.symmetric = true}};
+
+Input mixed(Index sources, Index columns) { return {make_alpha(sources, columns)}; }
+
+/// Positive weights let no rounding errors cancel.
+Input ones(Index sources) { return {{sources, 1, std::vector<double>(sources, 1)}}; }
+
+/// Each column picks one source, so that each sum is one entry of D.
+Input one_hot(Index sources, Index columns, Index first = 0) {
+  Table alpha{sources, columns, std::vector<double>(sources * columns)};
+  for (Index c = 0; c < columns; ++c) alpha((first + c * sources / columns) % sources, c) = 1;
+  return {alpha};
+}
+
+/// Runs of labels with random lengths from 1 to `longest`.
+Input labelled(Index sources, Index longest) {
+  Input input = mixed(sources, 1);
+  for (std::int32_t label = 0; std::ssize(input.labels) < sources; ++label) {
+    input.labels.insert(input.labels.end(), 1 + random_word(longest, label) % longest, label);
+  }
+  input.labels.resize(sources);
+  return input;
+}
+
+class Kernels : public KernelSuite {};
+
+TEST_P(Kernels, EveryDimension) {
+  for (const Index dim :
+       {1, 2, 3, 4, 5, 8, 16, 17, 33, 50, 64, 65, 100, 128, 129, 256, 300, 1025}) {
+    const Index n = 257 + dim % 100;
+    check({.dim = dim, .sources = n}, {mixed(n, 1), one_hot(n, 3)}, kEitherCredit);
+    check({kMetrics.at(dim % kMetrics.size()), Data::duplicated, dim, n, 0, 384},
+          {one_hot(n, 1, n - 1), one_hot(n, 16)}, kSymmetric);
+  }
+}
+
+TEST_P(Kernels, EveryFormula) {
+  for (const Metric metric : kMetrics) {
+    for (const Index dim : {3, 50, 140}) {
+      check({metric, Data::duplicated, dim, 200}, {ones(200), one_hot(200, 16), one_hot(200, 70)},
+            kEitherCredit);
+    }
+  }
+}
+
+TEST_P(Kernels, AnyNumberOfPoints) {
+  for (const Index n : {1, 2, 3, 31, 127, 128, 129, 383, 384, 385, 769}) {
+    for (const Index dim : {2, 40}) {
+      check({.dim = dim, .sources = n, .strip = n < 200 ? 128 : 384}, {ones(n), mixed(n, 3)},
+            kEitherCredit);
+    }
+  }
+}
+
+TEST_P(Kernels, SeparateTargets) {
+  for (const auto& [targets, sources] :
+       {std::pair<Index, Index>{1, 1}, {1, 3000}, {9, 800}, {3000, 1}, {800, 9}, {450, 530}}) {
+    for (const Index dim : {3, 100}) {
+      check({Metric::euclidean, Data::clustered, dim, sources, targets, 384},
+            {mixed(sources, 1), mixed(sources, 70), labelled(sources, 200)},
+            {{}, {.grouping = Grouping::calls}});
+    }
+  }
+}
+
+TEST_P(Kernels, ManyColumnsInAnyBatches) {
+  constexpr Index kPoints = 410;
+  for (const Index dim : {3, 33, 200}) {
+    const Shape shape{Metric::euclidean, Data::grouped, dim, kPoints, 0, dim == 33 ? 128 : 384};
+    check(shape, {mixed(kPoints, 3), mixed(kPoints, 16)},
+          {{}, {.batch = 1}, {true}, {true, Grouping::tall, 2}, {true, Grouping::tall, 7}});
+    check(shape, {mixed(kPoints, 70), mixed(kPoints, 130)},
+          {{}, {.batch = 64}, {true}, {true, Grouping::tall, 23}});
+  }
+}
+
+TEST_P(Kernels, SameBitsForAnyGrouping) {
+  std::vector<Plan> plans;
+  for (const auto grouping : {Grouping::tall, Grouping::wide, Grouping::cells, Grouping::calls}) {
+    plans.push_back({false, grouping});
+    plans.push_back({true, grouping});
+  }
+  for (const auto& [strip, n] : {std::pair<Index, Index>{128, 600}, {384, 1400}, {768, 1700}}) {
+    for (const Index dim : {3, 50}) {
+      check({Metric::euclidean, Data::grouped, dim, n, 0, strip}, {mixed(n, 1), mixed(n, 3)},
+            plans);
+    }
+  }
+  check({Metric::gaussian, Data::clustered, 150, 800, 0, 384}, {mixed(800, 1), mixed(800, 70)},
+        plans);
+}
+
+TEST_P(Kernels, SumsByLabel) {
+  for (const auto& [strip, dim] : {std::pair<Index, Index>{128, 50}, {384, 3}, {768, 140}}) {
+    const Index n = strip + 301;
+    const Shape shape{Metric::euclidean, Data::grouped, dim, n, 0, strip};
+    check(shape, {labelled(n, 1'000'000), labelled(n, 300), labelled(n, 60)},
+          {{}, {.batch = 3}, {false, Grouping::calls, 20}});
+    check(shape, {labelled(n, 5), labelled(n, 1)}, {{}, {false, Grouping::cells, 101}});
+  }
+  check({Metric::manhattan, Data::uniform, 9, 300}, {labelled(300, 40)}, {{}, {.batch = 1}});
+  check({Metric::matern52, Data::uniform, 20, 300}, {labelled(300, 40)}, {{}, {.batch = 1}});
+}
+
+TEST_P(Kernels, EachDistanceOfHardData) {
+  constexpr Index kPoints = 170;
+  const std::vector inputs{ones(kPoints), one_hot(kPoints, 16, kPoints / 3),
+                           one_hot(kPoints, kPoints)};
+  for (const Data data : kAllData) {
+    for (const Index dim : {3, 16, 100, 300}) {
+      check({Metric::euclidean, data, dim, kPoints}, inputs, kSymmetric);
+    }
+    check({Metric::sqeuclidean, data, 128, kPoints}, inputs, kRows);
+    check({Metric::gaussian, data, 64, kPoints}, inputs, kSymmetric);
+  }
+}
+
+TEST_P(Kernels, SixteenThousandFeatures) {
+  constexpr Index kPoints = 24;
+  for (const auto& [metric, data] : {std::pair{Metric::euclidean, Data::uniform},
+                                     {Metric::euclidean, Data::correlated},
+                                     {Metric::euclidean, Data::constant},
+                                     {Metric::sqeuclidean, Data::constant},
+                                     {Metric::manhattan, Data::constant}}) {
+    check({metric, data, 16'384, kPoints}, {one_hot(kPoints, kPoints)}, kSymmetric);
+  }
+}
+
+// On a GPU each block of threads then takes several tiles, and tile buffers are reused.
+TEST_P(Kernels, MoreTilesThanProcessors) {
+  const Index n = on_gpu() ? 9000 : 2000;
+  for (const auto& [strip, dim] : {std::pair<Index, Index>{128, 100}, {384, 3}, {1536, 260}}) {
+    const Shape shape{Metric::euclidean, Data::grouped, dim, n, 0, strip};
+    check(shape, {mixed(n, 1), mixed(n, 70)}, {{true}, {true, Grouping::cells}});
+    check(shape, {labelled(n, 700)}, {{}, {false, Grouping::cells}});
+  }
+}
+
+// Every path once, and small enough for compute-sanitizer.
+TEST_P(Kernels, Sanitize) {
+  constexpr Index kPoints = 400;
+  for (const Index dim : {3, 50, 270}) {
+    const Shape shape{Metric::euclidean, Data::grouped, dim, kPoints, 0, 384};
+    check(shape, {mixed(kPoints, 1)}, {{}, {true, Grouping::calls}});
+    check(shape, {mixed(kPoints, 5), mixed(kPoints, 70)}, kSymmetric);
+    check(shape, {labelled(kPoints, 90)}, {{.batch = 6}});
+  }
+  check({Metric::matern32, Data::duplicated, 100, 130, 5}, {mixed(130, 1)}, kRows);
+  check({Metric::manhattan, Data::outlier, 20, 130}, {mixed(130, 1)}, kSymmetric);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Kernels, testing::Values(Precision::f64, Precision::f32),
+                         [](const auto& test) {
+                           return test.param == Precision::f32 ? "f32" : "f64";
+                         });
+
+}  // namespace
+}  // namespace pairsum::test

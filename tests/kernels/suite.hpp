@@ -1,0 +1,54 @@
+// The fixture of the conformance tests: it puts a problem to every kernel of the back end, and
+// reports each failure in one line.
+//
+// PAIRSUM_TEST_KERNELS, such as "direct,tensor", leaves the other kernels out.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/runner.hpp"
+#include "support/backend.hpp"
+
+namespace pairsum::test {
+
+/// Weights, or one column of weights and the sources' labels.
+struct Input {
+  Table alpha{};
+  std::vector<std::int32_t> labels{};
+};
+
+class KernelSuite : public BackendTest, public testing::WithParamInterface<Precision> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  /// Each plan's result must be within the tolerance, and have the same limbs as the first plan's
+  /// with the same symmetry.
+  void check(const Shape& shape, const std::vector<Input>& inputs, const std::vector<Plan>& plans);
+
+  std::unique_ptr<Device> device_;
+
+ private:
+  struct Record {
+    Index products = 0;
+    Index failures = 0;
+    double worst = 0;
+    std::string worst_case{};
+  };
+  struct Expectation {
+    Table weights;
+    std::span<const std::int32_t> labels;
+    std::vector<Exact> sums;
+  };
+
+  void check_kernel(const std::string& kernel, const Problem& problem,
+                    const std::vector<Expectation>& expectations, const std::vector<Plan>& plans);
+  void fail(const std::string& kernel, const std::string& where, const std::string& what);
+
+  std::map<std::string, Record> records_;  ///< By kernel.
+};
+
+}  // namespace pairsum::test

@@ -31,4 +31,7 @@ struct Team {
   }
 };
 
+/// Collective. Binds each rank of `group` to its device, and connects the devices.
+std::shared_ptr<Team> make_team(std::unique_ptr<comm::Group> group, const ContextOptions& options);
+
 }  // namespace pairsum::engine

@@ -1,7 +1,7 @@
 # The MPI-aware GoogleTest main, and how programs that link it are registered.
 
 add_library(pairsum_mpi_main STATIC ${CMAKE_CURRENT_LIST_DIR}/mpi_main.cpp)
-target_link_libraries(pairsum_mpi_main PUBLIC GTest::gtest MPI::MPI_CXX pairsum_cuda)
+target_link_libraries(pairsum_mpi_main PUBLIC GTest::gtest MPI::MPI_CXX pairsum_test_support)
 
 # pairsum_mpi_test(TARGET [RANKS count...] [GPU_RANKS count...] [NAME name] [ARGS argument...])
 # runs the program on the CPU back end for each of RANKS, and under the label `gpu` for each of

@@ -1,15 +1,16 @@
 // GoogleTest's main under MPI: rank 0 prints, and a failure on any rank fails the test.
+// A first argument of --mpi-funneled starts MPI as a caller that allows no threads does.
 #include "support/mpi_main.hpp"
 
 #include <gtest/gtest.h>
 #include <mpi.h>
 
-#include <cstdlib>
 #include <iostream>
 #include <string>
 #include <string_view>
 
 #include "cuda/cuda.hpp"
+#include "support/backend.hpp"
 
 namespace pairsum::test {
 namespace {
@@ -72,16 +73,15 @@ int world_size() {
 }
 
 ContextOptions context_options() {
-  const char* name = std::getenv("PAIRSUM_TEST_BACKEND");
-  const bool on_gpu = name != nullptr && std::string_view(name) == "cuda";
-  return {.backend = on_gpu ? Backend::cuda : Backend::cpu, .share_gpu = on_gpu};
+  return {.backend = on_gpu() ? Backend::cuda : Backend::cpu, .share_gpu = on_gpu()};
 }
 
 }  // namespace pairsum::test
 
 int main(int argc, char** argv) {
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+  const bool funneled = argc > 1 && std::string_view(argv[1]) == "--mpi-funneled";
+  MPI_Init_thread(&argc, &argv, funneled ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE, &provided);
   testing::InitGoogleTest(&argc, argv);
   MPI_Comm communicator = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &communicator);

@@ -1,0 +1,197 @@
+#include "comm/launch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "comm/alarms.hpp"
+#include "comm/host.hpp"
+#include "comm/launcher.hpp"
+#include "comm/mpi_group.hpp"
+#include "comm/transports.hpp"
+
+namespace pairsum::comm {
+namespace {
+
+constexpr int kRunTimeFailure = 1;
+/// No heartbeats flow while MPI starts and ends, and a busy machine can take this long.
+constexpr double kLeastRuntimeSeconds = 20;
+/// How long a rank with an error waits for the others. It covers the time that a silent rank's
+/// watcher needs to get its own report out.
+constexpr double kFollowSeconds = 3;
+/// How long a rank waits to be ended by the one that reports.
+constexpr double kAbortSeconds = 10;
+/// After SIGTERM, Open MPI 5 leaves a quarter of a second.
+constexpr double kProbeSeconds = 0.2;
+constexpr std::string_view kFinishing = "waiting for every rank to finish";
+
+void sleep_for(double seconds) { std::this_thread::sleep_for(Seconds(seconds)); }
+
+[[noreturn]] void exit_now(int status) {
+  std::fflush(nullptr);
+  std::_Exit(status);
+}
+
+[[noreturn]] void abort_job(int status) {
+  std::fflush(nullptr);
+  const Alarm alarm(2, [status] { exit_now(status); });
+  MPI_Abort(MPI_COMM_WORLD, status);
+  exit_now(status);
+}
+
+}  // namespace
+
+struct Launch::State {
+  double runtime_seconds = 0;
+  Reporter report{};
+  Launcher launcher = Launcher::from_environment();
+  bool mpi_running = false;
+  int rank = 0;
+  int size = 1;
+  std::atomic<int> abort_status = kRunTimeFailure;
+  std::atomic<bool> terminated = false;
+  std::unique_ptr<MpiGroup> group{};
+  std::optional<LastWords> last_words{};
+
+  // Ranks that cannot talk act in turn, so that the first live one's exit ends the others.
+  [[nodiscard]] double turn() const { return 2.0 * std::min(launcher.task, 2); }
+
+  void start(double timeout_seconds);
+  void on_failure(const Failure& failure, bool found_here) const;
+  int agree_on_outcome(int status, const std::exception* error);
+  void stop(int status);
+};
+
+void Launch::State::start(double timeout_seconds) {
+  const Alarm alarm(runtime_seconds + turn(), [this] {
+    report(kRunTimeFailure,
+           fmt::format("not every rank arrived within {:g} s while rank {} on {} was starting MPI. "
+                       "Check that every host runs and can be reached, or raise --timeout",
+                       runtime_seconds, launcher.task, host_name()));
+    exit_now(kRunTimeFailure);
+  });
+  int thread_level = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &thread_level);
+  mpi_running = true;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size == 1) return;
+  MPI_Barrier(MPI_COMM_WORLD);
+  // Without a thread this group's heartbeats would stop for the whole computation.
+  const double patience = thread_level == MPI_THREAD_MULTIPLE ? timeout_seconds : kForever;
+  try {
+    group = std::make_unique<MpiGroup>(MPI_COMM_WORLD, patience);
+  } catch (const Error& error) {
+    sleep_for(turn());
+    report(kRunTimeFailure, error.what());
+    abort_job(kRunTimeFailure);
+  }
+  group->monitor().on_failure(
+      [this](const Failure& failure, bool found_here) { on_failure(failure, found_here); });
+  // When a rank is killed, mpirun terminates the rest long before the time-out.
+  last_words.emplace([this] {
+    terminated = true;
+    if (!group->monitor().failed()) group->monitor().probe(kProbeSeconds);
+    sleep_for(3 * kProbeSeconds);
+  });
+}
+
+void Launch::State::on_failure(const Failure& failure, bool found_here) const {
+  if (found_here) report(abort_status, failure.message);
+  if (terminated) return;
+  if (!found_here) sleep_for(kAbortSeconds);
+  abort_job(abort_status);
+}
+
+int Launch::State::agree_on_outcome(int status, const std::exception* error) {
+  // The least key decides: a cause before its effects, those before a bare status, then by rank.
+  enum Weight { kCause, kEffect, kStatus, kSuccess };
+  Weight weight = status == 0 ? kSuccess : kStatus;
+  if (error != nullptr) weight = dynamic_cast<const RankLeft*>(error) == nullptr ? kCause : kEffect;
+  constexpr std::int64_t kStatuses = 256;
+  const std::int64_t own = (std::int64_t{weight} * size + rank) * kStatuses + status;
+  std::int64_t least = 0;
+  try {
+    // After an error, the step that it interrupted says more.
+    if (error == nullptr) note_activity(kFinishing);
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(
+        MPI_Iallreduce(&own, &least, 1, MPI_INT64_T, MPI_MIN, group->communicator(), &request));
+    // Staggered, so that the first rank to give up silences the others.
+    const double patience = kFollowSeconds * (1 + static_cast<int>(weight)) + 0.05 * rank;
+    if (!group->wait([&] { return completed(request); }, error == nullptr ? kForever : patience)) {
+      abort_status = status;
+      group->monitor().declare({.message = error == nullptr ? "" : error->what()});
+      group->monitor().check();
+    }
+  } catch (const Error& failure) {
+    group->monitor().declare({.message = failure.what()});
+    sleep_for(kAbortSeconds);
+    abort_job(abort_status);
+  }
+  if (least == own && error != nullptr) report(status, error->what());
+  return static_cast<int>(least % kStatuses);
+}
+
+// The outcome is settled by now, so a rank that fails here must neither hang nor change it.
+void Launch::State::stop(int status) {
+  if (!std::exchange(mpi_running, false)) return;
+  std::fflush(nullptr);
+  const Alarm alarm(runtime_seconds, [status] { exit_now(status); });
+  last_words.reset();
+  group.reset();
+  MPI_Finalize();
+}
+
+Launch::Launch(double timeout_seconds, Reporter report) : state_(std::make_unique<State>()) {
+  // A bad time-out is for the caller to refuse, which needs a running job.
+  if (!(timeout_seconds > 0)) timeout_seconds = kLeastRuntimeSeconds;
+  state_->runtime_seconds = std::max(timeout_seconds, kLeastRuntimeSeconds);
+  state_->report = std::move(report);
+  if (state_->launcher.needs_mpi()) state_->start(timeout_seconds);
+}
+
+Launch::~Launch() {
+  if (state_->group) abort_job(kRunTimeFailure);
+  state_->stop(kRunTimeFailure);
+}
+
+std::optional<MPI_Comm> Launch::communicator() const {
+  if (state_->size == 1) return std::nullopt;
+  return MPI_COMM_WORLD;
+}
+
+int Launch::rank() const { return state_->rank; }
+int Launch::size() const { return state_->size; }
+void Launch::check() const { state_->launcher.check(state_->size); }
+
+int Launch::finish(int status, const std::exception* error) {
+  if (state_->group) {
+    status = state_->agree_on_outcome(status, error);
+  } else if (error != nullptr && state_->launcher.task == 0) {
+    state_->report(status, error->what());
+  } else if (error != nullptr) {
+    // After a wrong launch, this task's exit could end task 0 before it has spoken.
+    sleep_for(1);
+  }
+  state_->stop(status);
+  return status;
+}
+
+std::map<std::string, std::string> library_versions() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view mpi = text.data();
+  std::map<std::string, std::string> versions;
+  versions["mpi"] = mpi.substr(0, mpi.find_first_of(",\n"));
+  if (const std::optional<std::string> nccl = nccl_version()) versions["nccl"] = *nccl;
+  return versions;
+}
+
+}  // namespace pairsum::comm

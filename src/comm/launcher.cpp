@@ -1,0 +1,80 @@
+#include "comm/launcher.hpp"
+
+#include <fmt/core.h>
+#include <mpi.h>
+
+#include <cstdlib>
+
+#include "comm/host.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::comm {
+namespace {
+
+// Open MPI needs a process management interface from srun; other libraries have ways of their own.
+#ifdef OPEN_MPI
+constexpr bool kNeedsPmi = true;
+#else
+constexpr bool kNeedsPmi = false;
+#endif
+
+constexpr const char* kExpected = "PAIRSUM_EXPECT_RANKS";
+constexpr const char* kRemedy =
+    "Use the mpirun of the MPI that pairsum was built with, or srun --mpi=pmix, and let a "
+    "container keep its environment (no --cleanenv)";
+
+bool is_set(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0';
+}
+
+int index_in(const char* name) { return count_in_environment(name).value_or(0); }
+
+// A batch script has no step, the shell of salloc has one with a number too large for an `int`, and
+// that of `srun --pty` has a terminal.
+bool is_slurm_task() {
+  const char* step = std::getenv("SLURM_STEP_ID");
+  const bool numbered = step != nullptr && (*step == '0' || index_in("SLURM_STEP_ID") > 0);
+  return numbered && is_set("SLURM_STEP_NUM_TASKS") && !is_set("SLURM_PTY_PORT");
+}
+
+}  // namespace
+
+// mpirun comes first, because inside an allocation it starts its own daemons with srun.
+Launcher Launcher::from_environment() {
+  if (const auto tasks = count_in_environment("OMPI_COMM_WORLD_SIZE")) {
+    return {"mpirun", tasks, index_in("OMPI_COMM_WORLD_RANK"), true};
+  }
+  if (const auto tasks = count_in_environment("PMI_SIZE"); tasks && !is_set("SLURM_PTY_PORT")) {
+    return {"the launcher", tasks, index_in("PMI_RANK"), true};
+  }
+  const bool has_pmi = is_set("PMIX_RANK") || is_set("PMI_RANK");
+  if (is_slurm_task()) {
+    return {"srun", count_in_environment("SLURM_STEP_NUM_TASKS"), index_in("SLURM_PROCID"),
+            has_pmi || !kNeedsPmi};
+  }
+  if (has_pmi && !is_set("SLURM_STEP_ID")) {
+    return {"the launcher", std::nullopt, index_in("PMIX_RANK") + index_in("PMI_RANK"), true};
+  }
+  return {};
+}
+
+void Launcher::check(int ranks) const {
+  if (tasks && *tasks != ranks) {
+    throw InputError(fmt::format(
+        "wrong launch: {} started {} tasks, but they form separate jobs of {} rank{} each. {}",
+        name, *tasks, ranks, ranks == 1 ? "" : "s", kRemedy));
+  }
+  if (!is_set(kExpected)) return;
+  const std::optional<int> expected = count_in_environment(kExpected);
+  if (!expected) {
+    throw InputError(fmt::format("{} is '{}': set it to a number of ranks, or unset it", kExpected,
+                                 std::getenv(kExpected)));
+  }
+  if (*expected != ranks) {
+    throw InputError(fmt::format("wrong launch: {} is {}, but this job has {} rank{}. {}",
+                                 kExpected, *expected, ranks, ranks == 1 ? "" : "s", kRemedy));
+  }
+}
+
+}  // namespace pairsum::comm

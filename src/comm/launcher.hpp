@@ -1,0 +1,23 @@
+// What the program that started this process says about the job.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace pairsum::comm {
+
+struct Launcher {
+  std::string name{};          ///< Empty if the process was started directly.
+  std::optional<int> tasks{};  ///< How many processes it started, if it says.
+  int task = 0;                ///< Which of them this is.
+  bool serves_mpi = false;     ///< MPI can find the other processes through it.
+
+  static Launcher from_environment();
+
+  [[nodiscard]] bool needs_mpi() const { return serves_mpi && tasks != 1; }
+
+  /// Throws `InputError` unless `ranks` is what the launcher and PAIRSUM_EXPECT_RANKS say.
+  void check(int ranks) const;
+};
+
+}  // namespace pairsum::comm

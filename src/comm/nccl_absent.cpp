@@ -1,0 +1,13 @@
+// NCCL's place in a build without the CUDA Toolkit.
+#include "comm/transports.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::comm {
+
+std::unique_ptr<Collectives> nccl_collectives(MpiGroup& /*group*/, Device& /*device*/) {
+  throw Error("this pairsum was built without NCCL");
+}
+
+std::optional<std::string> nccl_version() { return std::nullopt; }
+
+}  // namespace pairsum::comm

@@ -1,0 +1,154 @@
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <type_traits>
+
+#include "comm/nccl_communicator.hpp"
+#include "comm/transports.hpp"
+
+namespace pairsum::comm {
+namespace {
+
+/// NCCL takes this long to start on a large cluster, whatever the time-out.
+constexpr double kLeastStartSeconds = 120;
+/// A transfer that is slower than this, after the time-out, has stalled.
+constexpr double kLeastBytesPerSecond = 1e6;
+/// Ranks that share a GPU take turns on it, so even a small message can take seconds.
+constexpr double kLeastTransferSeconds = 30;
+
+using Stream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, decltype(&cudaStreamDestroy)>;
+using Event = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, decltype(&cudaEventDestroy)>;
+
+// With a high priority, NCCL's blocks start as soon as any block of a running kernel ends.
+Stream make_urgent_stream() {
+  int lowest = 0;
+  int highest = 0;
+  check_cuda(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+  cudaStream_t stream = nullptr;
+  check_cuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest));
+  return {stream, cudaStreamDestroy};
+}
+
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  return {event, cudaEventDestroy};
+}
+
+class NcclCollectives final : public Collectives {
+ public:
+  NcclCollectives(MpiGroup& group, Device& device)
+      : group_(group),
+        stream_(static_cast<cudaStream_t>(device.stream())),
+        exchange_stream_(make_urgent_stream()),
+        queued_work_(make_event()),
+        nccl_(group) {
+    const double seconds = std::max(group.timeout_seconds(), kLeastStartSeconds);
+    nccl_.connect(seconds);
+    warm_up(device, seconds);
+  }
+
+  void broadcast(void* data, Index bytes, int root, std::string_view what) override {
+    run(bytes, what, [&](ncclComm_t handle) {
+      return ncclBroadcast(data, data, bytes, ncclUint8, root, handle, stream_);
+    });
+  }
+
+  void allreduce(std::int64_t* values, Index count, std::string_view what) override {
+    run(count * Index{sizeof *values}, what, [&](ncclComm_t handle) {
+      return ncclAllReduce(values, values, count, ncclUint64, ncclSum, handle, stream_);
+    });
+  }
+
+  void start_exchange(const Transfer& send, const Transfer& receive) override {
+    begin();
+    if (send.bytes == 0 && receive.bytes == 0) return;
+    cudaStream_t stream = exchange_stream_.get();
+    check_cuda(cudaStreamWaitEvent(stream, queued_work_.get(), 0));
+    exchanging_ = true;
+    nccl_.enqueue([&](ncclComm_t handle) {
+      // The end of the group reports the errors of the calls inside it.
+      ncclGroupStart();
+      if (send.bytes > 0) ncclSend(send.data, send.bytes, ncclUint8, send.peer, handle, stream);
+      if (receive.bytes > 0) {
+        ncclRecv(receive.data, receive.bytes, ncclUint8, receive.peer, handle, stream);
+      }
+      return ncclGroupEnd();
+    });
+  }
+
+  void finish_exchange(std::string_view what) override {
+    group_.pulse(what);
+    if (!exchanging_) return;
+    nccl_.wait([&] { return ready(cudaStreamQuery(exchange_stream_.get())); });
+    exchanging_ = false;
+  }
+
+ private:
+  // NCCL connects lazily, for each algorithm, and chooses the algorithm by size.
+  void warm_up(Device& device, double seconds) {
+    constexpr std::string_view kWhat = "connecting the GPUs";
+    constexpr Index kWords = Index{1} << 15;
+    constexpr Index kBytes = kWords * Index{sizeof(std::int64_t)};
+    Buffer buffer;
+    group_.agree(kWhat, [&] {
+      buffer = device.allocate(kBytes);
+      device.zero(buffer.get(), kBytes);
+    });
+    enqueue_seconds_ = seconds;
+    allreduce(data_of<std::int64_t>(buffer), 1, kWhat);
+    allreduce(data_of<std::int64_t>(buffer), kWords, kWhat);
+    broadcast(buffer.get(), kBytes, 0, kWhat);
+    enqueue_seconds_ = kForever;
+  }
+
+  bool ready(cudaError_t state) {
+    if (state != cudaSuccess && state != cudaErrorNotReady) {
+      group_.fail(fmt::format("the GPU failed: {}", cudaGetErrorString(state)));
+    }
+    return state == cudaSuccess;
+  }
+
+  void begin() {
+    group_.monitor().check();
+    if (exchanging_) group_.fail("an earlier exchange was left unfinished");
+    check_cuda(cudaEventRecord(queued_work_.get(), stream_));
+  }
+
+  void run(Index bytes, std::string_view what,
+           const std::function<ncclResult_t(ncclComm_t)>& collective) {
+    group_.begin(what);
+    begin();
+    if (bytes > 0) nccl_.enqueue(collective, enqueue_seconds_);
+    const auto finished = [&] { return ready(cudaStreamQuery(stream_)); };
+    // Heartbeats travel over MPI, so they miss a fault in NCCL's own network. But once every GPU
+    // has reached the collective only the transfer is left, and that can be given a deadline.
+    nccl_.wait([&] { return ready(cudaEventQuery(queued_work_.get())); });
+    group_.barrier(what);
+    nccl_.wait(finished, std::max(group_.timeout_seconds(), kLeastTransferSeconds) +
+                             static_cast<double>(bytes) / kLeastBytesPerSecond);
+  }
+
+  MpiGroup& group_;
+  cudaStream_t stream_;
+  Stream exchange_stream_;
+  Event queued_work_;
+  NcclCommunicator nccl_;
+  double enqueue_seconds_ = kForever;
+  bool exchanging_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Collectives> nccl_collectives(MpiGroup& group, Device& device) {
+  return std::make_unique<NcclCollectives>(group, device);
+}
+
+std::optional<std::string> nccl_version() {
+  int code = 0;
+  ncclGetVersion(&code);
+  return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
+}
+
+}  // namespace pairsum::comm

@@ -1,0 +1,111 @@
+#include "engine/team.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "comm/binding.hpp"
+#include "comm/mpi_group.hpp"
+#include "comm/record.hpp"
+#include "comm/solo.hpp"
+#include "comm/transports.hpp"
+#include "cpu/cpu.hpp"
+#include "cuda/cuda.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+constexpr std::string_view kBinding = "binding the ranks to their devices";
+
+comm::RankFacts own_facts(const ContextOptions& options) {
+  comm::RankFacts facts{
+      .backend = options.backend,
+      .device = options.device,
+      .share_gpu = options.share_gpu,
+      .host = comm::host_name(),
+      .cpus = comm::allowed_cpus(),
+      .quota = comm::cpu_quota(),
+      .requested_threads = comm::count_in_environment("OMP_NUM_THREADS").value_or(0)};
+  if (options.backend != Backend::cpu) {
+    const cuda::Inventory inventory = cuda::inventory();
+    for (const DeviceInfo& gpu : inventory.devices) facts.gpus.push_back(gpu.uuid);
+    facts.why_no_gpu = inventory.why_none;
+  }
+  return facts;
+}
+
+// NCCL refuses two ranks on one GPU unless it takes them for different hosts, and then it connects
+// them through sockets. It reads these variables once, at its first call.
+void let_nccl_share(const std::vector<comm::RankFacts>& ranks, int rank) {
+  const std::string& host = ranks[rank].host;
+  setenv("NCCL_HOSTID", fmt::format("{}-{}-{}", host, getpid(), rank).c_str(), 1);
+  if (std::ranges::all_of(ranks, [&](const auto& other) { return other.host == host; })) {
+    setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+    setenv("NCCL_IB_DISABLE", "1", 0);
+    setenv("NCCL_RAS_ENABLE", "0", 0);
+  }
+}
+
+void open_device(Team& team) {
+  comm::Group& group = *team.group;
+  const std::vector<comm::RankFacts> ranks = comm::allgather_records(
+      group, own_facts(team.options),
+      [](comm::RankFacts& f) {
+        return std::tie(f.backend, f.device, f.share_gpu, f.host, f.gpus, f.why_no_gpu, f.cpus,
+                        f.quota.group, f.quota.cpus, f.requested_threads);
+      },
+      kBinding);
+  comm::Binding binding;
+  group.agree(kBinding, [&] {
+    binding = comm::bind(ranks);
+    const comm::Placement& place = binding.placements[group.rank()];
+    team.device = binding.backend == Backend::cuda ? cuda::open_device(place.device, place.sharers)
+                                                   : cpu::open_device(place.threads, place.sharers);
+    team.device->activate();
+  });
+  team.options.backend = binding.backend;
+  const auto shares = [](const comm::Placement& place) { return place.sharers > 1; };
+  if (binding.backend == Backend::cuda && std::ranges::any_of(binding.placements, shares)) {
+    let_nccl_share(ranks, group.rank());
+  }
+  if (!binding.note.empty()) team.say(binding.note);
+}
+
+void introduce_members(Team& team) {
+  team.members = comm::allgather_records(
+      *team.group, Member{comm::host_name(), team.device->info()},
+      [](Member& m) {
+        return std::tie(m.host, m.device.model, m.device.uuid, m.device.ordinal,
+                        m.device.compute_capability, m.device.threads, m.device.memory_bytes);
+      },
+      kBinding);
+  std::vector<std::string> models;
+  models.reserve(team.members.size());
+  for (const Member& member : team.members) models.push_back(member.device.model);
+  const std::string warning = comm::mixed_models_warning(models);
+  if (!warning.empty()) team.say(warning);
+}
+
+std::unique_ptr<comm::Collectives> connect(Team& team) {
+  auto* group = dynamic_cast<comm::MpiGroup*>(team.group.get());
+  if (group == nullptr) return comm::solo_collectives();
+  return team.device->is_host() ? comm::mpi_collectives(*group, *team.device)
+                                : comm::nccl_collectives(*group, *team.device);
+}
+
+}  // namespace
+
+std::shared_ptr<Team> make_team(std::unique_ptr<comm::Group> group, const ContextOptions& options) {
+  auto team = std::make_shared<Team>(Team{.options = options, .group = std::move(group)});
+  team->group->guard([&] {
+    team->group->pulse(kBinding);
+    open_device(*team);
+    introduce_members(*team);
+    team->collectives = connect(*team);
+  });
+  return team;
+}
+
+}  // namespace pairsum::engine

@@ -142,7 +142,7 @@ std::vector<Placement> place_on_cpus(const Ranks& ranks) {
 
 }  // namespace
 
-Binding bind(const Ranks& ranks) {
+Binding bind_ranks(const Ranks& ranks) {
   if (choose_backend(ranks) == Backend::cuda) {
     return {.backend = Backend::cuda, .placements = place_on_gpus(ranks)};
   }

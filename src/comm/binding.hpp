@@ -36,7 +36,7 @@ struct Binding {
 };
 
 /// Throws `InputError` if the ranks cannot have what they ask for.
-Binding bind(const std::vector<RankFacts>& ranks);
+Binding bind_ranks(const std::vector<RankFacts>& ranks);
 
 /// A warning if the ranks' GPU models or instruction sets differ, or else nothing.
 std::string mixed_models_warning(const std::vector<std::string>& models);

@@ -59,7 +59,7 @@ void open_device(Team& team) {
       kBinding);
   comm::Binding binding;
   group.agree(kBinding, [&] {
-    binding = comm::bind(ranks);
+    binding = comm::bind_ranks(ranks);
     const comm::Placement& place = binding.placements[group.rank()];
     team.device = binding.backend == Backend::cuda ? cuda::open_device(place.device, place.sharers)
                                                    : cpu::open_device(place.threads, place.sharers);

@@ -31,7 +31,8 @@ RankFacts on_cpus(const std::string& host, int first, int count) {
 
 Numbers bound(const Ranks& ranks, int Placement::*field) {
   Numbers values;
-  for (const Placement& placement : bind(ranks).placements) values.push_back(placement.*field);
+  for (const Placement& placement : bind_ranks(ranks).placements)
+    values.push_back(placement.*field);
   return values;
 }
 
@@ -40,8 +41,8 @@ TEST(Binding, RanksThatSeeAllGpusTakeThemByLocalRank) {
   const RankFacts b = seeing("b", {"b0", "b1"});
   EXPECT_EQ(bound({a, a, b, b}, &Placement::device), (Numbers{0, 1, 0, 1}));
   EXPECT_EQ(bound({a, b, a, b}, &Placement::device), (Numbers{0, 0, 1, 1}));
-  EXPECT_EQ(bind({a, b}).backend, Backend::cuda);
-  EXPECT_EQ(bind({a, b}).note, "");
+  EXPECT_EQ(bind_ranks({a, b}).backend, Backend::cuda);
+  EXPECT_EQ(bind_ranks({a, b}).note, "");
 }
 
 TEST(Binding, RanksMaySeeOnlySomeGpus) {
@@ -52,7 +53,7 @@ TEST(Binding, RanksMaySeeOnlySomeGpus) {
 
 TEST(Binding, SharingIsRefusedUnlessAskedFor) {
   Ranks ranks(5, seeing("n7", {"GPU-x", "GPU-y"}));
-  EXPECT_TRUE(throws<InputError>([&] { bind(ranks); },
+  EXPECT_TRUE(throws<InputError>([&] { bind_ranks(ranks); },
                                  {"ranks 0, 2, 4", "n7", "GPU-x", "--share-gpu", "--backend cpu"}));
   for (RankFacts& facts : ranks) facts.share_gpu = true;
   EXPECT_EQ(bound(ranks, &Placement::device), (Numbers{0, 1, 0, 1, 0}));
@@ -62,7 +63,7 @@ TEST(Binding, SharingIsRefusedUnlessAskedFor) {
 TEST(Binding, SharingIsFoundAcrossContainersWithTheirOwnHostNames) {
   EXPECT_TRUE(throws<InputError>(
       [] {
-        bind({seeing("c1", {"x"}), seeing("c2", {"x"})});
+        bind_ranks({seeing("c1", {"x"}), seeing("c2", {"x"})});
       },
       {"ranks 0-1"}));
 }
@@ -72,26 +73,26 @@ TEST(Binding, AChosenDeviceIsKeptAndChecked) {
   ranks[1].device = 0;
   EXPECT_EQ(bound(ranks, &Placement::device), (Numbers{1, 0}));
   ranks[0].device = 0;
-  EXPECT_TRUE(throws<InputError>([&] { bind(ranks); }, {"--share-gpu"}));
+  EXPECT_TRUE(throws<InputError>([&] { bind_ranks(ranks); }, {"--share-gpu"}));
   ranks[1].device = 2;
-  EXPECT_TRUE(throws<InputError>([&] { bind(ranks); }, {"rank 1", "GPU 2"}));
+  EXPECT_TRUE(throws<InputError>([&] { bind_ranks(ranks); }, {"rank 1", "GPU 2"}));
 }
 
 TEST(Binding, OnlyAutoFallsBackToTheCpuAndSaysSo) {
   Ranks ranks(2, seeing("a", {}));
-  EXPECT_EQ(bind(ranks).backend, Backend::cpu);
-  EXPECT_EQ(bind(ranks).note, "no GPU is visible (no driver): using the CPU");
+  EXPECT_EQ(bind_ranks(ranks).backend, Backend::cpu);
+  EXPECT_EQ(bind_ranks(ranks).note, "no GPU is visible (no driver): using the CPU");
   for (RankFacts& facts : ranks) facts.backend = Backend::cuda;
-  EXPECT_TRUE(throws<InputError>([&] { bind(ranks); }, {"no driver", "--backend cpu"}));
+  EXPECT_TRUE(throws<InputError>([&] { bind_ranks(ranks); }, {"no driver", "--backend cpu"}));
   for (RankFacts& facts : ranks) facts.backend = Backend::cpu;
-  EXPECT_EQ(bind(ranks).note, "");
+  EXPECT_EQ(bind_ranks(ranks).note, "");
 }
 
 TEST(Binding, UnevenLaunchesAreRefused) {
   Ranks ranks{seeing("a", {"0"}), seeing("b", {}), seeing("b", {})};
-  EXPECT_TRUE(throws<InputError>([&] { bind(ranks); }, {"ranks 1-2", "host b", "no driver"}));
+  EXPECT_TRUE(throws<InputError>([&] { bind_ranks(ranks); }, {"ranks 1-2", "host b", "no driver"}));
   ranks[2].backend = Backend::cpu;
-  EXPECT_TRUE(throws<InputError>([&] { bind(ranks); }, {"rank 2", "same options"}));
+  EXPECT_TRUE(throws<InputError>([&] { bind_ranks(ranks); }, {"rank 2", "same options"}));
 }
 
 TEST(Binding, ThreadsFollowTheMaskAndTheRanksThatShareIt) {

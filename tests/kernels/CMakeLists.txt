@@ -1,6 +1,6 @@
-add_executable(kernels_test conformance_test.cpp problem.cpp runner.cpp suite.cpp)
+add_executable(kernels_test conformance_test.cpp cpu_test.cpp problem.cpp runner.cpp suite.cpp)
 target_link_libraries(kernels_test PRIVATE pairsum_cpu pairsum_test_support GTest::gtest_main)
 
 add_test(NAME kernels COMMAND kernels_test)
-add_test(NAME kernels_gpu COMMAND kernels_test)
+add_test(NAME kernels_gpu COMMAND kernels_test --gtest_filter=Kernels.*)
 pairsum_mark_gpu_tests(kernels_gpu)

@@ -166,9 +166,7 @@ TEST_P(Kernels, Sanitize) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Kernels, testing::Values(Precision::f64, Precision::f32),
-                         [](const auto& test) {
-                           return test.param == Precision::f32 ? "f32" : "f64";
-                         });
+                         precision_name);
 
 }  // namespace
 }  // namespace pairsum::test

@@ -51,4 +51,8 @@ class KernelSuite : public BackendTest, public testing::WithParamInterface<Preci
   std::map<std::string, Record> records_;  ///< By kernel.
 };
 
+inline std::string precision_name(const testing::TestParamInfo<Precision>& test) {
+  return test.param == Precision::f32 ? "f32" : "f64";
+}
+
 }  // namespace pairsum::test

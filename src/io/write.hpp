@@ -22,7 +22,7 @@ struct Result {
   const Strings* row_names = nullptr;       ///< Null, empty, or one for each row written.
   const Labels* labels = nullptr;           ///< One for each of `rows`: a column "label" in text.
   /// From `Inputs`. Unless `kept_rows` is empty, `file_rows` rows are written, in the input's
-  /// order, and the dropped ones hold NaN (in text, nothing).
+  /// order, and the dropped ones hold NaN.
   std::span<const std::int64_t> kept_rows{};
   std::int64_t file_rows = 0;
 };

@@ -1,0 +1,143 @@
+#include "io/array.hpp"
+
+#include <algorithm>
+
+#include "core/element.hpp"
+#include "io/labels.hpp"
+
+namespace pairsum::io {
+namespace {
+
+using Kind = Entry::Kind;
+
+std::string shape_text(const Shape& shape) {
+  std::string text;
+  for (const std::uint64_t size : shape) text += (text.empty() ? "" : " x ") + std::to_string(size);
+  return text;
+}
+
+const char* role_name(Role role) {
+  return role == Role::points ? "points" : role == Role::alpha ? "alpha" : "labels";
+}
+
+/// 0 if the entry cannot serve, and otherwise higher for the more likely meaning.
+int fitness(const Entry& entry, const Reading& reading, const Input& input) {
+  const Shape& shape = entry.shape;
+  if (!entry.offered || shape.empty() || shape.size() > 2) return 0;
+  const bool numeric = entry.kind == Kind::real || entry.kind == Kind::integer;
+  if (input.role == Role::points) return numeric ? static_cast<int>(shape.size()) : 0;
+  const Input& first = *reading.inputs.front();
+  if (first.role == Role::points && first.part == entry.name) return 0;
+  const int same_length = shape[0] == static_cast<std::uint64_t>(reading.point_count()) ? 2 : 0;
+  if (input.role == Role::alpha) return numeric ? 1 + same_length : 0;
+  if (shape.size() == 2 && shape[1] != 1) return 0;
+  if (entry.kind == Kind::integer || entry.kind == Kind::text) return 2 + same_length;
+  return numeric ? 1 + same_length : 0;
+}
+
+std::vector<const Entry*> candidates(const std::vector<Entry>& entries, const Reading& reading,
+                                     const Input& input) {
+  std::vector<const Entry*> best;
+  int best_fitness = 1;
+  for (const Entry& entry : entries) {
+    const int fit = fitness(entry, reading, input);
+    if (fit > best_fitness) best.clear();
+    if (fit >= best_fitness) best.push_back(&entry);
+    best_fitness = std::max(best_fitness, fit);
+  }
+  return best;
+}
+
+std::string described(const std::vector<const Entry*>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const Entry* entry : entries) {
+    names.push_back(entry->shape.empty()
+                        ? entry->name
+                        : fmt::format("{} ({})", entry->name, shape_text(entry->shape)));
+  }
+  return entries.empty() ? "nothing" : listed(names, 40);
+}
+
+}  // namespace
+
+void check_shape(const Input& input, const Shape& shape) {
+  if (shape.empty()) refuse(input.name, "holds a single value; save an array with a row per point");
+  if (shape.size() > 2) {
+    refuse(input.name,
+           "has {} dimensions ({}); give each point one row, as reshape(len(a), -1) does",
+           shape.size(), shape_text(shape));
+  }
+  if (shape.front() == 0 || shape.back() == 0) {
+    refuse(input.name, "holds no values (its shape is {}); check the step that wrote it",
+           shape_text(shape));
+  }
+  if (input.role == Role::labels && shape.size() == 2 && shape[1] != 1) {
+    refuse(input.name, "is {}, but labels are one column, with a value for each point",
+           shape_text(shape));
+  }
+}
+
+Matrix dense_matrix(const Bytes& bytes, ElementType type, const Shape& shape,
+                    const std::string& name) {
+  const auto rows = static_cast<std::int64_t>(shape[0]);
+  const auto columns = static_cast<std::int64_t>(shape.size() == 2 ? shape[1] : 1);
+  const std::int64_t size = element_bytes(type);
+  return {{bytes.data.data(), type, rows, columns, columns * size, size, Memory::host, false, name},
+          bytes.owner,
+          shape.size() == 1,
+          bytes.mapped};
+}
+
+void deliver(Input& input, Matrix matrix) {
+  if (input.role == Role::labels) {
+    input.labels = numeric_labels(matrix.view);
+  } else {
+    input.matrix = std::move(matrix);
+  }
+}
+
+void refuse_part(const Reading& reading, const Input& input) {
+  if (input.part.empty()) return;
+  refuse(reading.path, "holds a single array, so leave out {}", shown(":" + input.part));
+}
+
+const Entry& choose_entry(const std::vector<Entry>& entries, Reading& reading, Input& input) {
+  const std::string& path = reading.path;
+  const char* role = role_name(input.role);
+  std::vector<const Entry*> fitting = candidates(entries, reading, input);
+  const auto found = std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
+    if (!input.part.empty()) return entry.name == input.part;
+    // A sparse X is what the user most likely means, so nothing is taken in its place.
+    return input.role == Role::points && entry.kind == Kind::sparse && entry.name == "X";
+  });
+  if (found != entries.end() && found->kind == Kind::sparse) {
+    if (fitting.empty() || (input.role == Role::points && fitting.front()->shape.size() == 1)) {
+      refuse(path, "{} is sparse, and the file has no dense matrix; add one, such as a PCA",
+             found->name);
+    }
+    refuse(path, "{} is sparse; name a dense matrix, as in {}:{}. It has {}", found->name, path,
+           fitting.back()->name, described(fitting));
+  }
+  if (found != entries.end()) return *found;
+  if (fitting.empty()) {
+    for (const Entry& entry : entries) fitting.push_back(&entry);
+    refuse(path, "has {}; it holds {}",
+           input.part.empty() ? fmt::format("no array that can be the {}", role)
+                              : "no array " + shown(input.part),
+           described(fitting));
+  }
+  if (!input.part.empty()) {
+    refuse(path, "has no array {}; for the {} it has {}", shown(input.part), role,
+           described(fitting));
+  }
+  if (fitting.size() > 1) {
+    refuse(path, "several arrays could be the {}: {}; name one, as in {}:{}", role,
+           described(fitting), path, fitting.front()->name);
+  }
+  input.part = fitting.front()->name;
+  if (entries.size() > 1) note(reading.notes, path, fmt::format("{} from {}", role, input.part));
+  return *fitting.front();
+}
+
+}  // namespace pairsum::io

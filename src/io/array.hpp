@@ -1,0 +1,41 @@
+// What the readers of binary arrays share: shapes, and the choice among a file's arrays.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "io/format.hpp"
+
+namespace pairsum::io {
+
+using Shape = std::vector<std::uint64_t>;
+
+/// Refuses a shape that is empty or does not fit the input's role.
+void check_shape(const Input& input, const Shape& shape);
+
+/// A row-major matrix of a checked shape at the start of `bytes`.
+Matrix dense_matrix(const Bytes& bytes, ElementType type, const Shape& shape,
+                    const std::string& name);
+
+/// Gives the input its numbers, as a matrix or as labels.
+void deliver(Input& input, Matrix matrix);
+
+/// For formats that hold one array.
+void refuse_part(const Reading& reading, const Input& input);
+
+/// An array in a file that holds several.
+struct Entry {
+  enum class Kind { real, integer, text, sparse, other };
+
+  std::string name;
+  Kind kind = Kind::other;
+  Shape shape{};
+  bool offered = true;  ///< Whether it may be chosen without being named.
+};
+
+/// The entry that the input names, or else the only one that fits it, which becomes its `part`.
+/// Refuses with a list of those that fit.
+const Entry& choose_entry(const std::vector<Entry>& entries, Reading& reading, Input& input);
+
+}  // namespace pairsum::io

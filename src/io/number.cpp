@@ -1,0 +1,96 @@
+#include "io/number.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include "io/text.hpp"
+
+namespace pairsum::io {
+namespace {
+
+/// For a number that no double holds: whether it is too small rather than too large.
+bool underflows(std::string_view text) {
+  const auto e = std::min(text.find_first_of("eE"), text.size());
+  const auto point = std::min(text.find('.'), e);
+  const double digits =
+      static_cast<double>(point) - static_cast<double>(text.find_first_of("123456789"));
+  return digits + (e < text.size() ? parse_number(text.substr(e + 1)).value_or(0) : 0) < 0;
+}
+
+std::optional<double> parse_plain(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (end != text.data() + text.size() || error == std::errc::invalid_argument) return std::nullopt;
+  if (error == std::errc{}) return value;
+  return std::copysign(underflows(text) ? 0.0 : HUGE_VAL, text.front() == '-' ? -1.0 : 1.0);
+}
+
+}  // namespace
+
+std::optional<double> parse_number(std::string_view text, char decimal) {
+  if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
+  if (decimal == '.') {
+    if (const auto value = parse_plain(text)) return value;
+  }
+  char spelled[400];  // Holds the largest double written out in full.
+  if (text.size() > sizeof spelled) return std::nullopt;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '.' && decimal != '.') return std::nullopt;
+    const bool fortran_exponent =
+        (c == 'D' || c == 'd') && i + 1 < text.size() && (text[i + 1] == '+' || text[i + 1] == '-');
+    spelled[i] = c == decimal ? '.' : fortran_exponent ? 'e' : c;
+  }
+  return parse_plain({spelled, text.size()});
+}
+
+bool is_number(std::string_view text) {
+  auto value = parse_number(text, '.');
+  if (!value && !text.ends_with(',') && text.find(',') != std::string_view::npos) {
+    value = parse_number(text, ',');
+  }
+  return value && std::isfinite(*value);
+}
+
+bool resembles_number(std::string_view text) {
+  constexpr std::size_t kLongest = 64;
+  if (is_number(text)) return true;
+  text = text.substr(0, text.find(" #"));
+  if (text.size() > kLongest || std::none_of(text.begin(), text.end(), is_digit)) return false;
+  std::string bare(text);
+  for (const std::string_view sign : {"\u2212", "\u00a0", "\u202f", "\u2019", "€", "£", "¥"}) {
+    for (auto at = bare.find(sign); at != std::string::npos; at = bare.find(sign)) {
+      bare.erase(at, sign.size());
+    }
+  }
+  const bool grouped_by_dots = bare.find(',') != std::string::npos;
+  std::erase_if(bare, [grouped_by_dots](char c) {
+    return std::string_view("$%,;' ()[]{}<>").find(c) != std::string_view::npos ||
+           (grouped_by_dots && c == '.');
+  });
+  return is_number(bare);
+}
+
+bool is_integer(std::string_view text) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  return !text.empty() && std::all_of(text.begin(), text.end(), is_digit);
+}
+
+bool is_missing(std::string_view text) {
+  if (text.starts_with('#')) {
+    return is_one_of(text, {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!",
+                            "#null!", "#nv", "#spill!"});
+  }
+  // Case matters: Na is sodium.
+  return text.empty() || text == "NA" || text == "NULL" || text == "null" || text == "<NA>" ||
+         text == "\\N" || is_one_of(text, {"nan", "-nan", "n/a"});
+}
+
+bool is_word(std::string_view text) {
+  return !is_missing(text) && text.find_first_not_of("?-._* ") != std::string_view::npos &&
+         !parse_number(text) && !resembles_number(text);
+}
+
+}  // namespace pairsum::io

@@ -1,0 +1,175 @@
+#include "io/select.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <numeric>
+#include <unordered_map>
+
+#include "core/element.hpp"
+#include "io/bytes.hpp"
+#include "io/message.hpp"
+#include "io/text.hpp"
+
+namespace pairsum::io {
+namespace {
+
+class ColumnFinder {
+ public:
+  ColumnFinder(const Strings& names, std::int64_t count, const std::string& file)
+      : names_(names), count_(count), file_(file) {}
+
+  /// An exact name comes first, then a name in another case or spacing, then a number.
+  std::optional<std::int64_t> find(std::string_view item) const {
+    const std::string name = normalised(item);
+    const std::string key = folded(name);
+    for (const bool exact : {true, false}) {
+      Indices found;
+      for (std::int64_t i = 0; i < names_.size() && !key.empty(); ++i) {
+        if (exact ? names_[i] == name : folded(names_[i]) == key) found.push_back(i);
+      }
+      if (found.size() == 1) return found[0];
+      if (found.empty()) continue;
+      refuse(file_, "columns {} are all called {}; give a number instead", column_list(found, {}),
+             shown(item));
+    }
+    std::int64_t number = 0;
+    const char* end = std::from_chars(key.data(), key.data() + key.size(), number).ptr;
+    if (end == key.data() + key.size() && number >= 1 && number <= count_) return number - 1;
+    return std::nullopt;
+  }
+
+  std::pair<std::int64_t, std::int64_t> range(std::string_view item) const {
+    if (const auto column = find(item)) return {*column, *column};
+    for (auto dash = item.find('-'); dash != std::string_view::npos;
+         dash = item.find('-', dash + 1)) {
+      const auto first = find(item.substr(0, dash));
+      const auto last = find(item.substr(dash + 1));
+      if (first && last && *first <= *last) return {*first, *last};
+    }
+    if (names_.empty()) {
+      refuse(file_, "has no column {}; its columns have no names, so give numbers from 1 to {}",
+             shown(item), count_);
+    }
+    refuse(file_, "has no column {}; give a number from 1 to {}, or one of {}", shown(item), count_,
+           column_list(all_indices(count_), names_, 40));
+  }
+
+ private:
+  const Strings& names_;
+  std::int64_t count_;
+  const std::string& file_;
+};
+
+/// Makes `matrix` the given rows and columns of itself, without a copy if both are consecutive.
+void keep(Matrix& matrix, const Indices& rows, const Indices& columns) {
+  const auto consecutive = [](const Indices& indices) {
+    return std::adjacent_find(indices.begin(), indices.end(),
+                              [](auto a, auto b) { return b != a + 1; }) == indices.end();
+  };
+  MatrixView& view = matrix.view;
+  const auto at = [&view](std::int64_t row, std::int64_t column) {
+    return static_cast<const char*>(view.data) + row * view.row_stride +
+           column * view.column_stride;
+  };
+  if (consecutive(rows) && consecutive(columns)) {
+    view.data = at(rows.front(), columns.front());
+  } else {
+    const std::int64_t size = element_bytes(view.type);
+    Buffer buffer(view.name);
+    char* next = buffer.extend(rows.size() * columns.size() * size);
+    for (const std::int64_t row : rows) {
+      for (const std::int64_t column : columns) {
+        std::memcpy(next, at(row, column), size);
+        next += size;
+      }
+    }
+    const Bytes copy = std::move(buffer).finish();
+    view.data = copy.data.data();
+    view.row_stride = std::ssize(columns) * size;
+    view.column_stride = size;
+    matrix.owner = copy.owner;
+    matrix.mapped = false;
+  }
+  view.rows = std::ssize(rows);
+  view.columns = std::ssize(columns);
+  matrix.row_names = pick_names(matrix.row_names, rows);
+  matrix.column_names = pick_names(matrix.column_names, columns);
+}
+
+}  // namespace
+
+Indices choose_columns(std::string_view list, const Strings& names, std::int64_t count,
+                       const std::string& file) {
+  const ColumnFinder finder(names, count, file);
+  if (const auto column = finder.find(list)) return {*column};  // A name may hold a comma.
+  Indices columns;
+  std::vector<bool> taken(count);
+  for (std::size_t begin = 0; begin <= list.size();) {
+    const std::size_t end = std::min(list.find(',', begin), list.size());
+    const auto [first, last] = finder.range(list.substr(begin, end - begin));
+    for (std::int64_t column = first; column <= last; ++column) {
+      if (taken[column]) {
+        refuse(file, "{} names column {} twice", shown(list), column_list({column}, names));
+      }
+      taken[column] = true;
+      columns.push_back(column);
+    }
+    begin = end + 1;
+  }
+  return columns;
+}
+
+std::string column_list(const Indices& columns, const Strings& names, std::size_t most) {
+  std::vector<std::string> items;
+  items.reserve(columns.size());
+  for (const std::int64_t column : columns) {
+    const bool named = !names.empty() && !names[column].empty();
+    items.push_back(named ? shown(names[column]) : std::to_string(column + 1));
+  }
+  return listed(items, most);
+}
+
+Indices all_indices(std::int64_t count) {
+  Indices indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+std::optional<Indices> match_names(const Strings& wanted, const Strings& names) {
+  std::unordered_map<std::string_view, std::int64_t> places;
+  for (std::int64_t i = 0; i < names.size(); ++i) {
+    if (!places.emplace(names[i], i).second) return std::nullopt;
+  }
+  Indices indices;
+  for (std::int64_t i = 0; i < wanted.size(); ++i) {
+    const auto place = places.extract(wanted[i]);
+    if (place.empty()) return std::nullopt;
+    indices.push_back(place.mapped());
+  }
+  return indices;
+}
+
+Strings pick_names(const Strings& names, const Indices& indices) {
+  Strings picked;
+  if (names.empty()) return picked;
+  for (const std::int64_t index : indices) picked.push_back(names[index]);
+  return picked;
+}
+
+void transpose(Matrix& matrix) {
+  std::swap(matrix.view.rows, matrix.view.columns);
+  std::swap(matrix.view.row_stride, matrix.view.column_stride);
+  std::swap(matrix.row_names, matrix.column_names);
+  matrix.one_dimensional = false;
+}
+
+void keep_rows(Matrix& matrix, const Indices& rows) {
+  keep(matrix, rows, all_indices(matrix.view.columns));
+}
+
+void keep_columns(Matrix& matrix, const Indices& columns) {
+  keep(matrix, all_indices(matrix.view.rows), columns);
+}
+
+}  // namespace pairsum::io

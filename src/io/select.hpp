@@ -1,0 +1,38 @@
+// Choosing rows and columns, by name or by number.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/data.hpp"
+
+namespace pairsum::io {
+
+using Indices = std::vector<std::int64_t>;
+
+/// The columns that `list` gives as names, numbers from 1, and ranges of either. `names` is empty
+/// or has `count` entries.
+Indices choose_columns(std::string_view list, const Strings& names, std::int64_t count,
+                       const std::string& file);
+
+/// The columns for a message, each by its name or else by its number.
+std::string column_list(const Indices& columns, const Strings& names, std::size_t most = 12);
+
+Indices all_indices(std::int64_t count);
+
+/// Where each of `wanted` is in `names`, if all are there and neither has a name twice.
+std::optional<Indices> match_names(const Strings& wanted, const Strings& names);
+
+/// Empty if `names` is.
+Strings pick_names(const Strings& names, const Indices& indices);
+
+void transpose(Matrix& matrix);
+
+/// Keeps the given rows in the given order. Copies them unless they are consecutive.
+void keep_rows(Matrix& matrix, const Indices& rows);
+void keep_columns(Matrix& matrix, const Indices& columns);
+
+}  // namespace pairsum::io

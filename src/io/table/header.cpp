@@ -1,0 +1,316 @@
+// Where a table's titles end, which line names its columns, and where its rows begin.
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "io/limits.hpp"
+#include "io/number.hpp"
+#include "io/table/layout.hpp"
+#include "io/text.hpp"
+
+namespace pairsum::io {
+namespace {
+
+class HeaderFinder {
+ public:
+  HeaderFinder(Layout& layout, const Reading& reading)
+      : layout_(layout), reading_(reading), rows_(layout.sample), width_(layout.width) {
+    layout.kinds = kinds_of(rows_, width_, true);
+    for (std::size_t column = 0; column < width_; ++column) {
+      if (layout.is_numeric(column)) numeric_.push_back(column);
+    }
+    for (Record& record : std::exchange(rows_, {})) {
+      (layout.is_comment(record) ? comments_ : rows_).push_back(std::move(record));
+    }
+    if (rows_.empty()) refuse(reading.path, "has only comments; check the step that wrote it");
+  }
+
+  void run() {
+    const std::optional<bool> given = reading_.request.table.header;
+    const bool textual = numeric_.empty() || (width_ == 1 && wants_only_labels(reading_));
+    const std::optional<std::size_t> worded =
+        textual || given == false ? std::nullopt : best_worded_header();
+    skip_titles(worded ? *worded : textual ? count_text_titles() : count_titles());
+    const std::optional<Record> comment =
+        worded || given == false ? std::nullopt : comment_header();
+    if (worded || (!comment && given == true) ||
+        (!comment && !given && (textual ? is_text_header() : is_numeric_header()))) {
+      take_names(rows_.front());
+      rows_.erase(rows_.begin());
+      if (!rows_.empty() && is_units(rows_.front())) skip_lines(1, "units");
+    } else if (comment) {
+      take_names(*comment);
+    }
+    if (rows_.empty()) {
+      refuse(reading_.path, "has no rows below line {}, which looks like a header",
+             layout_.header_line);
+    }
+    layout_.kinds = kinds_of(rows_, width_, false);
+  }
+
+ private:
+  struct Tally {
+    std::size_t numbers = 0;
+    std::size_t words = 0;
+  };
+
+  /// What a record has in the numeric columns.
+  Tally tally(const Record& record) const {
+    Tally found;
+    for (const std::size_t column : numeric_) {
+      if (column >= record.cells.size()) break;
+      found.numbers += resembles_number(record.cells[column].raw) ? 1 : 0;
+      found.words += is_word(record.cells[column].raw) ? 1 : 0;
+    }
+    return found;
+  }
+
+  static bool has_only_words(const Record& record) {
+    return std::none_of(record.cells.begin(), record.cells.end(),
+                        [](Cell cell) { return resembles_number(cell.raw); });
+  }
+
+  std::vector<Record> rows_below(std::size_t index) const {
+    std::vector<Record> below;
+    for (std::size_t i = index + 1; i < rows_.size(); ++i) {
+      if (rows_[i].fits(width_)) below.push_back(rows_[i]);
+    }
+    return below;
+  }
+
+  /// R's write.table gives the column of row names no cell in the header.
+  bool is_short_header(std::size_t index) const {
+    const Record& record = rows_[index];
+    if (record.cells.size() + 1 != width_ || !has_only_words(record)) return false;
+    const std::vector<Record> below = rows_below(index);
+    if (below.empty() || !is_distinct(below, 0)) return false;
+    if (record.cells[0].quoted && below[0].cells[0].quoted) return true;
+    return width_ > 2 && (!layout_.is_numeric(0) || (below.size() > 1 && is_counter(below, 0)));
+  }
+
+  bool is_worded_header(std::size_t index) const {
+    const Record& record = rows_[index];
+    if (!record.fits(width_)) return is_short_header(index);
+    const Tally found = tally(record);
+    if (found.numbers > 0 || found.words == 0) return false;
+    // 5.1x above a column of numbers is a slip rather than a name.
+    if (numeric_.size() == 1) return !is_digit(record.cells[numeric_[0]].raw[0]);
+    return 2 * found.words > numeric_.size() || record.cells[0].raw.empty();
+  }
+
+  /// Of the lines of words above the first row, the one with most names.
+  std::optional<std::size_t> best_worded_header() const {
+    constexpr std::size_t kMostTitles = 200;
+    std::optional<std::size_t> best;
+    std::size_t most = 0;
+    for (std::size_t i = 0; i < std::min(rows_.size(), kMostTitles); ++i) {
+      const Record& record = rows_[i];
+      const Tally found = tally(record);
+      if (record.fits(width_) && found.numbers == numeric_.size()) break;
+      if (found.words == 0 && is_number(record.cells[0].raw)) break;
+      if (!is_worded_header(i)) continue;
+      std::set<std::string_view> names;
+      for (const Cell& cell : record.cells) names.insert(cell.raw);
+      names.erase("");
+      if (names.size() < most + (record.after_gap ? 0 : 1)) continue;
+      best = i;
+      most = names.size();
+    }
+    return best;
+  }
+
+  /// A spreadsheet pads a title to the table's width with empty cells.
+  bool is_title(const Record& record) const {
+    if (record.fits(1) && is_word(record.cells[0].raw) && width_ > 1) {
+      return record.cells.size() == 1 || numeric_.size() > 1;
+    }
+    const Tally found = tally(record);
+    return !record.fits(width_) && (found.numbers == 0 || found.words > found.numbers);
+  }
+
+  std::size_t count_titles() const {
+    std::size_t count = 0;
+    while (count + 1 < rows_.size() && is_title(rows_[count])) ++count;
+    const TableOptions& options = reading_.request.table;
+    if (count == 0 || options.header == false || rows_[count].after_gap) return count;
+    const Record& above = rows_[count - 1];
+    const bool may_be_decimals = layout_.delimiter == ',' && !options.delimiter && width_ == 2 &&
+                                 rows_[count].raw.find('.') == std::string_view::npos;
+    if (layout_.delimiter != kBlanks && has_only_words(above) &&
+        (!above.fits(1) || may_be_decimals)) {
+      refuse(reading_.path,
+             "line {} has {}, but the rows below it have {} cells; correct it, give --header no if "
+             "it is a title{}",
+             above.line, counted(above.cells.size(), "name"), width_,
+             layout_.delimiter == ',' ? ", or --decimal comma if commas are decimal marks" : "");
+    }
+    return count;
+  }
+
+  /// How many more rows the file has than there are points.
+  std::int64_t surplus_rows() const {
+    if (reading_.inputs.front()->role == Role::points) return 0;
+    RecordScanner scanner = layout_.scanner_from(rows_.front(), reading_.path);
+    std::int64_t count = 0;
+    for (Record record; scanner.next(record);) count += layout_.is_comment(record) ? 0 : 1;
+    return count - reading_.point_count();
+  }
+
+  /// Whether no cell of a row comes again in its column, as labels do.
+  bool is_unique(std::size_t index) const {
+    for (std::size_t i = index + 1; i < rows_.size(); ++i) {
+      const auto& cells = rows_[index].cells;
+      for (std::size_t c = 0; c < std::min({width_, cells.size(), rows_[i].cells.size()}); ++c) {
+        if (rows_[i].cells[c].raw == cells[c].raw && !cells[c].raw.empty()) return false;
+      }
+    }
+    return true;
+  }
+
+  /// Among text, only an empty row or another width sets a title apart.
+  std::size_t count_text_titles() const {
+    constexpr std::size_t kMostTitles = 10;
+    const std::int64_t surplus = surplus_rows();
+    std::size_t count = 0;
+    for (std::size_t i = 1; i < std::min(rows_.size(), kMostTitles); ++i) {
+      if (!is_unique(i - 1) || is_number(rows_[i - 1].raw)) break;
+      const bool odd = count == i - 1 && !rows_[i - 1].fits(width_) && !is_short_header(i - 1);
+      if (odd || (rows_[i].after_gap && static_cast<std::int64_t>(i) <= surplus)) count = i;
+    }
+    return count;
+  }
+
+  bool names_a_wanted_column(const Record& record) const {
+    for (const Input* input : reading_.inputs) {
+      if (!is_word(input->part)) continue;
+      const std::string wanted = folded(input->part);
+      for (const Cell& cell : record.cells) {
+        if (folded(normalised(cell.raw)) == wanted) return true;
+      }
+    }
+    return false;
+  }
+
+  bool is_text_header() const {
+    const Record& first = rows_.front();
+    if (!wants_only_labels(reading_) || names_a_wanted_column(first)) return true;
+    if (!first.fits(width_) || !is_unique(0)) return is_short_header(0);
+    const std::string_view last = first.cells[width_ - 1].raw;
+    if (surplus_rows() == 1) return is_word(last) || last == "0";  // 0 is pandas' default name.
+    if (is_one_of(last, {"label", "labels", "class", "cluster", "group", "species", "category",
+                         "type", "target", "leiden", "louvain", "cell_type"})) {
+      return true;
+    }
+    if (is_word(last) && rows_.size() > 2 && !is_distinct(rows_, width_ - 1)) {
+      note(reading_.notes, reading_.path,
+           fmt::format("{} on line {} is read as a label; if it is a header, give --header yes",
+                       shown(last), first.line));
+    }
+    return false;
+  }
+
+  /// Columns may be named by numbers: pandas' 0, 1, 2, or years, or wavelengths.
+  bool is_numeric_header() const {
+    const Record& first = rows_.front();
+    if (!first.fits(width_)) return false;
+    if (names_a_wanted_column(first)) return true;
+    const std::vector<Record> below = rows_below(0);
+    const bool unnamed_first = width_ > 1 && first.cells[0].raw.empty();
+    std::vector<double> values;
+    bool integers = true;
+    bool integers_below = false;
+    for (const std::size_t column : numeric_) {
+      if (column == 0 && unnamed_first) continue;
+      const auto value = parse_number(first.cells[column].raw);
+      if (!value || (!values.empty() && !(*value > values.back()))) return false;
+      values.push_back(*value);
+      integers &= is_integer(first.cells[column].raw);
+      for (const Record& row : below) integers_below |= is_integer(row.cells[column].raw);
+    }
+    if (values.empty() || below.empty()) return false;
+    const std::size_t count = values.size();
+    const bool consecutive =
+        integers && values.back() - values[0] == static_cast<double>(count - 1);
+    const bool default_names = consecutive && values[0] == 0 && layout_.delimiter != kBlanks;
+    const bool indexed = unnamed_first && is_distinct(below, 0) &&
+                         (default_names || !layout_.is_numeric(0) || is_counter(below, 0));
+    if (indexed && (consecutive || layout_.is_numeric(0))) return true;
+    if (default_names && !integers_below && (count > 2 || surplus_rows() == 1)) return true;
+    const bool years = consecutive && count > 1 && values[0] >= 1900 && values[0] < 2100;
+    const bool stands_out = integers && !integers_below && count > 1 &&
+                            (default_names || (below.size() > 2 && layout_.delimiter != kBlanks));
+    if (indexed || years || stands_out || (default_names && count > 2)) {
+      refuse(reading_.path,
+             "line {} ({}) may be a row of data or the columns' names; give --header yes or "
+             "--header no",
+             first.line, shown(first.raw));
+    }
+    if (default_names && (count == 2 || !integers_below) && below.size() > 2) {
+      note(reading_.notes, reading_.path,
+           fmt::format("line {} ({}) is read as data; if pandas wrote it as the columns' names, "
+                       "give --header yes",
+                       first.line, shown(first.raw)));
+    }
+    return false;
+  }
+
+  /// numpy.savetxt writes its header as the comment just above the rows.
+  std::optional<Record> comment_header() const {
+    const auto above = std::find_if(comments_.begin(), comments_.end(), [&](const Record& comment) {
+      return comment.line + 1 == rows_.front().line;
+    });
+    if (above == comments_.end() || numeric_.empty() || width_ == 1) return std::nullopt;
+    std::string_view text = above->raw.substr(above->raw.find('#') + 1);
+    Record names;
+    RecordScanner scanner(text, above->line, layout_.delimiter, reading_.path);
+    if (!scanner.next(names) || !names.fits(width_) || !has_only_words(names)) return std::nullopt;
+    return names;
+  }
+
+  /// A row like (cm), (cm), [kg].
+  bool is_units(const Record& record) const {
+    return has_only_words(record) && tally(record).words > 0 &&
+           std::all_of(record.cells.begin(), record.cells.end(), [](Cell cell) {
+             return cell.raw.empty() || (cell.raw.starts_with('(') && cell.raw.ends_with(')')) ||
+                    (cell.raw.starts_with('[') && cell.raw.ends_with(']'));
+           });
+  }
+
+  void take_names(const Record& header) {
+    if (header.cells.size() + 1 == width_) {
+      layout_.names.push_back("");
+    } else if (!header.fits(width_)) {
+      refuse(reading_.path, "line {} has {}, but the rows below it have {} cells; correct it",
+             header.line, counted(header.cells.size(), "name"), width_);
+    }
+    for (const Cell& cell : header.cells) {
+      if (layout_.names.size() == static_cast<std::int64_t>(width_)) break;
+      layout_.names.push_back(normalised(cell.text().substr(0, limits::kText)));
+    }
+    layout_.header_line = header.line;
+  }
+
+  void skip_titles(std::size_t count) {
+    if (count > 0) skip_lines(count, "a title");
+  }
+
+  void skip_lines(std::size_t count, const char* meaning) {
+    note(reading_.notes, reading_.path,
+         fmt::format("line {} ({}){} skipped as {}", rows_[0].line, shown(rows_[0].raw),
+                     count > 1 ? fmt::format(" to line {}", rows_[count - 1].line) : "", meaning));
+    rows_.erase(rows_.begin(), rows_.begin() + static_cast<std::ptrdiff_t>(count));
+  }
+
+  Layout& layout_;
+  const Reading& reading_;
+  std::vector<Record>& rows_;
+  std::size_t width_;
+  std::vector<Record> comments_;
+  std::vector<std::size_t> numeric_;
+};
+
+}  // namespace
+
+void find_header(Layout& layout, const Reading& reading) { HeaderFinder(layout, reading).run(); }
+
+}  // namespace pairsum::io

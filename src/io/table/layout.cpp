@@ -1,0 +1,69 @@
+#include "io/table/layout.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "io/number.hpp"
+
+namespace pairsum::io {
+
+bool Layout::is_comment(const Record& record) const {
+  if (!record.hashed) return false;
+  const std::string_view first = record.cells[0].raw;
+  if (is_missing(first)) return false;
+  if (!record.fits(width) || is_numeric(0)) return true;
+  if (first.size() < 2 || first[1] == ' ' || first[1] == '#') return true;
+  // What remains is a name such as #12 or #ff0000, if the line has the numbers of a row.
+  bool has_numeric_columns = false;
+  for (std::size_t column = 1; column < width; ++column) {
+    if (is_numeric(column) && is_number(record.cells[column].raw)) return false;
+    has_numeric_columns |= is_numeric(column);
+  }
+  return has_numeric_columns;
+}
+
+std::vector<ColumnKind> kinds_of(const std::vector<Record>& records, std::size_t width,
+                                 bool skip_top) {
+  std::vector<int> numbers(width);
+  std::vector<int> words(width);
+  const auto has_number = [](const Record& record) {
+    return std::any_of(record.cells.begin(), record.cells.end(),
+                       [](Cell cell) { return resembles_number(cell.raw); });
+  };
+  for (const bool hashed : {false, true}) {
+    for (const Record& record : records) {
+      if (record.hashed != hashed || !record.fits(width)) continue;
+      if (skip_top && !has_number(record)) continue;
+      skip_top = false;
+      for (std::size_t column = 0; column < width; ++column) {
+        const std::string_view text = record.cells[column].raw;
+        numbers[column] += parse_number(text) || resembles_number(text) ? 1 : 0;
+        words[column] += is_word(text) ? 1 : 0;
+      }
+    }
+    if (!skip_top && std::any_of(numbers.begin(), numbers.end(), [](int n) { return n > 0; }))
+      break;
+  }
+  std::vector<ColumnKind> kinds(width, ColumnKind::empty);
+  for (std::size_t column = 0; column < width; ++column) {
+    if (words[column] > 0) kinds[column] = ColumnKind::text;
+    if (numbers[column] >= std::max(1, words[column])) kinds[column] = ColumnKind::number;
+  }
+  return kinds;
+}
+
+bool is_distinct(const std::vector<Record>& rows, std::size_t column) {
+  std::unordered_set<std::string_view> seen;
+  return std::all_of(rows.begin(), rows.end(), [&](const Record& row) {
+    return column < row.cells.size() && seen.insert(row.cells[column].raw).second;
+  });
+}
+
+bool is_counter(const std::vector<Record>& rows, std::size_t column) {
+  int next = column < rows[0].cells.size() && rows[0].cells[column].raw == "1" ? 1 : 0;
+  return std::all_of(rows.begin(), rows.end(), [&](const Record& row) {
+    return column < row.cells.size() && row.cells[column].raw == std::to_string(next++);
+  });
+}
+
+}  // namespace pairsum::io

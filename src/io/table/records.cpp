@@ -1,0 +1,131 @@
+#include "io/table/records.hpp"
+
+#include <algorithm>
+
+#include "io/limits.hpp"
+#include "io/message.hpp"
+
+namespace pairsum::io {
+namespace {
+
+std::int64_t count_line_breaks(std::string_view text) {
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' || (text[i] == '\n' && (i == 0 || text[i - 1] != '\r'))) ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
+std::string Cell::text() const {
+  std::string result;
+  for (std::size_t i = 0; i < raw.size(); ++i) {
+    result += raw[i];
+    if (quoted && raw[i] == '"') ++i;
+  }
+  result.erase(result.find_last_not_of('\0') + 1);
+  return result;
+}
+
+bool Record::fits(std::size_t width) const {
+  return cells.size() >= width && std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(width),
+                                              cells.end(), [](Cell c) { return c.raw.empty(); });
+}
+
+RecordScanner::RecordScanner(std::string_view text, std::int64_t line, char delimiter,
+                             const std::string& file)
+    : at_(text.data()),
+      end_(text.data() + text.size()),
+      stop_(end_),
+      line_(line),
+      delimiter_(delimiter),
+      file_(file) {
+  for (const char c : {'\n', '\r', delimiter, delimiter == kBlanks ? '\t' : delimiter}) {
+    ends_cell_[static_cast<unsigned char>(c)] = true;
+  }
+}
+
+bool RecordScanner::next(Record& record) {
+  record.after_gap = record.after_delimiters = false;
+  while (at_ != end_) {
+    scan(record);
+    if (record.raw.starts_with("```")) continue;  // The fence around a pasted table.
+    // A lone "" is how pandas writes a missing value in a table of one column.
+    if (!record.fits(0) || (record.cells.size() == 1 && record.cells[0].quoted)) return true;
+    record.after_gap = true;
+    record.after_delimiters |= record.cells.size() > 1;
+  }
+  return false;
+}
+
+void RecordScanner::skip_blanks() {
+  while (at_ != stop_ && is_blank(*at_)) ++at_;
+}
+
+void RecordScanner::scan(Record& record) {
+  const char* begin = at_;
+  stop_ = at_ + std::min<std::ptrdiff_t>(end_ - at_, limits::kLine);
+  record.cells.clear();
+  record.line = line_;
+  record.unclosed = record.multiline = false;
+  skip_blanks();
+  record.hashed = at_ != stop_ && *at_ == '#';
+  for (;;) {
+    if (at_ == stop_ || *at_ != '"' || !scan_quoted(record)) {
+      const char* first = at_;
+      const char* last = first;
+      while (last != stop_ && !ends_cell_[static_cast<unsigned char>(*last)]) ++last;
+      at_ = last;
+      while (last != first && is_blank(last[-1])) --last;
+      record.cells.emplace_back().raw = {first, last};
+    }
+    if (delimiter_ == kBlanks) {
+      skip_blanks();
+      if (!record.hashed && at_ != stop_ && *at_ == '#' && (at_ + 1 == stop_ || at_[1] == ' ')) {
+        while (!at_line_end()) ++at_;
+      }
+    }
+    if (at_line_end()) break;
+    if (delimiter_ != kBlanks) ++at_;
+    skip_blanks();
+    if (record.cells.size() == limits::kColumns) {
+      refuse(file_, "line {} has more than the limit of {} cells; save the data as .npy",
+             record.line, limits::kColumns);
+    }
+  }
+  if (at_ == stop_ && stop_ != end_) {
+    refuse(file_, "line {} is longer than the limit of {} MiB; save the data as .npy", record.line,
+           limits::kLine >> 20);
+  }
+  record.raw = {begin, at_};
+  if (at_ != end_ && *at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+  ++line_;
+}
+
+/// False, with nothing consumed, if the quote is only part of a cell's text, as in: "Iris" data.
+bool RecordScanner::scan_quoted(Record& record) {
+  const char* open = at_;
+  const char* close = std::find(open + 1, stop_, '"');
+  while (stop_ - close > 1 && close[1] == '"') close = std::find(close + 2, stop_, '"');
+  if (close == stop_) {
+    record.unclosed = true;
+    return false;
+  }
+  std::string_view inside(open + 1, close);
+  const std::int64_t breaks = count_line_breaks(inside);
+  at_ = close + 1;
+  if (delimiter_ != kBlanks) skip_blanks();
+  if (!at_cell_end() || (breaks > 0 && record.hashed)) {
+    at_ = open;
+    return false;
+  }
+  line_ += breaks;
+  record.multiline |= breaks > 0;
+  while (inside.starts_with(' ')) inside.remove_prefix(1);
+  while (inside.ends_with(' ')) inside.remove_suffix(1);
+  record.cells.push_back({inside, true});
+  return true;
+}
+
+}  // namespace pairsum::io

@@ -1,0 +1,142 @@
+#include "io/text.hpp"
+
+#include <iconv.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <optional>
+
+#include "io/message.hpp"
+
+namespace pairsum::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+bool is_ascii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) { return (c & 0x80) == 0; });
+}
+
+const utf8proc_uint8_t* units(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
+
+/// Nothing if `text` is not valid in `encoding`.
+std::optional<Bytes> to_utf8(std::string_view text, const char* encoding, const std::string& name) {
+  iconv_t opened = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) return std::nullopt;
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  Buffer buffer(name);
+  char* in = const_cast<char*>(text.data());
+  for (std::size_t left = text.size(); left > 0;) {
+    std::size_t room = std::min<std::size_t>(3 * left + 4, 1 << 20);
+    char* out = buffer.extend(room);
+    const std::size_t result = iconv(opened, &in, &left, &out, &room);
+    if (result == static_cast<std::size_t>(-1) && errno != E2BIG) return std::nullopt;
+    buffer.retract(room);
+  }
+  return std::move(buffer).finish();
+}
+
+const char* wide_encoding(std::string_view text) {
+  if (text.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
+  if (text.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
+  if (text.starts_with("\xFF\xFE")) return "UTF-16LE";
+  if (text.starts_with("\xFE\xFF")) return "UTF-16BE";
+  // Without a mark, digits and delimiters give it away: every other byte is zero.
+  const std::size_t pairs = std::min<std::size_t>(text.size() / 2, 2048);
+  std::size_t little = 0;
+  std::size_t big = 0;
+  for (std::size_t i = 0; i < pairs; ++i) {
+    little += text[2 * i] >= '\t' && text[2 * i + 1] == 0 ? 1 : 0;
+    big += text[2 * i] == 0 && text[2 * i + 1] >= '\t' ? 1 : 0;
+  }
+  if (2 * little > pairs) return "UTF-16LE";
+  return 2 * big > pairs ? "UTF-16BE" : nullptr;
+}
+
+/// Nothing if `text` is not valid UTF-8.
+std::optional<std::string> mapped(std::string_view text, int options) {
+  utf8proc_uint8_t* result = nullptr;
+  const auto size = utf8proc_map(units(text), static_cast<utf8proc_ssize_t>(text.size()), &result,
+                                 static_cast<utf8proc_option_t>(options | UTF8PROC_COMPOSE));
+  const std::unique_ptr<void, void (*)(void*)> owner(result, std::free);
+  if (size < 0) return std::nullopt;
+  return std::string(reinterpret_cast<const char*>(result), static_cast<std::size_t>(size));
+}
+
+}  // namespace
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::any_of(words.begin(), words.end(), [text](std::string_view word) {
+    return std::equal(text.begin(), text.end(), word.begin(), word.end(),
+                      [](char a, char b) { return lower(a) == b; });
+  });
+}
+
+std::string extension_of(std::string_view path) {
+  const auto dot = path.find_last_of("./");
+  if (dot == std::string_view::npos || path[dot] == '/') return {};
+  std::string extension(path.substr(dot + 1));
+  std::transform(extension.begin(), extension.end(), extension.begin(), lower);
+  return extension;
+}
+
+Bytes decode_text(const Bytes& file, const std::string& name) {
+  const char* encoding = wide_encoding(file.data);
+  if (encoding == nullptr) return file;
+  const auto text = to_utf8(file.data, encoding, name);
+  if (!text) refuse(name, "starts as {} text but is cut or damaged; save it as UTF-8", encoding);
+  file.release_pages();
+  return *text;
+}
+
+std::string normalised(std::string_view text) {
+  if (is_ascii(text)) return std::string(text);
+  if (auto composed = mapped(text, UTF8PROC_STABLE)) return *std::move(composed);
+  if (const auto western = to_utf8(text, "CP1252", "text")) return std::string(western->data);
+  std::string latin1;  // Windows-1252 leaves five bytes undefined.
+  for (const char c : text) append_utf8(latin1, static_cast<unsigned char>(c));
+  return latin1;
+}
+
+std::string folded(std::string_view text) {
+  std::string key(text);
+  if (!is_ascii(text)) {
+    key = mapped(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE).value_or(key);
+  }
+  std::transform(key.begin(), key.end(), key.begin(), lower);
+  // Signs, and dots before digits, carry meaning: CD4+ and CD4-, 1.1 and 11.
+  while (key.ends_with('.')) key.pop_back();
+  std::erase_if(key, [](char c) { return c == '_' || static_cast<unsigned char>(c) <= ' '; });
+  return key;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const auto size = utf8proc_iterate(units(text), std::ssize(text), &code);
+    const bool plain = size > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
+    const std::size_t taken = plain ? static_cast<std::size_t>(size) : 1;
+    if (plain) {
+      result += text.substr(0, taken);
+    } else {
+      result += fmt::format("\\x{:02x}", *units(text));
+    }
+    text.remove_prefix(taken);
+  }
+  return result;
+}
+
+void append_utf8(std::string& text, char32_t code_point) {
+  const auto code = static_cast<utf8proc_int32_t>(code_point);
+  utf8proc_uint8_t bytes[4];
+  const auto size = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xFFFD, bytes);
+  text.append(reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size));
+}
+
+}  // namespace pairsum::io

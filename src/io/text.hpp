@@ -1,0 +1,34 @@
+// Encodings, and comparing text as people mean it.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "io/bytes.hpp"
+
+namespace pairsum::io {
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// Whether `text` is one of the lower-case `words`, in any case.
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words);
+
+/// What follows the last dot of a file's name, in lower case; empty if there is none.
+std::string extension_of(std::string_view path);
+
+/// The file itself, or its UTF-8 form if it is UTF-16 or UTF-32. A byte-order mark stays.
+Bytes decode_text(const Bytes& file, const std::string& name);
+
+/// Composed (NFC) UTF-8. Text that is not valid UTF-8 is taken as Windows-1252.
+std::string normalised(std::string_view text);
+
+/// Valid UTF-8 without case, width, blanks and punctuation: equal for texts that look alike.
+std::string folded(std::string_view text);
+
+/// Valid UTF-8 on one line, with control characters and stray bytes spelled as \xNN.
+std::string printable(std::string_view text);
+
+void append_utf8(std::string& text, char32_t code_point);
+
+}  // namespace pairsum::io

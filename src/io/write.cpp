@@ -1,0 +1,124 @@
+#include "io/write.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include "io/message.hpp"
+#include "io/number.hpp"
+#include "io/text.hpp"
+
+namespace pairsum::io {
+namespace {
+
+constexpr std::size_t kChunk = 1 << 20;
+
+char delimiter_for(const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (extension == "npy") return 0;
+  if (extension == "tsv" || extension == "txt") return '\t';
+  if (extension == "csv" || (extension.empty() && path.starts_with("/dev/"))) return ',';
+  refuse(path, "an output's name gives its format; end it in .npy, .csv or .tsv");
+}
+
+std::int64_t rows_written(const Result& result) {
+  return result.kept_rows.empty() ? result.rows : result.file_rows;
+}
+
+/// Calls `append(row, point)` for each row of the file, with -1 as a dropped row's point, and
+/// writes what it adds to `pending`.
+template <class Append>
+void write_rows(const Result& result, AtomicFile& file, std::string& pending, Append append) {
+  std::int64_t point = 0;
+  for (std::int64_t row = 0; row < rows_written(result); ++row) {
+    const bool kept =
+        result.kept_rows.empty() || (point < result.rows && result.kept_rows[point] == row);
+    append(row, kept ? point++ : -1);
+    if (pending.size() < kChunk) continue;
+    file.write(pending);
+    pending.clear();
+  }
+  file.write(pending);
+}
+
+void write_npy(const Result& result, AtomicFile& file) {
+  constexpr std::size_t kHeader = 128;  // A multiple of 64 that holds any two sizes.
+  std::string pending("\x93NUMPY\1\0", 8);
+  pending += {static_cast<char>(kHeader - 10), '\0'};
+  pending += fmt::format(
+      "{{'descr': '<f8', 'fortran_order': False, 'shape': ({},{}), }}", rows_written(result),
+      result.one_dimensional && result.columns == 1 ? "" : fmt::format(" {}", result.columns));
+  pending.resize(kHeader - 1, ' ');
+  pending += '\n';
+  const std::vector<double> dropped(result.columns, NAN);
+  write_rows(result, file, pending, [&](std::int64_t, std::int64_t point) {
+    const double* values = point < 0 ? dropped.data() : result.values + point * result.columns;
+    pending.append(reinterpret_cast<const char*>(values), result.columns * sizeof(double));
+  });
+}
+
+void write_text(const Result& result, AtomicFile& file, char delimiter) {
+  const bool named = result.row_names != nullptr && !result.row_names->empty();
+  std::string pending;
+  if (named) pending += delimiter;  // The unnamed index column of pandas and R.
+  std::vector<std::string> label_fields;
+  if (result.labels != nullptr) {
+    pending.append("label") += delimiter;
+    for (const auto& name : result.labels->names)
+      label_fields.push_back(csv_field(name, delimiter));
+  }
+  for (std::int64_t column = 0; column < result.columns; ++column) {
+    if (result.column_names.empty()) {
+      pending += result.columns == 1 ? "y" : fmt::format("y{}", column + 1);
+    } else {
+      pending += csv_field(result.column_names[column], delimiter);
+    }
+    pending += column + 1 < result.columns ? delimiter : '\n';
+  }
+  write_rows(result, file, pending, [&](std::int64_t row, std::int64_t point) {
+    if (named) pending.append(csv_field((*result.row_names)[row], delimiter)) += delimiter;
+    if (result.labels != nullptr) {
+      if (point >= 0) pending += label_fields[result.labels->codes[point]];
+      pending += delimiter;
+    }
+    for (std::int64_t column = 0; column < result.columns; ++column) {
+      if (point >= 0) {
+        char digits[32];
+        const double value = result.values[point * result.columns + column];
+        pending.append(digits, std::to_chars(digits, std::end(digits), value).ptr);
+      } else {
+        pending += "NaN";  // Readers skip a row that is wholly empty.
+      }
+      pending += column + 1 < result.columns ? delimiter : '\n';
+    }
+  });
+}
+
+}  // namespace
+
+ResultFile::ResultFile(const std::string& path) : delimiter_(delimiter_for(path)), file_(path) {}
+
+void ResultFile::write(const Result& result) {
+  if (delimiter_ == 0) {
+    write_npy(result, file_);
+  } else {
+    write_text(result, file_, delimiter_);
+  }
+  file_.commit();
+}
+
+std::string csv_field(std::string_view text, char delimiter) {
+  const auto first = text.find_first_not_of(" \t\r\n");
+  const bool formula = first != std::string_view::npos && !is_number(text) &&
+                       std::string_view("=+-@").find(text[first]) != std::string_view::npos;
+  // Spreadsheets split at a comma, a semicolon or a tab by locale, whatever the file's name.
+  const char special[] = {delimiter, ',', ';', '\t', '"', '\r', '\n', '#', '\0'};
+  const bool quoted = text.find_first_of(special) != std::string_view::npos ||
+                      text.starts_with(' ') || text.ends_with(' ');
+  std::string field = quoted ? "\"" : "";
+  if (formula) field += '\'';
+  for (const char c : text) field.append(c == '"' ? 2 : 1, c);
+  if (quoted) field += '"';
+  return field;
+}
+
+}  // namespace pairsum::io

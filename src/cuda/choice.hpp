@@ -1,0 +1,23 @@
+// Which GPU kernel serves a problem. Every crossover is here, and depends on the problem alone.
+#pragma once
+
+#include "core/kernel.hpp"
+
+namespace pairsum::cuda {
+
+enum class Family { direct, tensor, portable };
+
+struct Choice {
+  Family family = Family::direct;
+  /// One column of weights takes the ring kernel.
+  bool ring = false;
+  /// From this many columns on, D is stored and multiplied by a second product. 0 is never.
+  Index wide_from = 0;
+};
+
+const char* family_name(Family family);
+
+/// Throws `InputError` if `geometry.kernel` is unknown or cannot serve the problem on this GPU.
+Choice choose(const Geometry& geometry, int compute_capability);
+
+}  // namespace pairsum::cuda

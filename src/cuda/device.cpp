@@ -1,0 +1,141 @@
+// One GPU as a `Device`, and the list of those present.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cuda/cuda.hpp"
+#include "cuda/gpu_kernel.hpp"
+#include "cuda/method.hpp"
+#include "cuda/steps.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cuda {
+namespace {
+
+constexpr int kOldestCapability = 75;
+
+/// In the form that nvidia-smi prints.
+std::string uuid_text(const cudaUUID_t& uuid) {
+  std::string text = "GPU";
+  for (int i = 0; i < 16; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(uuid.bytes[i]));
+  }
+  return text;
+}
+
+cudaDeviceProp properties_of(int ordinal) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal), "asking about a GPU");
+  return properties;
+}
+
+DeviceInfo info_of(int ordinal, const cudaDeviceProp& properties) {
+  return {.model = properties.name,
+          .uuid = uuid_text(properties.uuid),
+          .ordinal = ordinal,
+          .compute_capability = properties.major * 10 + properties.minor,
+          .memory_bytes = static_cast<Index>(properties.totalGlobalMem)};
+}
+
+std::string version_text(int version) {
+  return version == 0 ? "none" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+class Gpu final : public Device {
+ public:
+  Gpu(int ordinal, int ranks_on_device) : ranks_on_device_(ranks_on_device) {
+    const cudaDeviceProp properties = properties_of(ordinal);
+    info_ = info_of(ordinal, properties);
+    if (info_.compute_capability < kOldestCapability) {
+      throw InputError(fmt::format(
+          "{} has compute capability {}.{}, and pairsum needs 7.5 or later; use --backend cpu",
+          info_.model, properties.major, properties.minor));
+    }
+    check(cudaSetDevice(ordinal), "opening the GPU");
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+    stream_.reset(stream);
+    queue_ = {stream, properties.multiProcessorCount, info_.compute_capability};
+  }
+
+  [[nodiscard]] DeviceInfo info() const override { return info_; }
+  [[nodiscard]] bool is_host() const override { return false; }
+  [[nodiscard]] void* stream() const override { return queue_.stream; }
+  void activate() override { check(cudaSetDevice(info_.ordinal), "selecting the GPU"); }
+
+  [[nodiscard]] Index free_bytes() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "asking for free GPU memory");
+    return static_cast<Index>(free) / ranks_on_device_;
+  }
+
+  Buffer allocate(Index bytes) override {
+    void* memory = nullptr;
+    const cudaError_t status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
+    if (status != cudaSuccess) check(status, fmt::format("allocating {} bytes", bytes).c_str());
+    return {static_cast<std::byte*>(memory), cudaFree};
+  }
+
+  Buffer allocate_pinned(Index bytes) override {
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, std::max<Index>(bytes, 1)), "allocating pinned host memory");
+    return {static_cast<std::byte*>(memory), cudaFreeHost};
+  }
+
+  void copy(void* to, const void* from, Index bytes) override {
+    if (bytes == 0) return;
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, queue_.stream), "copying memory");
+  }
+
+  void zero(void* memory, Index bytes) override {
+    check(cudaMemsetAsync(memory, 0, bytes, queue_.stream), "clearing memory");
+  }
+
+  void run(const Step& step, Index count) override { run_step(step, count, queue_); }
+  void wait() override { check(cudaStreamSynchronize(queue_.stream), "computing"); }
+
+  std::unique_ptr<Kernel> make_kernel(const Geometry& geometry) override {
+    return cuda::make_kernel(geometry, queue_);
+  }
+
+ private:
+  DeviceInfo info_;
+  int ranks_on_device_;
+  Stream stream_;
+  Queue queue_;
+};
+
+}  // namespace
+
+Inventory inventory() {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  if (driver == 0) return {.why_none = "there is no NVIDIA driver"};
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess) {
+    cudaGetLastError();
+    return {.why_none = cudaGetErrorString(status)};
+  }
+  Inventory found;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    found.devices.push_back(info_of(ordinal, properties_of(ordinal)));
+  }
+  return found;
+}
+
+std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device) {
+  return std::make_unique<Gpu>(ordinal, ranks_on_device);
+}
+
+std::map<std::string, std::string> library_versions() {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  return {{"cuda_runtime", version_text(CUDART_VERSION)},
+          {"cuda_driver", version_text(driver)},
+          {"cublas", cublas_version()}};
+}
+
+}  // namespace pairsum::cuda

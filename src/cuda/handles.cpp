@@ -1,0 +1,39 @@
+#include "cuda/handles.hpp"
+
+#include <fmt/core.h>
+
+#include "pairsum/error.hpp"
+
+namespace pairsum::cuda {
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears the error, if it is one that the context survives.
+  const char* remedy = status == cudaErrorMemoryAllocation
+                           ? "; free the GPU of other work, or set a lower memory limit"
+                           : "";
+  throw Error(fmt::format("CUDA failed while {}: {}{}", doing, cudaGetErrorString(status), remedy));
+}
+
+void* Workspace::reserve_bytes(Index bytes) {
+  if (bytes > bytes_) {
+    memory_.reset();
+    bytes_ = 0;
+    void* memory = nullptr;
+    check(cudaMallocAsync(&memory, bytes, memory_.get_deleter().stream), "allocating a workspace");
+    memory_.reset(memory);
+    bytes_ = bytes;
+  }
+  return memory_.get();
+}
+
+int prepare(const void* function, int threads, int shared_bytes, const Queue& queue) {
+  check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
+        "loading a GPU kernel");
+  int blocks = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, threads, shared_bytes),
+        "sizing a GPU kernel");
+  return blocks * queue.multiprocessors;
+}
+
+}  // namespace pairsum::cuda

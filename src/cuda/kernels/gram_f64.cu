@@ -1,0 +1,128 @@
+// Float64 distances from the Gram form, on Hopper's FP64 tensor cores, at any dimension.
+//
+// Matrix and scalar FP64 instructions share one pipe, and that pipe is the bound: a pair costs d /
+// 2 slots in it for the product and about 9 for the root and the sums. Sixteen warps, each with a
+// 32 × 32 tile, keep it busy while some of them wait for shuffles or loads. Both panels stream
+// through shared memory 16 features at a time, which takes 16 bytes a clock from L2.
+#include "cuda/kernels/dmma_tile.cuh"
+#include "cuda/kernels/epilogue.cuh"
+#include "cuda/kernels/kernels.hpp"
+#include "cuda/kernels/margins.cuh"
+#include "cuda/kernels/pipeline.cuh"
+
+namespace pairsum::cuda {
+namespace {
+
+constexpr int kThreads = 16 * kWarp;
+constexpr int kStageSteps = 4;
+constexpr int kStages = 6;
+constexpr int kAhead = 3;
+
+struct Stage {
+  DmmaStep rows[kStageSteps];
+  DmmaStep columns[kStageSteps];
+};
+using Stream = Pipeline<Stage, kStages>;
+
+/// A panel is its `Margins`, with each norm times -1/2, and then its steps.
+__global__ void pack(const Packing<double> packing) {
+  const double* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
+  auto* margins =
+      reinterpret_cast<Margins<double>*>(packing.packed + Index{blockIdx.x} * packing.packed_bytes);
+  double norm = 0;
+  for (int feature = 0; feature < round_up(packing.dim, 4); ++feature) {
+    const double x =
+        feature < packing.dim ? exact[Index{feature} * kTile] - packing.centre[feature] : 0;
+    dmma_element(reinterpret_cast<DmmaStep*>(margins + 1), slot_of(threadIdx.x), feature) = x;
+    norm = fma(x, x, norm);
+  }
+  margins->set(norm / -2, limit_of(packing.rounding * norm, norm, packing.budget));
+}
+
+__global__ void __launch_bounds__(kThreads, 1)
+    gram_f64(const __grid_constant__ Launch<double> launch) {
+  const Item item = launch.items[blockIdx.x];
+  const int row_groups = (item.row_end - item.row + kWarp - 1) / kWarp;
+  Stream& stream = Stream::open(4 * row_groups);
+  const int warp = warp_index();
+  const int row_group = warp / 4;
+  const int column_group = warp % 4;
+  if (row_group >= row_groups) return;
+
+  const int steps = (launch.dim + 3) / 4;
+  __builtin_assume(steps > 0);
+  const unsigned turns_per_panel = (steps + kStageSteps - 1) / kStageSteps;
+  const unsigned turns = turns_per_panel * panels_of(item);
+  const auto fetch = [&](unsigned turn) {
+    if (warp != 0 || turn >= turns) return;
+    const int step = turn % turns_per_panel * kStageSteps;
+    const int column = item.column + turn / turns_per_panel * kTile;
+    const int bytes = min(steps - step, kStageSteps) * sizeof(DmmaStep);
+    const int offset = sizeof(Margins<double>) + step * sizeof(DmmaStep);
+    Stage& stage = stream.fill(turn, 2 * bytes);
+    stream.copy(turn, stage.rows, packed_panel(launch, launch.rows, item.row) + offset, bytes);
+    stream.copy(turn, stage.columns, packed_panel(launch, launch.columns, column) + offset, bytes);
+  };
+  for (int turn = 0; turn < kAhead; ++turn) fetch(turn);
+
+  unsigned turn = 0;
+  for (int column = item.column; column < item.column_end; column += kTile) {
+    Tile<double, 4, 1> tile;
+    tile.first_row = item.row + kWarp * row_group + first_row_of_lane();
+    tile.first_column = column + kWarp * column_group;
+    const Margins<double>& own = margins_at(launch, launch.rows, item.row);
+    const Margins<double>& other = margins_at(launch, launch.columns, column);
+
+    // Start from the columns' norms, which saves an addition for each pair.
+    DmmaTile product;
+    const auto halves = load_constant_run<8>(&other.norms[tile.column(0) - column]);
+#pragma unroll
+    for (int i = 0; i < 32; ++i) product.at(i / 8, i % 8) = halves.at[i % 8];
+    const double highest =
+        __ldg(&own.highest_limits[row_group]) + __ldg(&other.highest_limits[column_group]);
+    prefetch_weights<kWarp>(launch, tile.first_column);
+    if (column + kTile < item.column_end) {
+      const Margins<double>& next = margins_at(launch, launch.columns, column + kTile);
+      ptx::prefetch(lane() < 8 ? &next.norms[kWarp * column_group + 4 * lane()]
+                               : next.highest_limits);
+    }
+
+    for (int left = steps; left > 0; left -= kStageSteps, ++turn) {
+      fetch(turn + kAhead);
+      const Stage& stage = stream.wait(turn);
+      const auto a = dmma_operand(stage.rows, row_group);
+      const auto b = dmma_operand(stage.columns, column_group);
+      if (left >= kStageSteps) {
+#pragma unroll
+        for (int step = 0; step < kStageSteps; step += 2) product.add_two_steps(a, b, step);
+      } else {
+#pragma unroll 1
+        for (int step = 0; step < left; ++step) product.add_step(a, b, step);
+      }
+      stream.release(turn);
+    }
+
+#pragma unroll
+    for (int h = 0; h < 4; ++h) {
+      const double norm = -2 * __ldg(&own.norms[tile.row(h) - item.row]);
+#pragma unroll
+      for (int i = 0; i < 8; ++i) tile.at(0, h, i) = fma(product.at(h, i), -2.0, norm);
+    }
+    repair<false>(tile, launch, item, highest, packed_limits(launch));
+    finish(tile, launch, item);
+  }
+}
+
+}  // namespace
+
+Tiles<double> gram_f64_tiles(const Geometry& geometry) {
+  return {.entry = {gram_f64, kThreads, sizeof(Stream)},
+          .rows = kTile,
+          .pack = {pack, kTile},
+          .packed_bytes = static_cast<int>(sizeof(Margins<double>) +
+                                           ceil_div(geometry.dim, 4) * sizeof(DmmaStep)),
+          // The norms and the dot product each drift by up to 0.35 roundings a feature.
+          .rounding = (0.7 * static_cast<double>(geometry.dim) + 6) * 0x1p-53};
+}
+
+}  // namespace pairsum::cuda

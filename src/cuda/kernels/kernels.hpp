@@ -1,0 +1,33 @@
+// The GPU kernels on offer. Each file's head says what bounds its kernel; choice.cpp picks one.
+#pragma once
+
+#include "cuda/kernels/launch.hpp"
+
+namespace pairsum::cuda {
+
+template <class T>
+Tiles<T> direct_tiles();
+
+/// The most features that the ring kernel is compiled for.
+template <class T>
+inline constexpr int kRingDim = sizeof(T) == 4 ? 6 : 4;
+
+/// Only for one column of weights, no labels, and strips that are multiples of `kStripUnit`.
+template <class T>
+Tiles<T> ring_tiles(const Geometry& geometry);
+
+/// cuBLAS adds up this many features in one call, which bounds the drift of its sums.
+template <class T>
+inline constexpr int kPortableDepth = sizeof(T) == 4 ? 256 : 1 << 20;
+
+/// The packed points are a row-major matrix, each row with spare room at its end.
+template <class T>
+Tiles<T> portable_tiles(const Geometry& geometry);
+
+// These need Hopper.
+Tiles<double> gram_f64_tiles(const Geometry& geometry);
+Tiles<float> gram_f32_tiles(const Geometry& geometry);
+WideProduct<double> wide_f64_product();
+WideProduct<float> wide_f32_product();
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,54 @@
+// A ring of stages in shared memory, which the copy engine fills and the warps drain. Turns count
+// up from 0, and turn k uses stage k % Stages. Warps may drift apart by as many turns as fit.
+#pragma once
+
+#include "cuda/kernels/tile.cuh"
+#include "cuda/ptx/bulk_copy.cuh"
+
+namespace pairsum::cuda {
+
+template <class Stage, int Stages>
+struct Pipeline {
+  Stage stages[Stages];
+  std::uint64_t full[Stages];
+  std::uint64_t empty[Stages];
+
+  /// Lays the pipeline over the block's dynamic shared memory. All threads call it.
+  __device__ __forceinline__ static Pipeline& open(int consumer_warps) {
+    static_assert(sizeof(Pipeline) <= 227 * 1024, "more shared memory than a Hopper block has");
+    extern __shared__ __align__(128) std::byte shared[];
+    auto& pipeline = *reinterpret_cast<Pipeline*>(shared);
+    if (warp_index() == 0 && ptx::elect_one()) {
+      for (int stage = 0; stage < Stages; ++stage) {
+        ptx::barrier_init(&pipeline.full[stage], 1);
+        ptx::barrier_init(&pipeline.empty[stage], consumer_warps);
+      }
+      ptx::fence_async();
+    }
+    __syncthreads();
+    return pipeline;
+  }
+
+  /// For the one producing warp: waits for the stage, into which it must then copy `bytes`.
+  __device__ __forceinline__ Stage& fill(unsigned turn, int bytes) {
+    if (turn >= Stages) ptx::barrier_wait(&empty[turn % Stages], (turn / Stages - 1) & 1);
+    if (ptx::elect_one()) ptx::barrier_expect(&full[turn % Stages], bytes);
+    return stages[turn % Stages];
+  }
+
+  __device__ __forceinline__ void copy(unsigned turn, void* to, const void* from, int bytes) {
+    if (ptx::elect_one()) ptx::bulk_copy(to, from, bytes, &full[turn % Stages]);
+  }
+
+  __device__ __forceinline__ const Stage& wait(unsigned turn) {
+    ptx::barrier_wait(&full[turn % Stages], turn / Stages & 1);
+    return stages[turn % Stages];
+  }
+
+  __device__ __forceinline__ void release(unsigned turn) {
+    __syncwarp();
+    if (lane() == 0) ptx::barrier_arrive(&empty[turn % Stages]);
+  }
+};
+
+}  // namespace pairsum::cuda

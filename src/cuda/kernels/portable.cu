@@ -1,0 +1,86 @@
+// The epilogue of the portable path: it turns cuBLAS's dot products into repaired distances and
+// credits them, in one pass. Writing and reading those products bounds it at low dimension.
+#include <algorithm>
+
+#include "cuda/kernels/kernels.hpp"
+#include "cuda/kernels/repair.cuh"
+#include "cuda/kernels/warp_tiles.cuh"
+
+namespace pairsum::cuda {
+namespace {
+
+/// The end of a packed point.
+template <class T>
+struct alignas(2 * sizeof(T)) Tail {
+  T norm;
+  T limit;
+};
+
+template <class T>
+__global__ void pack(const Packing<T> packing) {
+  const T* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
+  const int point_bytes = packing.packed_bytes / kTile;
+  std::byte* point = packing.packed + (Index{blockIdx.x} * kTile + threadIdx.x) * point_bytes;
+  double norm = 0;
+  for (int feature = 0; feature < packing.dim; ++feature) {
+    const auto x = static_cast<T>(exact[Index{feature} * kTile] - packing.centre[feature]);
+    reinterpret_cast<T*>(point)[feature] = x;
+    norm = fma(double{x}, double{x}, norm);
+  }
+  reinterpret_cast<Tail<T>*>(point + point_bytes)[-1] = {
+      static_cast<T>(norm),
+      static_cast<T>(limit_of(packing.rounding * norm, norm, packing.budget))};
+}
+
+template <class T>
+__global__ void __launch_bounds__(kPlainThreads)
+    portable(const __grid_constant__ Launch<T> launch) {
+  const auto tail = [&](const Side<T>& side, int position) {
+    const Index end = (Index{position} + 1) * (launch.packed_bytes / kTile);
+    return reinterpret_cast<const Tail<T>*>(side.packed + end)[-1];
+  };
+  for_each_warp_tile(launch, [&](Tile<T, 4, 1>& tile, const Item& item) {
+    Tail<T> columns[8];
+    T column_limit = 0;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      columns[i] = tail(launch.columns, tile.column(0) + i);
+      column_limit = fmax(column_limit, columns[i].limit);
+    }
+    T row_limit = 0;
+#pragma unroll
+    for (int h = 0; h < 4; ++h) {
+      const Tail<T> row = tail(launch.rows, tile.row(h));
+      row_limit = fmax(row_limit, row.limit);
+      const auto dots = load_constant_run<8>(launch.products + item.scratch +
+                                             Index{tile.row(h) - item.row} * item.pitch +
+                                             (tile.column(0) - item.column));
+#pragma unroll
+      for (int i = 0; i < 8; ++i)
+        tile.at(0, h, i) = fma(dots.at[i], T{-2}, row.norm + columns[i].norm);
+    }
+    repair<true>(
+        tile, launch, item, row_limit + column_limit,
+        [&](const Side<T>& side, int position, int i) { return tail(side, position + i).limit; });
+  });
+}
+
+}  // namespace
+
+template <class T>
+Tiles<T> portable_tiles(const Geometry& geometry) {
+  const Index dim = geometry.dim;
+  // A sum drifts by up to 0.35 roundings a term. In float64 the norms drift as the products do.
+  const auto terms =
+      static_cast<double>(std::min<Index>(dim, kPortableDepth<T>) + dim / kPortableDepth<T>);
+  return {.entry = {portable<T>, kPlainThreads},
+          .rows = kPlainRows,
+          .pack = {pack<T>, kTile},
+          .packed_bytes = static_cast<int>(kTile * round_up((dim + 2) * sizeof(T), 16)),
+          .rounding = sizeof(T) == 4 ? (0.35 * terms + 6) * 0x1p-24 : (0.7 * terms + 6) * 0x1p-53};
+}
+
+template Tiles<float> portable_tiles(const Geometry&);
+template Tiles<double> portable_tiles(const Geometry&);
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,28 @@
+// The shape of the kernels that use no shared memory: 8 warps, each with a 32 × 32 tile.
+#pragma once
+
+#include "cuda/kernels/epilogue.cuh"
+
+namespace pairsum::cuda {
+
+inline constexpr int kPlainRows = 2 * kWarp;
+inline constexpr int kPlainThreads = 8 * kWarp;
+
+/// Calls `compute(tile, item)` and then the epilogue for each of this warp's tiles.
+template <class T, class Compute>
+__device__ __forceinline__ void for_each_warp_tile(const Launch<T>& launch, Compute compute) {
+  const Item item = launch.items[blockIdx.x];
+  const int warp = warp_index();
+  const int row = item.row + warp / 4 * kWarp;
+  if (row >= item.row_end) return;
+  for (int column = item.column + warp % 4 * kWarp; column < item.column_end; column += kTile) {
+    Tile<T, 4, 1> tile;
+    tile.first_row = row + first_row_of_lane();
+    tile.first_column = column;
+    prefetch_weights<kWarp>(launch, column);
+    compute(tile, item);
+    finish(tile, launch, item);
+  }
+}
+
+}  // namespace pairsum::cuda

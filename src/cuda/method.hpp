@@ -1,0 +1,42 @@
+// The three ways to get from tasks to sums on a GPU.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "cuda/handles.hpp"
+
+namespace pairsum::cuda {
+
+template <class T>
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  [[nodiscard]] virtual Index workspace_bytes(Index count) const = 0;
+  /// `launch` describes the product, but has no items yet.
+  virtual void multiply(const Launch<T>& launch, const Product& product,
+                        std::span<const Task> tasks) = 0;
+};
+
+/// Room for a launch's items, whose number grows with the logarithm of the work and with the tasks.
+inline constexpr Index kItemBytes = Index{32} << 20;
+
+/// One kernel computes distances and credits them.
+template <class T>
+std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Queue& queue);
+
+/// One kernel stores patches of D, and another multiplies them by many columns.
+template <class T>
+std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, const WideProduct<T>& wide,
+                                       const Geometry& geometry, const Queue& queue);
+
+/// cuBLAS computes patches of dot products, and a kernel turns them into sums.
+template <class T>
+std::unique_ptr<Method<T>> portable_method(const Tiles<T>& tiles, const Geometry& geometry,
+                                           const Queue& queue);
+
+/// Such as "13.1.0".
+std::string cublas_version();
+
+}  // namespace pairsum::cuda

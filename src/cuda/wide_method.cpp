@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <vector>
+
+#include "cuda/method.hpp"
+#include "cuda/schedule.hpp"
+
+namespace pairsum::cuda {
+namespace {
+
+/// The most sources in one floating-point sum. It bounds the drift of float32.
+constexpr Index kPatchSide = 2304;
+
+/// Enough distances between two launches that starting and ending them costs about 1%.
+constexpr Index kStoredValues = Index{96} << 20;
+
+template <class T>
+class WideMethod final : public Method<T> {
+ public:
+  WideMethod(const Tiles<T>& tiles, const WideProduct<T>& wide, const Geometry& geometry,
+             const Queue& queue)
+      : entry_(tiles.entry),
+        shape_{tiles.rows, tiles.panels, prepare(tiles.entry, queue), Scratch::blocks},
+        wide_(wide),
+        wide_slots_(prepare(wide.entry, queue)),
+        strip_(geometry.strip),
+        positions_(round_up(geometry.positions, kPanel)),
+        queue_(queue),
+        items_(queue.stream),
+        wide_items_(queue.stream),
+        store_(queue.stream),
+        weights_(queue.stream) {}
+
+  [[nodiscard]] Index workspace_bytes(Index count) const override {
+    return kItemBytes + std::min(kStoredValues, positions_ * positions_) * Index{sizeof(T)} +
+           ceil_div(count, kTile) * (positions_ / kWarp) * kWeightBlockBytes;
+  }
+
+  void multiply(const Launch<T>& launch, const Product& product,
+                std::span<const Task> tasks) override {
+    WideLaunch<T> second = pack_weights(product, tasks);
+    auto groups = cut_into_patches(tasks, strip_, kPatchSide, kStoredValues);
+    Index values = 0;
+    for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
+    Launch<T> first = launch;
+    second.store = first.store = store_.reserve<T>(values);
+
+    for (std::vector<Patch>& patches : groups) {
+      // The second product needs both triangles of a square on the diagonal.
+      for (Patch& patch : patches) {
+        if (patch.task.credit == Credit::diagonal) patch.task.credit = Credit::rows;
+      }
+      const std::vector<Item> items = make_items(patches, shape_);
+      const std::vector<WideItem> wide_items = make_wide_items(patches);
+      first.items = items_.upload<Item>(items);
+      second.items = wide_items_.upload<WideItem>(wide_items);
+      second.item_count = static_cast<int>(wide_items.size());
+      start(entry_, first, queue_, std::ssize(items));
+      start(wide_.entry, second, queue_,
+            std::min<Index>(wide_slots_, std::ssize(wide_items) * second.column_tiles));
+    }
+  }
+
+ private:
+  /// Packs the weights of the positions that the tasks sum over.
+  WideLaunch<T> pack_weights(const Product& product, std::span<const Task> tasks) {
+    Range used = tasks.front().columns;
+    for (const Task& task : tasks) {
+      for (const Range range :
+           {task.columns, task.credit == Credit::rows ? task.columns : task.rows}) {
+        used = {std::min(used.begin, range.begin), std::max(used.end, range.end)};
+      }
+    }
+    const Index column_tiles = ceil_div(product.count, kTile);
+    const Index blocks = product.weight_stride / kWarp;
+    const WeightPacking<T> packing{
+        .weights = static_cast<const T*>(product.weights),
+        .weight_stride = product.weight_stride,
+        .count = static_cast<int>(product.count),
+        .packed = weights_.reserve<std::byte>(column_tiles * blocks * kWeightBlockBytes),
+        .weight_blocks = blocks,
+        .first_block = used.begin / kWarp};
+    start(wide_.pack, packing, queue_, ceil_div(used.size(), kWarp), column_tiles);
+    WideLaunch<T> launch{};
+    launch.column_tiles = static_cast<int>(column_tiles);
+    launch.count = packing.count;
+    launch.weights = packing.packed;
+    launch.weight_blocks = blocks;
+    launch.sums = product.sums;
+    return launch;
+  }
+
+  Entry<Launch<T>> entry_;
+  ItemShape shape_;
+  WideProduct<T> wide_;
+  int wide_slots_;
+  Index strip_;
+  Index positions_;
+  Queue queue_;
+  Workspace items_;
+  Workspace wide_items_;
+  Workspace store_;
+  Workspace weights_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, const WideProduct<T>& wide,
+                                       const Geometry& geometry, const Queue& queue) {
+  return std::make_unique<WideMethod<T>>(tiles, wide, geometry, queue);
+}
+
+template std::unique_ptr<Method<float>> wide_method(const Tiles<float>&, const WideProduct<float>&,
+                                                    const Geometry&, const Queue&);
+template std::unique_ptr<Method<double>> wide_method(const Tiles<double>&,
+                                                     const WideProduct<double>&, const Geometry&,
+                                                     const Queue&);
+
+}  // namespace pairsum::cuda

@@ -59,10 +59,10 @@ void write_npy(const Result& result, AtomicFile& file) {
 void write_text(const Result& result, AtomicFile& file, char delimiter) {
   const bool named = result.row_names != nullptr && !result.row_names->empty();
   std::string pending;
-  if (named) pending += delimiter;  // The unnamed index column of pandas and R.
+  if (named) pending.append(result.row_names_title) += delimiter;
   std::vector<std::string> label_fields;
   if (result.labels != nullptr) {
-    pending.append("label") += delimiter;
+    pending.append(result.labels_title) += delimiter;
     for (const auto& name : result.labels->names)
       label_fields.push_back(csv_field(name, delimiter));
   }

@@ -25,6 +25,8 @@ struct Result {
   /// order, and the dropped ones hold NaN.
   std::span<const std::int64_t> kept_rows{};
   std::int64_t file_rows = 0;
+  std::string row_names_title{};  ///< Empty is the unnamed index column of pandas and R.
+  std::string labels_title = "label";
 };
 
 /// An output whose name gives its format: .npy, .csv, or tab-separated .tsv and .txt.

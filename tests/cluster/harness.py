@@ -1,0 +1,168 @@
+"""Runs jobs on this machine or on the hosts of with-hosts.sh, and reaches their ranks."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).resolve().parent
+JOBS = HERE.parents[1] / "jobs"
+PROGRAM = os.path.abspath(os.environ.get("PAIRSUM_BIN", HERE.parents[1] / "build/bin/pairsum"))
+ON_GPU = os.environ.get("PAIRSUM_TEST_BACKEND") == "cuda"
+BACKEND = ["--backend", "cuda", "--share-gpu"] if ON_GPU else ["--backend", "cpu"]
+ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMP_NUM_THREADS": "1",
+}
+MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
+# Open MPI 4 and 5 name the ssh program differently.
+MPIRUN_ON_TWO_HOSTS = [
+    "env",
+    f"OMPI_MCA_plm_rsh_agent={HERE}/on-host.sh",
+    f"PRTE_MCA_plm_ssh_agent={HERE}/on-host.sh",
+    *MPIRUN,
+    *["-x", "OMP_NUM_THREADS", "-H", "n1:4,n2:4"],
+]
+PATIENCE = 120
+
+
+def until(condition, what):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def errors_in(text):
+    return [line for line in text.splitlines() if line.startswith("pairsum: error:")]
+
+
+def json_in(text):
+    """The last object in a log."""
+    return json.JSONDecoder().raw_decode(text, ("\n" + text).rindex("\n{"))[0]
+
+
+def write_problem(folder, points, dim=20):
+    """Returns the arguments of a product, and a check of its result against NumPy."""
+    random = np.random.default_rng(points)
+    x, alpha = random.random((points, dim)), random.random(points)
+    np.save(folder / "X.npy", x)
+    np.save(folder / "alpha.npy", alpha)
+    rows = np.linspace(0, points - 1, 50).astype(int)
+    expected = [np.linalg.norm(x - x[row], axis=1) @ alpha for row in rows]
+
+    def check(name="y.npy"):
+        np.testing.assert_allclose(np.load(folder / name)[rows], expected, rtol=1e-12)
+
+    return ["matvec", "X.npy", "--alpha", "alpha.npy"], check
+
+
+class Place:
+    """A folder to run commands in, and the way into their namespaces."""
+
+    def __init__(self, folder, enter=()):
+        self.folder = folder
+        self.enter = [*enter, f"--wdns={folder}"] if enter else []
+
+    def start(self, *command, env=None, **options):
+        return subprocess.Popen(
+            [*self.enter, *map(str, command)],
+            cwd=self.folder,
+            env=os.environ | ENVIRONMENT | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+    def run(self, *command, status=0, **options):
+        process = self.start("timeout", "-k", 5, PATIENCE, *command, **options)
+        out, err = process.communicate()
+        assert status is None or process.returncode == status, out + err
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    @contextlib.contextmanager
+    def job(self, launcher, ranks, *arguments):
+        job = Job(self, launcher, ranks, arguments)
+        try:
+            yield job
+        finally:
+            if job.process.poll() is None:
+                job.signal("KILL", *range(ranks))
+                job.process.kill()
+                job.process.wait()
+
+    def submit(self, script, *arguments, options=(), env=None):
+        env = {"PAIRSUM_BIN": PROGRAM, "PAIRSUM_BACKEND": "cpu"} | (env or {})
+        command = ["sbatch", "--parsable", *options, JOBS / script, *arguments]
+        return Batch(self, self.run(*command, env=env).stdout.strip())
+
+
+class Job:
+    """A running job whose ranks have written down their process IDs."""
+
+    def __init__(self, place, launcher, ranks, arguments):
+        self.place = place
+        self.pid_files = [place.folder / f"rank{rank}.pid" for rank in range(ranks)]
+        for file in self.pid_files:
+            file.unlink(missing_ok=True)
+        note = 'echo $$ >"rank${OMPI_COMM_WORLD_RANK:-${SLURM_PROCID:-0}}.pid"; exec "$@"'
+        self.process = place.start(*launcher, "sh", "-c", note, "sh", PROGRAM, *arguments)
+        self.pids = [until(lambda file=file: self._pid(file), "a rank") for file in self.pid_files]
+
+    @staticmethod
+    def _pid(file):
+        return file.exists() and file.read_text().strip()
+
+    def signal(self, name, *ranks):
+        pids = [self.pids[rank] for rank in ranks]
+        self.place.run("sh", "-c", f'kill -{name} "$@"', "sh", *pids, status=None)
+
+    def await_work(self, cpu_seconds):
+        """Waits until the ranks have on average used more CPU time than their start takes."""
+
+        def busy():
+            assert self.process.poll() is None, self.process.communicate()
+            lines = self.place.run("cat", *(f"/proc/{pid}/stat" for pid in self.pids)).stdout
+            ticks = [sum(map(int, line.split()[13:15])) for line in lines.splitlines()]
+            return np.mean(ticks) / os.sysconf("SC_CLK_TCK") > cpu_seconds
+
+        until(busy, "the ranks to compute")
+
+    def finish(self):
+        """Returns the exit status and stderr."""
+        _, err = self.process.communicate(timeout=PATIENCE)
+        return self.process.returncode, err
+
+
+class Batch:
+    """A submitted batch job."""
+
+    def __init__(self, place, number):
+        self.place = place
+        self.number = number
+
+    def fields(self):
+        words = self.place.run("scontrol", "show", "job", self.number).stdout.split()
+        return dict(word.split("=", 1) for word in words if "=" in word)
+
+    def log(self):
+        return (self.place.folder / f"pairsum-{self.number}.log").read_text()
+
+    def await_step(self):
+        command = ["squeue", "--noheader", "--steps", "--format=%i", "--jobs", self.number]
+        until(lambda: f"{self.number}.0" in self.place.run(*command).stdout, "the job's step")
+
+    def finish(self, status=0):
+        until(lambda: self.fields()["JobState"] in ("COMPLETED", "FAILED"), "the job to end")
+        assert self.fields()["ExitCode"] == f"{status}:0", self.log()
+        return self.log()

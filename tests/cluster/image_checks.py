@@ -1,0 +1,34 @@
+"""The main job from the Apptainer image that container.sh builds and names in PAIRSUM_IMAGE."""
+
+import os
+
+from harness import MPIRUN_ON_TWO_HOSTS, errors_in, json_in, write_problem
+
+IMAGE = os.environ.get("PAIRSUM_IMAGE")
+
+
+def test_under_mpirun(hosts):
+    arguments, check = write_problem(hosts.folder, 5000, dim=100)
+    command = ["apptainer", "run", "--userns", IMAGE, *arguments, "-o", "y.npy", "--json"]
+    assert json_in(hosts.run(*MPIRUN_ON_TWO_HOSTS, "-np", 8, *command).stdout)["ranks"] == 8
+    check()
+
+
+def test_under_srun_through_a_requeue(slurm):
+    arguments, check = write_problem(slurm.folder, 100000)
+    env = {"PAIRSUM_IMAGE": IMAGE, "APPTAINER_USERNS": "1"}
+    options = ["--ntasks-per-node=4"]
+    job = slurm.submit(
+        "apptainer.sbatch", *arguments, "-o", "y.npy", "--json", options=options, env=env
+    )
+    job.await_step()
+    slurm.run("scancel", "--batch", "--signal=USR1", job.number)
+    summary = json_in(job.finish())
+    assert (summary["ranks"], summary["resumed"], job.fields()["Restarts"]) == (8, True, "1")
+    check()
+
+
+def test_a_cleaned_environment_is_refused(slurm):
+    env = {"PAIRSUM_IMAGE": IMAGE, "APPTAINER_USERNS": "1", "APPTAINER_CLEANENV": "1"}
+    job = slurm.submit("apptainer.sbatch", "bench", options=["--ntasks-per-node=1"], env=env)
+    assert "wrong launch" in errors_in(job.finish(2))[0]

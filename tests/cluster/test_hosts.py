@@ -1,0 +1,33 @@
+"""mpirun across two hosts."""
+
+import pytest
+from harness import MPIRUN_ON_TWO_HOSTS, PROGRAM, errors_in, json_in, write_problem
+
+LAUNCHER = [*MPIRUN_ON_TWO_HOSTS, "-np", 8]
+
+
+@pytest.mark.parametrize("distribution", ["replicated", "sharded"])
+def test_eight_ranks_on_two_hosts_equal_one(hosts, distribution):
+    arguments, check = write_problem(hosts.folder, 5000)
+    command = [PROGRAM, *arguments, "--backend", "cpu"]
+    hosts.run(*command, "-o", "alone.npy")
+    result = hosts.run(*LAUNCHER, *command, "--distribution", distribution, "-o", "y.npy", "--json")
+    assert json_in(result.stdout)["ranks"] == 8
+    check()
+    assert (hosts.folder / "y.npy").read_bytes() == (hosts.folder / "alone.npy").read_bytes()
+
+
+def test_devices_names_each_host(hosts):
+    result = hosts.run(*LAUNCHER, PROGRAM, "devices", "--backend", "cpu", "--json")
+    assert [rank["host"] for rank in json_in(result.stdout)["ranks"]] == 4 * ["n1"] + 4 * ["n2"]
+
+
+def test_a_host_that_is_cut_off_ends_the_job(hosts):
+    endless = ["bench", "--runs", 10**8, "--timeout", 4, "--backend", "cpu"]
+    with hosts.job(LAUNCHER, 8, *endless) as job:
+        job.await_work(0.5)
+        hosts.run("ip", "link", "set", "to-n2", "nomaster")
+        status, err = job.finish()
+    assert status != 0
+    [message] = errors_in(err)
+    assert "rank 7 on n2 gave no sign of life" in message

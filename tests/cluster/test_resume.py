@@ -1,0 +1,65 @@
+"""Nothing is lost to a kill at any moment, or to a full disk."""
+
+import random
+import time
+
+from harness import BACKEND, MPIRUN, PROGRAM, errors_in, json_in, write_problem
+
+SAVING = ["--checkpoint", "state", "--checkpoint-every", 0, "-o", "y.npy", *BACKEND]
+
+
+def test_fifty_killed_runs_resume_to_the_same_bits(here):
+    arguments, check = write_problem(here.folder, 20000)
+    output, state = here.folder / "y.npy", here.folder / "state"
+
+    def duration(launcher):
+        state.unlink(missing_ok=True)
+        start = time.monotonic()
+        here.run(*launcher, PROGRAM, *arguments, *SAVING)
+        return time.monotonic() - start
+
+    launchers = {1: [], 3: [*MPIRUN, "--mca", "odls_base_sigkill_timeout", 0, "-np", 3]}
+    seconds = {ranks: duration(launcher) for ranks, launcher in launchers.items()}
+    check()
+    expected = output.read_bytes()
+
+    chance = random.Random(4)
+    kills = resumed = 0
+    while kills < 50:
+        output.unlink()
+        state.unlink(missing_ok=True)
+        ranks = 3 if kills % 10 == 3 else 1
+        with here.job(launchers[ranks], ranks, *arguments, *SAVING) as job:
+            time.sleep(chance.uniform(0, seconds[ranks]))
+            job.signal("KILL", *range(ranks))
+            kills += job.finish()[0] != 0
+        assert not output.exists() or output.read_bytes() == expected
+        launcher = launchers[3 if kills % 10 == 7 else 1]
+        result = here.run(*launcher, PROGRAM, *arguments, *SAVING, "--json")
+        resumed += json_in(result.stdout)["resumed"]
+        assert output.read_bytes() == expected
+    assert resumed >= 10, "too few kills came after a checkpoint to test anything"
+
+
+def test_a_full_disk_loses_neither_the_output_nor_the_checkpoint(hosts):
+    arguments, check = write_problem(hosts.folder, 20000)
+    hosts.run(
+        "sh", "-c", "mkdir disk && mount -t tmpfs -o size=8m tmpfs disk && echo old >disk/y.npy"
+    )
+    command = [*MPIRUN, "-np", 2, PROGRAM, *arguments, *BACKEND]
+    saving = ["--checkpoint", "disk/state", "--checkpoint-every", 0]
+    hosts.run(*command, *saving, env={"PAIRSUM_STOP_FILE": "X.npy"}, status=75)
+    hosts.run("sh", "-c", "cat /dev/zero >disk/filler", status=1)
+    before = hosts.run("sh", "-c", "cksum disk/* && ls -A disk").stdout
+
+    for name, options in [("disk/y.npy", ["-o", "disk/y.npy"]), ("disk/state", saving)]:
+        result = hosts.run(*command, *options, status=None)
+        assert result.returncode in (1, 2)
+        [message] = errors_in(result.stderr)
+        assert name in message
+        assert "space" in message
+        assert hosts.run("sh", "-c", "cksum disk/* && ls -A disk").stdout == before
+
+    hosts.run("rm", "disk/filler")
+    assert json_in(hosts.run(*command, *saving, "-o", "y.npy", "--json").stdout)["resumed"]
+    check()

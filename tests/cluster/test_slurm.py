@@ -1,0 +1,118 @@
+"""The shipped batch scripts, on a real SLURM of two nodes."""
+
+import json
+import os
+import shutil
+
+from harness import JOBS, PROGRAM, errors_in, json_in, until, write_problem
+
+TWO_BY_FOUR = ["--ntasks-per-node=4", "--gpus-per-node=4"]
+SRUN = ["srun", "--nodes=2", "--ntasks-per-node=4", "--kill-on-bad-exit=1"]
+
+
+def leftovers(place):
+    return {path.name for path in place.folder.iterdir() if path.suffix not in (".npy", ".log")}
+
+
+def test_one_node(slurm):
+    arguments, check = write_problem(slurm.folder, 3000)
+    job = slurm.submit("single-node.sbatch", *arguments, "-o", "my y.npy", "--json")
+    assert json_in(job.finish())["ranks"] == 8
+    check("my y.npy")
+    assert not leftovers(slurm)
+
+
+def test_two_nodes_stop_requeue_and_resume(slurm):
+    arguments, check = write_problem(slurm.folder, 100000)
+    job = slurm.submit(
+        "multi-node.sbatch", *arguments, "-o", "y.npy", "--json", options=TWO_BY_FOUR
+    )
+    job.await_step()
+    slurm.run("scancel", "--batch", "--signal=USR1", job.number)
+    until(lambda: job.fields()["JobState"] != "RUNNING", "the job to stop")
+    assert not (slurm.folder / "y.npy").exists()
+
+    log = job.finish()
+    assert job.fields()["Restarts"] == "1"
+    assert "requeueing" in log
+    assert json_in(log)["resumed"]
+    assert json_in(log)["ranks"] == 8
+    check()
+    slurm.run(
+        PROGRAM, *arguments, "--backend", "cpu", "-o", "alone.npy", env={"OMP_NUM_THREADS": "2"}
+    )
+    assert (slurm.folder / "y.npy").read_bytes() == (slurm.folder / "alone.npy").read_bytes()
+    assert not leftovers(slurm)
+
+
+def test_a_job_never_takes_the_cpu_unasked(slurm):
+    env = {"PAIRSUM_BACKEND": "", "CUDA_VISIBLE_DEVICES": ""}
+    log = slurm.submit("multi-node.sbatch", "bench", options=["--gpus-per-node=0"], env=env).finish(
+        2
+    )
+    [message] = errors_in(log)
+    assert "no GPU is visible" in message
+
+
+def test_a_copied_script_passes_selftest(slurm):
+    copy = shutil.copy(JOBS / "multi-node.sbatch", slurm.folder)
+    job = slurm.submit(
+        copy, "selftest", "--json", options=TWO_BY_FOUR, env={"PAIRSUM_HOME": str(JOBS.parent)}
+    )
+    assert json_in(job.finish())["passed"]
+
+
+def test_scaling_study(slurm):
+    options = ["--ntasks-per-node=3"]
+    job = slurm.submit("scaling.sbatch", "--points=2000", "--runs", 2, options=options)
+    table = job.finish().split("efficiency\n")[1]
+    assert [line.split()[0] for line in table.splitlines()] == ["1", "2", "4", "6"]
+    runs = [json.loads(path.read_text()) for path in slurm.folder.glob("*-scaling/*.json")]
+    assert sorted(run["ranks"] for run in runs) == [1, 2, 4, 6]
+    assert len({run["total"] for run in runs}) == 1
+
+
+def test_pyxis_script_names_its_image_and_folders(slurm):
+    """A stand-in for the plug-in takes its options off the command line."""
+    tools = slurm.folder / "tools"
+    tools.mkdir()
+    (tools / "pairsum").symlink_to(PROGRAM)
+    (tools / "srun").write_text(f"""#!/bin/bash
+        for word; do
+          if [[ $word == --container-* ]]; then echo "$word"; else rest+=("$word"); fi
+        done
+        exec {shutil.which("srun")} "${{rest[@]}}"
+    """)
+    (tools / "srun").chmod(0o755)
+    (slurm.folder / "image.sqsh").touch()
+    arguments, check = write_problem(slurm.folder, 500)
+    env = {"PAIRSUM_IMAGE": "image.sqsh", "PATH": f"{tools}:{os.environ['PATH']}"}
+    log = slurm.submit(
+        "pyxis.sbatch", *arguments, "-o", "y.npy", options=TWO_BY_FOUR, env=env
+    ).finish()
+    assert f"--container-image={slurm.folder}/image.sqsh\n" in log
+    assert f"--container-mounts={slurm.folder}:{slurm.folder}\n" in log
+    check()
+
+
+def test_separate_one_rank_jobs_are_refused(slurm):
+    result = slurm.run(*SRUN, "--mpi=none", PROGRAM, "bench", status=None)
+    assert result.returncode != 0
+    [message] = errors_in(result.stderr)
+    assert "srun started 8 tasks" in message
+
+
+def test_the_program_runs_alone_inside_an_allocation(slurm):
+    result = slurm.run("salloc", "--ntasks=8", PROGRAM, "bench", "--points", 100, "--json")
+    assert json_in(result.stdout)["ranks"] == 1
+
+
+def test_a_frozen_rank_ends_the_step(slurm):
+    endless = ["bench", "--runs", 10**8, "--timeout", 4, "--backend", "cpu"]
+    with slurm.job([*SRUN, "--mpi=pmix"], 8, *endless) as job:
+        job.await_work(0.5)
+        job.signal("STOP", 5)
+        status, err = job.finish()
+    assert status != 0
+    [message] = errors_in(err)
+    assert "rank 5 on n2 gave no sign of life" in message

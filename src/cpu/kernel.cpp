@@ -18,6 +18,9 @@ namespace {
 /// feature saves over the direct form's two.
 constexpr Index kLeastGramDim = 12;
 
+/// With more features than this, the rows of an exact panel evict each other from the first cache.
+constexpr Index kMostUnpackedDim = 16;
+
 bool chooses_gram(const Geometry& geometry) {
   const bool manhattan = geometry.formula.manhattan;
   if (geometry.kernel == "auto") return !manhattan && geometry.dim >= kLeastGramDim;
@@ -44,11 +47,13 @@ T suspect_share(const Geometry& geometry) {
 
 template <class T>
 Method<T> choose_method(const Geometry& geometry) {
+  const bool gram = chooses_gram(geometry);
   Method<T> method{.dim = geometry.dim,
                    .formula = geometry.formula.as<T>(),
-                   .gram = chooses_gram(geometry),
-                   .centre = {geometry.centre.begin(), geometry.centre.end()},
+                   .gram = gram,
+                   .packs = gram || geometry.dim > kMostUnpackedDim,
                    .suspect_share = suspect_share<T>(geometry)};
+  if (gram) method.centre.assign(geometry.centre.begin(), geometry.centre.end());
   method.centre.resize(geometry.dim);
   return method;
 }
@@ -108,7 +113,7 @@ class BlockKernel final : public Kernel {
   }
 
   void pack(const Points& points) override {
-    if (!method_.gram) return;
+    if (!method_.packs) return;
     const Index panels = ceil_div(points.positions.size(), kPanel);
 #pragma omp parallel for schedule(static) num_threads(threads_) if (panels > 1)
     for (Index panel = 0; panel < panels; ++panel) {

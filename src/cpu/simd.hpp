@@ -30,12 +30,13 @@ struct Method {
   Index dim = 0;
   Formula<T> formula{};
   bool gram = false;
-  std::vector<T> centre{};
+  bool packs = false;
+  std::vector<T> centre{};  ///< Zeros for the direct form.
   /// The Gram form's square is not trusted below this share of the sum of the two norms.
   T suspect_share = 0;
 
   /// Elements in a packed panel: its centred coordinates, and then their squared norms.
-  [[nodiscard]] Index packed_size() const { return gram ? (dim + 1) * kPanel : 0; }
+  [[nodiscard]] Index packed_size() const { return packs ? (dim + 1) * kPanel : 0; }
 };
 
 /// One thread's memory.

@@ -119,14 +119,16 @@ HWY_NOINLINE HWY_FLATTEN PatchList<T> sweep(const Method<T>& method, const Panel
   constexpr bool kGram = std::is_same_v<Term, Multiply>;
   const Formula<T> formula = method.formula;
   const Index dim = method.dim;
+  // Packed coordinates that are centred have been rounded, and cannot serve a repair.
+  const bool packed = kGram || (method.packs && !method.gram);
   PatchList<T> suspects;
   for (Index first = 0; first < dim; first += kChunk) {
     const Index depth = std::min(kChunk, dim - first);
-    const T* x = (kGram ? targets.packed : targets.exact) + first * kPanel;
-    const T* y = (kGram ? sources.packed : sources.exact) + first * kPanel;
+    const T* x = (packed ? targets.packed : targets.exact) + first * kPanel;
+    const T* y = (packed ? sources.packed : sources.exact) + first * kPanel;
     for (const auto place : patches.places()) {
       Patch<T> patch;
-      if constexpr (kGram) {
+      if (packed) {
         patch.template compute<Term>(depth, x + packed_offset<T>(place.target, depth), kGroup<T>,
                                      y + packed_offset<T>(place.source, depth), kGroup<T>, 1);
       } else {

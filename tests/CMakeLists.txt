@@ -18,6 +18,6 @@ function(pairsum_pytest name path)
 endfunction()
 include(support/mpi_main.cmake)
 
-foreach(part support core io comm kernels engine analysis cli)
+foreach(part support core io comm kernels engine analysis cli peers)
   add_subdirectory(${part})
 endforeach()

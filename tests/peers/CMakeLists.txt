@@ -1,0 +1,1 @@
+pairsum_pytest(peers test_peers.py)

@@ -1,0 +1,63 @@
+"""Times the pairsum program."""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cases import Case
+from data import labelled_points
+from results import Measurement
+
+LONGEST_RUN_SECONDS = 120
+
+
+@dataclass
+class Program:
+    path: str
+    backend: str
+    kernel: str = "auto"
+
+    def _run(self, *arguments: object) -> Any:
+        done = subprocess.run(
+            [self.path, *map(str, arguments), "--backend", self.backend, "--json"],
+            capture_output=True,
+            text=True,
+            timeout=LONGEST_RUN_SECONDS,
+            check=False,
+        )
+        if done.returncode != 0:
+            raise RuntimeError(f"exit status {done.returncode}: {done.stderr[-250:]}")
+        return json.loads(done.stdout)
+
+    def setup(self) -> str:
+        report = self._run("devices")
+        return f"pairsum {report['version']} on {report['ranks'][0]['model']}"
+
+    def measure(self, case: Case) -> Measurement:
+        if case.silhouette:
+            return self._silhouette(case)
+        work = case.points**2 * (case.dim + 2 * case.columns)
+        runs = 3 if work > 5e12 or self.backend == "cpu" else 7 if work > 1e10 else 100
+        report = self._run(
+            *("bench", "--verify", "--runs", runs, "--kernel", self.kernel),
+            *("--points", case.points, "--dim", case.dim, "--columns", case.columns),
+            *("--precision", case.precision, "--data", case.data, "--metric", case.metric),
+        )
+        error = report["verify"]["worst_error"]
+        return Measurement(report["gpairs_per_second"], error, report["kernel"])
+
+    def _silhouette(self, case: Case) -> Measurement:
+        """The time is that of the whole command, reading the files included."""
+        with tempfile.TemporaryDirectory() as folder:
+            files = Path(folder, "points.npy"), Path(folder, "labels.npy")
+            for file, array in zip(files, labelled_points(case), strict=True):
+                np.save(file, array)
+            report = self._run(
+                "silhouette", files[0], "--labels", files[1], "--kernel", self.kernel
+            )
+        rate = case.points**2 / report["seconds"] / 1e9
+        return Measurement(rate, note=f"score {report['score']:.9f}")

@@ -87,6 +87,7 @@ bool is_short_text(hid_t type) {
 
 Hdf5File::Hdf5File(std::string path) : path_(std::move(path)) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  register_lzf_filter();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
   H5Pset_file_locking(access, false, true);  // Cluster file systems often have no locks.

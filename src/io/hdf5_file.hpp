@@ -31,6 +31,8 @@ class Hdf5Handle {
   hid_t id_;
 };
 
+void register_lzf_filter();
+
 class Hdf5File {
  public:
   explicit Hdf5File(std::string path);

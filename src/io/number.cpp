@@ -70,6 +70,7 @@ bool resembles_number(std::string_view text) {
     return std::string_view("$%,;' ()[]{}<>").find(c) != std::string_view::npos ||
            (grouped_by_dots && c == '.');
   });
+  if (bare.ends_with('-')) bare.pop_back();  // As accounting programs write a sign.
   return is_number(bare);
 }
 

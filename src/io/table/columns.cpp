@@ -47,13 +47,15 @@ class ColumnPlanner {
     const std::string_view name = layout_.names[static_cast<std::int64_t>(column)];
     if (column == 0 && name.empty()) return layout_.kinds[0] != ColumnKind::empty;
     if (name.starts_with("Unnamed: 0") || name == "...1") return true;
-    return column == 0 && is_one_of(name, {"id", "index", "idx", "row", "rownames", "row.names"}) &&
-           all_cells(0, is_integer) && is_distinct(layout_.sample, 0);
+    const bool named_so =
+        column == 0 && is_one_of(name, {"id", "index", "idx", "row", "rownames", "row.names"});
+    return (named_so || name.empty()) && all_cells(column, is_integer) &&
+           is_distinct(layout_.sample, column);
   }
 
   bool could_be_labels(std::size_t column) const {
     if (layout_.kinds[column] == ColumnKind::empty) return false;
-    if (column == 0 && layout_.sample.size() > 2 && is_distinct(layout_.sample, 0)) return false;
+    if (layout_.sample.size() > 2 && is_distinct(layout_.sample, column)) return false;
     return !layout_.is_numeric(column) || all_cells(column, [](std::string_view text) {
       const double value = parse_number(text).value_or(parse_number(text, ',').value_or(0));
       return !(value > std::floor(value));

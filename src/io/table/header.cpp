@@ -70,6 +70,10 @@ class HeaderFinder {
                         [](Cell cell) { return resembles_number(cell.raw); });
   }
 
+  bool follows_gap(std::size_t index) const {
+    return rows_[index].after_gap || (index > 0 && rows_[index - 1].fits(0));
+  }
+
   std::vector<Record> rows_below(std::size_t index) const {
     std::vector<Record> below;
     for (std::size_t i = index + 1; i < rows_.size(); ++i) {
@@ -112,7 +116,7 @@ class HeaderFinder {
       std::set<std::string_view> names;
       for (const Cell& cell : record.cells) names.insert(cell.raw);
       names.erase("");
-      if (names.size() < most + (record.after_gap ? 0 : 1)) continue;
+      if (names.size() < most + (follows_gap(i) ? 0 : 1)) continue;
       best = i;
       most = names.size();
     }
@@ -175,7 +179,7 @@ class HeaderFinder {
     for (std::size_t i = 1; i < std::min(rows_.size(), kMostTitles); ++i) {
       if (!is_unique(i - 1) || is_number(rows_[i - 1].raw)) break;
       const bool odd = count == i - 1 && !rows_[i - 1].fits(width_) && !is_short_header(i - 1);
-      if (odd || (rows_[i].after_gap && static_cast<std::int64_t>(i) <= surplus)) count = i;
+      if (odd || (follows_gap(i) && static_cast<std::int64_t>(i) <= surplus)) count = i;
     }
     return count;
   }

@@ -45,6 +45,12 @@ class TableParser {
       text.release_pages();
       released = record.raw.data();
     }
+    if (summary_line_ > 0) {
+      refuse(reading_.path,
+             "line {} looks like a summary of the rows above it; delete it, or rename it if it is "
+             "a row like the others",
+             summary_line_);
+    }
     check_left_out();
     deliver_all();
   }
@@ -74,11 +80,15 @@ class TableParser {
     if (record.after_delimiters && rows_ > 0) {
       once(told_empty_, "follows a row of empty cells; such rows are skipped");
     }
+  }
+
+  /// A last row called Total is no point, unless other rows have that label too.
+  void watch_for_summary(const Record& record) {
     const std::string_view first = record.cells[0].raw;
-    if (!first.empty() && !is_digit(first[0]) && layout_.width > 1 &&
-        is_one_of(first, {"total", "totals", "grand total", "sum", "mean", "average"})) {
-      once(told_total_, "is read as a row like the others; delete it if it is a summary");
-    }
+    const bool summary = layout_.width > 1 && !layout_.is_numeric(0) &&
+                         is_one_of(first, {"total", "totals", "grand total", "sum", "mean"});
+    summaries_ += summary ? 1 : 0;
+    summary_line_ = summary && summaries_ == 1 ? record.line : 0;
   }
 
   void add_row(const Record& record) {
@@ -107,6 +117,7 @@ class TableParser {
     for (std::size_t i = 0; i < left_out_.size(); ++i) {
       count(left_out_[i], record.cells[layout_.left_out[i]].raw, record.line);
     }
+    watch_for_summary(record);
     ++rows_;
   }
 
@@ -215,11 +226,12 @@ class TableParser {
   Strings row_names_;
   std::vector<Census> left_out_;
   std::int64_t rows_ = 0;
+  std::int64_t summaries_ = 0;
+  std::int64_t summary_line_ = 0;
   bool told_comment_ = false;
   bool told_hashed_ = false;
   bool told_multiline_ = false;
   bool told_empty_ = false;
-  bool told_total_ = false;
 };
 
 }  // namespace

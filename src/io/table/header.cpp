@@ -96,7 +96,11 @@ class HeaderFinder {
     const Record& record = rows_[index];
     if (!record.fits(width_)) return is_short_header(index);
     const Tally found = tally(record);
-    if (found.numbers > 0 || found.words == 0) return false;
+    if (found.numbers > 0) return false;
+    if (found.words == 0) {  // Labels whose only numbers are an unnamed index.
+      return wants_only_labels(reading_) && record.cells[0].raw.empty() && layout_.is_numeric(0) &&
+             is_word(record.cells[width_ - 1].raw);
+    }
     // 5.1x above a column of numbers is a slip rather than a name.
     if (numeric_.size() == 1) return !is_digit(record.cells[numeric_[0]].raw[0]);
     return 2 * found.words > numeric_.size() || record.cells[0].raw.empty();

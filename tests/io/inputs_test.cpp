@@ -1,0 +1,156 @@
+// FILE:NAME, the choice of columns, and how a command's files are fitted together.
+#include <unistd.h>
+
+#include "io/files.hpp"
+
+namespace pairsum::io {
+namespace {
+
+using Together = Files;
+
+constexpr const char* kTable =
+    "name,x,y,weight,kind\nr1,1,2,0.5,10\nr2,3,5,1.5,9\nr3,7,11,2.5,10\n";
+
+/// The read end of a pipe that holds `bytes`.
+class Pipe {
+ public:
+  explicit Pipe(const std::string& bytes) {
+    EXPECT_EQ(pipe(ends_), 0);
+    EXPECT_EQ(write(ends_[1], bytes.data(), bytes.size()), std::ssize(bytes));
+    close(ends_[1]);
+  }
+  ~Pipe() { close(ends_[0]); }
+  std::string path() const { return "/dev/fd/" + std::to_string(ends_[0]); }
+
+ private:
+  int ends_[2] = {-1, -1};
+};
+
+TEST_F(Together, LabelsAndAlphaAreNotFeatures) {
+  const Inputs inputs =
+      read_inputs({.points = save("t", kTable), .alpha = "./t:weight", .labels = "t:Kind"});
+  EXPECT_EQ(rows_of(inputs.points), kPoints);
+  EXPECT_EQ(rows_of(inputs.alpha), (Rows{{0.5}, {1.5}, {2.5}}));
+  EXPECT_TRUE(inputs.alpha && inputs.alpha->one_dimensional);
+  EXPECT_EQ(inputs.labels.value_or(Labels{}).codes, (std::vector<std::int32_t>{1, 0, 1}));
+  EXPECT_EQ(texts_of(inputs.row_names), (Texts{"r1", "r2", "r3"}));
+  EXPECT_TRUE(refused({.points = "t", .alpha = "t"}, "name alpha's column"));
+  EXPECT_TRUE(refused({.points = "t", .labels = "kind"}, "write FILE:kind"));
+}
+
+TEST_F(Together, FeaturesByNameNumberAndRange) {
+  save("t", kTable);
+  for (const char* features : {"x,y", "X, Y", "2,3", "2-3", "x-y"}) {
+    EXPECT_EQ(points_of({.points = "t", .features = features}), kPoints) << features;
+  }
+  EXPECT_EQ(points_of({"t:x,y"}), kPoints);
+  EXPECT_EQ(points_of({.points = "version1.npy", .features = "2,1"}),
+            (Rows{{2, 1}, {5, 3}, {11, 7}}));
+  EXPECT_TRUE(read_inputs({.points = "version1.npy", .features = "2"}).points.mapped);
+  EXPECT_TRUE(refused({.points = "t", .features = "x,z"}, "no column 'z'"));
+  EXPECT_TRUE(refused({.points = "t", .features = "0"}, "from 1 to 5"));
+  EXPECT_TRUE(refused({.points = "t", .features = "x,2"}, "twice"));
+  EXPECT_TRUE(refused({.points = "t", .features = "name"}, "'r1' is not a number"));
+  EXPECT_TRUE(refused({save("u", "a,a,b\n1,2,3\n") + ":a"}, "columns 1, 2 are all called"));
+}
+
+TEST_F(Together, TransposedTableSwapsItsNames) {
+  const Inputs inputs =
+      read_inputs({.points = save("t", "gene,a,b,c\nx,1,3,7\nz,0,0,0\ny,2,5,11\n"),
+                   .transpose = true,
+                   .features = "x,y"});
+  EXPECT_EQ(rows_of(inputs.points), kPoints);
+  EXPECT_EQ(texts_of(inputs.row_names), (Texts{"a", "b", "c"}));
+}
+
+TEST_F(Together, ColonsInNames) {
+  EXPECT_EQ(points_of({save("12:30.npy", contents("version1.npy"))}), kPoints);
+  EXPECT_EQ(points_of({save("a:b.csv", "t:1,u\n4,5\n") + ":t:1"}), (Rows{{4}}));
+  EXPECT_TRUE(refused({"version1.npy:X"}, "single array"));
+  EXPECT_TRUE(refused({"absent.npz:X"}, "absent.npz:X: no such file"));
+  EXPECT_TRUE(refused({"."}, "directory"));
+  EXPECT_TRUE(refused({"/dev/zero"}, "device"));
+}
+
+TEST_F(Together, Pipes) {
+  const Pipe table(kTable);
+  const Inputs inputs = read_inputs({.points = table.path() + ":x,y", .labels = table.path()});
+  EXPECT_EQ(rows_of(inputs.points), kPoints);
+  EXPECT_EQ(labels_of(inputs), (Texts{"10", "9", "10"}));
+  const Inputs array = read_inputs({Pipe(contents("version1.npy")).path()});
+  EXPECT_EQ(rows_of(array.points), kPoints);
+  EXPECT_FALSE(array.points.mapped);
+  EXPECT_EQ(points_of({Pipe(contents("zip64.npz")).path()}), kPoints);
+  EXPECT_TRUE(refused({Pipe(contents("plain.h5").substr(0, 1000)).path()}, "pipe"));
+}
+
+TEST_F(Together, AlphaHasARowForEachPoint) {
+  const auto alpha = [](const std::string& file) {
+    return Request{.points = "version1.npy", .alpha = file};
+  };
+  const Inputs wide = read_inputs(alpha("version2.npy"));
+  EXPECT_TRUE(wide.alpha && !wide.alpha->one_dimensional);
+  for (const char* text : {"1.5\n2.5\n3.5\n", "1.5 2.5 3.5\n", "0\n1.5\n2.5\n3.5\n"}) {
+    EXPECT_EQ(rows_of(read_inputs(alpha(save("a", text))).alpha), (Rows{{1.5}, {2.5}, {3.5}}));
+  }
+  EXPECT_TRUE(
+      refused(alpha(save("a", "1\n2\n3\n4\n5\n")), "5 rows, but version1.npy has 3 points"));
+  EXPECT_TRUE(refused(alpha(save("a", "1\n2\n")), "--transpose"));
+  EXPECT_TRUE(refused(alpha("transposed.npy"), "save its transpose"));
+}
+
+TEST_F(Together, NamedRowsArePairedByName) {
+  const Inputs inputs = read_inputs({.points = "pandas-defaults.csv",
+                                     .alpha = save("a", ",w\nr2,20\nr3,30\nr1,10\n"),
+                                     .labels = save("l", ",kind\nr3,c\nr1,a\nr2,b\n")});
+  EXPECT_EQ(rows_of(inputs.alpha), (Rows{{10}, {20}, {30}}));
+  EXPECT_EQ(labels_of(inputs), (Texts{"a", "b", "c"}));
+  EXPECT_TRUE(noted({.points = "pandas-index.csv", .labels = "l"}, "paired in order"));
+  // After a shuffle, only one of the two may have been given a fresh index.
+  EXPECT_TRUE(refused({.points = "pandas-index.csv", .labels = save("l", ",k\n2,c\n0,a\n1,b\n")},
+                      "another order"));
+}
+
+TEST_F(Together, NamedFeaturesArePairedByName) {
+  const auto other = [](const char* text) {
+    return Request{.points = "pandas-index.csv", .other_points = save("b", text)};
+  };
+  EXPECT_EQ(rows_of(read_inputs(other("y,z,x\n2,0,1\n")).other_points), (Rows{{1, 2}}));
+  EXPECT_TRUE(noted(other("u,v\n1,2\n"), "paired in order"));
+  EXPECT_TRUE(refused(other("1,2,3\n"), "has 3 features, but pandas-index.csv has 2"));
+}
+
+TEST_F(Together, MissingLabelsAreAnErrorOrDropped) {
+  Request request{.points = save("t", "name,x,w,kind\na,1,4,p\nb,2,5,\nc,3,6,q\n"),
+                  .alpha = "t:w",
+                  .labels = "t:kind"};
+  EXPECT_TRUE(refused(request, "line 3, column 4 ('kind')"));
+  EXPECT_TRUE(refused(request, "--drop-unlabelled"));
+  request.drop_unlabelled = true;
+  const Inputs inputs = read_inputs(request);
+  EXPECT_EQ(rows_of(inputs.points), (Rows{{1}, {3}}));
+  EXPECT_EQ(rows_of(inputs.alpha), (Rows{{4}, {6}}));
+  EXPECT_EQ(labels_of(inputs), (Texts{"p", "q"}));
+  EXPECT_EQ(inputs.file_row(1), 2);
+  EXPECT_EQ(texts_of(inputs.row_names), (Texts{"a", "b", "c"}));
+}
+
+TEST_F(Together, LabelsAreInNaturalOrder) {
+  save("t", "x,k\n1,c10\n1,10\n1,c9\n1,-1\n1,9\n1,-2\n1,c09b\n");
+  EXPECT_EQ(read_inputs({.points = "t", .labels = "t:k"}).labels.value_or(Labels{}).names,
+            (Texts{"-2", "-1", "9", "10", "c9", "c09b", "c10"}));
+}
+
+TEST(TableOptions, AreParsedOrRefused) {
+  const TableOptions options = parse_table_options("no", "tab", ",");
+  EXPECT_EQ(options.header, false);
+  EXPECT_EQ(options.delimiter, '\t');
+  EXPECT_EQ(options.decimal, ',');
+  EXPECT_FALSE(parse_table_options("", "", "").header.has_value());
+  EXPECT_THROW(parse_table_options("maybe", "", ""), InputError);
+  EXPECT_THROW(parse_table_options("", "5", ""), InputError);
+  EXPECT_THROW(parse_table_options("", "", ";"), InputError);
+}
+
+}  // namespace
+}  // namespace pairsum::io

@@ -1,0 +1,226 @@
+// Tables as people save them: the clean file's values, or a message that names the cause.
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <random>
+
+#include "io/files.hpp"
+#include "io/limits.hpp"
+
+namespace pairsum::io {
+namespace {
+
+using namespace std::string_literals;
+using Table = Files;
+
+Request table(std::string_view text, TableOptions options = {}) {
+  return {.points = save("t.csv", text), .table = options};
+}
+
+std::string repeated(std::string_view text, std::size_t times) {
+  std::string result;
+  while (times-- > 0) result += text;
+  return result;
+}
+
+TEST_F(Table, OrdinaryFormsGiveTheSamePoints) {
+  for (const char* text : {
+           "1,2\n3,5\n7,11",
+           "x,y\r\n1,2\r\n3,5\r\n7,11\r\n\r\n",
+           "x,y\r1,2\r3,5\r7,11\r",
+           "\xEF\xBB\xBF"
+           "1,2\n3,5\n7,11\n",
+           "x\ty\n1\t2\n3\t5\n7\t11\n",
+           "  1   2\n  3 \t 5  # remark\n  7  11\n",
+           "x | y\n1 | 2\n3 | 5\n7 | 11\n",
+           "x;y\n1,0;2,0\n3;5,00\n7,0;1,1e1\n",
+           "1,0 2,0\n3,0 5,0\n7,0 11,0\n",
+           "\"x\",\"y\"\n\"1,0\",\"2,0\"\n\"3,0\",\"5,0\"\n\"7,0\", \"11,0\"\n",
+           "+1., 2e0\n0.3D+01, 5\n7, 1.1E+1\n",
+           "sep=;\nx;y\n1;2\n3;5\n7;11\n",
+           "My results\n\nx,y\n1,2\n3,5\n7,11\n",
+           "My results,\n,\nx,y,\n1,2,\n,,\n3,5,\n7,11,\n,\n",
+           "\"Best\" results of all\n1 2\n3 5\n7 11\n",
+           "Rows:,3,\nname,x,y\na,1,2\nb,3,5\nc,7,11\n",
+           "size,\nx,y\n(cm),[kg]\n1,2\n3,5\n7,11\n",
+           "# it's \"odd, 1\n#\nx,y\n1,2\n#9,9\n3,5\n   \n7,11\n# end\n",
+           "```\nx,y\n1,2\n3,5\n7,11\n```\n",
+           "\"\",\"x\",\"y\"\n\"1\",1,2\n\"2\",3,5\n\"3\",7,11\n",
+           "\"x\" \"y\"\n\"1\" 1 2\n\"2\" 3 5\n\"3\" 7 11\n",
+           "x\ty\ng1\t1\t2\ng2\t3\t5\ng3\t7\t11\n",
+           ",Unnamed: 0,x,y\n0,4,1,2\n1,8,3,5\n2,9,7,11\n",
+           ",0,1\n0,1,2\n1,3,5\n2,7,11\n",
+           "Id,x,y\n1,1,2\n2,3,5\n3,7,11\n",
+           "x,note,y\n1,\"a, \"\"b\"\"\nc\",2\n3,5\" nail,5\n7,,11\n",
+           "group 100,1,2\ngroup 200,3,5\ngroup 300,7,11\n",
+           "colour,x,y\n#ff0000,1,2\n#00ff00,3,5\n#0000ff,7,11\n",
+           "day,x,y,unused\n2024-01-02,1,2,\n2024-01-03,3,5,NA\n2024-01-04,7,11,\n",
+       }) {
+    SCOPED_TRACE(text);
+    EXPECT_NO_THROW(EXPECT_EQ(points_of(table(text)), kPoints));
+  }
+}
+
+TEST_F(Table, AsPandasAndNumPyWriteThem) {
+  for (const char* file :
+       {"pandas-index.csv", "pandas-defaults.csv", "pandas-german.csv", "savetxt.txt"}) {
+    EXPECT_EQ(points_of({file}), kPoints) << file;
+  }
+  EXPECT_EQ(texts_of(read_inputs({"pandas-defaults.csv"}).row_names), (Texts{"r1", "r2", "r3"}));
+  EXPECT_EQ(texts_of(read_inputs({"savetxt.txt"}).points.column_names), (Texts{"x", "y"}));
+  EXPECT_TRUE(noted({"pandas-index.csv"}, "left out as an index"));
+  EXPECT_TRUE(noted({"pandas-index.csv"}, "features from 2 columns: 'x', 'y'"));
+  EXPECT_EQ(points_of({save("unmarked", contents("pandas-german.csv").substr(2))}), kPoints);
+  EXPECT_EQ(points_of(table("0,1,2\n0.5,1.0,2.0\n")), (Rows{{0.5, 1, 2}}));
+}
+
+TEST_F(Table, BadCellsAreNamedAndNeverDropped) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"x,y\n1,2\n3,\n7,11\n", "line 3, column 2 ('y'): the cell is empty"},
+      {"x,y\n1,oops\n3,5\n", "line 2, column 2 ('y'): 'oops' is not a number"},
+      {"oops,2\n3,5\n7,11\n", "line 1, column 1: 'oops'"},
+      {",2\n3.5,5\n7,11\n", "line 1, column 1: the cell is empty"},
+      {"a,\nb,5\nc,11\n", "line 1, column 2: the cell is empty"},
+      {"5.1x\n3\n7\n", "line 1, column 1: '5.1x'"},
+      {"x,y\n1,2\n#N/A,5\n7,11\n", "line 3, column 1 ('x'): '#N/A'"},
+      {"x,y\n1,?\n3,?\n7,11\n", "line 2, column 2"},
+      {"1\t\t2\n3\t4\t5\n", "line 1, column 2"},
+      {"1,nan\n3,nan\n", "line 1, column 2: 'nan'"},
+      {"1,2\n3,1e999\n", "line 2, column 2: '1e999' is not finite"},
+      {"x\n1\n\"\"\n7\n", "line 3, column 1"},
+      {"x,y\n1,$2\n3,$5\n", "'$2' is not a plain number"},
+      {"x,y\n1,2.5-\n3,5.5-\n", "'2.5-' is not a plain number"},
+      {"[[1,2,3],\n[4,5,6]]\n", "line"},
+      {"x;y\n1,5;2,5\n3.5;5,5\n", "line 3, column 1 ('x'): '3.5' does not fit the decimal comma"},
+      {"x,y\n1,2\n3\n7,11\n", "line 3 ('3') has 1 cell"},
+      {"1\n3,5\n7,11\n", "line 1 ('1') has 1 cell"},
+      {"x,y\n1,2\n3,5,6\n7,11\n", "line 3 ('3,5,6') has 3 cells"},
+      {"t,x\n\"a\nb\",1\nc,2\nd,\n", "line 5, column 2"},
+      {"x,t\n1,a\n2,\"b\n", "line 3 opens a quote"},
+      {"x,y\n1,2\nx,y\n3,5\n", "line 3, column 1"},
+      {"t,x,y\na,1,2\nb,3,5\nTotal,4,7\n", "line 4 looks like a summary"},
+      {"x,y\n", "no rows below line 1"},
+      {"a,b\nc,d\n", "no column of numbers"},
+      {"# nothing\n", "only comments"},
+      {"\n \n", "has no rows"},
+      {"1,2\n3,\033[2J\xff\n", "'\\x1b[2J\\xff'"}};
+  for (const auto& [text, cause] : cases) EXPECT_TRUE(refused(table(text), cause)) << text;
+}
+
+TEST_F(Table, AColumnIsJudgedByAllItsRows) {
+  const std::string text = "x,y\n" + repeated("1,\n", 2000) + "1,2\n";
+  EXPECT_TRUE(refused(table(text), "line 2, column 2 ('y'): the cell is empty"));
+  EXPECT_TRUE(noted(table("x,y\n1,a\n2,b\n3,4\n"), "column 'y', with 1 number in 3 rows"));
+}
+
+TEST_F(Table, AmbiguityIsRefusedUntilAnOptionSettlesIt) {
+  struct Case {
+    const char* text;
+    const char* option;
+    TableOptions options;
+    Rows points;
+  };
+  const Case cases[] = {
+      {"0,1\n2.5,3.5\n", "--header", {.header = true}, {{2.5, 3.5}}},
+      {"0,1,2\n3,4,5\n", "--header", {.header = false}, {{0, 1, 2}, {3, 4, 5}}},
+      {"land,2019,2020\na,5,6\n", "--header", {.header = true}, {{5, 6}}},
+      {"x,1,2\n3,4,5\n", "--header", {.header = true}, {{3, 4, 5}}},
+      {"x\n1,5\n2,5\n", "--decimal", {.decimal = ','}, {{1.5}, {2.5}}},
+      {"1,05\n2,5\n", "--delimiter", {.delimiter = ','}, {{1, 5}, {2, 5}}},
+      {"1,234\t5\n2,500\t6\n", "thousands", {.decimal = ','}, {{1.234, 5}, {2.5, 6}}},
+      {"1.234;5\n999;6\n", "thousands", {.decimal = '.'}, {{1.234, 5}, {999, 6}}},
+      {"x,y\n1,5,2,5\n", "--header", {.header = false}, {{1, 5, 2, 5}}},
+      {"1:2\n3:5\n", "--delimiter", {.delimiter = ':'}, {{1, 2}, {3, 5}}}};
+  for (const Case& c : cases) {
+    SCOPED_TRACE(c.text);
+    EXPECT_TRUE(refused(table(c.text), c.option));
+    EXPECT_NO_THROW(EXPECT_EQ(points_of(table(c.text, c.options)), c.points));
+  }
+}
+
+TEST_F(Table, SmallTablesOfIntegersAreData) {
+  EXPECT_EQ(points_of(table("0\n1\n10\n")), (Rows{{0}, {1}, {10}}));
+  EXPECT_EQ(points_of(table("0,0\n3,4\n")), (Rows{{0, 0}, {3, 4}}));
+  EXPECT_EQ(points_of(table("0,1\n2,3\n")), (Rows{{0, 1}, {2, 3}}));
+  EXPECT_EQ(points_of(table("0 1 2\n3 4 5\n")), (Rows{{0, 1, 2}, {3, 4, 5}}));
+  EXPECT_EQ(points_of(table("1e-999,4e-324\n")), (Rows{{0, 5e-324}}));
+}
+
+TEST_F(Table, LabelFiles) {
+  const std::pair<std::string, Texts> cases[] = {
+      {"a\nb\na\n", {"a", "b", "a"}},
+      {"kind\na\nb\na\n", {"a", "b", "a"}},
+      {"My labels\n\nkind\na\nb\na\n", {"a", "b", "a"}},
+      {"0\na\nb\na\n", {"a", "b", "a"}},
+      {"other\n1\n1\n", {"other", "1", "1"}},
+      {"cluster 1\ncluster 2\ncluster 1\n", {"cluster 1", "cluster 2", "cluster 1"}},
+      {"T, CD4+\nB\n\"N\"\"K\"\n", {"T, CD4+", "B", "N\"K"}},
+      {"# made today\n#1\n#2\n#1\n", {"#1", "#2", "#1"}},
+      {",kind\n0,a\n1,b\n2,a\n", {"a", "b", "a"}},
+      {"cell,kind\nc1,4\nc2,5\nc3,4\n", {"4", "5", "4"}},
+      {"cell,kind\nc1,a\nc2,b\nc3,a\n", {"a", "b", "a"}},
+      {"\"x\"\n\"1\" \"a\"\n\"2\" \"b\"\n\"3\" \"a\"\n", {"a", "b", "a"}},
+      {"1.000e+00\n1\n-2.0\n", {"1", "1", "-2"}},
+      {"1.1\n1.10\n007\n", {"1.1", "1.10", "007"}},
+      {"caf\xe9\ncafe\u0301\n café\0\n"s, {"café", "café", "café"}},
+      {"kind\n\"\"\nNA\nNa\n", {"Na"}}};
+  for (const auto& [text, labels] : cases) {
+    SCOPED_TRACE(text);
+    EXPECT_NO_THROW(EXPECT_EQ(labels_in(save("l.txt", text)), labels));
+  }
+}
+
+TEST_F(Table, AHeaderDoesNotHideAWrongNumberOfLabels) {
+  const auto request = [](const char* text) {
+    return Request{.points = "version1.npy", .labels = save("l.txt", text)};
+  };
+  EXPECT_TRUE(refused(request("a\nb\na\nb\n"), "has 4 labels"));
+  EXPECT_TRUE(refused(request("7\n1\n1\n2\n"), "has 4 labels"));
+  EXPECT_TRUE(refused(request("label\na\na\n"), "has 2 labels"));
+  EXPECT_TRUE(noted(request("kind\na\na\n"), "if it is a header"));
+  EXPECT_TRUE(noted(request("cat\nCat\ncat\n"), "'Cat' and 'cat'"));
+}
+
+TEST_F(Table, Limits) {
+  EXPECT_TRUE(refused(table(std::string(limits::kLine + 1, '1')), "line 1 is longer than"));
+  EXPECT_TRUE(refused(table(repeated("1,", limits::kColumns + 1)), "line 1 has more than"));
+  const std::string label(limits::kText + 1, 'a');
+  EXPECT_TRUE(refused({.points = save("t", "1," + label + "\n2,b\n"), .labels = "t:2"}, "limit"));
+}
+
+TEST_F(Table, RandomTablesInRandomStylesAreReadExactly) {
+  std::mt19937_64 random(1);
+  const auto below = [&](std::size_t bound) { return random() % bound; };
+  for (int trial = 0; trial < 300; ++trial) {
+    const char delimiter = ",;\t |"[below(5)];
+    const std::string end = Texts{"\n", "\r\n", "\r"}[below(3)];
+    const std::string quote = below(4) == 0 ? "\"" : "";
+    const bool comma = delimiter != ',' && below(2) == 0;
+    const bool header = below(2) == 0;
+    const bool indexed = header && delimiter != ' ' && below(2) == 0;
+    Rows points(2 + below(trial % 50 == 0 ? 3000 : 6), std::vector<double>(2 + below(4)));
+    std::string text = below(3) == 0 ? "Results" + end + end : "";
+    for (std::size_t j = 0; header && j < points[0].size(); ++j) {
+      if (indexed || j > 0) text += delimiter;
+      text += "f" + std::to_string(j);
+    }
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      text += end;
+      if (below(10) == 0) text.append(below(2) == 0 ? "# remark, 1" : "") += end;
+      if (indexed) text += std::to_string(i);
+      for (double& value : points[i]) {
+        value = std::ldexp(std::normal_distribution()(random), static_cast<int>(below(80)) - 40);
+        char digits[32];
+        std::string cell(digits, std::to_chars(digits, std::end(digits), value).ptr);
+        if (comma) std::replace(cell.begin(), cell.end(), '.', ',');
+        if (indexed || &value != points[i].data()) text += delimiter;
+        text.append(quote).append(cell).append(quote);
+      }
+    }
+    SCOPED_TRACE(text.substr(0, 400));
+    ASSERT_NO_THROW(ASSERT_EQ(points_of(table(text)), points));
+  }
+}
+
+}  // namespace
+}  // namespace pairsum::io

@@ -13,19 +13,11 @@
 
 namespace pairsum {
 
-/// Sets each of an array's words to one value.
-struct FillWords {
-  std::int64_t* words;
-  std::int64_t value;
-
-  PAIRSUM_HD void operator()(Index i) const { words[i] = value; }
-};
-
 struct Step {
-  std::variant<FillWords, ConvertRows, StoreRows, SurveyPoints, NormalisePoints, ScalePoints,
-               GatherPoints, FindNearestPivot, ArrangePoints, MeasureAlpha, ChooseExponents,
-               MakeWeights, FinishColumns, KeepLabel, KeepNearestMean, TotalPairs, StripMoments,
-               JoinMeans, JoinMoments, ExpandMoments>
+  std::variant<ConvertRows, StoreRows, SurveyPoints, NormalisePoints, ScalePoints, GatherPoints,
+               FindNearestPivot, ArrangePoints, MeasureAlpha, ChooseExponents, MakeWeights,
+               FinishColumns, KeepLabel, KeepNearestMean, TotalPairs, StripMoments, JoinMeans,
+               JoinMoments, ExpandMoments>
       function;
 };
 

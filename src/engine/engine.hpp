@@ -25,9 +25,10 @@ class Job {
  public:
   /// `identity` names the request and those of its arguments that change the result but reach no
   /// engine, such as a seed. `inputs` are rank 0's matrices that the whole sequence derives from.
-  /// With the options they make the checkpoint's fingerprint.
+  /// With the options they make the checkpoint's fingerprint. A caller whose previous job finished
+  /// with the same checkpoint file may have it replaced rather than refused.
   Job(const Context& context, const Options& options, const std::string& identity,
-      std::span<const MatrixView> inputs);
+      std::span<const MatrixView> inputs, bool may_replace_checkpoint = false);
   ~Job();
 
   /// Announces, for progress, the targets × sources of all the products to come.
@@ -51,6 +52,8 @@ struct Problem {
   std::span<const std::int32_t> groups{};
   /// For measurements: compute only the share that rank `first` of `second` would.
   std::optional<std::pair<int, int>> slice{};
+  /// Overrides the job's, so that several engines can share one.
+  std::optional<double> bandwidth{};
 };
 
 /// For each point, in the input's order.
@@ -59,8 +62,8 @@ struct GroupDistances {
   std::vector<double> nearest_mean;  ///< The least mean of D to the points of another group.
 };
 
-/// Fills `weights[column - columns.begin][point]`, on the host. It is called on every rank, and
-/// must give the same values on each.
+/// Fills `weights[column - columns.begin][point]`, on the host. It is called on rank 0, in batches
+/// of any size, and not for the columns that a checkpoint holds.
 using WeightSource = std::function<void(Range columns, std::span<std::int8_t> weights)>;
 
 /// Points that are distributed, ordered and packed, ready for products.
@@ -73,6 +76,8 @@ class Engine {
   [[nodiscard]] Index targets() const;
   [[nodiscard]] Index points() const;
   [[nodiscard]] Index dim() const;
+  /// Never `automatic`.
+  [[nodiscard]] Precision precision() const;
   /// The bandwidth in use, under a kernel.
   [[nodiscard]] std::optional<double> bandwidth() const;
 

@@ -1,0 +1,28 @@
+// The coordinates that kernels see: normalised for cosine, and scaled by a power of two.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "engine/loading.hpp"
+#include "engine/sample.hpp"
+
+namespace pairsum::engine {
+
+struct Frame {
+  Index exponent = 0;                 ///< A kernel's coordinate = the input's · 2^exponent
+  Index entry_exponent = 0;           ///< D = a kernel's entry · 2^entry_exponent
+  double diagonal = 0;                ///< Of the scaled box.
+  double largest_entry = 1;           ///< A positive bound on a kernel's entries.
+  std::optional<double> bandwidth{};  ///< In the input's units.
+};
+
+/// Collective. Transforms the loaded sets, whose boxes are given, in place.
+Frame fit_frame(const Team& team, std::span<PointSet> sets, std::vector<Box> boxes, Metric metric);
+
+/// Collective. The formula in the frame's units. Under a kernel it sets `frame.bandwidth`, or
+/// refuses it.
+Formula<double> fit_formula(const Team& team, Frame& frame, const Sample& sample, Metric metric,
+                            std::optional<double> bandwidth, Precision precision);
+
+}  // namespace pairsum::engine

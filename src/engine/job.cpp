@@ -1,0 +1,112 @@
+#include "engine/job.hpp"
+
+#include "pairsum/error.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+/// A job may have thousands of short products.
+constexpr double kQuietSeconds = 0.1;
+
+void note_times(Timings& seconds, std::span<const std::int64_t> nanoseconds) {
+  const auto slowest = std::max_element(nanoseconds.begin(), nanoseconds.end());
+  const auto fastest = std::min_element(nanoseconds.begin(), nanoseconds.end());
+  seconds.computing = 1e-9 * static_cast<double>(*slowest);
+  seconds.computing_fastest = 1e-9 * static_cast<double>(*fastest);
+  seconds.slowest_rank = static_cast<int>(slowest - nanoseconds.begin());
+  seconds.fastest_rank = static_cast<int>(fastest - nanoseconds.begin());
+}
+
+}  // namespace
+
+void Job::State::meet(std::span<std::int64_t> values, std::string_view what) {
+  comm::Group& group = *team->group;
+  std::vector<std::int64_t> message(2 + group.size() + values.size());
+  const std::span<std::int64_t> times = std::span(message).subspan(2, group.size());
+  message[0] = options.should_stop && options.should_stop() ? 1 : 0;
+  message[1] = group.rank() == 0 && journal && journal->due() ? 1 : 0;
+  times[group.rank()] = std::llround(computing_seconds * 1e9);
+  std::copy(values.begin(), values.end(), times.end());
+  group.allreduce(message.data(), std::ssize(message), comm::Reduce::sum, what);
+  std::copy_n(times.end(), values.size(), values.begin());
+  stop_agreed = stop_agreed || message[0] != 0;
+  save_agreed = message[1] != 0;
+  note_times(report.seconds, times);
+}
+
+void Job::State::obey(const std::function<Snapshot()>& snapshot) {
+  if (journal && (save_agreed || stop_agreed)) {
+    const Stopwatch watch;
+    journal->save(snapshot, stop_agreed);
+    report.seconds.checkpoints += watch.seconds();
+  }
+  if (!stop_agreed) return;
+  team->group->agree("stopping", [&] {
+    throw Stopped(journal ? "stopped on request; run the same job again to resume from " +
+                                options.checkpoint
+                          : "stopped on request, with no checkpoint to resume from");
+  });
+}
+
+void Job::State::poll(std::span<std::int64_t> values) {
+  const bool first = !since_start;
+  if (first) since_start.emplace();
+  if (first || since_progress.seconds() >= kQuietSeconds) tell_progress(0);
+  meet(values, "starting a product");
+  save_agreed = save_agreed && !first;  // There is nothing new to save.
+  obey();
+}
+
+void Job::State::tell_progress(double pairs) {
+  since_progress.lap();
+  if (!options.on_progress || team->group->rank() != 0) return;
+  const double done = pairs_done + pairs;
+  const double seconds = since_start ? since_start->seconds() : 0;
+  options.on_progress(
+      {.pairs_done = done,
+       .pairs_total = std::max(pairs_expected, done),
+       .pairs_per_second = seconds > 0 ? std::max(0.0, done - pairs_restored) / seconds : 0});
+}
+
+void Job::State::count_batch(double pairs, double floor) {
+  pairs_done += pairs;
+  report.accumulator_floor = std::max(report.accumulator_floor, floor);
+}
+
+Job::Job(const Context& context, const Options& options, const std::string& identity,
+         std::span<const MatrixView> inputs, bool may_replace_checkpoint)
+    : state_(std::make_unique<State>(context, options)) {
+  if (options.checkpoint.empty()) return;
+  enter(*state_->team, [&] {
+    const Stopwatch watch;
+    state_->journal.emplace(*state_->team, options, identity, inputs, may_replace_checkpoint);
+    state_->report.resumed = state_->journal->resumed();
+    state_->report.seconds.checkpoints += watch.seconds();
+  });
+}
+
+Job::~Job() = default;
+
+void Job::expect_pairs(double pairs) { state_->pairs_expected = state_->pairs_done + pairs; }
+
+Report Job::finish() {
+  State& job = *state_;
+  if (job.journal || job.options.on_progress) {
+    enter(*job.team, [&] {
+      const Stopwatch watch;
+      if (job.journal) {
+        job.journal->close();
+        job.report.seconds.checkpoints += watch.seconds();
+      }
+      job.pairs_done = std::max(job.pairs_done, job.pairs_expected);
+      job.tell_progress(0);
+    });
+  }
+  if (job.team->group->size() == 1) {
+    job.report.seconds.computing = job.computing_seconds;
+    job.report.seconds.computing_fastest = job.computing_seconds;
+  }
+  return job.report;
+}
+
+}  // namespace pairsum::engine

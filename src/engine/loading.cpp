@@ -1,0 +1,136 @@
+#include "engine/loading.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "core/trace.hpp"
+#include "engine/staging.hpp"
+#include "engine/units.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+struct Survey {
+  Box box{};
+  Index first_bad = -1;       ///< An element's number, in position order.
+  std::int64_t checksum = 0;  ///< Of this rank's copy.
+};
+
+Survey survey(const Team& team, const PointSet& set) {
+  Device& device = *team.device;
+  const Buffer found = zeroed<FeatureSurvey>(device, set.dim);
+  run(device, SurveyPoints{set.reals(), set.held, set.dim, data_of<FeatureSurvey>(found)});
+  Survey result;
+  std::vector<std::int64_t> keys;  // With the top bit flipped, they rise as signed integers.
+  for (const FeatureSurvey& feature : download<FeatureSurvey>(device, found.get(), set.dim)) {
+    for (const std::uint64_t key : {feature.highest, feature.lowest, feature.first_bad}) {
+      keys.push_back(static_cast<std::int64_t>(key ^ kTopBit));
+    }
+    atomic_add(&result.checksum, feature.checksum);
+  }
+  team.group->allreduce(keys.data(), std::ssize(keys), comm::Reduce::max, "checking the points");
+  const auto key_at = [&](Index i) { return static_cast<std::uint64_t>(keys[i]) ^ kTopBit; };
+  std::uint64_t first_bad = 0;
+  for (Index feature = 0; feature < set.dim; ++feature) {
+    result.box.high.push_back(from_key(key_at(3 * feature)));
+    result.box.low.push_back(from_key(~key_at(3 * feature + 1)));
+    first_bad = std::max(first_bad, key_at(3 * feature + 2));
+  }
+  result.first_bad = static_cast<Index>(~first_bad);
+  return result;
+}
+
+/// Whether every rank was given rank 0's matrix, judging by its shape and three of its rows.
+bool all_have_view(const Team& team, const PointSet& set, const MatrixView& view) {
+  const bool usable = view.data != nullptr && view.rows == set.count && view.columns == set.dim;
+  std::int64_t digest = 0;
+  if (usable) {
+    for (const Index row : {Index{0}, set.count / 2, set.count - 1}) {
+      atomic_add(&digest, checksum_of(team, view, {row, row + 1}));
+    }
+  }
+  std::array<std::int64_t, 3> most{usable ? 0 : 1, digest, ~digest};
+  team.group->allreduce(most.data(), 3, comm::Reduce::max, "comparing the ranks' points");
+  return most[0] == 0 && most[1] == ~most[2];
+}
+
+/// Returns the checksum of what this rank read.
+std::int64_t distribute(const Team& team, const PointSet& set, const MatrixView& view,
+                        Index chunk_bytes, Timings& seconds) {
+  Device& device = *team.device;
+  const bool reads_own = set.sharded && all_have_view(team, set, view);
+  const bool reads = reads_own || team.group->rank() == 0;
+  const Range positions = reads_own ? set.held : Range{0, set.count};
+  const Index row_bytes = set.dim * set.reals().element_bytes();
+  const Index rows_at_once = std::clamp<Index>(chunk_bytes / row_bytes, 1, set.count);
+  const Buffer chunk = allocate_together(team, rows_at_once * row_bytes, "reading the " + set.role);
+  const bool on_host = view.memory == Memory::host;
+  const Buffer device_checksum = reads && !on_host ? zeroed<std::int64_t>(device, 1) : Buffer();
+  std::int64_t checksum = 0;
+  ConvertRows convert{.from = Elements(view),
+                      .order = on_host ? set.order.data() : set.rows(),
+                      .columns = set.dim,
+                      .to = {chunk.get(), set.single},
+                      .to_stride = set.dim,
+                      .checksum = on_host ? &checksum : data_of<std::int64_t>(device_checksum)};
+  Staging staging(team);
+  Stopwatch watch;
+  for (Index first = positions.begin; first < positions.end; first += rows_at_once) {
+    convert.rows = overlap({first, first + rows_at_once}, positions);
+    if (reads && on_host) staging.send(convert);
+    if (reads && !on_host) run(device, convert);
+    seconds.reading += watch.lap();
+    if (!reads_own) {
+      team.collectives->broadcast(chunk.get(), convert.rows.size() * row_bytes, 0,
+                                  "broadcasting the " + set.role);
+    }
+    const Range kept = overlap(convert.rows, set.held);
+    if (kept.size() > 0) {
+      run(device, StoreRows{.rows = convert.to.from((kept.begin - first) * set.dim),
+                            .exact = set.reals(),
+                            .positions = {kept.begin - set.held.begin, kept.end - set.held.begin},
+                            .dim = set.dim});
+    }
+    team.group->pulse("reading the points");
+    seconds.broadcast += watch.lap();
+  }
+  device.wait();
+  return device_checksum ? download<std::int64_t>(device, device_checksum.get(), 1)[0] : checksum;
+}
+
+void compare_copies(const Team& team, const PointSet& set, std::int64_t read, std::int64_t copy) {
+  std::array<std::int64_t, 2> sums{read, copy};
+  team.group->allreduce(sums.data(), 2, comm::Reduce::sum, "checking the points");
+  team.group->agree("checking the points", [&] {
+    if (sums[0] == (set.sharded ? sums[1] : copy)) return;
+    const std::string holder =
+        set.sharded ? "the ranks' shares" : fmt::format("rank {}'s copy", team.group->rank());
+    throw Error(fmt::format(
+        "the checksum of {} of the {} differs from that of the input: memory or a link is "
+        "faulty; run `pairsum selftest` on these nodes",
+        holder, set.role));
+  });
+}
+
+}  // namespace
+
+Box load(const Team& team, PointSet& set, const MatrixView& view, Index chunk_bytes,
+         Timings& seconds) {
+  const TraceRange trace("pairsum: load points");
+  set.exact = allocate_together(team, set.exact_bytes(set.held.size()), "the " + set.role);
+  set.order_on_device = upload(*team.device, set.order);
+  const std::int64_t read = distribute(team, set, view, chunk_bytes, seconds);
+  const Survey found = survey(team, set);
+  if (found.first_bad >= 0) {
+    refuse(team, bad_value_message(team, view, set.role, set.order[found.first_bad / set.dim],
+                                   found.first_bad % set.dim));
+  }
+  compare_copies(team, set, read, found.checksum);
+  return found.box;
+}
+
+Box bound(const Team& team, const PointSet& set) { return survey(team, set).box; }
+
+}  // namespace pairsum::engine

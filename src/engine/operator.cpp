@@ -1,0 +1,77 @@
+#include "pairsum/operator.hpp"
+
+#include <utility>
+
+#include "engine/job.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum {
+
+struct Operator::State {
+  State(const Context& operator_context, const engine::Problem& problem, Options operator_options)
+      : context(operator_context), options(std::move(operator_options)) {
+    Options set_up_options = options;
+    set_up_options.checkpoint.clear();
+    engine::Job job(context, set_up_options, identity, {});
+    driver.emplace(job, problem);
+    report = job.state().report;
+    set_up = report.seconds;
+    if (options.checkpoint.empty()) return;
+    // The views are gone by the time of a product, so its fingerprint takes their digests.
+    const engine::Team& team = *engine::Team::of(context);
+    engine::enter(team, [&] {
+      if (context.rank() != 0) return;
+      identity += engine::describe_input(team, problem.points, options.precision);
+      identity +=
+          engine::describe_input(team, problem.targets.value_or(MatrixView{}), options.precision);
+    });
+  }
+
+  Context context;
+  Options options;
+  std::string identity = "apply";
+  std::optional<engine::Engine> driver{};
+  Timings set_up{};
+  Report report{};
+  bool finished_one = false;
+};
+
+Operator::Operator(const Context& context, const MatrixView& points, const Options& options)
+    : state_(std::make_unique<State>(context, engine::Problem{.points = points}, options)) {}
+
+Operator::Operator(const Context& context, const MatrixView& targets, const MatrixView& points,
+                   const Options& options)
+    : state_(std::make_unique<State>(context, engine::Problem{.points = points, .targets = targets},
+                                     options)) {}
+
+Operator::Operator(Operator&&) noexcept = default;
+Operator& Operator::operator=(Operator&&) noexcept = default;
+Operator::~Operator() = default;
+
+double Operator::apply(const MatrixView& alpha, const Output& y) {
+  State& state = *state_;
+  // An unfinished product's checkpoint is never replaced by another's.
+  const bool may_replace = std::exchange(state.finished_one, false);
+  engine::Job job(state.context, state.options, state.identity, {&alpha, 1}, may_replace);
+  job.expect_pairs(static_cast<double>(targets()) * static_cast<double>(points()));
+  double total = 0;
+  try {
+    total = state.driver->apply(job, alpha, y);
+  } catch (const InputError&) {
+    state.finished_one = may_replace;
+    throw;
+  }
+  state.report = job.finish();
+  state.report.seconds.reading += state.set_up.reading;
+  state.report.seconds.broadcast += state.set_up.broadcast;
+  state.report.seconds.preparing += state.set_up.preparing;
+  state.finished_one = true;
+  return total;
+}
+
+std::int64_t Operator::targets() const { return state_->driver->targets(); }
+std::int64_t Operator::points() const { return state_->driver->points(); }
+std::int64_t Operator::dim() const { return state_->driver->dim(); }
+Report Operator::report() const { return state_->report; }
+
+}  // namespace pairsum

@@ -1,0 +1,59 @@
+// A problem that is ready for products: its points loaded, scaled, ordered and packed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/frame.hpp"
+#include "engine/job.hpp"
+#include "engine/visitors.hpp"
+
+namespace pairsum::engine {
+
+struct Scene {
+  /// Collective. Adds its times to the job.
+  Scene(Job::State& job, const Problem& problem);
+  Scene(const Scene&) = delete;
+  Scene& operator=(const Scene&) = delete;
+  ~Scene() = default;
+
+  [[nodiscard]] const PointSet& sources() const { return sets.front(); }
+  [[nodiscard]] const PointSet& targets() const { return sets.back(); }
+  [[nodiscard]] bool single() const { return sources().single; }
+  [[nodiscard]] Precision precision() const { return single() ? Precision::f32 : Precision::f64; }
+  [[nodiscard]] bool sharded() const { return sources().sharded; }
+  [[nodiscard]] Index limbs() const { return single() ? kLimbs<float> : kLimbs<double>; }
+  /// What one product counts for in `Progress`.
+  [[nodiscard]] double pairs() const {
+    return static_cast<double>(targets().count) * static_cast<double>(sources().count);
+  }
+  /// The accumulator's floor for a sum over `count` sources, in units of the first limb.
+  [[nodiscard]] double floor_units(Index count) const;
+
+  /// Warns, once in a job, if the floor exceeds the tolerance of the `least` sum under a positive
+  /// alpha. Both are in units of 2^unit.
+  void check_floor(Job::State& job, double least, double floor, Index unit) const;
+
+  /// Collective. The bytes that are left for a batch.
+  [[nodiscard]] Index spare() const;
+  void describe(Report& report, bool symmetric, const std::string& kernel_name) const;
+
+  /// Collective. The saved state of the job's next batch, if it was under way. The points then take
+  /// the saved order.
+  std::optional<Partial> resume(Job::State& job, Index most_columns, Index column_words,
+                                Index unit_count);
+
+  std::shared_ptr<Team> team;
+  std::vector<PointSet> sets{};  ///< The sources, and then the targets if they are separate.
+  Index input_dim = 0;
+  Grain grain{};
+  Frame frame{};
+  std::vector<Index> group_starts{};     ///< Each group's first position, and the end.
+  std::unique_ptr<Kernel> kernel{};      ///< Null on the low-rank path.
+  std::unique_ptr<Visitors> visitors{};  ///< If other ranks hold blocks of the smaller side.
+  Index memory_limit = 0;
+  Index point_bytes = 0;
+};
+
+}  // namespace pairsum::engine

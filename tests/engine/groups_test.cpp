@@ -1,0 +1,170 @@
+// Sums by group and quadratic forms, against the whole matrix from the reference.
+#include <cmath>
+
+#include "core/metric.hpp"
+#include "core/reference.hpp"
+#include "core/synthetic.hpp"
+#include "engine/harness.hpp"
+
+namespace pairsum::test {
+namespace {
+
+/// Shuffled, and of very unequal sizes.
+std::vector<std::int32_t> make_groups(Index count, Index groups) {
+  std::vector<std::int32_t> labels(count);
+  for (Index row = 0; row < count; ++row) {
+    const auto a = static_cast<Index>(random_word(3, row) % groups);
+    const auto b = static_cast<Index>(random_word(4, row) % groups);
+    labels[row] = static_cast<std::int32_t>(row < groups ? groups - 1 - row : a * b / groups);
+  }
+  return labels;
+}
+
+struct GroupResults {
+  engine::GroupDistances distances{};
+  std::vector<double> own{};
+  std::vector<double> pairs{};
+  engine::Engine::GroupTotals totals{};
+  double floor = 0;
+};
+
+GroupResults sum_groups(const Context& context, const Table& points,
+                        const std::vector<std::int32_t>& labels, const Options& options) {
+  engine::Job job(context, options, "groups", {});
+  engine::Engine driver(job, {.points = points.view(), .groups = labels});
+  return {driver.group_distances(job), driver.own_group_sums(job), driver.group_pair_sums(job),
+          driver.group_totals(job, labels.back()), job.finish().accumulator_floor};
+}
+
+void expect_same_bits(const GroupResults& a, const GroupResults& b) {
+  EXPECT_TRUE(same_bits(a.distances.own_sum, b.distances.own_sum));
+  EXPECT_TRUE(same_bits(a.distances.nearest_mean, b.distances.nearest_mean));
+  EXPECT_TRUE(same_bits(a.own, b.own));
+  EXPECT_TRUE(same_bits(a.pairs, b.pairs));
+  EXPECT_TRUE(same_bits(a.totals.within, b.totals.within));
+  EXPECT_TRUE(same_bits(a.totals.against, b.totals.against));
+}
+
+void add(Exact& sum, const Exact& term) {
+  sum.value += term.value;
+  sum.scale += term.scale;
+}
+
+void expect_accurate(const GroupResults& results, const Table& points,
+                     const std::vector<std::int32_t>& labels, const Options& options) {
+  const std::vector<Exact> matrix = reference_matrix({.points = points.view(),
+                                                      .metric = options.metric,
+                                                      .bandwidth = options.bandwidth.value_or(1),
+                                                      .precision = options.precision});
+  const double allowed = tolerance(options.precision);
+  const Index count = points.rows;
+  const Index groups = std::ssize(results.totals.within);
+  std::vector<double> sizes(groups);
+  for (const std::int32_t label : labels) ++sizes[label];
+  std::vector<Exact> pairs(groups * groups);
+  for (Index i = 0; i < count; ++i) {
+    std::vector<Exact> sums(groups);
+    for (Index j = 0; j < count; ++j) add(sums[labels[j]], matrix[i * count + j]);
+    Exact nearest{INFINITY, 0};
+    for (Index g = 0; g < groups; ++g) {
+      add(pairs[labels[i] * groups + g], sums[g]);
+      const Exact mean{sums[g].value / sizes[g], sums[g].scale / sizes[g]};
+      if (g != labels[i] && mean.value < nearest.value) nearest = mean;
+    }
+    ASSERT_LE(sums[labels[i]].error_of(results.own[i], results.floor), allowed) << i;
+    if (groups == 1) continue;
+    ASSERT_LE(nearest.error_of(results.distances.nearest_mean[i], results.floor), allowed) << i;
+  }
+  EXPECT_TRUE(same_bits(results.own, results.distances.own_sum));
+  const double floor = results.floor * static_cast<double>(count);
+  for (Index i = 0; i < groups * groups; ++i) {
+    ASSERT_LE(pairs[i].error_of(results.pairs[i], floor), allowed) << i;
+  }
+  for (Index g = 0; g < groups; ++g) {
+    ASSERT_LE(pairs[g * groups + g].error_of(results.totals.within[g], floor), allowed);
+    ASSERT_LE(pairs[g * groups + labels.back()].error_of(results.totals.against[g], floor),
+              allowed);
+  }
+}
+
+TEST(Groups, AreAccurateAndTheSameUnderAnyLayout) {
+  struct Case {
+    Data data;
+    Index count;
+    Index groups;
+    Options options;
+  };
+  const std::vector<Case> cases{
+      {Data::uniform, 3, 2, {.precision = Precision::f64}},
+      {Data::offset, 400, 1, {.metric = Metric::manhattan, .precision = Precision::f32}},
+      {Data::clustered, 1600, 7, {.precision = Precision::f32, .kernel = gram_kernel()}},
+      {Data::duplicated, 700, 300, {.precision = Precision::f64}},
+      {Data::sparse, 500, 499, {.metric = Metric::cosine, .precision = Precision::f64}},
+      {Data::uniform, 600, 40, {Metric::matern32, 0.5, Precision::f32}}};
+  for (Case test : cases) {
+    SCOPED_TRACE(testing::Message() << test.count << " points in " << test.groups << " groups");
+    const Table points = make_points(test.data, test.count, 10);
+    const std::vector<std::int32_t> labels = make_groups(test.count, test.groups);
+    const GroupResults results = sum_groups(world(), points, labels, test.options);
+    if (world_rank() == 0) {
+      expect_accurate(results, points, labels, test.options);
+      expect_same_bits(results, sum_groups(alone(), points, labels, test.options));
+    }
+    test.options.distribution = Distribution::sharded;
+    expect_same_bits(results, sum_groups(world(), points, labels, test.options));
+  }
+}
+
+TEST(Groups, BatchesOfLabelsChangeNoBit) {
+  const Table points = make_points(Data::uniform, 700, 6);
+  const std::vector<std::int32_t> labels = make_groups(700, 60);
+  for (const Distribution distribution : {Distribution::replicated, Distribution::sharded}) {
+    Options options{.distribution = distribution};
+    const GroupResults whole = sum_groups(world(), points, labels, options);
+    least_limit([&](Index limit) {
+      options.memory_limit = limit;
+      expect_same_bits(whole, sum_groups(world(), points, labels, options));
+    });
+  }
+}
+
+TEST(QuadraticForms, AreAccurateAndTheSameUnderAnyLayout) {
+  constexpr Index kCount = 450;
+  constexpr Index kColumns = 37;
+  const Table points = make_points(Data::clustered, kCount, 12);
+  const auto weight = [](Index column, Index row) {
+    return static_cast<std::int8_t>(static_cast<int>(random_word(column, row) % 255) - 127);
+  };
+  const auto forms = [&](const Context& context, const Options& options) {
+    engine::Job job(context, options, "forms", {});
+    engine::Engine driver(job, {.points = points.view()});
+    return driver.quadratic_forms(job, kColumns, [&](Range columns, std::span<std::int8_t> out) {
+      for (Index i = 0; i < std::ssize(out); ++i) {
+        out[i] = weight(columns.begin + i / kCount, i % kCount);
+      }
+    });
+  };
+  for (Options options :
+       {Options{.precision = Precision::f64}, Options{.precision = Precision::f32},
+        Options{.metric = Metric::sqeuclidean, .precision = Precision::f64}}) {
+    const std::vector<double> values = forms(world(), options);
+    if (world_rank() == 0) {
+      const std::vector<Exact> matrix = reference_matrix(
+          {.points = points.view(), .metric = options.metric, .precision = options.precision});
+      for (Index column = 0; column < kColumns; column += 6) {
+        Exact exact;
+        for (Index i = 0; i < kCount * kCount; ++i) {
+          const int factor = weight(column, i / kCount) * weight(column, i % kCount);
+          add(exact, {factor * matrix[i].value, std::abs(factor) * matrix[i].scale});
+        }
+        EXPECT_LE(exact.error_of(values[column]), tolerance(options.precision));
+      }
+      EXPECT_TRUE(same_bits(values, forms(alone(), options)));
+    }
+    options.distribution = Distribution::sharded;
+    EXPECT_TRUE(same_bits(values, forms(world(), options)));
+  }
+}
+
+}  // namespace
+}  // namespace pairsum::test

@@ -1,0 +1,113 @@
+// Where inputs may lie, and which are refused.
+#include <cmath>
+
+#include "engine/harness.hpp"
+#include "engine/tools.hpp"
+#include "pairsum/operator.hpp"
+
+namespace pairsum::test {
+namespace {
+
+TEST(Input, MayLieInDeviceMemory) {
+  const Inputs inputs{make_points(Data::clustered, 900, 20), make_alpha(900, 3)};
+  Device& device = *engine::Team::of(world())->device;
+  device.activate();
+  const Buffer points = engine::upload(device, inputs.points.values);
+  const Buffer alpha = engine::upload(device, inputs.alpha.values);
+  const Buffer y = engine::allocate<double>(device, 2700);
+  const auto on_device = [](const Table& table, const Buffer& copy) {
+    MatrixView view = matrix_view(data_of<double>(copy), table.rows, table.columns);
+    view.memory = Memory::device;
+    return view;
+  };
+  Operator matrix(world(), on_device(inputs.points, points));
+  matrix.apply({}, {});
+  Result result;
+  result.total = matrix.apply(on_device(inputs.alpha, alpha), {data_of<double>(y), Memory::device});
+  result.y = engine::download<double>(device, y.get(), 2700);
+  expect_same_bits(result, multiply(world(), inputs));
+}
+
+TEST(Input, MayHaveAnyTypeAndStride) {
+  const std::vector<std::int16_t> transposed{0, 3, 6, 0, 4, 8};
+  const std::vector<float> reversed{100, 10, 1};
+  const MatrixView points{transposed.data(), ElementType::i16, 3, 2, 2, 6};
+  const MatrixView alpha{&reversed.back(), ElementType::f32, 3, 1, -4, 4};
+  const bool first = world_rank() == 0;
+  Operator matrix(world(), first ? points : MatrixView{});
+  std::vector<double> y(3);
+  EXPECT_NEAR(matrix.apply(first ? alpha : MatrixView{}, {y.data()}), 1615, 1e-9);
+  EXPECT_NEAR(y[0], 1050, 1e-9);
+  EXPECT_NEAR(y[2], 60, 1e-9);
+  EXPECT_EQ(matrix.report().precision, Precision::f64);
+  EXPECT_EQ(Operator(world(), alpha).report().precision, Precision::f32);
+}
+
+TEST(Input, MayTakeManyChunks) {
+  const Inputs inputs{make_points(Data::uniform, 3, 2), make_alpha(3, 700),
+                      make_points(Data::uniform, 4000, 2)};
+  expect_accurate(multiply(world(), inputs), inputs, {});
+  const Inputs turned{inputs.targets, make_alpha(4000, 700), make_points(Data::offset, 1, 2)};
+  expect_accurate(multiply(world(), turned), turned, {});
+}
+
+TEST(Input, BadPointsAreNamed) {
+  Table points = make_points(Data::uniform, 700, 4);
+  MatrixView view = points.view();
+  view.name = "x.npy";
+  for (const Distribution distribution : {Distribution::replicated, Distribution::sharded}) {
+    const auto prepare = [&] {
+      const Operator matrix(world(), view,
+                            {.precision = Precision::f32, .distribution = distribution});
+    };
+    points(650, 0) = INFINITY;
+    points(600, 3) = NAN;
+    EXPECT_TRUE(refuses(prepare, {"x.npy", "row 600, column 3", "NaN"}));
+    points(600, 3) = 1e39;
+    EXPECT_TRUE(refuses(prepare, {"x.npy", "row 600, column 3", "--precision f64"}));
+  }
+}
+
+TEST(Input, ABadAlphaIsNamedAndLeavesTheOperatorUsable) {
+  const Table points = make_points(Data::uniform, 300, 4);
+  Table alpha = make_alpha(300, 2);
+  Operator matrix(world(), points.view());
+  const double total = matrix.apply(alpha.view(), {});
+  const double kept = std::exchange(alpha(17, 1), -INFINITY);
+  EXPECT_TRUE(refuses([&] { matrix.apply(alpha.view(), {}); }, {"alpha", "row 17, column 1"}));
+  EXPECT_TRUE(refuses([&] { matrix.apply(make_alpha(299, 1).view(), {}); }, {"299", "300"}));
+  EXPECT_TRUE(refuses([&] { matrix.apply(make_alpha(300, 0).view(), {}); }, {"alpha", "empty"}));
+  alpha(17, 1) = kept;
+  EXPECT_EQ(matrix.apply(alpha.view(), {}), total);
+}
+
+TEST(Input, BadShapesAndOptionsAreRefused) {
+  const Inputs inputs{make_points(Data::uniform, 10, 4)};
+  const auto with = [&](const Options& options) {
+    return [&inputs, options] { multiply(world(), inputs, options); };
+  };
+  EXPECT_TRUE(refuses([] { multiply(world(), {}); }, {"points", "empty"}));
+  EXPECT_TRUE(refuses(
+      [&] {
+        multiply(world(), {inputs.points, {}, make_alpha(5, 3)});
+      },
+      {"3 features", "has 4"}));
+  EXPECT_TRUE(refuses(with({.bandwidth = 1}), {"euclidean", "no bandwidth"}));
+  EXPECT_TRUE(refuses(with({.metric = Metric::gaussian, .bandwidth = 0}), {"positive"}));
+  EXPECT_TRUE(refuses(with({.metric = Metric::gaussian, .bandwidth = 1e-200}), {"too small"}));
+  EXPECT_TRUE(refuses(with({.kernel = "fastest"}), {"fastest"}));
+  EXPECT_TRUE(refuses(with({.memory_limit = 100}), {"too little memory", "100 bytes"}));
+  if (world_size() > 1) {
+    EXPECT_TRUE(refuses(with({.symmetry = world_rank() != 1}), {"rank 1", "other options"}));
+  }
+}
+
+TEST(Input, AResultThatOverflowsIsRefused) {
+  const Inputs inputs{{2, 1, {-1e200, 1e200}}};
+  EXPECT_EQ(multiply(world(), inputs).y[0], 2e200);
+  EXPECT_TRUE(
+      refuses([&] { multiply(world(), inputs, {.metric = Metric::sqeuclidean}); }, {"overflows"}));
+}
+
+}  // namespace
+}  // namespace pairsum::test

@@ -1,0 +1,51 @@
+// The permutation test of two samples.
+//
+// Let u mark sample A, less its mean, and r = D·1. Up to a constant and a positive factor, the
+// statistic of a split is ∓(uᵀ·D·u - κ·uᵀ·r), with κ = 0 for the biased form. Weights that sum to 0
+// cancel the bulk of D inside the kernels, before anything is rounded; 0/1 weights would leave the
+// statistic as a difference of sums that are N times its size. So each split is one column of the
+// small integers nearest in proportion to u, and r corrects for what they fail to cancel.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "pairsum/analysis.hpp"
+
+namespace pairsum::analysis {
+
+/// The splits of `first` + `second` points into samples of those sizes.
+class Splits {
+ public:
+  Splits(Index first, Index second, std::uint64_t seed);
+
+  [[nodiscard]] std::int8_t first_weight() const { return first_weight_; }
+  [[nodiscard]] std::int8_t second_weight() const { return second_weight_; }
+
+  /// Split 0 is the observed one: the first sample, then the second. Each other is uniformly random
+  /// and depends on the sizes, the seed and `split` alone.
+  void fill(Index split, std::span<std::int8_t> weights) const;
+
+ private:
+  Index first_;
+  std::uint64_t seed_;
+  std::int8_t first_weight_ = 1;
+  std::int8_t second_weight_ = 0;
+};
+
+struct PermutationTest {
+  Index first = 0;  ///< The engine's points start with the first sample, which has this many.
+  EnergyOptions options{};
+  Metric metric = Metric::euclidean;
+};
+
+/// Collective. It makes two products over the engine's points.
+double p_value(const engine::Team& team, engine::Job& job, engine::Engine& engine,
+               const PermutationTest& test);
+
+/// The Benjamini-Hochberg adjustment, in the same order.
+std::vector<double> q_values(std::span<const double> p_values);
+
+}  // namespace pairsum::analysis

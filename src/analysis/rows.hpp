@@ -1,0 +1,40 @@
+// Copies of rows of the caller's matrices, whatever their type, strides and memory.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/device.hpp"
+#include "pairsum/matrix.hpp"
+
+namespace pairsum::analysis {
+
+/// A view with the memory behind it, unless that is still the caller's.
+struct OwnedMatrix {
+  MatrixView view{};
+  Buffer memory{};
+};
+
+/// What a message calls the matrix.
+std::string name_of(const MatrixView& points);
+
+/// Throws `InputError` if there is no row or no column.
+void require_points(const MatrixView& points);
+
+/// The same matrix in host memory. It is copied only if it is on a GPU.
+OwnedMatrix on_host(Device& device, const MatrixView& matrix);
+
+/// The chosen rows of a matrix in host memory, with the same values and automatic precision.
+OwnedMatrix gather(const MatrixView& matrix, std::span<const Index> rows,
+                   std::span<const Index> more_rows = {});
+
+/// The rows of `top`, then those of `bottom`. Throws `InputError` unless both are points with the
+/// same columns. Dense GPU arrays of one type stay on the GPU.
+OwnedMatrix stack(Device& device, const MatrixView& top, const MatrixView& bottom);
+
+/// Threads for work on the host.
+int host_threads(const Device& device);
+
+}  // namespace pairsum::analysis

@@ -1,0 +1,225 @@
+#include "analysis/verify.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "analysis/bounds.hpp"
+#include "analysis/entry.hpp"
+#include "analysis/groups.hpp"
+#include "analysis/rows.hpp"
+#include "core/synthetic.hpp"
+#include "pairsum/operator.hpp"
+
+namespace pairsum::analysis {
+namespace {
+
+constexpr Index kMostGroups = 64;
+constexpr Index kMostComparisons = 3;
+
+// Up to `wanted` of [0, count): the first, the last, and one from each stretch between them.
+std::vector<Index> sample(Index count, Index wanted) {
+  const Index taken = std::min(count, wanted);
+  std::vector<Index> chosen;
+  for (Index i = 0; i < taken; ++i) {
+    const Index begin = i * count / taken;
+    const auto length = static_cast<std::uint64_t>((i + 1) * count / taken - begin);
+    chosen.push_back(begin + static_cast<Index>(random_word(0, i) % length));
+  }
+  chosen.front() = 0;
+  chosen.back() = count - 1;
+  return chosen;
+}
+
+// As many rows as take the reference about a second.
+Index rows_to_check(const MatrixView& points, Index alpha_columns = 1) {
+  const Index cost = points.rows * (points.columns + alpha_columns + kFormulaCost);
+  return std::clamp<Index>(300'000'000 / cost, 8, 256);
+}
+
+ReferenceProblem problem_of(const MatrixView& points, const Method& method) {
+  return {.points = points,
+          .metric = method.metric,
+          .bandwidth = method.report.bandwidth.value_or(1),
+          .precision = method.report.precision,
+          .threads = method.threads};
+}
+
+Verification start(const Report& report) { return {.tolerance = tolerance(report.precision)}; }
+
+void record(Verification& verification, double error) {
+  verification.worst_error = std::max(verification.worst_error, error);
+}
+
+// One point's mean D to a set of points.
+Exact mean_of(const Exact& sum, Index count) { return {sum.value / count, sum.scale / count}; }
+
+// On rank 0: `y` holds the sums to the first sample and to the second, for each pooled point.
+Exact biased_statistic(const std::vector<double>& y, Index first, Metric metric) {
+  const Index count = std::ssize(y) / 2;
+  Exact result;
+  for (Index point = 0; point < count; ++point) {
+    const long double weight = 1.0L / (point < first ? first : count - first);
+    for (Index side = 0; side < 2; ++side) {
+      const double mean =
+          y[2 * point + side] / static_cast<double>(side == 0 ? first : count - first);
+      const bool within = (point < first) == (side == 0);
+      result.value += (within ? -weight : weight) * farness_sign(metric) * mean;
+      // Both this product and the one under test may be off by the tolerance.
+      result.scale += 2 * weight * error_scale(metric, mean);
+    }
+  }
+  return result;
+}
+
+// Collective. On rank 0, `pooled` holds the first sample and then the second.
+void verify_comparison(const Context& context, const MatrixView& pooled, const Energy& result,
+                       const Comparison& pair, const Options& options, Verification& outcome) {
+  engine::Team& team = *engine::Team::of(context);
+  const bool root = context.rank() == 0;
+  const Index first = result.groups.sizes[pair.first];
+  const Index second = result.groups.sizes[pair.second];
+  std::vector<float> marks(root ? 2 * pooled.rows : 0);
+  for (Index point = 0; point < pooled.rows; ++point)
+    marks[2 * point + (point < first ? 0 : 1)] = 1;
+  const MatrixView alpha = root ? matrix_view(marks.data(), pooled.rows, 2) : MatrixView{};
+
+  std::vector<double> y(marks.size());
+  Operator product(context, pooled,
+                   {.metric = options.metric,
+                    .bandwidth = result.report.bandwidth,
+                    .precision = result.report.precision,
+                    .distribution = options.distribution,
+                    .memory_limit = options.memory_limit,
+                    .kernel = options.kernel});
+  product.apply(alpha, {.data = root ? y.data() : nullptr});
+
+  team.group->agree("verifying", [&] {
+    if (!root) return;
+    const Method method{options.metric, product.report(), host_threads(*team.device)};
+    const Verification rows = verify_product(pooled, pooled, alpha, y, method);
+    outcome.rows += rows.rows;
+    record(outcome, rows.worst_error);
+    const double biased =
+        pair.edist / static_cast<double>(first) + pair.edist / static_cast<double>(second);
+    const double floor = 4 * (result.report.accumulator_floor + method.report.accumulator_floor);
+    record(outcome, biased_statistic(y, first, options.metric).error_of(biased, floor));
+  });
+}
+
+}  // namespace
+
+Verification verify_product(const MatrixView& targets, const MatrixView& points,
+                            const MatrixView& alpha, std::span<const double> y,
+                            const Method& method) {
+  const Index columns = alpha.data == nullptr ? 1 : alpha.columns;
+  const std::vector<Index> rows = sample(targets.rows, rows_to_check(points, columns));
+  ReferenceProblem problem = problem_of(points, method);
+  problem.targets = targets;
+  const std::vector<Exact> exact = reference_sums(problem, alpha, rows);
+
+  Verification outcome = start(method.report);
+  outcome.rows = std::ssize(rows);
+  for (Index i = 0; i < std::ssize(exact); ++i) {
+    record(outcome, exact[i].error_of(y[rows[i / columns] * columns + i % columns],
+                                      method.report.accumulator_floor));
+  }
+  return outcome;
+}
+
+Verification verify_silhouette(const MatrixView& points, Labels labels, const Silhouette& result,
+                               const Method& method) {
+  const Grouping grouping = group_by(labels);
+  const std::vector<std::vector<Index>> members = grouping.members();
+  const std::vector<Index> rows = sample(points.rows, rows_to_check(points));
+  std::vector<Exact> own(rows.size());
+  std::vector<Exact> nearest(rows.size(), {.value = std::numeric_limits<long double>::infinity()});
+
+  ReferenceProblem problem = problem_of(points, method);
+  for (Index group = 0; group < grouping.count(); ++group) {
+    problem.sources = members[group];
+    const Index size = grouping.groups.sizes[group];
+    const std::vector<Exact> sums = reference_sums(problem, {}, rows);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (grouping.codes[rows[i]] == group) {
+        own[i] = mean_of(sums[i], std::max<Index>(size - 1, 1));
+      } else if (sums[i].value / size < nearest[i].value) {
+        nearest[i] = mean_of(sums[i], size);
+      }
+    }
+  }
+
+  Verification outcome = start(method.report);
+  outcome.rows = std::ssize(rows);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const bool alone = grouping.groups.sizes[grouping.codes[rows[i]]] == 1;
+    const long double larger =
+        std::max<long double>({own[i].value, nearest[i].value, std::numeric_limits<double>::min()});
+    const Exact score{(nearest[i].value - own[i].value) / larger,
+                      (nearest[i].scale + own[i].scale) / larger};
+    const auto floor = static_cast<double>(2 * method.report.accumulator_floor / larger);
+    const double found = result.samples[rows[i]];
+    record(outcome, alone ? Exact{}.error_of(found) : score.error_of(found, floor));
+  }
+  return outcome;
+}
+
+Verification verify_medoids(const MatrixView& points, Labels labels, const Medoids& result,
+                            const Method& method) {
+  const std::vector<std::int64_t> one_group(labels.empty() ? points.rows : 0);
+  const std::vector<std::vector<Index>> members =
+      group_by(labels.empty() ? Labels(one_group) : labels).members();
+  const double floor = method.report.accumulator_floor;
+
+  Verification outcome = start(method.report);
+  ReferenceProblem problem = problem_of(points, method);
+  for (const Index group : sample(std::ssize(members), kMostGroups)) {
+    std::vector<Index> rows{result.indices[group]};
+    for (const Index place : sample(std::ssize(members[group]), rows_to_check(points))) {
+      if (members[group][place] != rows.front()) rows.push_back(members[group][place]);
+    }
+    problem.sources = members[group];
+    const std::vector<Exact> sums = reference_sums(problem, {}, rows);
+    outcome.rows += std::ssize(rows);
+    const Exact& medoid = sums.front();
+    record(outcome, medoid.error_of(result.sums[group], floor));
+    for (const Exact& rival : sums) {
+      if (farness_sign(method.metric) * (rival.value - medoid.value) >= 0) continue;
+      const Exact gap{medoid.value - rival.value, 2 * (medoid.scale + rival.scale)};
+      record(outcome, gap.error_of(0, 4 * floor));
+    }
+  }
+  return outcome;
+}
+
+Verification verify_energy(const Context& context, const MatrixView& points, Labels labels,
+                           const Energy& result, const Options& options) {
+  return with_team(context, [&](engine::Team& team) {
+    const std::vector<std::vector<Index>> members = group_by(labels).members();
+    Verification outcome = start(result.report);
+    for (const Index which : sample(std::ssize(result.comparisons), kMostComparisons)) {
+      const Comparison& pair = result.comparisons[which];
+      OwnedMatrix pooled;
+      team.group->agree("verifying", [&] {
+        if (context.rank() == 0) pooled = gather(points, members[pair.first], members[pair.second]);
+      });
+      verify_comparison(context, pooled.view, result, pair, options, outcome);
+    }
+    return outcome;
+  });
+}
+
+Verification verify_energy(const Context& context, const MatrixView& a, const MatrixView& b,
+                           const Energy& result, const Options& options) {
+  return with_team(context, [&](engine::Team& team) {
+    OwnedMatrix pooled;
+    team.group->agree("verifying", [&] {
+      if (context.rank() == 0) pooled = stack(*team.device, a, b);
+    });
+    Verification outcome = start(result.report);
+    verify_comparison(context, pooled.view, result, result.comparisons.front(), options, outcome);
+    return outcome;
+  });
+}
+
+}  // namespace pairsum::analysis

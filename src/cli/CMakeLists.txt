@@ -1,0 +1,18 @@
+find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
+find_package(nlohmann_json REQUIRED)
+
+pairsum_part(cli
+             SOURCES arguments.cpp console.cpp files.cpp json.cpp outcome.cpp plot.cpp run.cpp
+                     session.cpp settings.cpp stop.cpp text.cpp
+                     commands/bench.cpp commands/devices.cpp commands/energy.cpp
+                     commands/matvec.cpp commands/medoid.cpp commands/selftest.cpp
+                     commands/silhouette.cpp
+             LINKS pairsum_analysis pairsum_io)
+target_link_libraries(pairsum_cli PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
+set_property(SOURCE run.cpp PROPERTY COMPILE_DEFINITIONS PAIRSUM_VERSION="${PROJECT_VERSION}")
+# Nothing here is hot, and compiling it is a large part of the build.
+target_compile_options(pairsum_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_executable(pairsum_program main.cpp)
+set_target_properties(pairsum_program PROPERTIES OUTPUT_NAME pairsum)
+target_link_libraries(pairsum_program PRIVATE pairsum_cli)

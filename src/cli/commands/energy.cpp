@@ -1,0 +1,209 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cli/files.hpp"
+#include "cli/outcome.hpp"
+#include "cli/settings.hpp"
+#include "cli/text.hpp"
+#include "core/metric.hpp"
+#include "pairsum/analysis.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cli {
+namespace {
+
+using Names = std::vector<std::string>;
+
+void check_form(const Arguments& arguments) {
+  const bool two_files = arguments.files().size() == 2;
+  if (two_files == arguments.has("labels")) {
+    throw InputError(
+        "energy takes either two samples (pairsum energy A B) or one file with labels (pairsum "
+        "energy POINTS --labels FILE)");
+  }
+  if (two_files && arguments.has("control")) {
+    throw InputError("--control names one of the groups of --labels; two samples need none");
+  }
+}
+
+std::int64_t find_control(const std::string& control, const Files& files,
+                          const std::string& source) {
+  constexpr std::size_t kMostListed = 20;
+  const Names& names = files.label_names();
+  const auto found = std::find(names.begin(), names.end(), control);
+  if (found != names.end()) return found - names.begin();
+  std::string listed;
+  for (std::size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {
+    listed += fmt::format("{}'{}'", i == 0 ? "" : ", ", printable(names[i], 48));
+  }
+  throw InputError(fmt::format("{}: no group is called '{}'; give --control one of {}{}", source,
+                               control, listed, names.size() > kMostListed ? ", ..." : ""));
+}
+
+std::int64_t share_control(const Session& session, const Files& files) {
+  const Arguments& arguments = session.arguments();
+  std::int64_t code = 0;
+  session.on_root("finding the control", [&] {
+    code = find_control(arguments.text("control"), files, arguments.text("labels"));
+  });
+  session.team().group->broadcast(&code, sizeof code, 0, "finding the control");
+  return code;
+}
+
+// One row for each comparison.
+void write(Files& files, const Energy& result, const Names& names, bool tested) {
+  std::vector<double> values;
+  io::Strings firsts;
+  io::Labels seconds{.codes = {}, .names = names, .source = {}};
+  for (const Comparison& pair : result.comparisons) {
+    firsts.push_back(names[pair.first]);
+    seconds.codes.push_back(static_cast<std::int32_t>(pair.second));
+    values.insert(values.end(), {pair.statistic, pair.edist});
+    if (pair.p_value && pair.q_value) values.insert(values.end(), {*pair.p_value, *pair.q_value});
+  }
+  Names columns{"statistic", "edist", "p_value", "q_value"};
+  columns.resize(tested ? 4 : 2);
+  files.write({.values = values.data(),
+               .rows = firsts.size(),
+               .columns = std::ssize(columns),
+               .column_names = columns,
+               .row_names = &firsts,
+               .labels = &seconds,
+               .row_names_title = "first",
+               .labels_title = "second"});
+}
+
+// Groups by groups, or with a control only its row. `itself` stands where a group meets itself.
+Json matrix_of(const Energy& result, bool controlled, double itself,
+               const std::function<double(const Comparison&)>& value_of) {
+  const std::size_t count = result.groups.sizes.size();
+  std::vector<std::vector<double>> rows(controlled ? 1 : count, std::vector(count, itself));
+  for (const Comparison& pair : result.comparisons) {
+    rows[controlled ? 0 : pair.first][pair.second] = value_of(pair);
+    if (!controlled) rows[pair.second][pair.first] = value_of(pair);
+  }
+  return rows;
+}
+
+void set_matrices(const Energy& result, const EnergyOptions& test, Outcome& outcome) {
+  const bool controlled = test.control.has_value();
+  const auto set = [&](const char* key, double itself, const auto& value_of) {
+    outcome.set(key, matrix_of(result, controlled, itself, value_of));
+  };
+  set("matrix", 0, [](const Comparison& pair) { return pair.statistic; });
+  set("edist_matrix", 0, [](const Comparison& pair) { return pair.edist; });
+  if (test.permutations == 0) return;
+  set("p_values", NAN, [](const Comparison& pair) { return pair.p_value.value_or(NAN); });
+  set("q_values", NAN, [](const Comparison& pair) { return pair.q_value.value_or(NAN); });
+}
+
+std::string table_of(const Energy& result, const Names& names, const char* title, bool tested) {
+  const auto rounded = [](std::optional<double> value) {
+    return value ? fmt::format("{:.4g}", *value) : "";
+  };
+  Table table({"first", "second", title, "edist", tested ? "p" : "", tested ? "q" : ""}, 2);
+  for (Index i = 0; i < std::min(std::ssize(result.comparisons), Table::kMostRows); ++i) {
+    const Comparison& pair = result.comparisons[i];
+    table.add({names[pair.first], names[pair.second], fmt::format("{:#.6g}", pair.statistic),
+               fmt::format("{:#.6g}", pair.edist), rounded(pair.p_value), rounded(pair.q_value)});
+  }
+  return table.text(std::ssize(result.comparisons));
+}
+
+void describe(const Energy& result, const EnergyOptions& test, const Files& files, Metric metric,
+              Outcome& outcome) {
+  const Names& names = files.label_names();
+  const char* title = is_kernel(metric) ? "MMD^2" : "energy";
+  if (result.comparisons.size() == 1) {
+    const Comparison& pair = result.comparisons.front();
+    outcome.set("statistic", pair.statistic);
+    outcome.set("edist", pair.edist);
+    outcome.set("p_value", pair.p_value);
+  }
+  if (names.empty()) {
+    const Comparison& pair = result.comparisons.front();
+    outcome.set("sizes", result.groups.sizes);
+    outcome.line(title, fmt::format("{}", pair.statistic));
+    outcome.line("edist", fmt::format("{}", pair.edist));
+    if (pair.p_value) outcome.line("p-value", fmt::format("{:.4g}", *pair.p_value));
+  } else {
+    outcome.groups(names, result.groups);
+    outcome.set("control", test.control ? Json(names[*test.control]) : Json());
+    if (outcome.wants_json()) set_matrices(result, test, outcome);
+    outcome.block(table_of(result, names, title, test.permutations > 0) + '\n');
+  }
+  outcome.set("unbiased", test.unbiased);
+  outcome.set("permutations", test.permutations);
+  outcome.set("seed", test.seed);
+  outcome.line("estimate", test.unbiased ? "unbiased" : "biased");
+  if (test.permutations > 0) {
+    outcome.line("test",
+                 fmt::format("{}, seed {}", counted(test.permutations, "permutation"), test.seed));
+  }
+  outcome.shape(files.points().rows + files.other_points().rows, files.points().columns,
+                ", in " + counted(std::ssize(result.groups.sizes), "group"));
+  outcome.method(result.report);
+}
+
+ExitStatus run_energy(Session& session) {
+  const Arguments& arguments = session.arguments();
+  check_form(arguments);
+  EnergyOptions test{.unbiased = arguments.has("unbiased"),
+                     .permutations = arguments.integer("permutations", 0).value_or(0),
+                     .seed = arguments.seed()};
+  Files files(session);
+  if (arguments.has("control")) test.control = share_control(session, files);
+
+  const Context& context = session.context();
+  const Options& options = session.options();
+  std::optional<analysis::Verification> verification;
+  const auto compare = [&](const auto& rest) {
+    Energy result = energy(context, files.points(), rest, test, options);
+    if (arguments.has("verify")) {
+      verification = analysis::verify_energy(context, files.points(), rest, result, options);
+    }
+    return result;
+  };
+  const bool grouped = arguments.has("labels");
+  const Energy result = grouped ? compare(files.labels()) : compare(files.other_points());
+
+  return conclude(session, [&](Outcome& outcome) {
+    if (arguments.has("output")) {
+      write(files, result, grouped ? files.label_names() : arguments.files(),
+            test.permutations > 0);
+    }
+    describe(result, test, files, options.metric, outcome);
+    if (verification) outcome.verification(*verification);
+  });
+}
+
+}  // namespace
+
+Command energy_command() {
+  return {
+      .name = "energy",
+      .summary = "Compare samples by energy distance, or by squared MMD under a kernel",
+      .usage =
+          "pairsum energy A B [--permutations B]\n"
+          "       pairsum energy POINTS --labels FILE [--control NAME] [--permutations B]",
+      .fewest_files = 1,
+      .most_files = 2,
+      .flags = with_file_flags(
+          {kLabelsFlag,
+           kDropFlag,
+           {"control", "NAME", "Compare each group with this one, instead of with every other"},
+           {"unbiased", "", "Means within a sample divide by n(n-1) instead of n^2"},
+           {"permutations", "B", "Test with this many permutations, such as 999 (default: none)"},
+           {"seed", "S", "For the permutations (default: 0)"},
+           {"output,o", "FILE", "Write one row for each comparison as .npy, .csv or .tsv"}}),
+      .examples =
+          "  pairsum energy before.npy after.npy --permutations 999\n"
+          "  pairsum energy real.npy generated.npy --metric gaussian --unbiased\n"
+          "  pairsum energy cells.h5ad:obsm/X_pca --labels cells.h5ad:obs/perturbation \\\n"
+          "      --control untreated --permutations 9999 -o tests.csv\n",
+      .run = run_energy};
+}
+
+}  // namespace pairsum::cli

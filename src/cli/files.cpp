@@ -1,0 +1,143 @@
+#include "cli/files.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+#include <filesystem>
+#include <utility>
+
+#include "cli/settings.hpp"
+#include "core/element.hpp"
+#include "core/synthetic.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool same_file(const fs::path& a, const fs::path& b) {
+  std::error_code error;
+  if (fs::exists(a, error)) return fs::equivalent(a, b, error);
+  const fs::path full = fs::weakly_canonical(fs::absolute(a, error), error);
+  return !error && full == fs::weakly_canonical(fs::absolute(b, error), error);
+}
+
+// The file of FILE or FILE:NAME, where either part may hold colons.
+std::string file_of(const std::string& input) {
+  std::error_code error;
+  for (std::size_t end = input.size(); end > 0 && end != std::string::npos;
+       end = input.rfind(':', end - 1)) {
+    if (fs::exists(input.substr(0, end), error)) return input.substr(0, end);
+  }
+  return input;
+}
+
+void refuse_overwrites(const Arguments& arguments, const io::Request& request) {
+  std::vector<std::pair<std::string, std::string>> taken;  // a file, and what it serves as
+  for (const auto* input :
+       {&request.points, &request.other_points, &request.alpha, &request.labels}) {
+    if (!input->empty()) taken.emplace_back(file_of(*input), "an input");
+  }
+  for (const std::string flag : {"output", "plot", "checkpoint"}) {
+    if (!arguments.has(flag)) continue;
+    const std::string path = arguments.text(flag);
+    for (const auto& [other, role] : taken) {
+      if (same_file(path, other)) {
+        throw InputError(fmt::format("{}: it is both the {} and {}; give --{} another name", path,
+                                     flag, role, flag));
+      }
+    }
+    taken.emplace_back(path, "the " + flag);
+  }
+}
+
+// Tells a mapped matrix from another file that has the same name on another node. It is 0 for a
+// matrix that is not mapped.
+std::uint64_t signature_of(const io::Matrix& matrix) {
+  if (!matrix.mapped) return 0;
+  const MatrixView& view = matrix.view;
+  const Elements elements(view);
+  std::uint64_t signature =
+      random_word(random_word(view.rows, view.columns), static_cast<std::uint64_t>(view.type));
+  for (std::uint64_t i = 0; i < 64 && view.rows > 0 && view.columns > 0; ++i) {
+    const double value = elements(static_cast<Index>(random_word(1, i) % view.rows),
+                                  static_cast<Index>(random_word(2, i) % view.columns));
+    signature = random_word(signature, std::bit_cast<std::uint64_t>(value));
+  }
+  return signature | 1U;
+}
+
+// Empty if this rank cannot see the file that rank 0 sees; rank 0 then sends the points.
+io::Matrix map_same(const std::string& file, const io::Request& request, std::uint64_t signature) {
+  if (signature == 0) return {};
+  try {
+    io::Matrix matrix =
+        io::read_inputs(
+            {.points = file, .transpose = request.transpose, .features = request.features})
+            .points;
+    return signature_of(matrix) == signature ? std::move(matrix) : io::Matrix{};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+Files::Files(Session& session) {
+  const Stopwatch watch;
+  const io::Request request = request_of(session.arguments());
+  session.on_root("reading the input", [&] { open(session.arguments(), request); });
+  map_on_other_ranks(session, request);
+  session.add_reading(watch.seconds());
+}
+
+void Files::open(const Arguments& arguments, const io::Request& request) {
+  refuse_overwrites(arguments, request);
+  if (arguments.has("output")) output_.emplace(arguments.text("output"));
+  if (arguments.has("plot")) plot_.emplace(arguments.text("plot"));
+
+  inputs_ = io::read_inputs(request);
+  for (const std::string& line : inputs_.notes) note(line);
+  if (inputs_.other_points) other_points_.view = inputs_.other_points->view;
+  if (inputs_.alpha) alpha_ = inputs_.alpha->view;
+  if (inputs_.labels) {
+    labels_.assign(inputs_.labels->codes.begin(), inputs_.labels->codes.end());
+    label_names_ = inputs_.labels->names;
+  }
+}
+
+void Files::map_on_other_ranks(Session& session, const io::Request& request) {
+  if (session.context().ranks() == 1) return;
+  if (session.options().distribution == Distribution::replicated) return;
+  std::array<std::uint64_t, 2> signatures{
+      signature_of(inputs_.points), inputs_.other_points ? signature_of(*inputs_.other_points) : 0};
+  session.team().group->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
+  if (session.is_root()) return;
+  inputs_.points = map_same(request.points, request, signatures[0]);
+  other_points_ = map_same(request.other_points, request, signatures[1]);
+}
+
+void Files::write(const io::Result& result) {
+  if (output_) output_->write(result);
+}
+
+void Files::write_by_point(io::Result result) {
+  result.row_names = &inputs_.row_names;
+  result.labels = inputs_.labels ? &*inputs_.labels : nullptr;
+  result.kept_rows = inputs_.kept_rows;
+  result.file_rows = inputs_.file_rows;
+  write(result);
+}
+
+void remove_checkpoint(const std::string& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return;
+  if (!fs::remove(fs::canonical(path, error), error)) {
+    note(
+        fmt::format("{}: the finished checkpoint could not be removed: {}", path, error.message()));
+  }
+}
+
+}  // namespace pairsum::cli

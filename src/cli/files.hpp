@@ -1,0 +1,55 @@
+// A command's files: its inputs read, and its outputs proven writable before any computing.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/session.hpp"
+#include "core/atomic_file.hpp"
+#include "io/read.hpp"
+#include "io/write.hpp"
+
+namespace pairsum::cli {
+
+/// Rank 0 has everything. Another rank has only the points that it can map at no cost, from which a
+/// sharded run reads its share.
+class Files {
+ public:
+  /// Collective.
+  explicit Files(Session& session);
+
+  [[nodiscard]] const io::Inputs& inputs() const { return inputs_; }
+  [[nodiscard]] const MatrixView& points() const { return inputs_.points.view; }
+  /// Each is empty if it was not given.
+  [[nodiscard]] const MatrixView& other_points() const { return other_points_.view; }
+  [[nodiscard]] const MatrixView& alpha() const { return alpha_; }
+  /// Places in `label_names`.
+  [[nodiscard]] const std::vector<std::int64_t>& labels() const { return labels_; }
+  [[nodiscard]] const std::vector<std::string>& label_names() const { return label_names_; }
+
+  /// To -o, if it was given.
+  void write(const io::Result& result);
+  /// The same for values with a row for each point.
+  void write_by_point(io::Result result);
+  /// Null unless --plot was given.
+  [[nodiscard]] AtomicFile* plot() { return plot_ ? &*plot_ : nullptr; }
+
+ private:
+  void open(const Arguments& arguments, const io::Request& request);
+  void map_on_other_ranks(Session& session, const io::Request& request);
+
+  std::optional<io::ResultFile> output_;
+  std::optional<AtomicFile> plot_;
+  io::Inputs inputs_{};
+  io::Matrix other_points_{};
+  MatrixView alpha_{};
+  std::vector<std::int64_t> labels_;
+  std::vector<std::string> label_names_;
+};
+
+/// A finished job's checkpoint holds its result. Call this once that is safe elsewhere.
+void remove_checkpoint(const std::string& path);
+
+}  // namespace pairsum::cli

@@ -1,0 +1,127 @@
+#include "cli/outcome.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/files.hpp"
+#include "cli/run.hpp"
+#include "cli/settings.hpp"
+#include "cli/text.hpp"
+#include "core/metric.hpp"
+
+namespace pairsum::cli {
+
+void Outcome::line(std::string_view title, std::string_view text) {
+  text_ += fmt::format("{:<11} {}\n", title, text);
+}
+
+void Outcome::groups(const std::vector<std::string>& names, const Groups& groups) {
+  set("groups", names);
+  set("sizes", groups.sizes);
+}
+
+void Outcome::shape(Index points, Index dim, std::string_view more) {
+  set("points", points);
+  set("dim", dim);
+  line("data", fmt::format("{} of {}{}", counted(points, "point"), counted(dim, "feature"), more));
+}
+
+void Outcome::product_shape(Index points, Index dim, Index targets, Index columns) {
+  shape(points, dim, fmt::format("; y is {} x {}", targets, columns));
+  set("targets", targets);
+  set("columns", columns);
+}
+
+void Outcome::method(const Report& report) {
+  const Context& context = session_.context();
+  const std::string_view metric = metric_name(session_.options().metric);
+  precision_ = report.precision;
+  set("metric", metric);
+  set("bandwidth", report.bandwidth);
+  set("kernel", report.kernel);
+  set("symmetry", report.symmetry);
+  set("distribution", name_of(report.distribution));
+  set("accumulator_floor", report.accumulator_floor);
+  set("resumed", report.resumed);
+
+  line("metric", report.bandwidth ? fmt::format("{}, bandwidth {}", metric, *report.bandwidth)
+                                  : std::string(metric));
+  line("method",
+       fmt::format("{}, kernel {}, symmetry {}, {}{}", name_of(report.precision), report.kernel,
+                   report.symmetry ? "on" : "off (column slices)", name_of(report.distribution),
+                   report.resumed ? ", resumed from the checkpoint" : ""));
+  line("ranks", fmt::format("{} on {} ({})", context.ranks(), name_of(context.backend()),
+                            session_.team().members.front().device.model));
+  timings(report.seconds);
+}
+
+void Outcome::timings(const Timings& seconds) {
+  const std::pair<const char*, double> phases[] = {
+      {"starting", session_.starting_seconds()},
+      {"reading", session_.reading_seconds() + seconds.reading},
+      {"broadcast", seconds.broadcast},
+      {"preparing", seconds.preparing},
+      {"computing", seconds.computing},
+      {"reduction", seconds.reduction},
+      {"checkpoints", seconds.checkpoints}};
+  Json json;
+  std::string text;
+  for (const auto& [phase, time] : phases) {
+    json.set(phase, time);
+    if (phase == std::string_view("checkpoints") && session_.options().checkpoint.empty()) continue;
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", phase, duration_text(time));
+  }
+  json.set("computing_fastest", seconds.computing_fastest)
+      .set("slowest_rank", seconds.slowest_rank)
+      .set("fastest_rank", seconds.fastest_rank);
+  set("timings", std::move(json));
+  line("time", text);
+  if (session_.context().ranks() > 1) {
+    line("balance", fmt::format("slowest rank {} computed for {}, fastest rank {} for {}",
+                                seconds.slowest_rank, duration_text(seconds.computing),
+                                seconds.fastest_rank, duration_text(seconds.computing_fastest)));
+  }
+}
+
+void Outcome::verification(const analysis::Verification& verification) {
+  Json json;
+  json.set("passed", verification.passed())
+      .set("rows", verification.rows)
+      .set("worst_error", verification.worst_error)
+      .set("tolerance", verification.tolerance);
+  set("verify", std::move(json));
+  const std::string text =
+      fmt::format("worst error {:.2g} in {}; the tolerance is {}", verification.worst_error,
+                  counted(verification.rows, "sampled row"), verification.tolerance);
+  line("verify", (verification.passed() ? "passed: " : "FAILED: ") + text);
+  if (!verification.passed()) fail("--verify failed: " + text + "; run 'pairsum selftest'");
+}
+
+void Outcome::fail(std::string_view message) {
+  failed_ = true;
+  note(fmt::format("error: {}", message));
+}
+
+ExitStatus Outcome::print() {
+  const Context& context = session_.context();
+  const bool single = precision_.value_or(session_.options().precision) == Precision::f32;
+  if (!json_.has("ranks")) set("ranks", context.ranks());
+  set("backend", name_of(context.backend()));
+  set("precision", name_of(single ? Precision::f32 : Precision::f64));
+  set("seconds", session_.seconds());
+  set("version", version());
+  cli::print(wants_json() ? json_.dump() + '\n' : text_);
+  return failed_ ? kCheckFailed : kDone;
+}
+
+ExitStatus conclude(const Session& session, const std::function<void(Outcome&)>& fill) {
+  ExitStatus status = kDone;
+  session.on_root("writing the result", [&] {
+    Outcome outcome(session);
+    fill(outcome);
+    status = outcome.print();
+    remove_checkpoint(session.options().checkpoint);
+  });
+  return status;
+}
+
+}  // namespace pairsum::cli

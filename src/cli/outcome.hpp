@@ -1,0 +1,55 @@
+// What a command prints, as text or as JSON, with the parts that all commands share.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "analysis/verify.hpp"
+#include "cli/command.hpp"
+#include "cli/json.hpp"
+#include "cli/session.hpp"
+
+namespace pairsum::cli {
+
+/// Rank 0 alone makes one, since only it has the inputs.
+class Outcome {
+ public:
+  explicit Outcome(const Session& session) : session_(session) {}
+
+  [[nodiscard]] bool wants_json() const { return session_.arguments().has("json"); }
+
+  /// Each is for one of the two forms only.
+  void set(const std::string& key, Json value) { json_.set(key, std::move(value)); }
+  void line(std::string_view title, std::string_view text);
+  void block(const std::string& text) { text_ += text; }
+  void groups(const std::vector<std::string>& names, const Groups& groups);
+
+  /// Each is for both forms.
+  void shape(Index points, Index dim, std::string_view more = "");
+  void product_shape(Index points, Index dim, Index targets, Index columns);
+  void method(const Report& report);
+  void verification(const analysis::Verification& verification);
+
+  /// Says that a check failed. The result is still printed, but the status is `kCheckFailed`.
+  void fail(std::string_view message);
+
+  /// Prints, adding the keys that every command has.
+  [[nodiscard]] ExitStatus print();
+
+ private:
+  void timings(const Timings& seconds);
+
+  const Session& session_;
+  Json json_;
+  std::string text_;
+  std::optional<Precision> precision_;
+  bool failed_ = false;
+};
+
+/// Collective: on rank 0, `fill` writes the command's files and describes its result, which is then
+/// printed. Other ranks return `kDone`.
+ExitStatus conclude(const Session& session, const std::function<void(Outcome&)>& fill);
+
+}  // namespace pairsum::cli

@@ -1,0 +1,161 @@
+#include "cli/plot.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "cli/text.hpp"
+
+namespace pairsum::cli {
+namespace {
+
+// Past this many, the smallest clusters share one band.
+constexpr std::size_t kMostBands = 50;
+constexpr std::size_t kMostNameCharacters = 24;
+
+// In pixels. A band has room for its name, and beyond that a share of `kBarsHeight` by its size.
+constexpr double kWidth = 820;
+constexpr double kLeft = 210;
+constexpr double kRight = 690;
+constexpr double kTop = 64;
+constexpr double kBottomMargin = 52;
+constexpr double kBarsHeight = 480;
+constexpr double kLeastBandHeight = 11;
+constexpr double kGap = 4;
+
+// Okabe and Ito's colours, which colour-blind readers can tell apart.
+constexpr std::array<const char*, 6> kColours{"#0072b2", "#e69f00", "#009e73",
+                                              "#cc79a7", "#56b4e9", "#d55e00"};
+
+struct Band {
+  std::string name;
+  const char* colour;
+  std::vector<double> scores{};  // falling
+};
+
+std::string xml_text(std::string_view text) {
+  std::string result;
+  for (const char c : printable(text, kMostNameCharacters)) {
+    if (c == '<' || c == '>' || c == '&') {
+      result += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      result += c;
+    }
+  }
+  return result;
+}
+
+std::vector<Band> bands_of(const Silhouette& result, Labels codes,
+                           const std::vector<std::string>& names) {
+  const std::vector<std::int64_t>& sizes = result.groups.sizes;
+  std::vector<std::size_t> shown(sizes.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  if (shown.size() > kMostBands) {
+    std::stable_sort(shown.begin(), shown.end(),
+                     [&](auto a, auto b) { return sizes[a] > sizes[b]; });
+    shown.resize(kMostBands - 1);
+    std::sort(shown.begin(), shown.end());
+  }
+
+  std::vector<Band> bands;
+  std::vector<std::size_t> band_of(sizes.size(), shown.size());
+  for (const std::size_t group : shown) {
+    band_of[group] = bands.size();
+    bands.push_back({names[group], kColours[bands.size() % kColours.size()]});
+  }
+  if (shown.size() < sizes.size()) {
+    bands.push_back({fmt::format("{} other clusters", sizes.size() - shown.size()), "#999"});
+  }
+  for (std::size_t point = 0; point < codes.size(); ++point) {
+    bands[band_of[codes[point]]].scores.push_back(result.samples[point]);
+  }
+  for (Band& band : bands) std::sort(band.scores.begin(), band.scores.end(), std::greater{});
+  return bands;
+}
+
+struct Axis {
+  int lowest_tenth;
+
+  [[nodiscard]] double x(double score) const {
+    return kLeft + (kRight - kLeft) * (10 * score - lowest_tenth) / (10 - lowest_tenth);
+  }
+};
+
+// `text` is already XML.
+std::string label(double x, double y, const char* anchor, const std::string& text) {
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)"
+                     "\n",
+                     x, y, anchor, text);
+}
+
+// One step for each point or, with more points than pixels, for evenly spaced quantiles from the
+// largest score to the smallest.
+std::string draw_band(const Band& band, const Axis& axis, double top, double height) {
+  const std::size_t count = band.scores.size();
+  const std::size_t steps = std::min(count, static_cast<std::size_t>(height));
+  std::string path = fmt::format("M{:.1f} {:.1f}", axis.x(0), top);
+  for (std::size_t step = 0; step < steps; ++step) {
+    const double score = band.scores[steps > 1 ? step * (count - 1) / (steps - 1) : 0];
+    const double share = static_cast<double>(step + 1) / static_cast<double>(steps);
+    path += fmt::format("H{:.1f}V{:.1f}", axis.x(score), top + height * share);
+  }
+  const double mean =
+      std::accumulate(band.scores.begin(), band.scores.end(), 0.0) / static_cast<double>(count);
+  const double baseline = top + height / 2 + 4;
+  return fmt::format("<path d=\"{}H{:.1f}Z\" fill=\"{}\"/>\n", path, axis.x(0), band.colour) +
+         label(kLeft - 8, baseline, "end", xml_text(band.name)) +
+         label(kRight + 50, baseline, "end", fmt::format("{:.3f}", mean)) +
+         label(kWidth - 12, baseline, "end", std::to_string(count));
+}
+
+std::string vertical(double x, double bottom, const char* style) {
+  return fmt::format("<path d=\"M{:.1f} {:.1f}V{:.1f}\" {}/>\n", x, kTop - kGap, bottom, style);
+}
+
+std::string draw_axes(const Axis& axis, double bottom) {
+  std::string svg;
+  for (int tenth = axis.lowest_tenth; tenth <= 10; ++tenth) {
+    if (tenth % 2 != 0) continue;
+    const double x = axis.x(tenth / 10.0);
+    svg += vertical(x, bottom, tenth == 0 ? R"(stroke="#555")" : R"(stroke="#ddd")");
+    svg += label(x, bottom + 16, "middle", fmt::format("{:.1f}", tenth / 10.0));
+  }
+  return svg + label((kLeft + kRight) / 2, bottom + 38, "middle", "silhouette of each point") +
+         "<g font-weight=\"bold\">\n" + label(kLeft - 8, kTop - 10, "end", "cluster") +
+         label(kRight + 50, kTop - 10, "end", "mean") +
+         label(kWidth - 12, kTop - 10, "end", "points") + "</g>\n";
+}
+
+}  // namespace
+
+std::string silhouette_svg(const Silhouette& result, Labels codes,
+                           const std::vector<std::string>& names) {
+  const double lowest = *std::min_element(result.samples.begin(), result.samples.end());
+  const Axis axis{std::min(-1, static_cast<int>(std::floor(10 * lowest)))};
+  std::string bars;
+  double bottom = kTop;
+  for (const Band& band : bands_of(result, codes, names)) {
+    const double share =
+        static_cast<double>(band.scores.size()) / static_cast<double>(codes.size());
+    const double height = std::max(kLeastBandHeight, kBarsHeight * share);
+    bars += draw_band(band, axis, bottom, height);
+    bottom += height + kGap;
+  }
+  const std::string title = fmt::format("Silhouette {:.4f}: {} points in {} clusters", result.score,
+                                        codes.size(), names.size());
+  return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" )"
+                     R"(viewBox="0 0 {0} {1}" font-family="sans-serif" font-size="12" fill="#222">)"
+                     "\n<title>{2}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n"
+                     "<g font-size=\"16\">{3}</g>\n",
+                     kWidth, std::ceil(bottom + kBottomMargin), title,
+                     label((kLeft + kRight) / 2, 28, "middle", title)) +
+         draw_axes(axis, bottom) + bars +
+         vertical(axis.x(result.score), bottom, R"(stroke="#222" stroke-dasharray="5 4")") +
+         label(axis.x(result.score), kTop - 10, "middle", "overall") + "</svg>\n";
+}
+
+}  // namespace pairsum::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pairsum/analysis.hpp"
+
+namespace pairsum::cli {
+
+/// The silhouette plot as SVG, of bounded size for any number of points and clusters. `codes` gives
+/// each point's place in `result.groups` and in `names`.
+std::string silhouette_svg(const Silhouette& result, Labels codes,
+                           const std::vector<std::string>& names);
+
+}  // namespace pairsum::cli

@@ -1,0 +1,39 @@
+#include "cli/session.hpp"
+
+#include "analysis/rows.hpp"
+#include "cli/settings.hpp"
+#include "cli/stop.hpp"
+
+namespace pairsum::cli {
+namespace {
+
+Context open_context(const Arguments& arguments, const comm::Launch& launch) {
+  ContextOptions options = context_options_of(arguments);
+  options.on_message = note;
+  const auto communicator = launch.communicator();
+  return communicator ? Context(*communicator, options) : Context(options);
+}
+
+}  // namespace
+
+Session::Session(const Arguments& arguments, const comm::Launch& launch,
+                 const Stopwatch& since_start)
+    : arguments_(arguments),
+      options_(options_of(arguments)),
+      context_(open_context(arguments, launch)),
+      starting_seconds_(since_start.seconds()) {
+  options_.on_progress = ProgressMeter();
+  options_.should_stop = stop_poll(!options_.checkpoint.empty(), is_root());
+}
+
+void Session::on_root(std::string_view what, const std::function<void()>& work) const {
+  team().group->agree(what, [&] {
+    if (is_root()) work();
+  });
+}
+
+analysis::Method Session::method(const Report& report) const {
+  return {options_.metric, report, analysis::host_threads(*team().device)};
+}
+
+}  // namespace pairsum::cli

@@ -1,0 +1,50 @@
+// One run of one command on one rank.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "analysis/verify.hpp"
+#include "cli/arguments.hpp"
+#include "cli/console.hpp"
+#include "comm/launch.hpp"
+#include "engine/team.hpp"
+#include "pairsum/context.hpp"
+#include "pairsum/options.hpp"
+
+namespace pairsum::cli {
+
+class Session {
+ public:
+  /// Collective. `since_start` began with the program.
+  Session(const Arguments& arguments, const comm::Launch& launch, const Stopwatch& since_start);
+
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  /// With progress and stop requests.
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] engine::Team& team() const { return *engine::Team::of(context_); }
+  [[nodiscard]] bool is_root() const { return context_.rank() == 0; }
+
+  /// Collective: rank 0 does the work, and all ranks share its failure.
+  void on_root(std::string_view what, const std::function<void()>& work) const;
+
+  /// For checking a result of these options.
+  [[nodiscard]] analysis::Method method(const Report& report) const;
+
+  /// The time that MPI and the devices took to start, and the time since then.
+  [[nodiscard]] double starting_seconds() const { return starting_seconds_; }
+  [[nodiscard]] double seconds() const { return watch_.seconds(); }
+  [[nodiscard]] double reading_seconds() const { return reading_seconds_; }
+  void add_reading(double seconds) { reading_seconds_ += seconds; }
+
+ private:
+  const Arguments& arguments_;
+  Options options_;
+  Context context_;
+  double starting_seconds_;
+  Stopwatch watch_;
+  double reading_seconds_ = 0;
+};
+
+}  // namespace pairsum::cli

@@ -1,0 +1,138 @@
+#include "cli/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+#include "core/metric.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cli {
+namespace {
+
+// In the order of the enumerations.
+constexpr std::array<std::string_view, 3> kBackends{"auto", "cuda", "cpu"};
+constexpr std::array<std::string_view, 3> kPrecisions{"auto", "f64", "f32"};
+constexpr std::array<std::string_view, 3> kDistributions{"auto", "replicated", "sharded"};
+constexpr std::array<std::string_view, 2> kOnOff{"on", "off"};
+
+FlagGroup input_flags() {
+  return {"Reading (FILE:NAME picks a part of a file, as in cells.h5ad:obsm/X_pca)",
+          {{"transpose", "", "The file holds one point per column"},
+           {"features", "LIST", "The columns to use: names, numbers from 1, or ranges such as 2-5"},
+           {"header", "yes|no", "Whether a table has a line of column names (default: detected)"},
+           {"delimiter", "CHAR", "Between a table's cells: a character, tab or space"},
+           {"decimal", "CHAR", "A table's decimal mark: . or ,"}}};
+}
+
+FlagGroup checkpoint_flags() {
+  return {"Long runs",
+          {{"checkpoint", "FILE",
+            "Save progress here, also on SIGUSR1, and resume from the file if it exists"},
+           {"checkpoint-every", "SECONDS", "The time between checkpoints (default: 600)"}}};
+}
+
+FlagGroup method_flags() {
+  return {"Computing",
+          {{"metric", "NAME",
+            "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
+            "laplacian, matern32, matern52"},
+           {"bandwidth", "H", "A kernel's length scale (default: a sample's median distance)"},
+           {"precision", "auto|f64|f32", "auto is f32 for float32 and float16 points, else f64"},
+           {"symmetry", "on|off", "Compute each distance once for both its points (default: on)"},
+           {"distribution", "MODE",
+            "auto, replicated (each rank holds all points) or sharded (only its share)"},
+           {"memory-limit", "SIZE", "The memory that one rank may use, such as 512M or 40G"},
+           {"kernel", "NAME",
+            "Force a compute kernel: direct, tensor or portable on a GPU; direct or gram on a "
+            "CPU"}}};
+}
+
+FlagGroup launch_flags() {
+  return {"Running",
+          {{"backend", "auto|cuda|cpu", "auto takes the CPU only when no rank sees a GPU"},
+           {"share-gpu", "", "Let several ranks use one GPU, for trying things out"},
+           {"timeout", "SECONDS", "How long to wait for a silent rank (default: 300)"},
+           {"json", "", "Print one JSON object and nothing else on stdout"},
+           {"help,h", "", "Show this help"}}};
+}
+
+void require(const Arguments& arguments, const char* flag, const char* needed) {
+  if (arguments.has(flag) && !arguments.has(needed)) {
+    throw InputError(fmt::format("--{} has no effect without --{}", flag, needed));
+  }
+}
+
+}  // namespace
+
+std::vector<FlagGroup> with_common_flags(std::vector<Flag> own) {
+  if (own.empty()) return {method_flags(), launch_flags()};
+  return {{"Options", std::move(own)}, method_flags(), launch_flags()};
+}
+
+std::vector<FlagGroup> with_file_flags(std::vector<Flag> own) {
+  own.push_back(kVerifyFlag);
+  return {{"Options", std::move(own)},
+          input_flags(),
+          method_flags(),
+          checkpoint_flags(),
+          launch_flags()};
+}
+
+ContextOptions context_options_of(const Arguments& arguments) {
+  ContextOptions options;
+  options.backend = static_cast<Backend>(arguments.choice("backend", kBackends));
+  options.share_gpu = arguments.has("share-gpu");
+  options.timeout_seconds = arguments.number("timeout").value_or(options.timeout_seconds);
+  return options;
+}
+
+Options options_of(const Arguments& arguments) {
+  Options options;
+  if (arguments.has("metric")) options.metric = parse_metric(arguments.text("metric"));
+  options.bandwidth = arguments.number("bandwidth");
+  if (options.bandwidth && !is_kernel(options.metric)) {
+    throw InputError(
+        fmt::format("--bandwidth is for kernels, and {} is not one; add --metric gaussian, "
+                    "laplacian, matern32 or matern52",
+                    metric_name(options.metric)));
+  }
+  options.precision = static_cast<Precision>(arguments.choice("precision", kPrecisions));
+  options.symmetry = arguments.choice("symmetry", kOnOff) == 0;
+  options.distribution =
+      static_cast<Distribution>(arguments.choice("distribution", kDistributions));
+  options.memory_limit = arguments.bytes("memory-limit").value_or(0);
+  if (arguments.has("kernel")) options.kernel = arguments.text("kernel");
+  require(arguments, "checkpoint-every", "checkpoint");
+  options.checkpoint = arguments.text("checkpoint");
+  options.checkpoint_every_seconds =
+      arguments.number("checkpoint-every", true).value_or(options.checkpoint_every_seconds);
+  return options;
+}
+
+io::Request request_of(const Arguments& arguments) {
+  require(arguments, "drop-unlabelled", "labels");
+  const std::vector<std::string>& files = arguments.files();
+  return {.points = files.front(),
+          .other_points = files.size() > 1 ? files[1] : arguments.text("targets"),
+          .alpha = arguments.text("alpha"),
+          .labels = arguments.text("labels"),
+          .transpose = arguments.has("transpose"),
+          .features = arguments.text("features"),
+          .drop_unlabelled = arguments.has("drop-unlabelled"),
+          .table = io::parse_table_options(arguments.text("header"), arguments.text("delimiter"),
+                                           arguments.text("decimal"))};
+}
+
+std::string_view name_of(Backend backend) { return kBackends.at(static_cast<int>(backend)); }
+
+std::string_view name_of(Precision precision) {
+  return kPrecisions.at(static_cast<int>(precision));
+}
+
+std::string_view name_of(Distribution distribution) {
+  return kDistributions.at(static_cast<int>(distribution));
+}
+
+}  // namespace pairsum::cli

@@ -1,0 +1,117 @@
+#include "cli/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+namespace pairsum::cli {
+namespace {
+
+constexpr std::size_t kMostCellCharacters = 48;
+
+struct Character {
+  std::uint32_t code = 0;
+  std::size_t bytes = 0;  // 0 where the text is not UTF-8
+};
+
+Character first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
+  if (bytes == 0) return {lead, 1};
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
+  std::uint32_t code = lead & (0x7fU >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    if ((next & 0xc0) != 0x80) return {};
+    code = code << 6U | (next & 0x3fU);
+  }
+  constexpr std::array<std::uint32_t, 3> kLeast{0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code < kLeast[bytes - 2] || surrogate || code > 0x10ffff ? Character{}
+                                                                  : Character{code, bytes};
+}
+
+// Controls; line separators and changes of direction; and the two that XML forbids.
+bool is_unsafe(std::uint32_t code) {
+  return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+}
+
+// fmt knows which characters are wide, but tells only through its padding.
+std::size_t display_width(const std::string& text) {
+  const std::size_t room = 2 * text.size() + 1;
+  return room - (fmt::formatted_size("{:{}}", text, room) - text.size());
+}
+
+}  // namespace
+
+std::string printable(std::string_view text, std::size_t most) {
+  std::string result;
+  for (std::size_t count = 0; !text.empty(); ++count) {
+    if (count == most) return result + "...";
+    const Character character = first_character(text);
+    if (character.bytes > 0 && !is_unsafe(character.code)) {
+      result += text.substr(0, character.bytes);
+    } else if (character.bytes > 1) {
+      result += fmt::format("\\u{:04x}", character.code);
+    } else {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    }
+    text.remove_prefix(std::max<std::size_t>(character.bytes, 1));
+  }
+  return result;
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string duration_text(double seconds) {
+  if (seconds < 0.9995) return fmt::format("{:.3g} ms", std::round(seconds * 1e6) / 1e3);
+  if (seconds < 120) return fmt::format("{:.3g} s", seconds);
+  if (seconds < 7200) return fmt::format("{:.1f} min", seconds / 60);
+  return fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string bytes_text(std::int64_t bytes) {
+  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
+  return mebibytes < 1024 ? fmt::format("{:.1f} MiB", mebibytes)
+                          : fmt::format("{:.1f} GiB", mebibytes / 1024);
+}
+
+Table::Table(const std::vector<std::string>& header, std::size_t text_columns)
+    : text_columns_(text_columns) {
+  add(header);
+}
+
+void Table::add(const std::vector<std::string>& cells) {
+  rows_.emplace_back();
+  for (const std::string& cell : cells)
+    rows_.back().push_back(printable(cell, kMostCellCharacters));
+}
+
+std::string Table::text(std::int64_t of_rows) const {
+  std::vector<std::size_t> widths(rows_.front().size());
+  for (const auto& row : rows_) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], display_width(row[i]));
+    }
+  }
+  std::string result;
+  for (const auto& row : rows_) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - display_width(row[i]), ' ');
+      line += (i < text_columns_ ? row[i] + padding : padding + row[i]) + "  ";
+    }
+    result += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  }
+  if (const std::int64_t cut = of_rows + 1 - std::ssize(rows_); cut > 0) {
+    result += fmt::format("... and {} more; --json lists them all\n", cut);
+  }
+  return result;
+}
+
+}  // namespace pairsum::cli

@@ -1,0 +1,38 @@
+// Text for people: users' strings made harmless, quantities, and tables.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pairsum::cli {
+
+/// Valid UTF-8 that only draws glyphs: control characters, changes of direction and stray bytes are
+/// written as escapes such as \x1b. Text beyond `most` characters becomes "...".
+std::string printable(std::string_view text, std::size_t most = std::string_view::npos);
+
+/// Such as "1 rank" or "8 ranks".
+std::string counted(std::int64_t count, std::string_view noun);
+std::string duration_text(double seconds);
+std::string bytes_text(std::int64_t bytes);
+
+class Table {
+ public:
+  /// A longer table is cut here: it is for a glance, and --json has all of it.
+  static constexpr std::int64_t kMostRows = 100;
+
+  /// The first `text_columns` are aligned left, and the rest right.
+  Table(const std::vector<std::string>& header, std::size_t text_columns);
+
+  void add(const std::vector<std::string>& cells);
+  /// `of_rows` is how many rows the table has when uncut.
+  [[nodiscard]] std::string text(std::int64_t of_rows = 0) const;
+
+ private:
+  std::vector<std::vector<std::string>> rows_;
+  std::size_t text_columns_;
+};
+
+}  // namespace pairsum::cli

@@ -36,6 +36,7 @@ Problem::Problem(Precision precision, const Shape& shape)
     : shape_(shape),
       geometry_{.precision = precision, .dim = shape.dim, .strip = shape.strip},
       sources_(make_points(shape.data, shape.sources + shape.targets, shape.dim, shape.dim)) {
+  geometry_.positions = std::max(shape.sources, shape.targets);
   scale_points();
   find_centre();
   const double bandwidth = typical_distance();
@@ -78,7 +79,8 @@ void Problem::find_centre() {
       reaches[i] = std::max(reaches[i], std::abs(feature[i] - median));
     }
   }
-  geometry_.reach = quantile(reaches, 0.95);
+  geometry_.reach = quantile(reaches, 0.99);
+  if (geometry_.reach == 0) geometry_.reach = std::max(quantile(reaches, 1), 1.0);
 }
 
 double Problem::typical_distance() const {

@@ -171,7 +171,7 @@ Limbs Runner::multiply(const Table& weights, const Plan& plan,
                     .weights = device_weights.get(),
                     .weight_stride = weight_stride,
                     .count = std::min(batch, total - first),
-                    .total_count = total,
+                    .total_count = weights.columns,
                     .sums = {data_of<std::int64_t>(sums) + (first + 1) * column_words, stride}};
     if (labels.empty()) {
       product.weights = device_weights.get() + first * weight_stride * real_bytes_;

@@ -84,7 +84,7 @@ void KernelSuite::check_kernel(const std::string& kernel, const Problem& problem
       const Index total = labels.empty() ? weights.columns : labels.back() + 1;
       std::array<std::optional<Limbs>, 2> first;  // By symmetry.
       for (const Plan& plan : plans) {
-        where = fmt::format("[{}] {} {}={} {}", runner.name(total), problem.description(),
+        where = fmt::format("[{}] {} {}={} {}", runner.name(weights.columns), problem.description(),
                             labels.empty() ? "columns" : "labels", total, plan.description());
         const Limbs limbs = runner.multiply(weights, plan, labels);
         ++record.products;

@@ -124,9 +124,7 @@ class BlockKernel final : public Kernel {
   }
 
   void multiply(const Product& product, std::span<const Task> tasks) override {
-    // A block's sources have at most one label each.
-    const Index count = product.labels != nullptr ? std::min(product.count, kBlock) : product.count;
-    reserve(count);
+    reserve(product.labels != nullptr ? 1 : product.count);
     const Blocks blocks(tasks, strip_);
 #pragma omp parallel for schedule(dynamic) num_threads(threads_) if (blocks.size() > 1)
     for (Index number = 0; number < blocks.size(); ++number) {

@@ -10,7 +10,8 @@ Panel<T> panel_at(const Method<T>& method, const Points& points, Index position,
 
 template <class T>
 Weights<T> weights_at(const Product& product, Index position) {
-  return {static_cast<const T*>(product.weights) + position, product.weight_stride, product.count};
+  return {static_cast<const T*>(product.weights) + position, product.weight_stride,
+          product.labels != nullptr ? 1 : product.count};
 }
 
 template <class T>
@@ -60,30 +61,36 @@ void multiply_by_weights(const Method<T>& method, const Product& product, const 
     deposit(column_sums, {0, product.count}, columns, product.sums, locks);
 }
 
+/// Adds each run of a tile's sources with one label to that label's column of sums.
+template <class T>
+void credit_labels(const Product& product, Range rows, Range columns, const Scratch<T>& scratch,
+                   SumLocks& locks) {
+  const std::int32_t* labels = product.labels;
+  for (Range run{columns.begin, 0}; run.begin < columns.end; run.begin = run.end) {
+    run.end =
+        std::upper_bound(labels + run.begin, labels + columns.end, labels[run.begin]) - labels;
+    const Index column = labels[run.begin] - product.first_label;
+    if (column < 0 || column >= product.count) continue;
+    clear(scratch.row_sums, 1, rows);
+    credit_lanes(scratch.tile + (run.begin - columns.begin) * kTileStride<T>, run.size(),
+                 rows.size(), weights_at<T>(product, run.begin), scratch.row_sums);
+    deposit(scratch.row_sums, {column, column + 1}, rows, product.sums, locks);
+  }
+}
+
 template <class T>
 void multiply_by_labels(const Method<T>& method, const Product& product, const Task& block,
                         const Scratch<T>& scratch, SumLocks& locks) {
-  const auto& [rows, columns, credit] = block;
-  const Range wanted{
-      std::max<Index>(product.labels[columns.begin], product.first_label),
-      std::min<Index>(product.labels[columns.end - 1] + 1, product.first_label + product.count)};
-  if (wanted.size() <= 0) return;
-  clear(scratch.row_sums, wanted.size(), rows);
-
-  for (Index row = rows.begin; row < rows.end; row += kPanel) {
-    const Panel<T> targets = panel_at(method, product.rows, row, rows.end);
-    for (Index column = columns.begin; column < columns.end; column += kPanel) {
-      const Panel<T> sources = panel_at(method, product.columns, column, columns.end);
-      const std::span labels(product.labels + column, sources.size);
-      if (labels.back() < wanted.begin || labels.front() >= wanted.end) continue;
+  for (Index column = block.columns.begin; column < block.columns.end; column += kPanel) {
+    if (column >= product.labelled.end || column + kPanel <= product.labelled.begin) continue;
+    const Panel<T> sources = panel_at(method, product.columns, column, block.columns.end);
+    for (Index row = block.rows.begin; row < block.rows.end; row += kPanel) {
+      const Panel<T> targets = panel_at(method, product.rows, row, block.rows.end);
       fill_tile(method, targets, sources, scratch);
-      credit_labels(scratch.tile, targets.size, labels, wanted,
-                    weights_at<T>(product, column).values, scratch.row_sums + (row - rows.begin));
+      credit_labels(product, {row, row + targets.size}, {column, column + sources.size}, scratch,
+                    locks);
     }
   }
-
-  const Range sum_columns{wanted.begin - product.first_label, wanted.end - product.first_label};
-  deposit(scratch.row_sums, sum_columns, rows, product.sums, locks);
 }
 
 template <class T>

@@ -88,18 +88,3 @@ void credit_sources(const Scratch<T>& scratch, Index targets, Index sources, Wei
     credit_lanes(scratch.spare, targets, sources, weights, sums);
   }
 }
-
-/// Adds each run of sources with one of the `wanted` labels to that label's column of sums.
-template <class T>
-void credit_labels(const T* tile, Index targets, std::span<const std::int32_t> labels, Range wanted,
-                   const T* weights, T* sums) {
-  for (auto run = labels.begin(); run != labels.end();) {
-    const auto end = std::upper_bound(run, labels.end(), *run);
-    const Index first = run - labels.begin();
-    if (*run >= wanted.begin && *run < wanted.end) {
-      credit_lanes(tile + first * kTileStride<T>, end - run, targets, {weights + first, 0, 1},
-                   sums + (*run - wanted.begin) * kBlock);
-    }
-    run = end;
-  }
-}

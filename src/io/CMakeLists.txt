@@ -4,8 +4,8 @@ find_package(Iconv REQUIRED)
 pairsum_part(io
   SOURCES array.cpp bytes.cpp format.cpp hdf5.cpp hdf5_file.cpp hdf5_lzf.cpp labels.cpp message.cpp
           npy.cpp npz.cpp number.cpp read.cpp select.cpp text.cpp vectors.cpp write.cpp
-          table/columns.cpp table/dialect.cpp table/header.cpp table/layout.cpp table/records.cpp
-          table/table.cpp
+          table/columns.cpp table/dialect.cpp table/header.cpp table/layout.cpp
+          table/numeric_header.cpp table/records.cpp table/table.cpp
   LINKS pairsum_core fmt::fmt)
 target_link_libraries(pairsum_io PRIVATE HDF5::HDF5 Iconv::Iconv)
 

@@ -47,6 +47,7 @@ std::optional<double> parse_number(std::string_view text, char decimal) {
 }
 
 bool is_number(std::string_view text) {
+  if (text.empty() || text[0] > '9') return false;
   auto value = parse_number(text, '.');
   if (!value && !text.ends_with(',') && text.find(',') != std::string_view::npos) {
     value = parse_number(text, ',');

@@ -6,6 +6,7 @@
 
 #include "io/files.hpp"
 #include "io/limits.hpp"
+#include "io/number.hpp"
 
 namespace pairsum::io {
 namespace {
@@ -144,6 +145,18 @@ TEST_F(Table, SmallTablesOfIntegersAreData) {
   EXPECT_EQ(points_of(table("0,1\n2,3\n")), (Rows{{0, 1}, {2, 3}}));
   EXPECT_EQ(points_of(table("0 1 2\n3 4 5\n")), (Rows{{0, 1, 2}, {3, 4, 5}}));
   EXPECT_EQ(points_of(table("1e-999,4e-324\n")), (Rows{{0, 5e-324}}));
+}
+
+TEST(Numbers, ShortDecimalsAreRoundedAsByTheLibrary) {
+  std::mt19937_64 random(1);
+  for (int trial = 0; trial < 100'000; ++trial) {
+    std::string text = std::to_string(random()).substr(0, 1 + random() % 14);
+    text.insert(random() % text.size(), ".").insert(0, random() % 2, '-');
+    ASSERT_EQ(parse_short_decimal(text, '.'), std::stod(text)) << text;
+  }
+  for (const char* text : {"", "-", ".", "1.2.3", "1,5", "1e5", "--1", "1234567890123456"}) {
+    EXPECT_TRUE(std::isnan(parse_short_decimal(text, '.'))) << text;
+  }
 }
 
 TEST_F(Table, LabelFiles) {

@@ -74,19 +74,11 @@ class HeaderFinder {
     return rows_[index].after_gap || (index > 0 && rows_[index - 1].fits(0));
   }
 
-  std::vector<Record> rows_below(std::size_t index) const {
-    std::vector<Record> below;
-    for (std::size_t i = index + 1; i < rows_.size(); ++i) {
-      if (rows_[i].fits(width_)) below.push_back(rows_[i]);
-    }
-    return below;
-  }
-
   /// R's write.table gives the column of row names no cell in the header.
   bool is_short_header(std::size_t index) const {
     const Record& record = rows_[index];
     if (record.cells.size() + 1 != width_ || !has_only_words(record)) return false;
-    const std::vector<Record> below = rows_below(index);
+    const std::vector<Record> below = layout_.rows_below(index);
     if (below.empty() || !is_distinct(below, 0)) return false;
     if (record.cells[0].quoted && below[0].cells[0].quoted) return true;
     return width_ > 2 && (!layout_.is_numeric(0) || (below.size() > 1 && is_counter(below, 0)));
@@ -155,15 +147,6 @@ class HeaderFinder {
     return count;
   }
 
-  /// How many more rows the file has than there are points.
-  std::int64_t surplus_rows() const {
-    if (reading_.inputs.front()->role == Role::points) return 0;
-    RecordScanner scanner = layout_.scanner_from(rows_.front(), reading_.path);
-    std::int64_t count = 0;
-    for (Record record; scanner.next(record);) count += layout_.is_comment(record) ? 0 : 1;
-    return count - reading_.point_count();
-  }
-
   /// Whether no cell of a row comes again in its column, as labels do.
   bool is_unique(std::size_t index) const {
     for (std::size_t i = index + 1; i < rows_.size(); ++i) {
@@ -178,7 +161,7 @@ class HeaderFinder {
   /// Among text, only an empty row or another width sets a title apart.
   std::size_t count_text_titles() const {
     constexpr std::size_t kMostTitles = 10;
-    const std::int64_t surplus = surplus_rows();
+    const std::int64_t surplus = layout_.surplus_rows(reading_);
     std::size_t count = 0;
     for (std::size_t i = 1; i < std::min(rows_.size(), kMostTitles); ++i) {
       if (!is_unique(i - 1) || is_number(rows_[i - 1].raw)) break;
@@ -204,7 +187,8 @@ class HeaderFinder {
     if (!wants_only_labels(reading_) || names_a_wanted_column(first)) return true;
     if (!first.fits(width_) || !is_unique(0)) return is_short_header(0);
     const std::string_view last = first.cells[width_ - 1].raw;
-    if (surplus_rows() == 1) return is_word(last) || last == "0";  // 0 is pandas' default name.
+    if (layout_.surplus_rows(reading_) == 1)
+      return is_word(last) || last == "0";  // 0 is pandas' default name.
     if (is_one_of(last, {"label", "labels", "class", "cluster", "group", "species", "category",
                          "type", "target", "leiden", "louvain", "cell_type"})) {
       return true;
@@ -217,49 +201,10 @@ class HeaderFinder {
     return false;
   }
 
-  /// Columns may be named by numbers: pandas' 0, 1, 2, or years, or wavelengths.
   bool is_numeric_header() const {
     const Record& first = rows_.front();
     if (!first.fits(width_)) return false;
-    if (names_a_wanted_column(first)) return true;
-    const std::vector<Record> below = rows_below(0);
-    const bool unnamed_first = width_ > 1 && first.cells[0].raw.empty();
-    std::vector<double> values;
-    bool integers = true;
-    bool integers_below = false;
-    for (const std::size_t column : numeric_) {
-      if (column == 0 && unnamed_first) continue;
-      const auto value = parse_number(first.cells[column].raw);
-      if (!value || (!values.empty() && !(*value > values.back()))) return false;
-      values.push_back(*value);
-      integers &= is_integer(first.cells[column].raw);
-      for (const Record& row : below) integers_below |= is_integer(row.cells[column].raw);
-    }
-    if (values.empty() || below.empty()) return false;
-    const std::size_t count = values.size();
-    const bool consecutive =
-        integers && values.back() - values[0] == static_cast<double>(count - 1);
-    const bool default_names = consecutive && values[0] == 0 && layout_.delimiter != kBlanks;
-    const bool indexed = unnamed_first && is_distinct(below, 0) &&
-                         (default_names || !layout_.is_numeric(0) || is_counter(below, 0));
-    if (indexed && (consecutive || layout_.is_numeric(0))) return true;
-    if (default_names && !integers_below && (count > 2 || surplus_rows() == 1)) return true;
-    const bool years = consecutive && count > 1 && values[0] >= 1900 && values[0] < 2100;
-    const bool stands_out = integers && !integers_below && count > 1 &&
-                            (default_names || (below.size() > 2 && layout_.delimiter != kBlanks));
-    if (indexed || years || stands_out || (default_names && count > 2)) {
-      refuse(reading_.path,
-             "line {} ({}) may be a row of data or the columns' names; give --header yes or "
-             "--header no",
-             first.line, shown(first.raw));
-    }
-    if (default_names && (count == 2 || !integers_below) && below.size() > 2) {
-      note(reading_.notes, reading_.path,
-           fmt::format("line {} ({}) is read as data; if pandas wrote it as the columns' names, "
-                       "give --header yes",
-                       first.line, shown(first.raw)));
-    }
-    return false;
+    return names_a_wanted_column(first) || numbers_are_names(layout_, reading_);
   }
 
   /// numpy.savetxt writes its header as the comment just above the rows.

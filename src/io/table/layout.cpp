@@ -22,6 +22,22 @@ bool Layout::is_comment(const Record& record) const {
   return has_numeric_columns;
 }
 
+std::vector<Record> Layout::rows_below(std::size_t index) const {
+  std::vector<Record> below;
+  for (std::size_t i = index + 1; i < sample.size(); ++i) {
+    if (sample[i].fits(width)) below.push_back(sample[i]);
+  }
+  return below;
+}
+
+std::int64_t Layout::surplus_rows(const Reading& reading) const {
+  if (reading.inputs.front()->role == Role::points) return 0;
+  RecordScanner scanner = scanner_from(sample.front(), reading.path);
+  std::int64_t count = 0;
+  for (Record record; scanner.next(record);) count += is_comment(record) ? 0 : 1;
+  return count - reading.point_count();
+}
+
 std::vector<ColumnKind> kinds_of(const std::vector<Record>& records, std::size_t width,
                                  bool skip_top) {
   std::vector<int> numbers(width);

@@ -31,6 +31,12 @@ struct Layout {
   bool is_numeric(std::size_t column) const { return kinds[column] == ColumnKind::number; }
   bool is_comment(const Record& record) const;
 
+  /// The sample's records of the right width after the one at `index`.
+  std::vector<Record> rows_below(std::size_t index) const;
+
+  /// For labels or alpha: the rows from the sample's first on, less the number of points.
+  std::int64_t surplus_rows(const Reading& reading) const;
+
   /// Scans from `first`, a record of the sample, to the end of the text.
   RecordScanner scanner_from(const Record& first, const std::string& file) const {
     return {{first.raw.data(), text.data() + text.size()}, first.line, delimiter, file};
@@ -42,6 +48,9 @@ Layout find_dialect(std::string_view text, const Reading& reading);
 
 /// Sets the names and the kinds, and takes titles, comments and the header out of the sample.
 void find_header(Layout& layout, const Reading& reading);
+
+/// Whether the numbers in the sample's first record name the columns. Refuses if that is unclear.
+bool numbers_are_names(const Layout& layout, const Reading& reading);
 
 /// Sets the rest.
 void assign_columns(Layout& layout, const Reading& reading);

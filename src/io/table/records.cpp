@@ -8,6 +8,8 @@
 namespace pairsum::io {
 namespace {
 
+constexpr std::ptrdiff_t kPlainRun = 1 << 16;  // Bytes between checks of the limit on cells.
+
 std::int64_t count_line_breaks(std::string_view text) {
   std::int64_t count = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -63,6 +65,24 @@ void RecordScanner::skip_blanks() {
   while (at_ != stop_ && is_blank(*at_)) ++at_;
 }
 
+/// A short cut through cells with no blanks or quotes. It stops at the start of a cell, and never
+/// takes a line's last one.
+void RecordScanner::scan_plain_cells(Record& record) {
+  const char delimiter = delimiter_;
+  if (delimiter == kOneColumn) return;
+  const auto is_plain = [delimiter](unsigned char c) { return c > '#' && c != delimiter; };
+  const char* first = at_;
+  const char* const stop = first + std::min<std::ptrdiff_t>(stop_ - first, kPlainRun);
+  for (;;) {
+    const char* last = first;
+    while (last != stop && is_plain(*last)) ++last;
+    if (stop - last < 2 || *last != delimiter || !is_plain(last[1])) break;
+    record.cells.emplace_back().raw = {first, last};
+    first = last + 1;
+  }
+  at_ = first;
+}
+
 void RecordScanner::scan(Record& record) {
   const char* begin = at_;
   stop_ = at_ + std::min<std::ptrdiff_t>(end_ - at_, limits::kLine);
@@ -72,6 +92,7 @@ void RecordScanner::scan(Record& record) {
   skip_blanks();
   record.hashed = at_ != stop_ && *at_ == '#';
   for (;;) {
+    scan_plain_cells(record);
     if (at_ == stop_ || *at_ != '"' || !scan_quoted(record)) {
       const char* first = at_;
       const char* last = first;
@@ -89,7 +110,7 @@ void RecordScanner::scan(Record& record) {
     if (at_line_end()) break;
     if (delimiter_ != kBlanks) ++at_;
     skip_blanks();
-    if (record.cells.size() == limits::kColumns) {
+    if (record.cells.size() >= limits::kColumns) {
       refuse(file_, "line {} has more than the limit of {} cells; save the data as .npy",
              record.line, limits::kColumns);
     }

@@ -44,6 +44,7 @@ class RecordScanner {
 
  private:
   void scan(Record& record);
+  void scan_plain_cells(Record& record);
   bool scan_quoted(Record& record);
   void skip_blanks();
   bool at_cell_end() const { return at_ == stop_ || ends_cell_[static_cast<unsigned char>(*at_)]; }

@@ -125,7 +125,8 @@ class TableParser {
     char* next = buffer.extend(columns.size() * sizeof(double));
     for (const std::int64_t column : columns) {
       const std::string_view text = record.cells[column].raw;
-      const double value = parse_number(text, layout_.decimal).value_or(NAN);
+      double value = parse_short_decimal(text, layout_.decimal);
+      if (std::isnan(value)) value = parse_number(text, layout_.decimal).value_or(NAN);
       if (!std::isfinite(value)) refuse_cell(record.line, column, text);
       std::memcpy(next, &value, sizeof value);
       next += sizeof value;

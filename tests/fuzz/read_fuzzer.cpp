@@ -1,0 +1,70 @@
+// Feeds arbitrary bytes to the readers, which must give a sound result or throw InputError.
+// The last two bytes choose the file's name, the options and what is asked of the file.
+#include <cstdlib>
+
+#include "core/element.hpp"
+#include "io/format.hpp"
+#include "io/text.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::io {
+namespace {
+
+void require(bool condition) {
+  if (!condition) std::abort();
+}
+
+void check(const Input& input) {
+  if (input.role == Role::labels) {
+    for (const std::int32_t code : input.labels.codes) {
+      require(code >= Labels::kMissing && code < std::ssize(input.labels.names));
+    }
+    for (const std::string& name : input.labels.names) require(normalised(name) == name);
+    return;
+  }
+  const Matrix& matrix = input.matrix;
+  require(matrix.view.rows > 0 && matrix.view.columns > 0);
+  require(matrix.row_names.empty() || matrix.row_names.size() == matrix.view.rows);
+  require(matrix.column_names.empty() || matrix.column_names.size() == matrix.view.columns);
+  for (Index row = 0; row < matrix.view.rows; ++row) {
+    for (Index column = 0; column < matrix.view.columns; ++column) {
+      [[maybe_unused]] const volatile double value = Elements(matrix.view)(row, column);
+    }
+  }
+}
+
+void read(std::string_view bytes, unsigned options, unsigned wanted) {
+  const char* const paths[] = {"f", "f", "f.fbin", "f.fvecs"};
+  const char* const headers[] = {"", "", "yes", "no"};
+  const char* const delimiters[] = {"", "", "comma", "space"};
+  const char* const decimals[] = {"", "", "point", "comma"};
+  const char* const parts[] = {"", "y", "2", "1-2,x"};
+  Request request;
+  request.table = parse_table_options(headers[options & 3], delimiters[options >> 2 & 3],
+                                      decimals[options >> 4 & 3]);
+  Input points{Role::points, "f", parts[wanted >> 4 & 3]};
+  Input alpha{Role::alpha, "f", parts[wanted >> 6]};
+  Input labels{Role::labels, "f", parts[wanted >> 2 & 3]};
+  const std::vector<Input*> inputs[] = {{&points}, {&alpha}, {&labels}, {&points, &alpha, &labels}};
+  Matrix three_points;
+  three_points.view.rows = 3;
+  Notes notes;
+  Reading reading{paths[options >> 6], {bytes}, inputs[wanted & 3], request, three_points, notes};
+  try {
+    read_any_format(reading);
+    for (const Input* input : reading.inputs) check(*input);
+  } catch (const InputError& error) {
+    require(printable(error.what()) == error.what());
+  }
+}
+
+}  // namespace
+}  // namespace pairsum::io
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  if (size < 2) return 0;
+  // An exact copy, so that the sanitizer sees a read one byte past the file's end.
+  const std::vector<char> file(data, data + size - 2);
+  pairsum::io::read({file.data(), file.size()}, data[size - 2], data[size - 1]);
+  return 0;
+}

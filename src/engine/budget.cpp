@@ -12,15 +12,41 @@ Index spare_bytes(const Team& team, Index limit, Index held) {
   return spare;
 }
 
+void require_memory(const Team& team, Index missing, const std::string& purpose) {
+  team.group->allreduce(&missing, 1, comm::Reduce::max, "comparing free memory");
+  if (missing <= 0) return;
+  refuse(team, fmt::format("too little memory for {}: a rank needs {} more; raise --memory-limit "
+                           "if it is set, or use more ranks with --distribution sharded",
+                           purpose, describe_bytes(missing)));
+}
+
+Footprint::Footprint(const Device& device, const Shape& shape, Index block)
+    : shape_(shape), block_(block) {
+  const Index real_bytes = shape.precision == Precision::f32 ? 4 : 8;
+  const Index rows = round_up(shape.targets > 0 ? shape.targets : shape.sources, kPanel);
+  const Index staged = device.is_host() ? 0 : std::max(rows, shape.sources) * 8;
+  exact_panel_bytes_ = kPanel * shape.dim * real_bytes;
+  // A sum is twice as wide as a weight.
+  least_batch_bytes_ = (round_up(shape.sources, kPanel) + 2 * rows) * real_bytes + staged +
+                       round_up(sizeof(Column), 256);
+}
+
+void Footprint::add(const Kernel& kernel) {
+  packed_panel_bytes_ = kernel.packed_bytes();
+  add_workspace(kernel.workspace_bytes(1, 1));
+}
+
 Index Footprint::point_bytes(int ranks) const {
-  Index bytes = (targets + sources) * static_cast<Index>(sizeof(Row));
-  for (const Index count : {targets, sources}) {
-    const Index panels = ceil_div(block_share(count, block, 0, ranks).size(), kPanel);
-    bytes += panels * (exact_panel_bytes + packed_panel_bytes);
+  Index bytes = (shape_.targets + shape_.sources) * static_cast<Index>(sizeof(Row));
+  for (const Index count : {shape_.targets, shape_.sources}) {
+    const Index panels = ceil_div(block_share(count, block_, 0, ranks).size(), kPanel);
+    bytes += panels * (exact_panel_bytes_ + packed_panel_bytes_);
   }
   if (ranks == 1) return bytes;
-  const Index travelling = std::min(block, targets > 0 ? std::min(targets, sources) : sources);
-  return bytes + ceil_div(travelling, kPanel) * (2 * exact_panel_bytes + packed_panel_bytes);
+  const Index smaller =
+      shape_.targets > 0 ? std::min(shape_.targets, shape_.sources) : shape_.sources;
+  const Index travelling = ceil_div(std::min(block_, smaller), kPanel);
+  return bytes + travelling * (2 * exact_panel_bytes_ + packed_panel_bytes_);
 }
 
 bool choose_sharding(const Team& team, const Footprint& footprint, Distribution wanted,

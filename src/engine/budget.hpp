@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/plan.hpp"
+#include "engine/shape.hpp"
 #include "engine/tools.hpp"
 
 namespace pairsum::engine {
@@ -10,19 +11,29 @@ namespace pairsum::engine {
 /// `held` bytes that count against it.
 Index spare_bytes(const Team& team, Index limit, Index held);
 
-struct Footprint {
-  Index targets = 0;  ///< 0 if they are the sources.
-  Index sources = 0;
-  Index block = 0;
-  Index exact_panel_bytes = 0;
-  Index packed_panel_bytes = 0;
-  Index least_batch_bytes = 0;  ///< For one column, with the kernel's workspace.
+/// Collective. Refuses if any rank lacks memory for this purpose: if `missing` bytes is positive.
+void require_memory(const Team& team, Index missing, const std::string& purpose);
+
+class Footprint {
+ public:
+  /// What the points and a batch of one column take, apart from the method's own needs.
+  Footprint(const Device& device, const Shape& shape, Index block);
+
+  void add(const Kernel& kernel);
+  void add_workspace(Index bytes) { least_batch_bytes_ += bytes; }
 
   /// For the points on the fullest of `ranks` that share them: 1 if they are replicated.
   [[nodiscard]] Index point_bytes(int ranks) const;
   [[nodiscard]] Index least_bytes(int ranks) const {
-    return point_bytes(ranks) + least_batch_bytes;
+    return point_bytes(ranks) + least_batch_bytes_;
   }
+
+ private:
+  Shape shape_;
+  Index block_;
+  Index exact_panel_bytes_ = 0;
+  Index packed_panel_bytes_ = 0;
+  Index least_batch_bytes_ = 0;
 };
 
 /// Collective. Whether to shard the points. Refuses a problem that does not fit in `spare` bytes.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/trace.hpp"
+#include "engine/budget.hpp"
 
 namespace pairsum::engine {
 namespace {
@@ -96,11 +97,7 @@ void GroupProduct::allocate_arrays() {
   const Index room =
       std::min(scene_.spare() - fixed_bytes, device.is_host() ? kCpuWindowBytes : kGpuWindowBytes);
   const Index cell_bytes = strip_ * scene_.limbs() * 8;  // One strip's sums for one label.
-  if (room < 0) {
-    refuse(team_, "too little memory for the sums of " + std::to_string(groups_) +
-                      " groups: each rank needs " + describe_bytes(cell_bytes - room) +
-                      " more; raise --memory-limit if it is set, or use fewer groups");
-  }
+  require_memory(team_, cell_bytes - room, "the sums of " + std::to_string(groups_) + " groups");
   window_labels_ = std::clamp<Index>(room / cell_bytes, 1, fold_ == Fold::chosen ? 1 : groups_);
   window_strips_ = std::clamp<Index>(room / (cell_bytes * window_labels_), 1, strips_);
   results_ = allocate_together(team_, word_count() * 8, "the groups' results");

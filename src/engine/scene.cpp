@@ -22,24 +22,6 @@ std::unique_ptr<Kernel> make_kernel(const Team& team, const Geometry& geometry) 
   return kernel;
 }
 
-/// What the points and the least batch take, apart from the kernel's needs.
-Footprint bare_footprint(const Team& team, const Shape& shape, Grain grain) {
-  const Index real_bytes = shape.precision == Precision::f32 ? 4 : 8;
-  const Index rows = round_up(shape.targets > 0 ? shape.targets : shape.sources, kPanel);
-  const Index staged = team.device->is_host() ? 0 : std::max(rows, shape.sources) * 8;
-  return {.targets = shape.targets,
-          .sources = shape.sources,
-          .block = grain.block,
-          .exact_panel_bytes = kPanel * shape.dim * real_bytes,
-          .least_batch_bytes = (round_up(shape.sources, kPanel) + 2 * rows) * real_bytes + staged +
-                               2 * static_cast<Index>(sizeof(Column))};
-}
-
-void add_kernel(Footprint& footprint, const Kernel& kernel) {
-  footprint.packed_panel_bytes = kernel.packed_bytes();
-  footprint.least_batch_bytes += kernel.workspace_bytes(1, 1);
-}
-
 /// The real kernel needs the points' centre, so a stand-in tells its needs before they are loaded.
 /// Where there is ample room, small problems save that time.
 Footprint foreseen(const Team& team, Footprint footprint, Geometry geometry, Index spare) {
@@ -47,7 +29,7 @@ Footprint foreseen(const Team& team, Footprint footprint, Geometry geometry, Ind
   if (footprint.least_bytes(1) < spare / 64 && spare > kAmple) return footprint;
   geometry.centre.assign(geometry.dim, 0);
   geometry.reach = 1;
-  add_kernel(footprint, *make_kernel(team, geometry));
+  footprint.add(*make_kernel(team, geometry));
   return footprint;
 }
 
@@ -65,15 +47,16 @@ std::vector<Index> order_by_group(std::span<const std::int32_t> groups, std::vec
 
 PointSet empty_set(const Team& team, std::string role, Index count, const Shape& shape, Index block,
                    bool sharded) {
-  PointSet set{.role = std::move(role),
-               .count = count,
-               .dim = shape.dim,
-               .block = block,
-               .single = shape.precision == Precision::f32,
-               .sharded = sharded,
-               .held = sharded ? block_share(count, block, team.group->rank(), team.group->size())
-                               : Range{0, count},
-               .order = std::vector<Row>(count)};
+  const comm::Group& group = *team.group;
+  PointSet set{
+      .role = std::move(role),
+      .count = count,
+      .dim = shape.dim,
+      .block = block,
+      .single = shape.precision == Precision::f32,
+      .sharded = sharded,
+      .held = sharded ? block_share(count, block, group.rank(), group.size()) : Range{0, count},
+      .order = std::vector<Row>(count)};
   std::iota(set.order.begin(), set.order.end(), 0);
   return set;
 }
@@ -110,49 +93,51 @@ Scene::Scene(Job::State& job, const Problem& problem)
                     .dim = shape.dim,
                     .formula = formula_of(options.metric, 1),
                     .strip = grain.strip,
-                    .kernel = options.kernel};
-
-  geometry.positions = std::max(shape.targets, shape.sources);
+                    .kernel = options.kernel,
+                    .positions = std::max(shape.targets, shape.sources)};
 
   const Index room = spare_bytes(*team, memory_limit, 0);
-  Footprint footprint = bare_footprint(*team, shape, grain);
-  if (low_rank)
-    footprint.least_batch_bytes += low_rank_bytes(shape.sources, shape.dim, grain.strip);
+  Footprint footprint(*team->device, shape, grain.block);
+  if (low_rank) footprint.add_workspace(low_rank_bytes(shape.sources, shape.dim, grain.strip));
   const bool shard =
       choose_sharding(*team, low_rank ? footprint : foreseen(*team, footprint, geometry, room),
                       problem.slice ? Distribution::replicated : options.distribution, room);
 
-  const Index chunk_bytes = std::min(Staging::kChunkBytes, room / 32);
   sets.push_back(empty_set(*team, "points", shape.sources, shape, grain.block, shard));
-  if (!problem.groups.empty()) group_starts = order_by_group(problem.groups, sets[0].order);
-  std::vector<Box> boxes{load(*team, sets[0], problem.points, chunk_bytes, seconds)};
   if (shape.targets > 0) {
     sets.push_back(empty_set(*team, "targets", shape.targets, shape, grain.block, shard));
+  }
+  if (!problem.groups.empty()) group_starts = order_by_group(problem.groups, sets[0].order);
+  const Index chunk_bytes = std::min(Staging::kChunkBytes, room / 32);
+  std::vector<Box> boxes{load(*team, sets[0], problem.points, chunk_bytes, seconds)};
+  if (shape.targets > 0) {
     boxes.push_back(
         load(*team, sets[1], problem.targets.value_or(MatrixView{}), chunk_bytes, seconds));
   }
   frame = fit_frame(*team, sets, std::move(boxes), options.metric);
-
   if (!low_rank) {
-    const Sample sample = draw_sample(*team, sets);
-    geometry.dim = sample.dim;
-    geometry.formula =
-        fit_formula(*team, frame, sample, options.metric, bandwidth, shape.precision);
-    geometry.centre = centre_of(sample);
-    geometry.reach = reach_of(sample, geometry.centre);
-    if (geometry.reach == 0) geometry.reach = std::max(frame.diagonal, 1.0);
-    kernel = make_kernel(*team, geometry);
-    add_kernel(footprint, *kernel);
-    if (kernel->cancels()) order_by_pivots(*team, sets, sample, geometry.centre, group_starts);
-    for (PointSet& set : sets) pack(*team, set, *kernel);
-    if (shard && team->group->size() > 1) {
-      const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
-      visitors = std::make_unique<Visitors>(*team, smaller, *kernel);
-    }
+    prepare_kernel(std::move(geometry), options.metric, bandwidth);
+    footprint.add(*kernel);
   }
   point_bytes = footprint.point_bytes(shard ? team->group->size() : 1);
   team->device->wait();
   seconds.preparing += watch.seconds() - (seconds.reading + seconds.broadcast - moving_before);
+}
+
+void Scene::prepare_kernel(Geometry geometry, Metric metric, std::optional<double> bandwidth) {
+  const Sample sample = draw_sample(*team, sets);
+  geometry.dim = sample.dim;
+  geometry.formula = fit_formula(*team, frame, sample, metric, bandwidth, precision());
+  geometry.centre = centre_of(sample);
+  geometry.reach = reach_of(sample, geometry.centre);
+  if (geometry.reach == 0) geometry.reach = std::max(frame.diagonal, 1.0);
+  kernel = make_kernel(*team, geometry);
+  if (kernel->cancels()) order_by_pivots(*team, sets, sample, geometry.centre, group_starts);
+  for (PointSet& set : sets) pack(*team, set, *kernel);
+  if (sharded() && team->group->size() > 1) {
+    const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
+    visitors = std::make_unique<Visitors>(*team, smaller, *kernel);
+  }
 }
 
 double Scene::floor_units(Index count) const {

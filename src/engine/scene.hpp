@@ -54,6 +54,10 @@ struct Scene {
   std::unique_ptr<Visitors> visitors{};  ///< If other ranks hold blocks of the smaller side.
   Index memory_limit = 0;
   Index point_bytes = 0;
+
+ private:
+  /// Completes the geometry from a sample, and then orders and packs the points.
+  void prepare_kernel(Geometry geometry, Metric metric, std::optional<double> bandwidth);
 };
 
 }  // namespace pairsum::engine

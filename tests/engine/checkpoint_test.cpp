@@ -1,0 +1,260 @@
+// Stopping, saving and resuming. Only rank 0 touches the file.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <iterator>
+#include <string_view>
+
+#include "engine/harness.hpp"
+#include "pairsum/operator.hpp"
+
+namespace pairsum::test {
+namespace {
+
+class Checkpoints : public testing::Test {
+ protected:
+  void SetUp() override { take_messages(); }
+  void TearDown() override { remove(); }
+
+  void remove() const { static_cast<void>(std::remove(path_.c_str())); }
+
+  [[nodiscard]] std::string contents() const {
+    std::ifstream file(path_, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  void store(std::string_view bytes) const { std::ofstream(path_, std::ios::binary) << bytes; }
+
+  [[nodiscard]] Options saving(Options options = {}) const {
+    options.checkpoint = path_;
+    return options;
+  }
+
+  /// The first poll comes before any work, and the second after one unit on each rank.
+  [[nodiscard]] Options stopping(const Context& context, int at_poll, Options options = {}) const {
+    options.checkpoint_every_seconds = 0;
+    options.should_stop = [last = context.rank() + 1 == context.ranks(), left = at_poll]() mutable {
+      return --left == 0 && last;
+    };
+    return saving(options);
+  }
+
+  /// Stops the job again and again, each time under another layout, and then lets it finish.
+  void interrupt(Options options, Index tight_limit,
+                 const std::function<void(const Context&, const Options&)>& job) const {
+    int stops = 0;
+    for (int attempt = 0; attempt < 9; ++attempt) {
+      const bool solo = attempt % 3 == 2;
+      if (solo && world_rank() != 0) continue;
+      const Context& context = solo ? alone() : world();
+      options.distribution = attempt % 3 == 1 ? Distribution::sharded : Distribution::replicated;
+      options.memory_limit = attempt % 2 == 1 && attempt % 3 != 1 ? tight_limit : 0;
+      try {
+        job(context, stopping(context, 2 + attempt / 2, options));
+      } catch (const Stopped&) {
+        ++stops;
+      }
+    }
+    EXPECT_GE(stops, 2);
+  }
+
+ private:
+  std::string path_ = testing::TempDir() + "pairsum-" + std::to_string(getpid()) + ".checkpoint";
+};
+
+TEST_F(Checkpoints, ResumeToTheSameBitsUnderAnyLayout) {
+  for (const Index targets : {0, 2100}) {
+    const Inputs inputs{make_points(Data::clustered, 1900, 12), make_alpha(1900, 5),
+                        make_points(Data::clustered, targets, 12)};
+    const Options options{.kernel = gram_kernel()};
+    const Result unbroken = multiply(world(), inputs, options);
+    EXPECT_FALSE(unbroken.report.resumed);
+    const Index least = least_limit([&](Index limit) {
+      const Operator matrix(alone(), inputs.points.view(),
+                            {.memory_limit = limit, .kernel = options.kernel});
+    });
+    // Room for fewer columns than the saved batch has.
+    const Index tight = targets == 0 ? least + 100'000 : 0;
+    interrupt(options, tight, [&](const Context& context, const Options& layout) {
+      expect_same_bits(unbroken, multiply(context, inputs, layout));
+    });
+    const Result resumed = multiply(world(), inputs, saving(options));
+    EXPECT_TRUE(resumed.report.resumed);
+    EXPECT_EQ(resumed.report.accumulator_floor, unbroken.report.accumulator_floor);
+    expect_same_bits(unbroken, resumed);
+    EXPECT_EQ(take_messages().find("may differ"), std::string::npos);
+    remove();
+  }
+}
+
+TEST_F(Checkpoints, ASequenceOfProductsResumesUnderAnyLayout) {
+  const Table points = make_points(Data::clustered, 1500, 10);
+  std::vector<std::int32_t> groups(1500);
+  for (std::size_t i = 0; i < groups.size(); ++i) groups[i] = static_cast<std::int32_t>(i % 7);
+  const auto sequence = [&](const Context& context, const Options& options) {
+    const MatrixView view = points.view();
+    engine::Job job(context, options, "sequence", {&view, 1});
+    engine::Engine grouped(job, {.points = view, .groups = groups});
+    std::vector<double> all = grouped.group_distances(job).nearest_mean;
+    for (const double value : grouped.group_pair_sums(job)) all.push_back(value);
+    engine::Engine plain(job, {.points = view});
+    const auto signs = [](Range columns, std::span<std::int8_t> out) {
+      for (Index i = 0; i < std::ssize(out); ++i) {
+        out[i] = (i % 1500) % (2 + columns.begin + i / 1500) == 0 ? 1 : -1;
+      }
+    };
+    for (const double value : plain.quadratic_forms(job, 3, signs)) all.push_back(value);
+    static_cast<void>(job.finish());
+    return all;
+  };
+  const std::vector<double> unbroken = sequence(world(), {});
+  interrupt({}, 0, [&](const Context& context, const Options& layout) {
+    EXPECT_TRUE(same_bits(unbroken, sequence(context, layout)));
+  });
+  // The second run finds only finished results.
+  for (int run = 0; run < 2; ++run) EXPECT_TRUE(same_bits(unbroken, sequence(world(), saving())));
+}
+
+TEST_F(Checkpoints, AnotherKernelResumesInTheSavedOrder) {
+  const Inputs inputs{make_points(Data::clustered, 3000, 12), make_alpha(3000, 2)};
+  for (const bool ordered_first : {true, false}) {
+    const Options before{.kernel = ordered_first ? gram_kernel() : "direct"};
+    const Options after{.distribution = Distribution::sharded,
+                        .kernel = ordered_first ? "direct" : gram_kernel()};
+    EXPECT_THROW(multiply(world(), inputs, stopping(world(), 2, before)), Stopped);
+    const Result result = multiply(world(), inputs, saving(after));
+    EXPECT_TRUE(result.report.resumed);
+    expect_accurate(result, inputs, after);
+    EXPECT_EQ(take_messages().find("may differ") != std::string::npos, world_rank() == 0);
+    remove();
+  }
+}
+
+/// The stored checkpoint holds the first of this problem's three cells. Never change either.
+Inputs stored_problem() {
+  Inputs inputs{{130, 2, {}}, {130, 1, {}}};
+  for (int i = 0; i < 260; ++i) inputs.points.values.push_back(i * i % 101);
+  for (int i = 0; i < 130; ++i) inputs.alpha.values.push_back(i % 7 - 2);
+  return inputs;
+}
+
+TEST_F(Checkpoints, FormatOneResumes) {
+  using std::string_view_literals::operator""sv;
+  store(
+#include "format1.inc"
+  );
+  const Options options = saving({.precision = Precision::f32});
+  const Result result = multiply(world(), stored_problem(), options);
+  EXPECT_TRUE(result.report.resumed);
+  expect_accurate(result, stored_problem(), options);
+}
+
+TEST_F(Checkpoints, OneOfOtherInputsIsRefusedAndLeftAlone) {
+  const Inputs inputs{make_points(Data::uniform, 900, 3), make_alpha(900, 1)};
+  EXPECT_THROW(multiply(world(), inputs, stopping(world(), 2)), Stopped);
+  const std::string saved = contents();
+  const auto is_foreign = [&](const Inputs& other, const Options& options) {
+    return refuses([&] { multiply(world(), other, saving(options)); }, {"other inputs"});
+  };
+  Inputs swapped = inputs;
+  std::swap(swapped.points(5, 1), swapped.points(6, 1));
+  EXPECT_TRUE(is_foreign(swapped, {}));
+  EXPECT_TRUE(is_foreign({inputs.points}, {}));
+  EXPECT_TRUE(is_foreign({inputs.points, inputs.alpha, inputs.points}, {}));
+  EXPECT_TRUE(is_foreign(inputs, {.metric = Metric::manhattan}));
+  EXPECT_TRUE(is_foreign(inputs, {.precision = Precision::f32}));
+  EXPECT_TRUE(is_foreign(inputs, {.symmetry = false}));
+  EXPECT_EQ(contents(), saved);
+}
+
+TEST_F(Checkpoints, ADamagedOneIsRefusedAndLeftAlone) {
+  const Inputs inputs{make_points(Data::uniform, 900, 3)};
+  EXPECT_THROW(multiply(world(), inputs, stopping(world(), 2)), Stopped);
+  std::string saved = contents();
+  saved.resize(std::max<std::size_t>(saved.size(), 100));
+  std::string flipped = saved;
+  flipped[saved.size() / 2] ^= 1;
+  std::string newer = saved;
+  newer[8] = 2;
+  for (const auto& [bytes, reason] : {std::pair{flipped, "damaged"},
+                                      {saved.substr(0, saved.size() - 1), "damaged"},
+                                      {saved.substr(0, 12), "damaged"},
+                                      {saved + '\0', "damaged"},
+                                      {"", "not a pairsum checkpoint"},
+                                      {"x,y\n1,2\n", "not a pairsum checkpoint"},
+                                      {newer, "format 2"}}) {
+    store(bytes);
+    EXPECT_TRUE(refuses([&] { multiply(world(), inputs, saving()); }, {reason, "delete it"}));
+    EXPECT_EQ(contents(), bytes);
+  }
+}
+
+TEST_F(Checkpoints, APathThatCannotBeWrittenIsRefusedFirst) {
+  const Options options{.checkpoint = saving().checkpoint + "-missing/file",
+                        .on_progress = [](const Progress&) { ADD_FAILURE() << "it computed"; }};
+  EXPECT_TRUE(refuses([&] { multiply(world(), stored_problem(), options); }, {"-missing/file"}));
+}
+
+TEST_F(Checkpoints, AFailedSaveKeepsTheOldOne) {
+  const Inputs inputs{make_points(Data::uniform, 1500, 3)};
+  EXPECT_THROW(multiply(world(), inputs, stopping(world(), 2)), Stopped);
+  const std::string saved = contents();
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const rlimit full{1000, limit.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &full);
+  std::string message;
+  try {
+    multiply(world(), inputs, stopping(world(), 2));
+  } catch (const Error& error) {
+    message = error.what();
+  }
+  setrlimit(RLIMIT_FSIZE, &limit);
+  static_cast<void>(std::signal(SIGXFSZ, handler));
+  EXPECT_NE(message.find("was not saved"), std::string::npos) << message;
+  EXPECT_EQ(contents(), saved);
+}
+
+TEST_F(Checkpoints, AnOperatorReplacesOnlyItsOwnFinishedOne) {
+  const Table points = make_points(Data::uniform, 900, 3);
+  const Table alpha = make_alpha(900, 1);
+  Options options = saving();
+  options.checkpoint_every_seconds = 0;
+  Operator matrix(world(), points.view(), options);
+  matrix.apply({}, {});
+  const double total = matrix.apply(alpha.view(), {});
+  EXPECT_FALSE(matrix.report().resumed);
+  Operator later(world(), points.view(), options);
+  EXPECT_TRUE(refuses([&] { later.apply({}, {}); }, {"other inputs"}));
+  EXPECT_EQ(later.apply(alpha.view(), {}), total);
+  EXPECT_TRUE(later.report().resumed);
+}
+
+TEST_F(Checkpoints, ProgressRisesToTheTotal) {
+  std::vector<Progress> seen;
+  Options options = saving({.on_progress = [&](const Progress& now) { seen.push_back(now); }});
+  options.checkpoint_every_seconds = 0;
+  multiply(world(), {make_points(Data::uniform, 2000, 3)}, options);
+  if (world_rank() != 0) {
+    EXPECT_TRUE(seen.empty());
+    return;
+  }
+  ASSERT_GE(seen.size(), 3U);
+  EXPECT_EQ(seen.front().pairs_done, 0);
+  EXPECT_EQ(seen.back().pairs_done, 4e6);
+  for (std::size_t i = 1; i < seen.size(); ++i) {
+    EXPECT_GE(seen[i].pairs_done, seen[i - 1].pairs_done);
+    EXPECT_EQ(seen[i].pairs_total, 4e6);
+  }
+}
+
+TEST(Stopping, NeedsNoCheckpoint) {
+  EXPECT_THROW(multiply(world(), stored_problem(), {.should_stop = [] { return true; }}), Stopped);
+}
+
+}  // namespace
+}  // namespace pairsum::test

@@ -43,10 +43,12 @@ TEST(Input, MayHaveAnyTypeAndStride) {
   EXPECT_EQ(Operator(world(), alpha).report().precision, Precision::f32);
 }
 
-TEST(Input, MayTakeManyChunks) {
+TEST(Large, InputsMayTakeManyChunks) {
   const Inputs inputs{make_points(Data::uniform, 3, 2), make_alpha(3, 700),
                       make_points(Data::uniform, 4000, 2)};
   expect_accurate(multiply(world(), inputs), inputs, {});
+  const Inputs long_rows{make_points(Data::correlated, 150, 16384), make_alpha(150, 1)};
+  expect_accurate(multiply(world(), long_rows), long_rows, {});
   const Inputs turned{inputs.targets, make_alpha(4000, 700), make_points(Data::offset, 1, 2)};
   expect_accurate(multiply(world(), turned), turned, {});
 }

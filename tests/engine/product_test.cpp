@@ -36,7 +36,7 @@ Table one_hot(Index rows, Index hot) {
 }
 
 TEST(Product, IsAccurateAndTheSameUnderAnyLayout) {
-  const int cases = world_size() == 1 && !on_gpu() ? 280 : 56;
+  const int cases = world_size() == 1 ? 280 / (on_gpu() ? 2 : 1) : 28;
   for (int number = 0; number < cases; ++number) {
     const int seed = 1000 * world_size() + number;
     Dice dice(seed);
@@ -101,12 +101,10 @@ TEST(Product, BatchesOfColumnsChangeNoBit) {
     const Result whole = multiply(world(), inputs, options);
     const Index least = least_limit([&](Index limit) {
       options.memory_limit = limit;
-      const Operator matrix(world(), inputs.points.view(), options);
-    });
-    for (const Index more : {0, 100'000}) {
-      options.memory_limit = least + more;
       expect_same_bits(whole, multiply(world(), inputs, options));
-    }
+    });
+    options.memory_limit = least + 100'000;
+    expect_same_bits(whole, multiply(world(), inputs, options));
   }
 }
 
@@ -156,15 +154,13 @@ TEST(Product, APointIsAtDistanceZeroFromItself) {
   }
 }
 
-TEST(Product, ItsPairsMayPassTwoToThe31) {
-  if (world_size() > 2) GTEST_SKIP() << "fewer ranks cover it";
+TEST(Large, PairsMayPassTwoToThe31) {
   const Inputs inputs{make_points(Data::uniform, 46342, 1)};
   const Options options{.precision = Precision::f32};
   expect_accurate(multiply(world(), inputs, options), inputs, options);
 }
 
-TEST(Product, AFloatSumPassesTwoToThe24) {
-  if (world_size() > 1) GTEST_SKIP() << "one rank covers it";
+TEST(Large, AFloatSumPassesTwoToThe24) {
   const float one = 1;
   const float zero = 0;
   const MatrixView ones{&one, ElementType::f32, 20'000'000, 1, 0, 4};

@@ -1,0 +1,129 @@
+"""The caller's arrays on their way in, and results on their way out."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pairsum._native import core
+
+_DLPACK_HOST = (1, 3)  # Ordinary and pinned memory.
+_DLPACK_CUDA = (2, 13)  # Ordinary and managed memory.
+_DLPACK_DEFAULT_STREAM = 1
+_NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.ndarray)
+
+
+class Tensor(Protocol):
+    """An array that speaks DLPack, such as PyTorch's or CuPy's."""
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+Data = ArrayLike | Tensor
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    """isinstance, for a package that may be absent and must not be imported."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _numbers_from_objects(name: str, array: NDArray[Any], columns: Any) -> NDArray[np.float64]:
+    kinds = set(map(type, array.flat))
+    # float() would also parse text, and drop an imaginary part.
+    bad = {k for k in kinds if not hasattr(k, "__float__") or issubclass(k, _NOT_REAL)}
+    if bad:
+        at = next(i for i, value in enumerate(array.flat) if type(value) in bad)
+        row, column = divmod(at, array.size // len(array))
+        label = column if columns is None else repr(columns[column])
+        raise ValueError(
+            f"{name}: row {row}, column {label} holds {array.flat[at]!r}, which is not a real "
+            "number; leave out that row or column"
+        )
+    return array.astype(np.float64)
+
+
+def _to_numpy(name: str, value: Any) -> NDArray[Any]:
+    if hasattr(value, "toarray"):
+        raise ValueError(f"{name} is sparse; pass {name}.toarray(), or a dense embedding")
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked elements; fill them or leave out their rows")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a matrix of numbers: {error}") from None
+    _check_shape(name, array.shape)
+    if array.dtype.kind == "O":
+        return _numbers_from_objects(name, array, getattr(value, "columns", None))
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {array.dtype}, not real numbers; convert it to float64")
+    return array if array.itemsize <= 8 else array.astype(np.float64)
+
+
+def _check_shape(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) not in (1, 2):
+        raise ValueError(f"{name} has {len(shape)} dimensions; reshape it to one point per row")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty: its shape is {shape}")
+
+
+class Array:
+    """A vector or matrix that the library can read where it lies."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.name = name
+        self.gpu: int | None = None
+        speaks_dlpack = hasattr(value, "__dlpack_device__") and hasattr(value, "shape")
+        if speaks_dlpack and not isinstance(value, np.ndarray):
+            _check_shape(name, tuple(value.shape))
+            kind, number = value.__dlpack_device__()
+            if kind in _DLPACK_CUDA:
+                self.gpu = int(number)
+            elif kind not in _DLPACK_HOST:
+                raise ValueError(f"{name} is on a device that is not CUDA's; move it to the CPU")
+        else:
+            value = _to_numpy(name, value)
+        self.value = value
+        self.shape: tuple[int, ...] = tuple(value.shape)
+
+    def borrow(self, stream: int) -> core.Matrix:
+        """A view of the array. Work queued on `stream` from now on waits until it is ready."""
+        if isinstance(self.value, np.ndarray):
+            return core.borrow_numpy(self.value, self.name)
+        try:
+            if self.gpu is None:
+                capsule = self.value.__dlpack__()
+            else:
+                with self._on_its_gpu():
+                    capsule = self.value.__dlpack__(stream=stream or _DLPACK_DEFAULT_STREAM)
+        except BufferError as error:
+            raise ValueError(f"{self.name}: {error}") from None
+        return core.borrow_dlpack(capsule, self.name)
+
+    def empty_result(self, shape: tuple[int, ...]) -> Any:
+        """Room for a float64 result, of this array's kind and on its device."""
+        if _is_a(self.value, "torch", "Tensor"):
+            return self.value.new_empty(shape, dtype=sys.modules["torch"].float64)
+        if _is_a(self.value, "cupy", "ndarray"):
+            with self._on_its_gpu():
+                return sys.modules["cupy"].empty(shape, np.float64)
+        return np.empty(shape)
+
+    def move_result(self, result: NDArray[np.float64]) -> Any:
+        """The result as an array of this one's kind, on its device."""
+        if _is_a(self.value, "torch", "Tensor"):
+            return sys.modules["torch"].from_numpy(result).to(self.value.device)
+        if _is_a(self.value, "cupy", "ndarray"):
+            with self._on_its_gpu():
+                return sys.modules["cupy"].asarray(result)
+        return result
+
+    def _on_its_gpu(self) -> Any:
+        if _is_a(self.value, "torch", "Tensor"):
+            return sys.modules["torch"].cuda.device(self.gpu)
+        if _is_a(self.value, "cupy", "ndarray"):
+            return sys.modules["cupy"].cuda.Device(self.gpu)
+        return contextlib.nullcontext()

@@ -1,0 +1,95 @@
+"""What every call does with its arrays, alone or on all the ranks of a communicator."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pairsum._arrays import Array
+from pairsum._native import core
+from pairsum._sessions import session_for
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+T = TypeVar("T")
+
+_SCIKIT_LEARN_METRICS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+
+
+def metric_name(metric: str) -> str:
+    if not isinstance(metric, str):
+        raise ValueError(f"metric is {metric!r}; give a metric's name, such as 'euclidean'")
+    return _SCIKIT_LEARN_METRICS.get(metric, metric)
+
+
+class Call:
+    """The named arrays of one call, and the session that serves them.
+
+    Rank 0's arrays count, and it must give `required`. On other ranks they may be None, and
+    otherwise say only what kind of array the result is.
+    """
+
+    def __init__(
+        self,
+        comm: Intracomm | None,
+        required: dict[str, Any],
+        optional: dict[str, Any] | None = None,
+        session: core.Session | None = None,
+    ) -> None:
+        if comm is not None:
+            mpi = sys.modules.get("mpi4py.MPI")
+            if mpi is None or not isinstance(comm, mpi.Intracomm):
+                raise ValueError(f"comm is {comm!r}; give an mpi4py communicator, or None")
+            if not comm or not mpi.Is_initialized() or mpi.Is_finalized():
+                raise ValueError("the communicator is null or freed, or MPI is not running")
+        self._comm = comm
+        self.is_root = comm is None or comm.Get_rank() == 0
+        self.arrays = self.agree(lambda: self._read(required, optional or {}))
+        #: Those of rank 0's arrays.
+        self.shapes = self.from_root({name: array.shape for name, array in self.arrays.items()})
+        gpus = [array.gpu for array in self.arrays.values() if array.gpu is not None]
+        self.session = session or session_for(gpus[0] if gpus else None, comm)
+        self.matrices = self.agree(self._borrow)
+
+    def agree(self, work: Callable[[], T]) -> T:
+        """Runs `work`. If it fails on any rank it fails on all, so that none is left waiting."""
+        if self._comm is None:
+            return work()
+        try:
+            result = work()
+        except Exception as error:
+            self._comm.allgather((isinstance(error, ValueError), str(error)))
+            raise
+        for is_bad_input, message in filter(None, self._comm.allgather(None)):
+            raise ValueError(message) if is_bad_input else RuntimeError(message)
+        return result
+
+    def from_root(self, value: T) -> T:
+        shared: T = value if self._comm is None else self._comm.bcast(value)
+        return shared
+
+    def _read(self, required: dict[str, Any], optional: dict[str, Any]) -> dict[str, Array]:
+        for name, value in required.items():
+            if value is None and self.is_root:
+                raise ValueError(f"{name} is None; give an array")
+        given = required | optional
+        return {name: Array(name, value) for name, value in given.items() if value is not None}
+
+    def _borrow(self) -> dict[str, core.Matrix]:
+        device = self.session.device
+        for name, array in self.arrays.items():
+            if array.gpu not in (None, device):
+                place = f"GPU {device}" if device >= 0 else "the CPU"
+                raise ValueError(
+                    f"{name} is on GPU {array.gpu}, and the computation on {place}; move it there"
+                )
+            if array.shape != self.shapes.get(name):
+                raise ValueError(
+                    f"{name} differs between ranks; give the whole array on rank 0, and the same "
+                    "array or None on the others"
+                )
+        if not self.is_root:
+            return {name: core.Matrix() for name in self.shapes}
+        return {name: array.borrow(self.session.stream) for name, array in self.arrays.items()}

@@ -1,0 +1,37 @@
+"""Labels of any type as the integers that the library takes."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas.NA has no truth value.
+        return True
+
+
+def encode(labels: Any, points: int) -> tuple[NDArray[np.int64], list[Any]]:
+    """Each point's group number, and each group's label."""
+    if not hasattr(labels, "tolist"):
+        labels = np.asarray(labels, dtype=object)
+    shape = tuple(getattr(labels, "shape", None) or np.shape(labels))
+    if shape not in ((points,), (points, 1)):
+        raise ValueError(
+            f"labels has the shape {shape}, and X has {points} points; give one label per point"
+        )
+    values = labels.tolist() if len(shape) == 1 else labels[:, 0].tolist()
+    try:
+        names = list(dict.fromkeys(values))
+    except TypeError as error:
+        raise ValueError(f"labels must be numbers or text: {error}") from None
+    if any(map(_is_missing, names)):
+        row = next(row for row, label in enumerate(values) if _is_missing(label))
+        raise ValueError(f"labels: row {row} has no label; leave out the unlabelled rows")
+    with contextlib.suppress(TypeError):  # Labels of mixed types have no order.
+        names = sorted(names)
+    numbers = {name: number for number, name in enumerate(names)}
+    return np.fromiter(map(numbers.__getitem__, values), np.int64, points), names

@@ -1,0 +1,59 @@
+// A context as Python threads share it.
+#pragma once
+
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "pairsum/context.hpp"
+#include "pairsum/operator.hpp"
+#include "pairsum/options.hpp"
+
+namespace pairsum::python {
+
+/// Every method is called with the GIL held.
+class Session {
+ public:
+  /// `communicator` is a Fortran handle, the one form that every MPI binding can give.
+  Session(std::optional<int> communicator, const ContextOptions& options);
+  ~Session();
+
+  /// Runs `work` without the GIL, after any other thread's, and leaves the caller's CUDA device
+  /// current. If a signal handler raised meanwhile, its exception replaces the outcome.
+  void run(const std::function<void(const Context&)>& work);
+
+  /// Options under which Ctrl-C stops `run`.
+  [[nodiscard]] Options interruptible_options();
+
+  /// The session owns its operators, so that `close` can end them before MPI ends.
+  using Slot = std::list<std::optional<Operator>>::iterator;
+  Slot add_slot();
+  void remove_slot(Slot slot);
+  void close();
+
+  /// The CUDA device, or -1 on the CPU.
+  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] void* stream() const { return stream_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void exclusively(const std::function<void()>& work);
+  bool interrupted();
+
+  // Recursive, since the garbage collector may free an operator inside one of `run`'s callbacks.
+  std::recursive_timed_mutex mutex_;
+  std::optional<Context> context_;
+  std::list<std::optional<Operator>> operators_;
+  bool running_ = false;
+  Clock::time_point next_signal_check_;
+  std::exception_ptr interruption_;
+  int device_ = -1;
+  void* stream_ = nullptr;
+};
+
+}  // namespace pairsum::python

@@ -1,0 +1,55 @@
+"""Run by test_runtime.py on three ranks: each collective result must equal a lone process's."""
+
+import os
+import signal
+import threading
+
+import numpy as np
+import pairsum
+import pytest
+from mpi4py import MPI
+from numpy.testing import assert_array_equal
+
+world = MPI.COMM_WORLD
+rng = np.random.default_rng(2)
+X, targets, alpha = rng.random((900, 12)), rng.random((70, 12)), rng.normal(size=(900, 2))
+labels = rng.choice(["a", "b", "c"], 900)
+
+for function, arrays in [
+    (pairsum.matvec, (X,)),
+    (pairsum.matvec, (X, alpha)),
+    (pairsum.silhouette_samples, (X, labels)),
+    (pairsum.energy_test, (X[:100], targets)),
+    (pairsum.medoid, (X, labels)),
+]:
+    alone = function(*arrays)
+    np.testing.assert_equal(function(*arrays, comm=world), alone)
+    only_on_root = [array if world.rank == 0 else None for array in arrays]
+    np.testing.assert_equal(function(*only_on_root, comm=world), alone)
+
+# One rank's mistake is every rank's error, and the communicator stays usable.
+for mine, message in [
+    ("text" if world.rank == 2 else X, "0 dimensions"),
+    (X[world.rank :], "differs between ranks"),
+    (X * np.nan if world.rank == 0 else None, "row 0"),
+]:
+    with pytest.raises(ValueError, match=message):
+        pairsum.matvec(mine, comm=world)
+
+endless = pairsum.Operator(rng.random(1_000_000), metric="gaussian", bandwidth=1, comm=world)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+if world.rank == 1:
+    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+with pytest.raises(KeyboardInterrupt):
+    endless @ np.ones(1_000_000)
+
+part = world.Split(world.rank % 2)
+operator = pairsum.Operator(X, targets=targets, comm=part)
+assert_array_equal(operator.rmatvec(np.ones(70)), pairsum.matvec(targets, np.ones(70), targets=X))
+part.Free()
+with pytest.raises(ValueError, match="communicator"):
+    operator @ alpha
+
+alive_at_the_end = pairsum.Operator(X, comm=world)
+assert_array_equal(alive_at_the_end @ alpha, pairsum.matvec(X, alpha))
+print("passed")

@@ -1,0 +1,90 @@
+"""The package in a live interpreter: threads, signals, MPI, and the examples."""
+
+import os
+import re
+import runpy
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pairsum
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn import datasets, metrics
+
+HERE = Path(__file__).parent
+EXAMPLES = HERE.parents[1] / "examples"
+
+
+def test_threads_share_a_context_and_an_operator(rng):
+    X, alphas = rng.random((400, 9)), rng.normal(size=(24, 400))
+    shared = pairsum.Operator(X)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda a: (shared @ a, pairsum.matvec(X, a)), alphas))
+    for alpha, pair in zip(alphas, results, strict=True):
+        assert_array_equal(pair, [shared @ alpha] * 2)
+
+
+def test_ctrl_c_from_another_thread_stops_a_product(rng):
+    # The product would take many seconds on a GPU. The timer fires only if the GIL is released.
+    operator = pairsum.Operator(rng.random(5_000_000), metric="gaussian", bandwidth=1)
+    alpha = np.ones(operator.shape[1])
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            operator @ alpha
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert pairsum.matvec([0, 1, 10]) == pytest.approx([11, 10, 19])
+
+
+@pytest.mark.spawns
+def test_a_plain_interpreter_starts_no_mpi(python):
+    script = """
+import sys, pairsum
+assert "pairsum._core" not in sys.modules
+alive_at_exit = pairsum.Operator([0, 3])
+print(alive_at_exit @ [1, 1], pairsum._core.mpi_is_started(), "mpi4py" in sys.modules)
+"""
+    assert python("-c", script) == "[3. 3.] False False\n"
+
+
+@pytest.mark.spawns
+def test_ranks_share_the_work(python):
+    assert python("-m", "mpi4py", HERE / "on_ranks.py", ranks=3).count("passed") == 3
+
+
+@pytest.mark.spawns
+def test_an_operator_may_outlive_mpi(python):
+    script = """
+import pairsum, pytest
+from mpi4py import MPI
+operator = pairsum.Operator([0, 3], comm=MPI.COMM_WORLD)
+MPI.Finalize()
+with pytest.raises(ValueError, match="communicator"):
+    operator @ [1, 1]
+print("passed")
+"""
+    assert python("-c", script, ranks=2).count("passed") == 2
+
+
+def test_the_kernel_ridge_example(capsys):
+    runpy.run_path(EXAMPLES / "kernel_ridge.py")
+    assert "equal scikit-learn's" in capsys.readouterr().out
+
+
+def test_the_silhouette_example(capsys):
+    runpy.run_path(EXAMPLES / "digits_silhouette.py")
+    expected = metrics.silhouette_score(*datasets.load_digits(return_X_y=True))
+    assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_manuals_examples():
+    page = (HERE.parents[1] / "docs/python.md").read_text()
+    names = {}
+    for block in re.findall(r"```python\n(?!# mpirun)(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert names["y"].shape == (5000,) and names["vectors"].shape == (500, 3)

@@ -1,0 +1,94 @@
+import json
+
+import numpy as np
+import pairsum
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn import datasets, metrics
+
+IRIS = datasets.load_iris()
+SPECIES = IRIS.target_names[IRIS.target]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "l1", "l2"])
+def test_silhouette_equals_scikit_learns(metric):
+    X, labels = datasets.load_wine(return_X_y=True)
+    expected = metrics.silhouette_samples(X, labels, metric=metric)
+    assert_allclose(pairsum.silhouette_samples(X, labels, metric=metric), expected, atol=1e-9)
+    assert pairsum.silhouette_score(X, labels, metric=metric) == pytest.approx(expected.mean())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        SPECIES,
+        SPECIES.tolist(),
+        SPECIES[:, None],
+        pd.Series(SPECIES, index=range(150, 0, -1)),
+        pd.Categorical(SPECIES),
+        pd.DataFrame({"species": SPECIES}),
+        IRIS.target * 0.5 - 1,
+        IRIS.target.astype(np.uint64) + np.uint64(2**63),
+        [[1, "1", 1.5][group] for group in IRIS.target],
+    ],
+)
+def test_labels_of_any_kind(labels):
+    expected = pairsum.silhouette_samples(IRIS.data, IRIS.target)
+    assert_array_equal(pairsum.silhouette_samples(IRIS.data, labels), expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (None, "one label per point"),
+        ([], "one label per point"),
+        ([0, 0, 1], "one label per point"),
+        (["a", "a", np.nan, "b"], "row 2 has no label"),
+        (pd.Series(["a", None, "b", "b"], dtype="string"), "row 1 has no label"),
+        (np.ma.masked_equal([0, 0, 1, 9], 9), "row 3 has no label"),
+        ([{}, {}, {}, {}], "numbers or text"),
+        ([7, 7, 7, 7], "2"),
+    ],
+)
+def test_bad_labels(labels, message):
+    with pytest.raises(ValueError, match=message):
+        pairsum.silhouette_score([0, 1, 2, 3], labels)
+
+
+def test_energy_distance():
+    X, Y = IRIS.data[:50], IRIS.data[50:80]
+    between, x, y = cdist(X, Y).mean(), cdist(X, X).mean(), cdist(Y, Y).mean()
+    assert pairsum.energy_distance(X, Y) == pytest.approx(2 * between - x - y, rel=1e-11)
+    unbiased = 2 * between - x * 50 / 49 - y * 30 / 29
+    assert pairsum.energy_distance(X, Y, unbiased=True) == pytest.approx(unbiased, rel=1e-11)
+    between, x, y = (np.exp(-cdist(a, b) / 2).mean() for a, b in [(X, Y), (X, X), (Y, Y)])
+    mmd = pairsum.energy_distance(X, Y, metric="laplacian", bandwidth=2)
+    assert mmd == pytest.approx(x + y - 2 * between, rel=1e-11)
+
+
+def test_energy_test_equals_the_command_lines(rng, command_line):
+    X, Y = rng.random((60, 4)), rng.random((45, 4))
+    done = command_line("energy", "X", "Y", "--permutations=199", "--seed=5", "--json", X=X, Y=Y)
+    expected = json.loads(done.stdout)
+    result = pairsum.energy_test(X, Y, permutations=199, seed=5)
+    assert (result.statistic, result.p_value) == (expected["statistic"], expected["p_value"])
+    assert pairsum.energy_test(X, Y + 1).p_value == 1 / 1000
+
+
+@pytest.mark.parametrize("bad", [{"permutations": 0}, {"seed": -1}])
+def test_bad_test_sizes(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        pairsum.energy_test([0, 1], [2, 3], **bad)
+
+
+def test_medoids():
+    D = cdist(IRIS.data, IRIS.data)
+    assert pairsum.medoid(IRIS.data) == D.sum(axis=1).argmin()
+    backwards = np.repeat(["c", "b", "a"], 50)
+    expected = {
+        backwards[at]: at + D[at : at + 50, at : at + 50].sum(axis=1).argmin()
+        for at in (0, 50, 100)
+    }
+    assert pairsum.medoid(IRIS.data, backwards) == expected

@@ -3,6 +3,7 @@ project(pairsum VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Sums over all pairs of points, on GPUs and clusters")
 
 option(PAIRSUM_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(PAIRSUM_PYTHON "Build the Python package (needs nanobind)" OFF)
 option(PAIRSUM_WERROR "Treat warnings as errors" OFF)
 set(PAIRSUM_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 
@@ -12,6 +13,13 @@ include(cmake/Cuda.cmake)
 foreach(part core io comm cpu cuda engine analysis cli)
   add_subdirectory(src/${part})
 endforeach()
+
+if(PAIRSUM_PYTHON)
+  add_subdirectory(src/python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/Package.cmake)
+endif()
 
 if(PAIRSUM_TESTS)
   enable_testing()

@@ -1,0 +1,67 @@
+"""What `cmake --install` and CPack make, used from outside the checkout."""
+
+import math
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ["PAIRSUM_BUILD_DIR"])
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="module")
+def prefix(run, tmp_path_factory):
+    """An installation that was moved afterwards."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_the_installed_program(prefix, check_program):
+    check_program(prefix / "bin/pairsum")
+
+
+def test_the_library_is_versioned_and_exports_only_the_public_api(run, prefix):
+    (library,) = prefix.glob("lib*/**/libpairsum.so")
+    assert re.search(r"soname: \[libpairsum\.so\.\d+\.\d+\]", run("readelf", "-d", library))
+    symbols = run("nm", "--dynamic", "--defined-only", "--demangle", library)
+    pattern = r"\w+ \w (?:typeinfo for |typeinfo name for |vtable for )?([^(\n]+).*"
+    members = {
+        "Context": "Context backend rank ranks",
+        "Operator": "Operator ~Operator operator= apply dim points report targets",
+    }
+    expected = {"Error", "InputError", "Stopped", "energy", "medoid", "silhouette"}
+    expected |= {f"{owner}::{name}" for owner, names in members.items() for name in names.split()}
+    assert set(re.findall(pattern, symbols)) == {f"pairsum::{name}" for name in expected}
+
+
+def test_a_separate_project_links_the_library(run, prefix, tmp_path):
+    for file in prefix.glob("lib*/**/*.cmake"):
+        assert str(ROOT) not in file.read_text()
+    source = shutil.copytree(prefix / "share/doc/pairsum/examples/cpp", tmp_path / "source")
+    run("cmake", "-S", source, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path / "build")
+    printed = run(tmp_path / "build/own_communicator", ranks=4)
+    found = re.findall(r"radius (\d) on 2 ranks: eigenvalue (\S+)", printed)
+    exact = {radius: 2 * radius / math.tan(math.pi / 4000) for radius in (1, 2)}
+    assert {int(radius): float(value) for radius, value in found} == pytest.approx(exact, rel=1e-11)
+
+
+def test_the_archive(run, check_program, tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "TGZ", "-B", tmp_path / "made")
+    run("tar", "-xf", *tmp_path.glob("made/*.tar.gz"), cwd=tmp_path)
+    check_program(*tmp_path.glob("pairsum-*/bin/pairsum"))
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs Debian's dpkg-dev")
+def test_the_debian_package(run, check_program, tmp_path):
+    if "/conda/" in run("ldd", os.environ["PAIRSUM_BIN"]):
+        pytest.skip("this build's libraries are not Debian's")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB", "-B", tmp_path / "made")
+    (package,) = tmp_path.glob("made/*.deb")
+    assert "libhdf5" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, tmp_path / "tree")
+    check_program(tmp_path / "tree/usr/bin/pairsum")

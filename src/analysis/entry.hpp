@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "engine/team.hpp"
+#include "engine/tools.hpp"
 
 namespace pairsum::analysis {
 
@@ -12,10 +12,7 @@ template <class Work>
 auto with_team(const Context& context, const Work& work) {
   engine::Team& team = *engine::Team::of(context);
   std::invoke_result_t<Work, engine::Team&> result;
-  team.group->guard([&] {
-    team.device->activate();
-    result = work(team);
-  });
+  engine::enter(team, [&] { result = work(team); });
   return result;
 }
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <unordered_map>
 
-#include "analysis/rows.hpp"
+#include "engine/tools.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::analysis {
@@ -54,10 +54,10 @@ Grouping share_grouping(comm::Group& group, const MatrixView& points, Labels lab
   Grouping result;
   group.agree("grouping the points", [&] {
     if (group.rank() != 0) return;
-    require_points(points);
+    engine::check_view(points, "points");
     if (std::ssize(labels) != points.rows) {
       throw InputError(fmt::format("{}: {} rows, but {} labels; give one label for each row",
-                                   name_of(points), points.rows, labels.size()));
+                                   engine::name_of(points, "points"), points.rows, labels.size()));
     }
     result = group_by(labels);
   });

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/element.hpp"
+#include "engine/tools.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::analysis {
@@ -18,10 +19,6 @@ Buffer allocate_on_host(Index bytes) {
   constexpr std::align_val_t kAlignment{256};
   return {static_cast<std::byte*>(::operator new(bytes, kAlignment)),
           [](std::byte* memory) { ::operator delete(memory, kAlignment); }};
-}
-
-bool is_single(ElementType type) {
-  return type == ElementType::f32 || type == ElementType::f16 || type == ElementType::bf16;
 }
 
 bool is_dense_on_device(const MatrixView& matrix) {
@@ -43,9 +40,9 @@ void copy_row(const MatrixView& from, Index row, const OwnedMatrix& to, Index pl
   for (Index column = 0; column < from.columns; ++column) {
     const double value = elements(row, column);
     if (!std::isfinite(value)) {
-      throw InputError(
-          fmt::format("{}: row {}, column {} (counted from 0) is {}; remove or replace it",
-                      name_of(from), row, column, std::isnan(value) ? "NaN" : "infinite"));
+      throw InputError(fmt::format(
+          "{}: row {}, column {} (counting from 0) is {}; remove that row or replace the value",
+          from.name, row, column, std::isnan(value) ? "NaN" : "infinite"));
     }
     const Index at = place * from.columns + column;
     if (to.view.type == ElementType::f32) {
@@ -68,7 +65,7 @@ OwnedMatrix stack_on_device(Device& device, const MatrixView& top, const MatrixV
 }
 
 OwnedMatrix stack_on_host(const MatrixView& top, const MatrixView& bottom) {
-  OwnedMatrix result = dense_on_host(is_single(top.type) && is_single(bottom.type),
+  OwnedMatrix result = dense_on_host(engine::is_narrow(top.type) && engine::is_narrow(bottom.type),
                                      top.rows + bottom.rows, top.columns);
   for (Index row = 0; row < top.rows; ++row) copy_row(top, row, result, row);
   for (Index row = 0; row < bottom.rows; ++row) copy_row(bottom, row, result, top.rows + row);
@@ -76,17 +73,6 @@ OwnedMatrix stack_on_host(const MatrixView& top, const MatrixView& bottom) {
 }
 
 }  // namespace
-
-std::string name_of(const MatrixView& points) {
-  return points.name.empty() ? "points" : points.name;
-}
-
-void require_points(const MatrixView& points) {
-  if (points.data == nullptr || points.rows < 1 || points.columns < 1) {
-    throw InputError(fmt::format("{}: empty ({} x {}); give at least one row and one column",
-                                 name_of(points), points.rows, points.columns));
-  }
-}
 
 OwnedMatrix on_host(Device& device, const MatrixView& matrix) {
   if (matrix.memory == Memory::host) return {matrix};
@@ -104,7 +90,7 @@ OwnedMatrix on_host(Device& device, const MatrixView& matrix) {
 
 OwnedMatrix gather(const MatrixView& matrix, std::span<const Index> rows,
                    std::span<const Index> more_rows) {
-  OwnedMatrix result = dense_on_host(is_single(matrix.type),
+  OwnedMatrix result = dense_on_host(engine::is_narrow(matrix.type),
                                      std::ssize(rows) + std::ssize(more_rows), matrix.columns);
   result.view.name = matrix.name;
   Index place = 0;
@@ -114,17 +100,17 @@ OwnedMatrix gather(const MatrixView& matrix, std::span<const Index> rows,
 }
 
 OwnedMatrix stack(Device& device, const MatrixView& top, const MatrixView& bottom) {
-  require_points(top);
-  require_points(bottom);
+  engine::check_view(top, "a sample");
+  engine::check_view(bottom, "a sample");
   if (top.columns != bottom.columns) {
     throw InputError(fmt::format("{} has {} columns but {} has {}; both need the same features",
-                                 name_of(top), top.columns, name_of(bottom), bottom.columns));
+                                 top.name, top.columns, bottom.name, bottom.columns));
   }
   OwnedMatrix result =
       is_dense_on_device(top) && is_dense_on_device(bottom) && top.type == bottom.type
           ? stack_on_device(device, top, bottom)
           : stack_on_host(on_host(device, top).view, on_host(device, bottom).view);
-  result.view.name = fmt::format("{} followed by {}", name_of(top), name_of(bottom));
+  result.view.name = fmt::format("{} followed by {}", top.name, bottom.name);
   return result;
 }
 

@@ -1,10 +1,7 @@
 // Copies of rows of the caller's matrices, whatever their type, strides and memory.
 #pragma once
 
-#include <cstddef>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "core/device.hpp"
 #include "pairsum/matrix.hpp"
@@ -16,12 +13,6 @@ struct OwnedMatrix {
   MatrixView view{};
   Buffer memory{};
 };
-
-/// What a message calls the matrix.
-std::string name_of(const MatrixView& points);
-
-/// Throws `InputError` if there is no row or no column.
-void require_points(const MatrixView& points);
 
 /// The same matrix in host memory. It is copied only if it is on a GPU.
 OwnedMatrix on_host(Device& device, const MatrixView& matrix);

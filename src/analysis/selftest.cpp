@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <set>
 
@@ -11,6 +10,7 @@
 #include "analysis/rows.hpp"
 #include "analysis/verify.hpp"
 #include "core/metric.hpp"
+#include "core/stopwatch.hpp"
 #include "core/synthetic.hpp"
 #include "pairsum/operator.hpp"
 
@@ -70,15 +70,9 @@ Check check_device_collectives(engine::Team& team) {
   const Words mine = pattern(factor_of(rank));
   const Buffer buffer = device.allocate(kBytes);
   const Buffer received = device.allocate(kBytes);
-  const auto load = [&] {
-    device.copy(buffer.get(), mine.data(), kBytes);
-    device.wait();
-  };
+  const auto load = [&] { engine::upload(device, buffer.get(), mine); };
   const auto holds = [&](const Buffer& memory, Index factor) {
-    Words words(kWords);
-    device.copy(words.data(), memory.get(), kBytes);
-    device.wait();
-    return words == pattern(factor);
+    return engine::download<std::int64_t>(device, memory.get(), kWords) == pattern(factor);
   };
 
   load();
@@ -91,9 +85,9 @@ Check check_device_collectives(engine::Team& team) {
 
   // Connections are made lazily, so only a second allreduce shows the speed.
   team.group->agree("testing an allreduce", load);
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   collectives.allreduce(data_of<std::int64_t>(buffer), kWords, "testing an allreduce");
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  const double milliseconds = 1e3 * watch.seconds();
 
   load();
   const int previous = (rank + ranks - 1) % ranks;
@@ -103,7 +97,7 @@ Check check_device_collectives(engine::Team& team) {
   passed &= holds(received, factor_of(previous));
   return {"device collectives", passed,
           fmt::format("broadcast, ring and allreduce of 4 MiB; the allreduce took {:.2f} ms",
-                      time.count())};
+                      milliseconds)};
 }
 
 // Points 5 apart on a line, whose sums are 5·(T(i) + T(N-1-i)) with T the triangular numbers.

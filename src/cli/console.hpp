@@ -1,10 +1,10 @@
 // The program's two streams: results on stdout; notes, errors and progress on stderr.
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <string_view>
 
+#include "core/stopwatch.hpp"
 #include "pairsum/options.hpp"
 
 namespace pairsum::cli {
@@ -14,16 +14,6 @@ void print(std::string_view text);
 
 /// Writes "pairsum: message" on stderr. Any thread may call it.
 void note(std::string_view message);
-
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 /// Such as " 42%  310 Gpair/s  3.5 min left".
 std::string progress_text(const Progress& progress);

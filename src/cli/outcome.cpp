@@ -47,7 +47,7 @@ void Outcome::method(const Report& report) {
                                   : std::string(metric));
   line("method",
        fmt::format("{}, kernel {}, symmetry {}, {}{}", name_of(report.precision), report.kernel,
-                   report.symmetry ? "on" : "off (column slices)", name_of(report.distribution),
+                   report.symmetry ? "on" : "off", name_of(report.distribution),
                    report.resumed ? ", resumed from the checkpoint" : ""));
   line("ranks", fmt::format("{} on {} ({})", context.ranks(), name_of(context.backend()),
                             session_.team().members.front().device.model));

@@ -16,7 +16,6 @@ std::string printable(std::string_view text, std::size_t most = std::string_view
 /// Such as "1 rank" or "8 ranks".
 std::string counted(std::int64_t count, std::string_view noun);
 std::string duration_text(double seconds);
-std::string bytes_text(std::int64_t bytes);
 
 class Table {
  public:

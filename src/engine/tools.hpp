@@ -2,33 +2,15 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "core/steps.hpp"
+#include "core/stopwatch.hpp"
 #include "engine/team.hpp"
 
 namespace pairsum::engine {
-
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(Clock::now() - start_).count();
-  }
-
-  /// Returns the time, and starts again.
-  double lap() {
-    const double passed = seconds();
-    start_ = Clock::now();
-    return passed;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 template <class Function>
 void run(Device& device, const Function& step) {

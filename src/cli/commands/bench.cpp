@@ -11,6 +11,7 @@
 #include "cli/text.hpp"
 #include "core/synthetic.hpp"
 #include "engine/engine.hpp"
+#include "engine/tools.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cli {
@@ -118,10 +119,7 @@ class Resident {
   [[nodiscard]] Output y() const { return {data_of<double>(y_memory_), alpha_.memory}; }
 
   [[nodiscard]] std::vector<double> fetch_y(Device& device) const {
-    std::vector<double> values(y_count_);
-    device.copy(values.data(), y_memory_.get(), y_count_ * Index{sizeof(double)});
-    device.wait();
-    return values;
+    return engine::download<double>(device, y_memory_.get(), y_count_);
   }
 
  private:

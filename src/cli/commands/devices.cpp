@@ -7,6 +7,7 @@
 #include "cli/text.hpp"
 #include "core/metric.hpp"
 #include "cuda/cuda.hpp"
+#include "engine/tools.hpp"
 
 namespace pairsum::cli {
 namespace {
@@ -86,7 +87,7 @@ std::string rank_table(const engine::Team& team) {
                     : Table({"rank", "host", "CPU", "threads", "memory"}, 3);
   for (std::size_t rank = 0; rank < team.members.size(); ++rank) {
     const auto& [host, device] = team.members[rank];
-    const std::string memory = bytes_text(device.memory_bytes);
+    const std::string memory = engine::describe_bytes(device.memory_bytes);
     if (gpu) {
       table.add({std::to_string(rank), host, std::to_string(device.ordinal), device.model,
                  device.uuid, capability_of(device).value_or(""), memory});

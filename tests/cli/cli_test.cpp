@@ -1,0 +1,76 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "cli/arguments.hpp"
+#include "cli/console.hpp"
+#include "cli/json.hpp"
+#include "cli/plot.hpp"
+#include "cli/text.hpp"
+#include "core/synthetic.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cli {
+namespace {
+
+TEST(TextTest, OnlyGlyphsReachTheTerminal) {
+  EXPECT_EQ(printable("Zürich 細胞 🙂"), "Zürich 細胞 🙂");
+  EXPECT_EQ(printable("a\x1b[2J\r\n\x7f"), R"(a\x1b[2J\x0d\x0a\x7f)");
+  EXPECT_EQ(printable("\xc2\x9b\xe2\x80\xa8\xef\xbf\xbf"), R"(\u009b\u2028\uffff)");
+  // A stray byte, an overlong form, a surrogate and a cut character.
+  EXPECT_EQ(printable("\xff\xc0\xaf\xed\xa0\x80\xe7\xb4"), R"(\xff\xc0\xaf\xed\xa0\x80\xe7\xb4)");
+  EXPECT_EQ(printable("細胞abc", 3), "細胞a...");
+}
+
+TEST(TextTest, TablesAlignWideCharactersAndSayWhatTheyLeaveOut) {
+  Table table({"group", "n"}, 1);
+  table.add({"細胞", "100"});
+  table.add({"é", "7"});
+  EXPECT_EQ(table.text(5),
+            "group    n\n"
+            "細胞   100\n"
+            "é        7\n"
+            "... and 3 more; --json lists them all\n");
+}
+
+TEST(TextTest, ProgressShowsRateAndTimeLeft) {
+  EXPECT_EQ(progress_text({1e14, 4e14, 5e11}), " 25%  500 Gpair/s  10.0 min left");
+  EXPECT_EQ(progress_text({}), "  0%");
+}
+
+TEST(JsonTest, HoldsAnyTextAndNumber) {
+  Json json;
+  json.set("text", "\"\xff\n\xc2\x9b").set("numbers", std::vector<double>{0.1, NAN});
+  EXPECT_EQ(json.dump(), R"({"text":"\"\ufffd\n\u009b","numbers":[0.1,null]})");
+}
+
+TEST(ArgumentsTest, SizesHaveBinaryUnits) {
+  const auto bytes = [](const char* size) {
+    return Arguments(bench_command(), {std::string("--memory-limit=") + size})
+        .bytes("memory-limit");
+  };
+  EXPECT_EQ(bytes("1000"), 1000);
+  EXPECT_EQ(bytes("512M"), 512 << 20);
+  EXPECT_EQ(bytes("1.5GiB"), 3 << 29);
+  EXPECT_EQ(bytes("2 kb"), 2048);
+  for (const char* bad : {"0", "-1G", "G", "1X", "1Gx", "1e30T", "nan", "1,5G"}) {
+    EXPECT_THROW(static_cast<void>(bytes(bad)), InputError) << bad;
+  }
+}
+
+TEST(PlotTest, SizeIsBoundedForAnyPointsAndClusters) {
+  for (const auto& [points, clusters] : {std::pair{300'000, 3}, {300'000, 50}, {300'000, 30'000}}) {
+    Silhouette result;
+    result.groups.sizes.assign(clusters, points / clusters);
+    std::vector<std::int64_t> codes;
+    for (int point = 0; point < points; ++point) {
+      codes.push_back(point % clusters);
+      result.samples.push_back(static_cast<double>(random_word(0, point) % 2001) / 1000 - 1);
+    }
+    const std::vector<std::string> names(clusters, std::string(1000, '&'));
+    EXPECT_LT(silhouette_svg(result, codes, names).size(), 40'000) << clusters;
+  }
+}
+
+}  // namespace
+}  // namespace pairsum::cli

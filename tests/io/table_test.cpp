@@ -42,6 +42,7 @@ TEST_F(Table, OrdinaryFormsGiveTheSamePoints) {
            "My results\n\nx,y\n1,2\n3,5\n7,11\n",
            "My results,\n,\nx,y,\n1,2,\n,,\n3,5,\n7,11,\n,\n",
            "\"Best\" results of all\n1 2\n3 5\n7 11\n",
+           "Run 5 of the study\n\n1 2\n3 5\n7 11\n",
            "Rows:,3,\nname,x,y\na,1,2\nb,3,5\nc,7,11\n",
            "size,\nx,y\n(cm),[kg]\n1,2\n3,5\n7,11\n",
            "# it's \"odd, 1\n#\nx,y\n1,2\n#9,9\n3,5\n   \n7,11\n# end\n",
@@ -82,6 +83,8 @@ TEST_F(Table, BadCellsAreNamedAndNeverDropped) {
       {"oops,2\n3,5\n7,11\n", "line 1, column 1: 'oops'"},
       {",2\n3.5,5\n7,11\n", "line 1, column 1: the cell is empty"},
       {"a,\nb,5\nc,11\n", "line 1, column 2: the cell is empty"},
+      {"a,oops\nb,5\na,11\n", "line 1, column 2: 'oops'"},
+      {"a\n3,b\n7,a\n", "line 1 ('a') has 1 cell"},
       {"5.1x\n3\n7\n", "line 1, column 1: '5.1x'"},
       {"x,y\n1,2\n#N/A,5\n7,11\n", "line 3, column 1 ('x'): '#N/A'"},
       {"x,y\n1,?\n3,?\n7,11\n", "line 2, column 2"},
@@ -131,6 +134,7 @@ TEST_F(Table, AmbiguityIsRefusedUntilAnOptionSettlesIt) {
       {"1,234\t5\n2,500\t6\n", "thousands", {.decimal = ','}, {{1.234, 5}, {2.5, 6}}},
       {"1.234;5\n999;6\n", "thousands", {.decimal = '.'}, {{1.234, 5}, {999, 6}}},
       {"x,y\n1,5,2,5\n", "--header", {.header = false}, {{1, 5, 2, 5}}},
+      {"a 1,5\nb 2,5\n", "--delimiter", {.delimiter = ' '}, {{1.5}, {2.5}}},
       {"1:2\n3:5\n", "--delimiter", {.delimiter = ':'}, {{1, 2}, {3, 5}}}};
   for (const Case& c : cases) {
     SCOPED_TRACE(c.text);
@@ -141,6 +145,7 @@ TEST_F(Table, AmbiguityIsRefusedUntilAnOptionSettlesIt) {
 
 TEST_F(Table, SmallTablesOfIntegersAreData) {
   EXPECT_EQ(points_of(table("0\n1\n10\n")), (Rows{{0}, {1}, {10}}));
+  EXPECT_TRUE(noted(table("1,5\n2,5\n"), "--decimal comma"));
   EXPECT_EQ(points_of(table("0,0\n3,4\n")), (Rows{{0, 0}, {3, 4}}));
   EXPECT_EQ(points_of(table("0,1\n2,3\n")), (Rows{{0, 1}, {2, 3}}));
   EXPECT_EQ(points_of(table("0 1 2\n3 4 5\n")), (Rows{{0, 1, 2}, {3, 4, 5}}));

@@ -16,7 +16,7 @@ struct Trial {
   std::vector<Record> records{};
   std::size_t width = 1;
   std::size_t number_bytes = 0;
-  std::size_t text_cells = 0;
+  std::size_t text_cells = 0;  ///< In the records that have numbers.
 };
 
 std::vector<Record> first_records(RecordScanner scanner) {
@@ -46,12 +46,15 @@ void measure(Trial& trial) {
       if (hashed && (record.raw.find("# ") != npos || record.raw.find("#\t") != npos)) continue;
       auto& [numbers, records] = votes[record.cells.size()];
       records += hashed ? 0 : 1;
+      const std::size_t numbers_before = numbers;
+      std::size_t texts = 0;
       for (const Cell& cell : record.cells) {
         const bool number = is_number(cell.raw);
         numbers += number ? 1 : 0;
         trial.number_bytes += number ? cell.raw.size() : 0;
-        trial.text_cells += number || cell.raw.empty() ? 0 : 1;
+        texts += number || cell.raw.empty() ? 0 : 1;
       }
+      if (numbers > numbers_before) trial.text_cells += texts;
     }
     if (trial.number_bytes > 0) break;
   }
@@ -82,11 +85,25 @@ bool has_text_with(const Trial& trial, char sign) {
 }
 
 /// Blanks also occur inside text, so they need more evidence than another delimiter.
-bool beats(const Trial& trial, const Trial& best) {
+bool beats(const Trial& trial, const Trial& best, const std::string& path) {
   if (best.width < 2) return true;
   if (trial.number_bytes <= best.number_bytes) return false;
-  return trial.delimiter != kBlanks ||
-         (trial.text_cells < best.text_cells && !has_text_with(trial, best.delimiter));
+  if (trial.delimiter != kBlanks) return true;
+  if (has_text_with(trial, best.delimiter)) return false;
+  if (trial.text_cells < best.text_cells) return true;
+  if (best.delimiter != ',') return false;
+  if (best.number_bytes == 0) return true;
+  // Rows like "type 1,5", which only a header with commas explains.
+  const auto first =
+      std::find_if(best.records.begin(), best.records.end(),
+                   [&](const Record& record) { return record.cells.size() == best.width; });
+  if (std::none_of(first->cells.begin(), first->cells.end(),
+                   [](Cell cell) { return is_number(cell.raw); }))
+    return false;
+  refuse(path,
+         "line {} ({}) may be split at commas or at blanks; give --delimiter comma or --delimiter "
+         "space",
+         first->line, shown(first->raw));
 }
 
 /// Whether a delimiter only splits the text of a list of labels, as in "cluster 1".
@@ -150,7 +167,7 @@ Layout find_dialect(std::string_view text, const Reading& reading) {
       if (delimiter == options.decimal && start.find('"') == npos) continue;
       Trial trial = attempt(delimiter);
       if (trial.width < 2 || (label_list && splits_labels(trial))) continue;
-      if (beats(trial, best)) best = std::move(trial);
+      if (beats(trial, best, reading.path)) best = std::move(trial);
     }
   }
   if (best.records.empty()) refuse(reading.path, "has no rows; check the step that wrote it");
@@ -193,11 +210,16 @@ char find_decimal(const Layout& layout, const Indices& columns, const Reading& r
       evidence.certain |= !could_be_thousands(text, mark);
     }
   }
-  if (layout.delimiter == ',' && !options.delimiter && layout.names.empty() && padded.cells > 0 &&
-      point.cells + comma.cells == 0) {
+  const bool split_fractions = layout.delimiter == ',' && !options.delimiter &&
+                               layout.names.empty() && point.cells + comma.cells == 0;
+  if (split_fractions && padded.cells > 0) {
     refuse(reading.path,
            "{} may have decimal commas; give --decimal comma if it does, or --delimiter comma",
            padded.example);
+  }
+  if (split_fractions && layout.width == 2 && columns.size() == 2) {
+    note(reading.notes, reading.path,
+         "commas are read as delimiters; if they are decimal marks, give --decimal comma");
   }
   const char decimal = comma.cells > point.cells ? ',' : '.';
   const Evidence& evidence = decimal == ',' ? comma : point;

@@ -74,6 +74,20 @@ class HeaderFinder {
     return rows_[index].after_gap || (index > 0 && rows_[index - 1].fits(0));
   }
 
+  /// Whether a record has text that rows below it have in a text column, as only a row would.
+  bool has_a_label(std::size_t index) const {
+    std::set<std::string_view> texts;
+    for (const Cell& cell : rows_[index].cells) texts.insert(cell.raw);
+    texts.erase("");
+    for (std::size_t i = index + 1; i < rows_.size(); ++i) {
+      if (!rows_[i].fits(width_) || tally(rows_[i]).numbers == 0) continue;
+      for (std::size_t column = 0; column < width_; ++column) {
+        if (!layout_.is_numeric(column) && texts.contains(rows_[i].cells[column].raw)) return true;
+      }
+    }
+    return false;
+  }
+
   /// R's write.table gives the column of row names no cell in the header.
   bool is_short_header(std::size_t index) const {
     const Record& record = rows_[index];
@@ -94,7 +108,9 @@ class HeaderFinder {
              is_word(record.cells[width_ - 1].raw);
     }
     // 5.1x above a column of numbers is a slip rather than a name.
-    if (numeric_.size() == 1) return !is_digit(record.cells[numeric_[0]].raw[0]);
+    if (numeric_.size() == 1) {
+      return !is_digit(record.cells[numeric_[0]].raw[0]) && !has_a_label(index);
+    }
     return 2 * found.words > numeric_.size() || record.cells[0].raw.empty();
   }
 
@@ -120,21 +136,26 @@ class HeaderFinder {
   }
 
   /// A spreadsheet pads a title to the table's width with empty cells.
-  bool is_title(const Record& record) const {
+  bool is_title(std::size_t index) const {
+    const Record& record = rows_[index];
+    if (has_a_label(index)) return false;
     if (record.fits(1) && is_word(record.cells[0].raw) && width_ > 1) {
       return record.cells.size() == 1 || numeric_.size() > 1;
     }
     const Tally found = tally(record);
-    return !record.fits(width_) && (found.numbers == 0 || found.words > found.numbers);
+    const bool sentence = record.cells.size() > width_ && is_word(record.cells[0].raw) &&
+                          is_word(record.cells.back().raw) && follows_gap(index + 1);
+    return !record.fits(width_) && (found.numbers == 0 || found.words > found.numbers || sentence);
   }
 
   std::size_t count_titles() const {
     std::size_t count = 0;
-    while (count + 1 < rows_.size() && is_title(rows_[count])) ++count;
+    while (count + 1 < rows_.size() && is_title(count)) ++count;
     const TableOptions& options = reading_.request.table;
     if (count == 0 || options.header == false || rows_[count].after_gap) return count;
     const Record& above = rows_[count - 1];
     const bool may_be_decimals = layout_.delimiter == ',' && !options.delimiter && width_ == 2 &&
+                                 numeric_.size() == 2 &&
                                  rows_[count].raw.find('.') == std::string_view::npos;
     if (layout_.delimiter != kBlanks && has_only_words(above) &&
         (!above.fits(1) || may_be_decimals)) {

@@ -73,6 +73,16 @@ class Elements {
     }
   }
 
+  /// The row as a plain array of float or double, or null if it is not one.
+  template <class T>
+  [[nodiscard]] PAIRSUM_HD const T* plain_row(Index row) const {
+    const unsigned char* at = data_ + row * row_stride_;
+    const bool plain = type_ == (sizeof(T) == 4 ? ElementType::f32 : ElementType::f64) &&
+                       !swapped_ && column_stride_ == Index{sizeof(T)} &&
+                       reinterpret_cast<std::uintptr_t>(at) % sizeof(T) == 0;
+    return plain ? reinterpret_cast<const T*>(at) : nullptr;
+  }
+
  private:
   template <class T>
   PAIRSUM_HD T load(const unsigned char* at) const {

@@ -11,8 +11,12 @@ namespace pairsum::engine {
 namespace {
 
 constexpr Index kMostPivots = 256;
-/// Finding a point's pivot then costs a small part of its row of D.
-constexpr Index kPointsPerPivot = 128;
+
+/// Finding a point's pivot must cost a small part of its row of D. Small problems spend more on
+/// it, to tell a few dozen clusters apart.
+Index pivots_for(Index thinner_side) {
+  return std::clamp(thinner_side / 512, std::min<Index>(thinner_side / 128, 32), kMostPivots);
+}
 
 /// The sample less its centre. Floats hold any square of the frame, and suffice for an order.
 class Cloud {
@@ -121,8 +125,7 @@ void sort_range(Range range, const std::vector<std::uint8_t>& keys, std::vector<
 
 void order_by_pivots(const Team& team, std::span<PointSet> sets, const Sample& sample,
                      const std::vector<double>& centre, const std::vector<Index>& group_starts) {
-  const Index thinner = std::min(sets.front().count, sets.back().count);
-  const Index most = std::min(kMostPivots, thinner / kPointsPerPivot);
+  const Index most = pivots_for(std::min(sets.front().count, sets.back().count));
   if (most < 2 || sets[0].block == kPanel) return;
   const TraceRange trace("pairsum: order points");
   const Cloud cloud(sample, centre);

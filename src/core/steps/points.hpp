@@ -22,21 +22,42 @@ struct ConvertRows {
 
   PAIRSUM_HD void operator()(Index i) const {
     const Range elements = run_of(i, run, rows.size() * columns);
-    Index row = elements.begin / columns;
-    Index column = elements.begin % columns;
     std::uint64_t sum = 0;
-    for (Index element = elements.begin; element < elements.end; ++element) {
-      const Index position = rows.begin + row;
-      double value = from(order != nullptr ? order[position] : position, column);
-      if (to.single) value = static_cast<float>(value);
-      if (to.data != nullptr) to.set(row * to_stride + column, value);
-      if (checksum != nullptr) sum += checksum_term(rows.begin * columns + element, value);
-      if (++column == columns) {
-        column = 0;
-        ++row;
-      }
+    for (Index row = elements.begin / columns; row * columns < elements.end; ++row) {
+      const Index start = row * columns;
+      const Range part{elements.begin > start ? elements.begin - start : 0,
+                       lesser(columns, elements.end - start)};
+      sum += to.single ? convert<float>(row, part) : convert<double>(row, part);
     }
     if (checksum != nullptr) atomic_add(checksum, static_cast<std::int64_t>(sum));
+  }
+
+ private:
+  /// Plain rows get loops of their own, which run at the speed of memory.
+  template <class T>
+  [[nodiscard]] PAIRSUM_HD std::uint64_t convert(Index row, Range part) const {
+    const Index source = order != nullptr ? order[rows.begin + row] : rows.begin + row;
+    if (const auto* doubles = from.plain_row<double>(source)) {
+      return copy<T>(row, part, [doubles](Index column) { return doubles[column]; });
+    }
+    if (const auto* floats = from.plain_row<float>(source)) {
+      return copy<T>(row, part, [floats](Index column) { return floats[column]; });
+    }
+    return copy<T>(row, part, [this, source](Index column) { return from(source, column); });
+  }
+
+  template <class T, class Read>
+  [[nodiscard]] PAIRSUM_HD std::uint64_t copy(Index row, Range part, Read read) const {
+    T* const out = to.data != nullptr ? static_cast<T*>(to.data) + row * to_stride : nullptr;
+    const Index start = (rows.begin + row) * columns;
+    const bool checks = checksum != nullptr;
+    std::uint64_t sum = 0;
+    for (Index column = part.begin; column < part.end; ++column) {
+      const auto value = static_cast<T>(read(column));
+      if (out != nullptr) out[column] = value;
+      if (checks) sum += checksum_term(start + column, value);
+    }
+    return sum;
   }
 };
 

@@ -1,6 +1,7 @@
 // Healthy ranks: the group's and the devices' collectives, and errors that leave them usable.
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <limits>
 #include <vector>
 
@@ -195,6 +196,16 @@ TEST_F(Ranks, MakeAndDestroyManyGroups) {
     other.allreduce(&value, 1, Reduce::min, "testing");
     EXPECT_EQ(value, round);
   }
+}
+
+// As the context of a garbage-collected language may. The check runs after main has returned.
+TEST_F(Ranks, LetAGroupOutliveMpi) {
+  if (size == 1) GTEST_SKIP() << "needs several ranks";
+  static MpiGroup survivor(MPI_COMM_WORLD, 60);
+  survivor.barrier("testing");
+  std::atexit([] {
+    if (!throws([] { survivor.barrier("testing"); }, {"MPI_Finalize"})) std::abort();
+  });
 }
 
 TEST_F(Ranks, RefuseBadContexts) {

@@ -25,7 +25,7 @@ constexpr double kLeastRuntimeSeconds = 20;
 /// watcher needs to get its own report out.
 constexpr double kFollowSeconds = 3;
 /// How long a rank waits to be ended by the one that reports.
-constexpr double kAbortSeconds = 10;
+constexpr double kAbortSeconds = 5;
 /// After SIGTERM, Open MPI 5 leaves a quarter of a second.
 constexpr double kProbeSeconds = 0.2;
 constexpr std::string_view kFinishing = "waiting for every rank to finish";

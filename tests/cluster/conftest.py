@@ -19,7 +19,7 @@ def namespaces():
     require("unshare", "nsenter", "ip")
     if os.geteuid() != 0:
         pytest.skip("hosts in namespaces need root")
-    probe = "ip link add a type bridge && ip link add b type veth && mount -t tmpfs tmpfs /dev/shm"
+    probe = "ip link add type bridge && ip link add type veth && mount -t tmpfs tmpfs /dev/shm"
     spaces = ["--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
     result = subprocess.run(["unshare", *spaces, "sh", "-c", probe], capture_output=True, text=True)
     if result.returncode != 0:

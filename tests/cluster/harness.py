@@ -65,6 +65,14 @@ def write_problem(folder, points, dim=20):
     return ["matvec", "X.npy", "--alpha", "alpha.npy"], check
 
 
+def points_that_take(seconds, threads):
+    """The size of a problem that lasts long enough to be interrupted, on this machine as it is."""
+    probe = [PROGRAM, "bench", "--points=8000", "--dim=20", "--runs=3", "--backend=cpu", "--json"]
+    env = os.environ | {"OMP_NUM_THREADS": str(min(threads, len(os.sched_getaffinity(0))))}
+    fastest = json.loads(subprocess.check_output(probe, env=env))["fastest_run_seconds"]
+    return int(8000 * (seconds / fastest) ** 0.5)
+
+
 class Place:
     """A folder to run commands in, and the way into their namespaces."""
 
@@ -138,6 +146,13 @@ class Job:
 
         until(busy, "the ranks to compute")
 
+    def await_end_of_ranks(self):
+        command = ["ps", "-o", "state=", "-p", ",".join(self.pids)]
+        until(
+            lambda: set(self.place.run(*command, status=None).stdout.split()) <= {"Z"},
+            "the ranks to end",
+        )
+
     def finish(self):
         """Returns the exit status and stderr."""
         _, err = self.process.communicate(timeout=PATIENCE)
@@ -158,9 +173,10 @@ class Batch:
     def log(self):
         return (self.place.folder / f"pairsum-{self.number}.log").read_text()
 
-    def await_step(self):
-        command = ["squeue", "--noheader", "--steps", "--format=%i", "--jobs", self.number]
-        until(lambda: f"{self.number}.0" in self.place.run(*command).stdout, "the job's step")
+    def signal_midway(self):
+        """Sends the signal of a near time limit, once a checkpoint shows that work has begun."""
+        until((self.place.folder / f"pairsum-{self.number}.checkpoint").exists, "a checkpoint")
+        self.place.run("scancel", "--batch", "--signal=USR1", self.number)
 
     def finish(self, status=0):
         until(lambda: self.fields()["JobState"] in ("COMPLETED", "FAILED"), "the job to end")

@@ -2,7 +2,7 @@
 
 import os
 
-from harness import MPIRUN_ON_TWO_HOSTS, errors_in, json_in, write_problem
+from harness import MPIRUN_ON_TWO_HOSTS, errors_in, json_in, points_that_take, write_problem
 
 IMAGE = os.environ.get("PAIRSUM_IMAGE")
 
@@ -15,14 +15,14 @@ def test_under_mpirun(hosts):
 
 
 def test_under_srun_through_a_requeue(slurm):
-    arguments, check = write_problem(slurm.folder, 100000)
+    arguments, check = write_problem(slurm.folder, points_that_take(4, threads=8))
+    arguments += ["--checkpoint-every", 0.5]
     env = {"PAIRSUM_IMAGE": IMAGE, "APPTAINER_USERNS": "1"}
     options = ["--ntasks-per-node=4"]
     job = slurm.submit(
         "apptainer.sbatch", *arguments, "-o", "y.npy", "--json", options=options, env=env
     )
-    job.await_step()
-    slurm.run("scancel", "--batch", "--signal=USR1", job.number)
+    job.signal_midway()
     summary = json_in(job.finish())
     assert (summary["ranks"], summary["resumed"], job.fields()["Restarts"]) == (8, True, "1")
     check()

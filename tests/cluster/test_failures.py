@@ -4,7 +4,7 @@ import socket
 import time
 
 import pytest
-from harness import BACKEND, MPIRUN, ON_GPU, PROGRAM, errors_in, write_problem
+from harness import BACKEND, MPIRUN, ON_GPU, PROGRAM, errors_in, json_in, write_problem
 
 TIMEOUT = 3
 RANKS = 3
@@ -56,7 +56,7 @@ def test_a_slow_read_on_rank_0_is_waited_for(here):
     finally:
         writer.kill()
         writer.communicate()
-    assert '"total": 10' in result.stdout
+    assert json_in(result.stdout)["total"] == 10
 
 
 @cpu_only

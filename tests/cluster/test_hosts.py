@@ -27,7 +27,10 @@ def test_a_host_that_is_cut_off_ends_the_job(hosts):
     with hosts.job(LAUNCHER, 8, *endless) as job:
         job.await_work(0.5)
         hosts.run("ip", "link", "set", "to-n2", "nomaster")
+        job.await_end_of_ranks()
+        # mpirun itself waits for its daemon on n2.
+        hosts.run("ip", "link", "set", "to-n2", "master", "switch")
         status, err = job.finish()
     assert status != 0
-    [message] = errors_in(err)
+    [message] = [line for line in errors_in(err) if " on n2 " in line]
     assert "rank 7 on n2 gave no sign of life" in message

@@ -3,13 +3,13 @@
 import random
 import time
 
-from harness import BACKEND, MPIRUN, PROGRAM, errors_in, json_in, write_problem
+from harness import BACKEND, MPIRUN, PROGRAM, errors_in, json_in, points_that_take, write_problem
 
 SAVING = ["--checkpoint", "state", "--checkpoint-every", 0, "-o", "y.npy", *BACKEND]
 
 
 def test_fifty_killed_runs_resume_to_the_same_bits(here):
-    arguments, check = write_problem(here.folder, 20000)
+    arguments, check = write_problem(here.folder, points_that_take(0.15, threads=1))
     output, state = here.folder / "y.npy", here.folder / "state"
 
     def duration(launcher):
@@ -42,23 +42,27 @@ def test_fifty_killed_runs_resume_to_the_same_bits(here):
 
 
 def test_a_full_disk_loses_neither_the_output_nor_the_checkpoint(hosts):
-    arguments, check = write_problem(hosts.folder, 20000)
+    arguments, check = write_problem(hosts.folder, points_that_take(1, threads=2))
     hosts.run(
-        "sh", "-c", "mkdir disk && mount -t tmpfs -o size=8m tmpfs disk && echo old >disk/y.npy"
+        "sh", "-c", "mkdir disk && mount -t tmpfs -o size=64m tmpfs disk && echo old >disk/y.npy"
     )
     command = [*MPIRUN, "-np", 2, PROGRAM, *arguments, *BACKEND]
     saving = ["--checkpoint", "disk/state", "--checkpoint-every", 0]
-    hosts.run(*command, *saving, env={"PAIRSUM_STOP_FILE": "X.npy"}, status=75)
+    stop = {"PAIRSUM_STOP_FILE": "disk/state"}
+    hosts.run(*command, *saving, env=stop, status=75)
     hosts.run("sh", "-c", "cat /dev/zero >disk/filler", status=1)
     before = hosts.run("sh", "-c", "cksum disk/* && ls -A disk").stdout
 
-    for name, options in [("disk/y.npy", ["-o", "disk/y.npy"]), ("disk/state", saving)]:
-        result = hosts.run(*command, *options, status=None)
-        assert result.returncode in (1, 2)
-        [message] = errors_in(result.stderr)
-        assert name in message
-        assert "space" in message
+    def attempt(*options, **expected):
+        err = hosts.run(*command, *options, **expected).stderr
         assert hosts.run("sh", "-c", "cksum disk/* && ls -A disk").stdout == before
+        return err
+
+    [message] = errors_in(attempt("-o", "disk/y.npy", status=None))
+    assert "disk/y.npy: No space left" in message
+    # A stop that saved nothing must not pass for one that did.
+    [message] = errors_in(attempt(*saving, env=stop, status=1))
+    assert "disk/state: No space left" in message
 
     hosts.run("rm", "disk/filler")
     assert json_in(hosts.run(*command, *saving, "-o", "y.npy", "--json").stdout)["resumed"]

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 
-from harness import JOBS, PROGRAM, errors_in, json_in, until, write_problem
+from harness import JOBS, PROGRAM, errors_in, json_in, points_that_take, until, write_problem
 
 TWO_BY_FOUR = ["--ntasks-per-node=4", "--gpus-per-node=4"]
 SRUN = ["srun", "--nodes=2", "--ntasks-per-node=4", "--kill-on-bad-exit=1"]
@@ -23,12 +23,12 @@ def test_one_node(slurm):
 
 
 def test_two_nodes_stop_requeue_and_resume(slurm):
-    arguments, check = write_problem(slurm.folder, 100000)
+    arguments, check = write_problem(slurm.folder, points_that_take(4, threads=8))
+    arguments += ["--checkpoint-every", 0.5]
     job = slurm.submit(
         "multi-node.sbatch", *arguments, "-o", "y.npy", "--json", options=TWO_BY_FOUR
     )
-    job.await_step()
-    slurm.run("scancel", "--batch", "--signal=USR1", job.number)
+    job.signal_midway()
     until(lambda: job.fields()["JobState"] != "RUNNING", "the job to stop")
     assert not (slurm.folder / "y.npy").exists()
 

@@ -24,10 +24,8 @@ def test_one_node(slurm):
 
 def test_two_nodes_stop_requeue_and_resume(slurm):
     arguments, check = write_problem(slurm.folder, points_that_take(4, threads=8))
-    arguments += ["--checkpoint-every", 0.5]
-    job = slurm.submit(
-        "multi-node.sbatch", *arguments, "-o", "y.npy", "--json", options=TWO_BY_FOUR
-    )
+    output = ["--checkpoint-every", 0.5, "-o", "y.npy", "--json"]
+    job = slurm.submit("multi-node.sbatch", *arguments, *output, options=TWO_BY_FOUR)
     job.signal_midway()
     until(lambda: job.fields()["JobState"] != "RUNNING", "the job to stop")
     assert not (slurm.folder / "y.npy").exists()
@@ -39,7 +37,13 @@ def test_two_nodes_stop_requeue_and_resume(slurm):
     assert json_in(log)["ranks"] == 8
     check()
     slurm.run(
-        PROGRAM, *arguments, "--backend", "cpu", "-o", "alone.npy", env={"OMP_NUM_THREADS": "2"}
+        PROGRAM,
+        *arguments,
+        "--backend",
+        "cpu",
+        "-o",
+        "alone.npy",
+        env={"OMP_NUM_THREADS": str(min(8, os.cpu_count()))},
     )
     assert (slurm.folder / "y.npy").read_bytes() == (slurm.folder / "alone.npy").read_bytes()
     assert not leftovers(slurm)

@@ -151,13 +151,14 @@ class Chooser {
       sources = analysis::gather(host_points(), members_[group]);
       sums.resize(targets.view.rows);
     });
-    // The job's checkpoint is complete, so a stop here loses only this product.
+    // A stop promises a checkpoint where one was named, and this product has none.
     Operator product(context_, targets.view, sources.view,
                      {.metric = options_.metric,
                       .bandwidth = report_.bandwidth,
                       .precision = Precision::f64,
                       .memory_limit = options_.memory_limit,
-                      .should_stop = options_.should_stop});
+                      .on_progress = options_.on_progress,
+                      .should_stop = options_.checkpoint.empty() ? options_.should_stop : nullptr});
     product.apply({}, {.data = root ? sums.data() : nullptr});
     if (!root) return;
     Candidates& candidates = candidates_[group];

@@ -29,7 +29,7 @@ struct Forms {
   std::vector<double> linear{};     // uᵀ·r for each split
 };
 
-// `deviations` is r less its mean, so that its sum over sample A is uᵀ·r.
+// `deviations` is r less its mean, so that its product with the weights is step·uᵀ·r.
 Forms forms_of(const engine::Team& team, engine::Job& job, engine::Engine& engine,
                const Splits& splits, const std::vector<double>& deviations,
                const PermutationTest& test) {
@@ -40,10 +40,8 @@ Forms forms_of(const engine::Team& team, engine::Job& job, engine::Engine& engin
   const auto draw = [&](Index split, std::span<std::int8_t> weights) {
     splits.fill(split, weights);
     double sum = 0;
-    for (Index point = 0; point < points; ++point) {
-      sum += deviations[point] * static_cast<int>(weights[point] == splits.first_weight());
-    }
-    forms.linear[split] = sum;
+    for (Index point = 0; point < points; ++point) sum += deviations[point] * weights[point];
+    forms.linear[split] = sum / splits.step();
   };
 
   forms.quadratic =
@@ -80,11 +78,11 @@ double linear_share(double first, double second) {
 
 Splits::Splits(Index first, Index second, std::uint64_t seed) : first_(first), seed_(seed) {
   double least = std::numeric_limits<double>::infinity();
-  for (Index step = 1; step <= 2 * kLargestWeight; ++step) {
-    const Index down = (2 * step * first + first + second) / (2 * (first + second));
-    const Index up = step - down;
+  for (Index gap = 1; gap <= 2 * kLargestWeight; ++gap) {
+    const Index down = (2 * gap * first + first + second) / (2 * (first + second));
+    const Index up = gap - down;
     const double left_over =
-        static_cast<double>(std::abs(up * first - down * second)) / static_cast<double>(step);
+        static_cast<double>(std::abs(up * first - down * second)) / static_cast<double>(gap);
     if (up <= kLargestWeight && down <= kLargestWeight && left_over < least) {
       least = left_over;
       first_weight_ = static_cast<std::int8_t>(up);
@@ -103,13 +101,12 @@ void Splits::fill(Index split, std::span<std::int8_t> weights) const {
   // memory and no branch.
   const std::uint64_t stream = random_word(seed_, split);
   const Index points = std::ssize(weights);
-  const Index base = second_weight_ + Index{0};
-  const Index step = first_weight_ - base;
+  const Splits copy = *this;  // a store of a byte could alias this object's members
   Index wanted = first_;
   for (Index point = 0; point < points; ++point) {
     const auto joins =
         static_cast<Index>(below(random_word(stream, point), points - point) < wanted);
-    weights[point] = static_cast<std::int8_t>(base + joins * step);
+    weights[point] = static_cast<std::int8_t>(copy.second_weight_ + joins * copy.step());
     wanted -= joins;
   }
 }
@@ -128,7 +125,7 @@ double p_value(const engine::Team& team, engine::Job& job, engine::Engine& engin
   const Forms forms = forms_of(team, job, engine, splits, deviations, test);
 
   // The weights are w = step·(u + offset·1).
-  const double step = splits.first_weight() - splits.second_weight();
+  const double step = splits.step();
   const double offset =
       (splits.first_weight() * first + splits.second_weight() * second) / (step * points);
   const double kappa = test.options.unbiased ? linear_share(first, second) : 0;

@@ -23,6 +23,7 @@ class Splits {
 
   [[nodiscard]] std::int8_t first_weight() const { return first_weight_; }
   [[nodiscard]] std::int8_t second_weight() const { return second_weight_; }
+  [[nodiscard]] int step() const { return first_weight_ - second_weight_; }
 
   /// Split 0 is the observed one: the first sample, then the second. Each other is uniformly random
   /// and depends on the sizes, the seed and `split` alone.

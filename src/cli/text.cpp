@@ -49,8 +49,9 @@ std::size_t display_width(const std::string& text) {
 
 std::string printable(std::string_view text, std::size_t most) {
   std::string result;
-  for (std::size_t count = 0; !text.empty(); ++count) {
-    if (count == most) return result + "...";
+  std::vector<std::size_t> starts;
+  while (!text.empty()) {
+    starts.push_back(result.size());
     const Character character = first_character(text);
     if (character.bytes > 0 && !is_unsafe(character.code)) {
       result += text.substr(0, character.bytes);
@@ -61,7 +62,10 @@ std::string printable(std::string_view text, std::size_t most) {
     }
     text.remove_prefix(std::max<std::size_t>(character.bytes, 1));
   }
-  return result;
+  if (starts.size() <= most) return result;
+  // Long names often differ only at their ends.
+  return result.substr(0, starts[most / 2]) + "..." +
+         result.substr(starts[starts.size() - (most + 1) / 2]);
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {

@@ -10,7 +10,8 @@
 namespace pairsum::cli {
 
 /// Valid UTF-8 that only draws glyphs: control characters, changes of direction and stray bytes are
-/// written as escapes such as \x1b. Text beyond `most` characters becomes "...".
+/// written as escapes such as \x1b. Past `most` characters, which is at least 1, the middle becomes
+/// "...".
 std::string printable(std::string_view text, std::size_t most = std::string_view::npos);
 
 /// Such as "1 rank" or "8 ranks".

@@ -19,7 +19,7 @@ TEST(TextTest, OnlyGlyphsReachTheTerminal) {
   EXPECT_EQ(printable("\xc2\x9b\xe2\x80\xa8\xef\xbf\xbf"), R"(\u009b\u2028\uffff)");
   // A stray byte, an overlong form, a surrogate and a cut character.
   EXPECT_EQ(printable("\xff\xc0\xaf\xed\xa0\x80\xe7\xb4"), R"(\xff\xc0\xaf\xed\xa0\x80\xe7\xb4)");
-  EXPECT_EQ(printable("細胞abc", 3), "細胞a...");
+  EXPECT_EQ(printable("細胞abc", 3), "細...bc");
 }
 
 TEST(TextTest, TablesAlignWideCharactersAndSayWhatTheyLeaveOut) {

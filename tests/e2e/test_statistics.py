@@ -78,7 +78,10 @@ def test_energy_of_one_feature_equals_scipys(pairsum, ranks):
 
 
 @pytest.mark.parametrize(("ranks", "estimator"), [(1, "v_statistic"), (3, "u_statistic")])
-def test_energy_of_groups_equals_dcors(pairsum, ranks, estimator):
+def test_energy_of_groups_equals_dcors(pairsum, ranks, estimator, monkeypatch):
+    # Importing dcor compiles for half a minute, none of it code that the energy distance uses.
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    monkeypatch.setattr(pytest.importorskip("numba"), "guvectorize", lambda *_, **__: lambda f: f)
     dcor = pytest.importorskip("dcor")
     x, labels = save_data_set("wine")
     flags = ["--unbiased"] if estimator == "u_statistic" else []

@@ -31,7 +31,8 @@ std::string kernel_for(const Shape& shape, const Session& session) {
                           .centre = std::vector<double>(shape.dim),
                           .reach = 1,
                           .strip = kStripUnit,
-                          .kernel = session.options().kernel};
+                          .kernel = session.options().kernel,
+                          .positions = kStripUnit};
   return session.team().device->make_kernel(geometry)->name(1);
 }
 

@@ -96,7 +96,7 @@ conda_install() {
         "conda. Load your site's conda module or install Miniforge, then run this again."
     [[ ! -d $prefix/conda-meta ]] || verb=install
     say "installing from conda-forge into $prefix: $wanted"
-    "$tool" "$verb" --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    "$tool" "$verb" --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
     echo "$wanted" >"$prefix/.pairsum-packages"
   fi
   export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}

@@ -86,7 +86,6 @@ bool is_short_text(hid_t type) {
 }  // namespace
 
 Hdf5File::Hdf5File(std::string path) : path_(std::move(path)) {
-  H5dont_atexit();  // After a damaged file, the library's clean-up at exit can loop for ever.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   register_lzf_filter();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));

@@ -35,6 +35,13 @@ std::string follow_links(std::string path) {
   return path;
 }
 
+bool is_standard_output(const std::string& path) {
+  struct stat file {};
+  struct stat output {};
+  return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+         file.st_dev == output.st_dev && file.st_ino == output.st_ino;
+}
+
 std::string temporary_beside(const std::string& target) {
   std::random_device random;
   return directory_of(target) + ".pairsum-" + std::to_string(random()) + std::to_string(random());
@@ -80,7 +87,10 @@ AtomicFile::~AtomicFile() { discard(); }
 
 bool AtomicFile::open() {
   if (target_.empty()) {
-    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    // Opened anew, a redirected stdout would have two positions that overwrite each other.
+    descriptor_ = is_standard_output(path_)
+                      ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                      : ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     return descriptor_ >= 0;
   }
   struct stat old {};

@@ -124,6 +124,13 @@ TEST_F(Writing, LinksAndModesSurvive) {
   EXPECT_EQ(fs::status("far/target").permissions(), fs::perms{0640});
 }
 
+TEST_F(Writing, RedirectedStandardOutputKeepsAllItsText) {
+  testing::internal::CaptureStdout();
+  publish("/dev/stdout", "result ");
+  std::fputs("summary", stdout);
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "result summary");
+}
+
 TEST_F(Writing, AFifoIsWrittenInPlace) {
   ASSERT_EQ(mkfifo("fifo", 0600), 0);
   AtomicFile file("fifo");  // Must not wait for a reader.

@@ -101,6 +101,12 @@ void Files::open(const Arguments& arguments, const io::Request& request) {
   inputs_ = io::read_inputs(request);
   for (const std::string& line : inputs_.notes) note(line);
   if (inputs_.other_points) other_points_.view = inputs_.other_points->view;
+  // The library's messages count the rows of the matrix that it is given.
+  if (!inputs_.kept_rows.empty()) inputs_.points.view.name += " without its unlabelled rows";
+  if (request.transpose) {
+    inputs_.points.view.name += " transposed";
+    other_points_.view.name += " transposed";
+  }
   if (inputs_.alpha) alpha_ = inputs_.alpha->view;
   if (inputs_.labels) {
     labels_.assign(inputs_.labels->codes.begin(), inputs_.labels->codes.end());

@@ -5,6 +5,7 @@
 #include "cli/arguments.hpp"
 #include "cli/console.hpp"
 #include "cli/json.hpp"
+#include "cli/outcome.hpp"
 #include "cli/plot.hpp"
 #include "cli/text.hpp"
 #include "core/synthetic.hpp"
@@ -56,6 +57,18 @@ TEST(ArgumentsTest, SizesHaveBinaryUnits) {
   for (const char* bad : {"0", "-1G", "G", "1X", "1Gx", "1e30T", "nan", "1,5G"}) {
     EXPECT_THROW(static_cast<void>(bytes(bad)), InputError) << bad;
   }
+}
+
+TEST(OutcomeTest, AFailedVerificationIsPrintedAndIsStatus3) {
+  const comm::Launch launch(60, [](int, const std::string&) {});
+  const Arguments arguments(bench_command(), {"--backend", "cpu", "--json"});
+  const Session session(arguments, launch, Stopwatch());
+  testing::internal::CaptureStdout();
+  const ExitStatus status = conclude(session, [](Outcome& outcome) {
+    outcome.verification({.rows = 8, .worst_error = 2e-12, .tolerance = 1e-12});
+  });
+  EXPECT_TRUE(testing::internal::GetCapturedStdout().starts_with(R"({"verify":{"passed":false)"));
+  EXPECT_EQ(status, 3);
 }
 
 TEST(PlotTest, SizeIsBoundedForAnyPointsAndClusters) {

@@ -1,4 +1,7 @@
-"""Runs the program as a user would. PAIRSUM_BIN names it; PAIRSUM_TEST_BACKEND is cpu or cuda."""
+"""Runs the program as a user would. PAIRSUM_BIN names it; PAIRSUM_TEST_BACKEND is cpu or cuda.
+
+With cuda only the tests marked `gpu` run, unless PAIRSUM_TEST_ALL is set.
+"""
 
 import json
 import os

@@ -67,6 +67,7 @@ def test_help_and_version(pairsum):
         ("matvec cut.npy -o y.npy", "cut.npy"),
         ("matvec empty.npy -o y.npy", "empty.npy"),
         ("matvec nan.npy -o y.npy", "row 13"),
+        ("matvec nan.npy --transpose", "nan.npy transposed: row 1, column 13"),
         ("matvec x.npy --alpha short.npy -o y.npy", "short.npy"),
         ("matvec nan.npy -o nowhere/y.npy", "nowhere/y.npy"),
         ("matvec x.npy --checkpoint nowhere/c", "nowhere/c"),
@@ -123,9 +124,12 @@ def test_sigusr1_saves_a_checkpoint_that_resumes(pairsum):
     status, stdout, stderr = run_with_signal(pairsum, "--checkpoint", "c", "-o", "y.npy")
     assert (status, stdout) == (75, ""), stderr
     assert Path("c").exists() and Path("y.npy").read_text() == "earlier"
-    assert "c" in pairsum.refusal("matvec", "x.npy", "--metric", "manhattan", "--checkpoint", "c")
+    assert "checkpoint" in pairsum.refusal(
+        "matvec", "x.npy", "--metric", "manhattan", "--checkpoint", "c"
+    )
     resumed = pairsum.json("matvec", "x.npy", "--checkpoint", "c", ranks=2)
     assert resumed["total"] == pairsum.json("matvec", "x.npy")["total"]
+    assert not Path("c").exists()
 
 
 def test_sigusr1_without_a_checkpoint_is_only_noted(pairsum):

@@ -105,9 +105,7 @@ def test_mmd_equals_scikit_learns_kernel(pairsum):
 
 def test_a_control_has_the_same_p_values_on_any_ranks(pairsum):
     x, _ = save_data_set("wine")
-    np.save(
-        "labels.npy", np.array(["drug", "none", "other", "salt"])[np.arange(len(x)) ** 2 % 7 % 4]
-    )
+    np.save("labels.npy", np.array(["drug", "none", "other"])[np.arange(len(x)) ** 2 % 7 % 4])
     words = ("energy", "x.npy", "--labels", "labels.npy", "--control", "none")
     words += ("--permutations", 199, "--verify")
     one, three = pairsum.json(*words, "-o", "tests.csv"), pairsum.json(*words, ranks=3)

@@ -52,7 +52,7 @@ std::optional<std::pair<int, int>> slice_of(const Arguments& arguments) {
   return std::pair{static_cast<int>(rank), static_cast<int>(ranks)};
 }
 
-Plan plan_of(const Arguments& arguments) {
+Plan plan_of(const Arguments& arguments, Precision precision) {
   const Plan plan{.points = arguments.integer("points", 1).value_or(5000),
                   .dim = arguments.integer("dim", 1).value_or(100),
                   .columns = arguments.integer("columns", 1).value_or(1),
@@ -63,13 +63,13 @@ Plan plan_of(const Arguments& arguments) {
                   .slice = slice_of(arguments)};
   const double rows =
       static_cast<double>(plan.points) + static_cast<double>(plan.targets.value_or(0));
-  const double bytes =
-      8 * rows * (static_cast<double>(plan.dim) + static_cast<double>(plan.columns));
-  if (bytes > static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) * 2) {
-    throw InputError(fmt::format(
-        "the generated data, {:.3g} GB in float64, does not fit in this host's memory; lower "
-        "--points, --dim or --columns",
-        bytes / 1e9));
+  const double bytes = rows * (static_cast<double>(plan.dim) + static_cast<double>(plan.columns)) *
+                       (precision == Precision::f32 ? 4 : 8);
+  if (bytes > static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))) {
+    throw InputError(
+        fmt::format("the generated data, {:.3g} GB, does not fit in this host's memory; lower "
+                    "--points, --dim or --columns",
+                    bytes / 1e9));
   }
   return plan;
 }
@@ -233,7 +233,7 @@ void describe(const Plan& plan, const Measurement& result, Outcome& outcome) {
 }
 
 ExitStatus run_bench(Session& session) {
-  const Plan plan = plan_of(session.arguments());
+  const Plan plan = plan_of(session.arguments(), session.options().precision);
   Device& device = *session.team().device;
   Generated data;
   Resident resident;

@@ -1,5 +1,5 @@
 // The engine's sums leave a few candidates in each group, which the reference then tells apart.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

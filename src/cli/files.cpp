@@ -1,6 +1,6 @@
 #include "cli/files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>

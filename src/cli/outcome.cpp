@@ -1,6 +1,6 @@
 #include "cli/outcome.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/files.hpp"
 #include "cli/run.hpp"

@@ -1,6 +1,6 @@
 #include "cli/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "comm/communicator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "comm/monitor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

@@ -1,6 +1,6 @@
 #include "comm/nccl_communicator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "cuda/choice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cuda/kernels/kernels.hpp"
 #include "pairsum/error.hpp"

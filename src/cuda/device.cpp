@@ -1,5 +1,5 @@
 // One GPU as a `Device`, and the list of those present.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "cuda/gpu_kernel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 

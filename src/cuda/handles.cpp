@@ -1,6 +1,6 @@
 #include "cuda/handles.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pairsum/error.hpp"
 

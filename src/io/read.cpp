@@ -210,7 +210,7 @@ TableOptions parse_table_options(const std::string& header, const std::string& d
   }
   if (!decimal.empty()) {
     options.decimal = character(decimal);
-    if (options.decimal != '.' && options.decimal != ',') {
+    if (*options.decimal != '.' && *options.decimal != ',') {
       refuse("--decimal", "is point or comma, not {}", shown(decimal));
     }
   }

@@ -7,7 +7,7 @@
 # The corpus and any crashing input stay in build-fuzz/.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-build=build-fuzz
+build="build-fuzz"
 sanitize="-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link"
 cmake -S tests/fuzz -B $build -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
   -DCMAKE_CXX_FLAGS="$sanitize -fno-sanitize-recover=all"

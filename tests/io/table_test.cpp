@@ -29,8 +29,7 @@ TEST_F(Table, OrdinaryFormsGiveTheSamePoints) {
            "1,2\n3,5\n7,11",
            "x,y\r\n1,2\r\n3,5\r\n7,11\r\n\r\n",
            "x,y\r1,2\r3,5\r7,11\r",
-           "\xEF\xBB\xBF"
-           "1,2\n3,5\n7,11\n",
+           "\uFEFF1,2\n3,5\n7,11\n",
            "x\ty\n1\t2\n3\t5\n7\t11\n",
            "  1   2\n  3 \t 5  # remark\n  7  11\n",
            "x | y\n1 | 2\n3 | 5\n7 | 11\n",
@@ -217,7 +216,8 @@ TEST_F(Table, RandomTablesInRandomStylesAreReadExactly) {
     const bool header = below(2) == 0;
     const bool indexed = header && delimiter != ' ' && below(2) == 0;
     Rows points(2 + below(trial % 50 == 0 ? 3000 : 6), std::vector<double>(2 + below(4)));
-    std::string text = below(3) == 0 ? "Results" + end + end : "";
+    std::string text;
+    if (below(3) == 0) text.append("Results").append(end).append(end);
     for (std::size_t j = 0; header && j < points[0].size(); ++j) {
       if (indexed || j > 0) text += delimiter;
       text += "f" + std::to_string(j);

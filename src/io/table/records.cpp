@@ -68,15 +68,15 @@ void RecordScanner::skip_blanks() {
 /// A short cut through cells with no blanks or quotes. It stops at the start of a cell, and never
 /// takes a line's last one.
 void RecordScanner::scan_plain_cells(Record& record) {
-  const char delimiter = delimiter_;
-  if (delimiter == kOneColumn) return;
+  const auto delimiter = static_cast<unsigned char>(delimiter_);
+  if (delimiter_ == kOneColumn) return;
   const auto is_plain = [delimiter](unsigned char c) { return c > '#' && c != delimiter; };
   const char* first = at_;
   const char* const stop = first + std::min<std::ptrdiff_t>(stop_ - first, kPlainRun);
   for (;;) {
     const char* last = first;
     while (last != stop && is_plain(*last)) ++last;
-    if (stop - last < 2 || *last != delimiter || !is_plain(last[1])) break;
+    if (stop - last < 2 || *last != delimiter_ || !is_plain(last[1])) break;
     record.cells.emplace_back().raw = {first, last};
     first = last + 1;
   }

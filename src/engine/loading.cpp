@@ -51,9 +51,9 @@ bool all_have_view(const Team& team, const PointSet& set, const MatrixView& view
       atomic_add(&digest, checksum_of(team, view, {row, row + 1}));
     }
   }
-  std::array<std::int64_t, 3> most{usable ? 0 : 1, digest, ~digest};
-  team.group->allreduce(most.data(), 3, comm::Reduce::max, "comparing the ranks' points");
-  return most[0] == 0 && most[1] == ~most[2];
+  // Rank 0's view is usable.
+  return all_equal(team, usable ? 1 : 0, "comparing the ranks' points") &&
+         all_equal(team, digest, "comparing the ranks' points");
 }
 
 /// Returns the checksum of what this rank read.
@@ -107,10 +107,7 @@ void compare_copies(const Team& team, const PointSet& set, std::int64_t read, st
     if (sums[0] == (set.sharded ? sums[1] : copy)) return;
     const std::string holder =
         set.sharded ? "the ranks' shares" : fmt::format("rank {}'s copy", team.group->rank());
-    throw Error(fmt::format(
-        "the checksum of {} of the {} differs from that of the input: memory or a link is "
-        "faulty; run `pairsum selftest` on these nodes",
-        holder, set.role));
+    throw Error(corruption_message(holder + " of the " + set.role));
   });
 }
 

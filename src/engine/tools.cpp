@@ -50,6 +50,17 @@ void refuse(const Team& team, const std::string& message) {
   throw InputError(message);
 }
 
+bool all_equal(const Team& team, std::int64_t value, std::string_view what) {
+  std::array<std::int64_t, 2> most{value, ~value};
+  team.group->allreduce(most.data(), 2, comm::Reduce::max, what);
+  return most[0] == ~most[1];
+}
+
+std::string corruption_message(const std::string& data) {
+  return "the checksum of " + data +
+         " is wrong: memory or a link is faulty; run `pairsum selftest` on these nodes";
+}
+
 void refuse_overflow(const Team& team) {
   refuse(team, "the result overflows float64; scale the points or alpha down");
 }

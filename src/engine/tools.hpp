@@ -64,6 +64,12 @@ void enter(const Team& team, const std::function<void()>& work);
 /// Collective: every rank throws an `InputError` with rank 0's message.
 [[noreturn]] void refuse(const Team& team, const std::string& message);
 
+/// Collective: whether every rank passed the same value.
+bool all_equal(const Team& team, std::int64_t value, std::string_view what);
+
+/// The message for data that changed on its way to a device.
+std::string corruption_message(const std::string& data);
+
 /// Collective: refuses a result that is too large for a double.
 [[noreturn]] void refuse_overflow(const Team& team);
 

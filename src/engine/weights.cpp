@@ -1,6 +1,7 @@
 #include "engine/weights.hpp"
 
 #include "core/trace.hpp"
+#include "pairsum/error.hpp"
 
 namespace pairsum::engine {
 namespace {
@@ -64,9 +65,26 @@ void Weights::make(const Alpha& alpha, Index first, const ColumnArrays& batch,
                             batch.columns,
                             batch.weights});
   }
-  team.collectives->broadcast(batch.weights.data,
-                              bytes_between(batch.weights.data, batch.sums.limbs), 0,
+  if (team.group->size() > 1) broadcast(batch);
+}
+
+void Weights::broadcast(const ColumnArrays& batch) {
+  const Team& team = *scene_.team;
+  const void* weights = batch.weights.data;
+  team.collectives->broadcast(batch.weights.data, bytes_between(weights, batch.sums.limbs), 0,
                               "broadcasting alpha");
+  const Index length = scene_.sources().padded();
+  const MatrixView copy =
+      scene_.single() ? matrix_view(static_cast<const float*>(weights), batch.count, length)
+                      : matrix_view(static_cast<const double*>(weights), batch.count, length);
+  run(*team.device, ConvertRows{.from = Elements(copy),
+                                .rows = {0, batch.count},
+                                .columns = length,
+                                .checksum = &batch.columns->checksum,
+                                .run = ColumnRuns{length}.length() * 4});
+  if (all_equal(team, room_.fetch_columns(batch)[0].checksum, "checking alpha")) return;
+  team.group->agree("checking alpha",
+                    [] { throw Error(corruption_message("a rank's copy of alpha")); });
 }
 
 std::span<const Column> Weights::check(const Alpha& alpha, Index first, const ColumnArrays& batch) {

@@ -28,6 +28,9 @@ class Weights {
   /// These columns, where the device can read them.
   MatrixView on_device(const Alpha& alpha, Range columns);
 
+  /// Collective. Gives every rank the weights of rank 0, and fails unless all copies match.
+  void broadcast(const ColumnArrays& batch);
+
   const Scene& scene_;
   ColumnRoom& room_;
   Buffer one_{};

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "engine/harness.hpp"
+#include "engine/tools.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::test {
@@ -232,6 +233,20 @@ TEST_F(Checkpoints, AnOperatorReplacesOnlyItsOwnFinishedOne) {
   EXPECT_TRUE(refuses([&] { later.apply({}, {}); }, {"other inputs"}));
   EXPECT_EQ(later.apply(alpha.view(), {}), total);
   EXPECT_TRUE(later.report().resumed);
+}
+
+TEST_F(Checkpoints, SavedResultsReachDeviceMemory) {
+  const Inputs inputs{make_points(Data::uniform, 900, 3), make_alpha(900, 3)};
+  const Result unbroken = multiply(world(), inputs);
+  EXPECT_THROW(multiply(world(), inputs, stopping(world(), 2)), Stopped);
+  Device& device = *engine::Team::of(world())->device;
+  // The first run finishes the job, and the second only replays it.
+  for (int run = 0; run < 2; ++run) {
+    const Buffer y = engine::zeroed<double>(device, 2700);
+    Operator(world(), inputs.points.view(), saving())
+        .apply(inputs.alpha.view(), {data_of<double>(y), Memory::device});
+    EXPECT_TRUE(same_bits(unbroken.y, engine::download<double>(device, y.get(), 2700)));
+  }
 }
 
 TEST_F(Checkpoints, ProgressRisesToTheTotal) {

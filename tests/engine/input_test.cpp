@@ -28,6 +28,50 @@ TEST(Input, MayLieInDeviceMemory) {
   expect_same_bits(result, multiply(world(), inputs));
 }
 
+/// While it lives, the last rank loses the first word of each broadcast.
+class FaultyLink {
+ public:
+  FaultyLink() : team_(*engine::Team::of(world())), real_(std::move(team_.collectives)) {
+    team_.collectives = std::make_unique<Lossy>(*real_, *team_.device);
+  }
+  FaultyLink(const FaultyLink&) = delete;
+  FaultyLink& operator=(const FaultyLink&) = delete;
+  ~FaultyLink() { team_.collectives = std::move(real_); }
+
+ private:
+  struct Lossy final : comm::Collectives {
+    Lossy(comm::Collectives& wrapped, Device& own) : real(wrapped), device(own) {}
+
+    void broadcast(void* data, Index bytes, int root, std::string_view what) override {
+      real.broadcast(data, bytes, root, what);
+      if (world_rank() + 1 == world_size()) device.zero(data, 8);
+    }
+    void allreduce(std::int64_t* values, Index count, std::string_view what) override {
+      real.allreduce(values, count, what);
+    }
+    void start_exchange(const Transfer& send, const Transfer& receive) override {
+      real.start_exchange(send, receive);
+    }
+    void finish_exchange(std::string_view what) override { real.finish_exchange(what); }
+
+    comm::Collectives& real;
+    Device& device;
+  };
+
+  engine::Team& team_;
+  std::unique_ptr<comm::Collectives> real_;
+};
+
+TEST(Input, ACopyThatIsNotWholeIsNoticed) {
+  const Table points = make_points(Data::offset, 300, 4);
+  Operator matrix(world(), points.view());
+  const FaultyLink fault;
+  EXPECT_THROW(Operator(world(), points.view()), Error);
+  if (world_size() > 1) {
+    EXPECT_THROW(matrix.apply({}, {}), Error);
+  }
+}
+
 TEST(Input, MayHaveAnyTypeAndStride) {
   const std::vector<std::int16_t> transposed{0, 3, 6, 0, 4, 8};
   const std::vector<float> reversed{100, 10, 1};

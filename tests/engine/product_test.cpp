@@ -67,7 +67,9 @@ TEST(Product, IsAccurateAndTheSameUnderAnyLayout) {
 }
 
 TEST(Product, WideStripsAreTheSameUnderAnyLayout) {
-  for (const Index targets : {0, 200}) {
+  // With two ranks, the largest of these has enough blocks to pass round a ring.
+  for (const Index targets : {0, 200, 12500}) {
+    if (targets > 200 && world_size() != 2) continue;
     const Inputs inputs{make_points(Data::clustered, 13001, 12), make_alpha(13001, 1),
                         make_points(Data::uniform, targets, 12)};
     Options options{.precision = Precision::f32, .distribution = Distribution::sharded};

@@ -23,6 +23,7 @@ struct Column {
   Total total;
   std::uint64_t least;  ///< The complement of the key of the least sum.
   std::uint64_t overflowed;
+  std::int64_t checksum;  ///< In the first column: of this rank's copy of all the weights.
 };
 
 struct ColumnRuns {

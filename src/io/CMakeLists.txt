@@ -1,4 +1,9 @@
 find_package(HDF5 REQUIRED COMPONENTS C)
+# In a prefix that holds GNU libiconv, as conda's does, its header hides the C library's.
+find_library(GNU_ICONV_LIBRARY iconv)
+if(GNU_ICONV_LIBRARY)
+  set(Iconv_IS_BUILT_IN OFF)
+endif()
 find_package(Iconv REQUIRED)
 
 pairsum_part(io

@@ -23,14 +23,18 @@ using analysis::OwnedMatrix;
 constexpr Index kMostGroupsForAllPairs = 10'000;
 constexpr Index kMostPermutations = 100'000'000;
 
-void check(const Groups& groups, const EnergyOptions& test) {
+void check(const Grouping& grouping, const std::string& name, const EnergyOptions& test) {
+  const Groups& groups = grouping.groups;
   const Index count = std::ssize(groups.labels);
   if (test.permutations < 0 || test.permutations > kMostPermutations) {
     throw InputError(fmt::format("the number of permutations is {}; give one from 0 to {}",
                                  test.permutations, kMostPermutations));
   }
   if (count < 2) {
-    throw InputError("all points have the same label; an energy distance needs at least 2 groups");
+    throw InputError(
+        fmt::format("{}: all rows have the same label, but an energy distance needs at least 2 "
+                    "groups; check the labels",
+                    name));
   }
   if (test.control &&
       !std::binary_search(groups.labels.begin(), groups.labels.end(), *test.control)) {
@@ -42,12 +46,15 @@ void check(const Groups& groups, const EnergyOptions& test) {
         fmt::format("{} groups are too many to compare every two (the limit is {}); name a control",
                     count, kMostGroupsForAllPairs));
   }
-  const auto alone = std::count(groups.sizes.begin(), groups.sizes.end(), 1);
-  if (test.unbiased && alone > 0) {
+  const auto alone = std::find_if(grouping.codes.begin(), grouping.codes.end(),
+                                  [&](std::int32_t code) { return groups.sizes[code] == 1; });
+  if (test.unbiased && alone != grouping.codes.end()) {
     throw InputError(
-        fmt::format("the unbiased statistic needs at least 2 points in each sample, and {} of the "
-                    "{} samples have only one; leave those out, or use the biased statistic",
-                    alone, count));
+        fmt::format("{}: row {} (counting from 0) is alone in its group, but the unbiased "
+                    "statistic needs at least 2 points in each; leave out the groups of one ({} of "
+                    "{}), or use the biased statistic",
+                    name, alone - grouping.codes.begin(),
+                    std::count(groups.sizes.begin(), groups.sizes.end(), 1), count));
   }
 }
 
@@ -139,9 +146,11 @@ class Comparer {
   // `pooled` holds the first sample, then the second.
   double p_value_of(const Comparison& pair, const MatrixView& pooled) {
     engine::Engine engine(job_, {.points = pooled, .bandwidth = bandwidth_});
-    return analysis::p_value(
+    const analysis::PValue p = analysis::p_value(
         team_, job_, engine,
         {.first = grouping_.groups.sizes[pair.first], .options = test_, .metric = options_.metric});
+    if (p.blurred && engine.precision() == Precision::f32) ++blurred_;
+    return p.value;
   }
 
   std::vector<double> p_values() {
@@ -171,6 +180,12 @@ class Comparer {
       comparisons_[i].p_value = p[i];
       comparisons_[i].q_value = q[i];
     }
+    if (blurred_ == 0) return;
+    team_.say(
+        fmt::format("warning: {} of {} p-values may be too high: many permutations come within "
+                    "float32's rounding of the observed statistic, and count as reaching it; use "
+                    "precision f64 to tell them from true ties",
+                    blurred_, p.size()));
   }
 
   engine::Team& team_;
@@ -181,6 +196,7 @@ class Comparer {
   std::vector<Comparison> comparisons_;
   engine::Job job_;
   std::optional<double> bandwidth_;
+  Index blurred_ = 0;  // p-values that float64 might lower
 };
 
 MatrixView named(MatrixView view, const char* fallback) {
@@ -194,7 +210,9 @@ Energy energy(const Context& context, const MatrixView& points, Labels labels,
               const EnergyOptions& test, const Options& options) {
   return analysis::with_team(context, [&](engine::Team& team) {
     Grouping grouping = analysis::share_grouping(*team.group, points, labels);
-    team.group->agree("checking the groups", [&] { check(grouping.groups, test); });
+    team.group->agree("checking the groups", [&] {
+      if (team.group->rank() == 0) check(grouping, engine::name_of(points, "points"), test);
+    });
     return Comparer(context, points, std::move(grouping), test, options).run();
   });
 }

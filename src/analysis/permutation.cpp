@@ -111,7 +111,7 @@ void Splits::fill(Index split, std::span<std::int8_t> weights) const {
   }
 }
 
-double p_value(const engine::Team& team, engine::Job& job, engine::Engine& engine,
+PValue p_value(const engine::Team& team, engine::Job& job, engine::Engine& engine,
                const PermutationTest& test) {
   const auto points = static_cast<double>(engine.points());
   const auto first = static_cast<double>(test.first);
@@ -143,14 +143,18 @@ double p_value(const engine::Team& team, engine::Job& job, engine::Engine& engin
   const double spread = error_scale(test.metric, total / (points * points)) * norm *
                         (norm + 2 * std::abs(offset) * points);
   const double observed = score(0);
-  const double threshold =
-      observed - 4 * tolerance(engine.precision()) * (spread + std::abs(observed));
+  const double margin = 4 * tolerance(engine.precision()) * (spread + std::abs(observed));
 
   Index reached = 0;
+  Index close = 0;
   for (Index split = 1; split <= test.options.permutations; ++split) {
-    if (score(split) >= threshold) ++reached;
+    const double excess = score(split) - observed;
+    if (excess >= -margin) ++reached;
+    if (std::abs(excess) <= margin) ++close;
   }
-  return static_cast<double>(1 + reached) / static_cast<double>(1 + test.options.permutations);
+  return {.value =
+              static_cast<double>(1 + reached) / static_cast<double>(1 + test.options.permutations),
+          .blurred = close > 1 && 10 * close > reached};
 }
 
 std::vector<double> q_values(std::span<const double> p_values) {

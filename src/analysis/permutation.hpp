@@ -42,8 +42,15 @@ struct PermutationTest {
   Metric metric = Metric::euclidean;
 };
 
+struct PValue {
+  double value = 1;
+  /// So many splits are within rounding of the observed one that they may have raised it by a
+  /// tenth.
+  bool blurred = false;
+};
+
 /// Collective. It makes two products over the engine's points.
-double p_value(const engine::Team& team, engine::Job& job, engine::Engine& engine,
+PValue p_value(const engine::Team& team, engine::Job& job, engine::Engine& engine,
                const PermutationTest& test);
 
 /// The Benjamini-Hochberg adjustment, in the same order.

@@ -15,7 +15,7 @@ namespace {
 
 using analysis::Grouping;
 
-void check(const Grouping& grouping, Metric metric) {
+void check(const Grouping& grouping, const std::string& name, Metric metric) {
   if (is_kernel(metric)) {
     throw InputError(
         fmt::format("a silhouette needs a distance, and {} is a kernel; choose euclidean, "
@@ -24,9 +24,9 @@ void check(const Grouping& grouping, Metric metric) {
   }
   if (grouping.count() < 2 || grouping.count() >= std::ssize(grouping.codes)) {
     throw InputError(
-        fmt::format("a silhouette needs at least 2 clusters, and fewer clusters than points, but "
-                    "the labels make {} of {} points; check the labels",
-                    grouping.count(), grouping.codes.size()));
+        fmt::format("{}: {} the same label, but a silhouette needs at least 2 clusters, and fewer "
+                    "clusters than points; check the labels",
+                    name, grouping.count() < 2 ? "all rows have" : "no two rows have"));
   }
 }
 
@@ -64,7 +64,10 @@ Silhouette silhouette(const Context& context, const MatrixView& points, Labels l
                       const Options& options) {
   return analysis::with_team(context, [&](engine::Team& team) {
     const Grouping grouping = analysis::share_grouping(*team.group, points, labels);
-    team.group->agree("checking the labels", [&] { check(grouping, options.metric); });
+    team.group->agree("checking the labels", [&] {
+      if (team.group->rank() == 0)
+        check(grouping, engine::name_of(points, "points"), options.metric);
+    });
 
     engine::Job job(context, options, "silhouette", std::array{points, grouping.view()});
     const auto count = static_cast<double>(grouping.codes.size());

@@ -63,7 +63,10 @@ std::optional<T> parse(std::string_view text) {
 Arguments::Arguments(const Command& command, const std::vector<std::string>& words) {
   for (const po::option& option : split(command, words)) {
     const std::string& flag = option.string_key;
-    const std::string value = option.value.empty() ? "" : option.value.front();
+    std::string value = option.value.empty() ? "" : option.value.front();
+    // The parser would take -o=y.npy for a file called "=y.npy".
+    if (value.starts_with('=') && !flag.empty() && option.original_tokens.front().find('=') == 2)
+      value.erase(0, 1);
     if (!option.value.empty() && value.empty()) {
       misuse(command, flag.empty() ? "a file's name is empty" : "--" + flag + " is empty");
     }

@@ -95,6 +95,9 @@ Files::Files(Session& session) {
 
 void Files::open(const Arguments& arguments, const io::Request& request) {
   refuse_overwrites(arguments, request);
+  if (arguments.has("json") && arguments.text("output") == "/dev/stdout") {
+    throw InputError("--json keeps stdout to itself; give --output the name of a file");
+  }
   if (arguments.has("output")) output_.emplace(arguments.text("output"));
   if (arguments.has("plot")) plot_.emplace(arguments.text("plot"));
 

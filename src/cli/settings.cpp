@@ -16,6 +16,7 @@ constexpr std::array<std::string_view, 3> kBackends{"auto", "cuda", "cpu"};
 constexpr std::array<std::string_view, 3> kPrecisions{"auto", "f64", "f32"};
 constexpr std::array<std::string_view, 3> kDistributions{"auto", "replicated", "sharded"};
 constexpr std::array<std::string_view, 2> kOnOff{"on", "off"};
+constexpr std::string_view kKernelMetrics = "gaussian, laplacian, matern32 or matern52";
 
 FlagGroup input_flags() {
   return {"Reading (FILE:NAME picks a part of a file, as in cells.h5ad:obsm/X_pca)",
@@ -45,8 +46,8 @@ FlagGroup method_flags() {
             "auto, replicated (each rank holds all points) or sharded (only its share)"},
            {"memory-limit", "SIZE", "The memory that one rank may use, such as 512M or 40G"},
            {"kernel", "NAME",
-            "Force a compute kernel: direct, tensor or portable on a GPU; direct or gram on a "
-            "CPU"}}};
+            "Force the code that computes: direct, tensor or portable on a GPU; direct or gram on "
+            "a CPU (default: auto)"}}};
 }
 
 FlagGroup launch_flags() {
@@ -62,6 +63,18 @@ void require(const Arguments& arguments, const char* flag, const char* needed) {
   if (arguments.has(flag) && !arguments.has(needed)) {
     throw InputError(fmt::format("--{} has no effect without --{}", flag, needed));
   }
+}
+
+// The word also means a similarity, which is what most users look for under this flag.
+std::string compute_kernel_of(const Arguments& arguments) {
+  std::string name = arguments.text("kernel");
+  for (const std::string_view similarity : {"gauss", "rbf", "laplac", "matern"}) {
+    if (!name.starts_with(similarity)) continue;
+    throw InputError(fmt::format(
+        "--kernel chooses the code that computes, not the formula; for '{}', give --metric {}",
+        name, kKernelMetrics));
+  }
+  return name;
 }
 
 }  // namespace
@@ -93,17 +106,15 @@ Options options_of(const Arguments& arguments) {
   if (arguments.has("metric")) options.metric = parse_metric(arguments.text("metric"));
   options.bandwidth = arguments.number("bandwidth");
   if (options.bandwidth && !is_kernel(options.metric)) {
-    throw InputError(
-        fmt::format("--bandwidth is for kernels, and {} is not one; add --metric gaussian, "
-                    "laplacian, matern32 or matern52",
-                    metric_name(options.metric)));
+    throw InputError(fmt::format("--bandwidth is for kernels, and {} is not one; add --metric {}",
+                                 metric_name(options.metric), kKernelMetrics));
   }
   options.precision = static_cast<Precision>(arguments.choice("precision", kPrecisions));
   options.symmetry = arguments.choice("symmetry", kOnOff) == 0;
   options.distribution =
       static_cast<Distribution>(arguments.choice("distribution", kDistributions));
   options.memory_limit = arguments.bytes("memory-limit").value_or(0);
-  if (arguments.has("kernel")) options.kernel = arguments.text("kernel");
+  if (arguments.has("kernel")) options.kernel = compute_kernel_of(arguments);
   require(arguments, "checkpoint-every", "checkpoint");
   options.checkpoint = arguments.text("checkpoint");
   options.checkpoint_every_seconds =

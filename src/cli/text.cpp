@@ -1,10 +1,9 @@
 #include "cli/text.hpp"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
 
 namespace pairsum::cli {
@@ -18,19 +17,11 @@ struct Character {
 };
 
 Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
-  if (bytes == 0) return {lead, 1};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
-  std::uint32_t code = lead & (0x7fU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xc0) != 0x80) return {};
-    code = code << 6U | (next & 0x3fU);
-  }
-  constexpr std::array<std::uint32_t, 3> kLeast{0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code < kLeast[bytes - 2] || surrogate || code > 0x10ffff ? Character{}
-                                                                  : Character{code, bytes};
+  utf8proc_int32_t code = 0;
+  const auto bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                      std::ssize(text), &code);
+  if (bytes <= 0) return {};
+  return {static_cast<std::uint32_t>(code), static_cast<std::size_t>(bytes)};
 }
 
 // Controls; line separators and changes of direction; and the two that XML forbids.
@@ -66,10 +57,6 @@ std::string printable(std::string_view text, std::size_t most) {
   // Long names often differ only at their ends.
   return result.substr(0, starts[most / 2]) + "..." +
          result.substr(starts[starts.size() - (most + 1) / 2]);
-}
-
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string duration_text(double seconds) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "io/message.hpp"
+
 namespace pairsum::cli {
 
 /// Valid UTF-8 that only draws glyphs: control characters, changes of direction and stray bytes are
@@ -14,8 +16,8 @@ namespace pairsum::cli {
 /// "...".
 std::string printable(std::string_view text, std::size_t most = std::string_view::npos);
 
-/// Such as "1 rank" or "8 ranks".
-std::string counted(std::int64_t count, std::string_view noun);
+using io::counted;
+
 std::string duration_text(double seconds);
 
 class Table {

@@ -17,6 +17,7 @@ def files(in_empty_folder):
     x = np.random.default_rng(0).random((20, 3))
     np.save("x.npy", x)
     np.save("labels.npy", np.arange(20) % 3)
+    np.save("lone.npy", np.arange(20) == 7)
     np.save("short.npy", np.ones(19))
     x[13, 1] = np.nan
     np.save("nan.npy", x)
@@ -48,6 +49,9 @@ def test_help_and_version(pairsum):
         ("matvec x.npy --precision f32 --precision f64", "twice"),
         ("matvec x.npy --metric chebyshev", "matern52"),
         ("matvec x.npy --kernel fastest", "fastest"),
+        ("matvec x.npy --kernel rbf", "--metric gaussian"),
+        ("matvec x.npy -o /dev/stdout --json", "stdout"),
+        ("matvec x.npy -o=x.npy", "an input"),
         ("matvec x.npy --bandwidth 2", "--metric gaussian"),
         ("matvec x.npy --metric gaussian --bandwidth nan", "above 0"),
         ("matvec x.npy --timeout 0", "above 0"),
@@ -59,6 +63,8 @@ def test_help_and_version(pairsum):
         ("silhouette x.npy", "--labels"),
         ("silhouette x.npy --labels labels.npy --plot p.png", ".svg"),
         ("silhouette x.npy --labels labels.npy --metric gaussian", "kernel"),
+        ("silhouette short.npy --labels short.npy", "short.npy: all rows have the same label"),
+        ("energy x.npy --labels lone.npy --unbiased", "x.npy: row 7 "),
         ("energy x.npy", "two samples"),
         ("energy x.npy x.npy --labels labels.npy", "two samples"),
         ("energy x.npy --labels labels.npy --control 3", "'0', '1', '2'"),

@@ -93,6 +93,9 @@ def test_energy_of_groups_equals_dcors(pairsum, ranks, estimator, monkeypatch):
         )
     assert result["groups"] == ["0", "1", "2"]
     assert np.array(result["matrix"]) == pytest.approx(right, rel=1e-10)
+    if not flags:
+        n = np.bincount(labels)
+        assert np.array(result["edists"]) == pytest.approx(right / np.add.outer(1 / n, 1 / n))
 
 
 def test_mmd_equals_scikit_learns_kernel(pairsum):
@@ -119,6 +122,16 @@ def test_a_control_has_the_same_p_values_on_any_ranks(pairsum):
     p, q = np.array([row[4:] for row in rows], dtype=float).T
     assert one["p_values"] == [[p[0], None, p[1]]]
     assert q == pytest.approx(stats.false_discovery_control(p))
+
+
+def test_a_warning_says_when_float32_blurs_a_p_value(pairsum):
+    for seed, name in enumerate(("a.npy", "b.npy")):
+        np.save(name, np.random.default_rng(seed).standard_normal((200, 20), dtype=np.float32))
+    words = ("energy", "a.npy", "b.npy", "--permutations", 99, "--metric", "gaussian")
+    assert pairsum.run(*words).stderr == ""
+    assert pairsum.run(*words, "--bandwidth", 0.5).stderr.count("precision f64") == 1
+    assert pairsum.run(*words, "--bandwidth", 0.5, "--precision", "f64").stderr == ""
+    assert "--permutations" in pairsum.run("energy", "a.npy", "b.npy", "--seed", 1).stderr
 
 
 def test_an_anndata_file(pairsum):

@@ -8,6 +8,7 @@
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
 #include "core/metric.hpp"
+#include "io/message.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
 
@@ -30,16 +31,13 @@ void check_form(const Arguments& arguments) {
 
 std::int64_t find_control(const std::string& control, const Files& files,
                           const std::string& source) {
-  constexpr std::size_t kMostListed = 20;
   const Names& names = files.label_names();
   const auto found = std::find(names.begin(), names.end(), control);
   if (found != names.end()) return found - names.begin();
-  std::string listed;
-  for (std::size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {
-    listed += fmt::format("{}'{}'", i == 0 ? "" : ", ", printable(names[i], 48));
-  }
-  throw InputError(fmt::format("{}: no group is called '{}'; give --control one of {}{}", source,
-                               control, listed, names.size() > kMostListed ? ", ..." : ""));
+  Names choices(names.size());
+  std::transform(names.begin(), names.end(), choices.begin(), io::shown);
+  io::refuse(source, "no group is called {}; give --control one of {}", io::shown(control),
+             io::listed(choices));
 }
 
 std::int64_t share_control(const Session& session, const Files& files) {
@@ -93,7 +91,7 @@ void set_matrices(const Energy& result, const EnergyOptions& test, Outcome& outc
     outcome.set(key, matrix_of(result, controlled, itself, value_of));
   };
   set("matrix", 0, [](const Comparison& pair) { return pair.statistic; });
-  set("edist_matrix", 0, [](const Comparison& pair) { return pair.edist; });
+  set("edists", 0, [](const Comparison& pair) { return pair.edist; });
   if (test.permutations == 0) return;
   set("p_values", NAN, [](const Comparison& pair) { return pair.p_value.value_or(NAN); });
   set("q_values", NAN, [](const Comparison& pair) { return pair.q_value.value_or(NAN); });
@@ -137,13 +135,16 @@ void describe(const Energy& result, const EnergyOptions& test, const Files& file
   outcome.set("unbiased", test.unbiased);
   outcome.set("permutations", test.permutations);
   outcome.set("seed", test.seed);
-  outcome.line("estimate", test.unbiased ? "unbiased" : "biased");
+  outcome.line("estimate", test.unbiased ? "unbiased: means within a sample divide by n(n-1)"
+                                         : "biased: means within a sample divide by n^2");
   if (test.permutations > 0) {
     outcome.line("test",
                  fmt::format("{}, seed {}", counted(test.permutations, "permutation"), test.seed));
   }
+  const std::vector<Index>& sizes = result.groups.sizes;
   outcome.shape(files.points().rows + files.other_points().rows, files.points().columns,
-                ", in " + counted(std::ssize(result.groups.sizes), "group"));
+                names.empty() ? fmt::format(", in samples of {} and {}", sizes[0], sizes[1])
+                              : ", in " + counted(sizes.size(), "group"));
   outcome.method(result.report);
 }
 
@@ -153,6 +154,9 @@ ExitStatus run_energy(Session& session) {
   EnergyOptions test{.unbiased = arguments.has("unbiased"),
                      .permutations = arguments.integer("permutations", 0).value_or(0),
                      .seed = arguments.seed()};
+  if (arguments.has("seed") && !arguments.has("permutations") && session.is_root()) {
+    note("--seed has no effect without --permutations; there will be no test");
+  }
   Files files(session);
   if (arguments.has("control")) test.control = share_control(session, files);
 
@@ -182,28 +186,28 @@ ExitStatus run_energy(Session& session) {
 }  // namespace
 
 Command energy_command() {
-  return {
-      .name = "energy",
-      .summary = "Compare samples by energy distance, or by squared MMD under a kernel",
-      .usage =
-          "pairsum energy A B [--permutations B]\n"
-          "       pairsum energy POINTS --labels FILE [--control NAME] [--permutations B]",
-      .fewest_files = 1,
-      .most_files = 2,
-      .flags = with_file_flags(
-          {kLabelsFlag,
-           kDropFlag,
-           {"control", "NAME", "Compare each group with this one, instead of with every other"},
-           {"unbiased", "", "Means within a sample divide by n(n-1) instead of n^2"},
-           {"permutations", "B", "Test with this many permutations, such as 999 (default: none)"},
-           {"seed", "S", "For the permutations (default: 0)"},
-           {"output,o", "FILE", "Write one row for each comparison as .npy, .csv or .tsv"}}),
-      .examples =
-          "  pairsum energy before.npy after.npy --permutations 999\n"
-          "  pairsum energy real.npy generated.npy --metric gaussian --unbiased\n"
-          "  pairsum energy cells.h5ad:obsm/X_pca --labels cells.h5ad:obs/perturbation \\\n"
-          "      --control untreated --permutations 9999 -o tests.csv\n",
-      .run = run_energy};
+  return {.name = "energy",
+          .summary = "Compare samples by energy distance, or by squared MMD under a kernel",
+          .usage =
+              "pairsum energy A B [--permutations COUNT]\n"
+              "       pairsum energy POINTS --labels FILE [--control NAME] [--permutations COUNT]",
+          .fewest_files = 1,
+          .most_files = 2,
+          .flags = with_file_flags(
+              {kLabelsFlag,
+               kDropFlag,
+               {"control", "NAME", "Compare each group with this one, instead of with every other"},
+               {"unbiased", "", "Means within a sample divide by n(n-1) instead of n^2"},
+               {"permutations", "COUNT",
+                "Test with this many permutations, such as 999 (default: none)"},
+               {"seed", "S", "For the permutations (default: 0)"},
+               {"output,o", "FILE", "Write one row for each comparison as .npy, .csv or .tsv"}}),
+          .examples =
+              "  pairsum energy before.npy after.npy --permutations 999\n"
+              "  pairsum energy real.npy generated.npy --metric gaussian --unbiased\n"
+              "  pairsum energy cells.h5ad:obsm/X_pca --labels cells.h5ad:obs/perturbation \\\n"
+              "      --control untreated --permutations 9999 -o tests.csv\n",
+          .run = run_energy};
 }
 
 }  // namespace pairsum::cli

@@ -63,7 +63,7 @@ void describe_groups(const Medoids& result, const Found& found,
   const bool named = !found.names.empty();
   if (named) outcome.set("names", found.names);
 
-  Table table({"group", "points", "medoid", "sum", named ? "name" : ""}, 1);
+  Table table({"group", "points", "row (from 0)", "sum", named ? "name" : ""}, 1);
   for (Index group = 0; group < std::min(std::ssize(labels), Table::kMostRows); ++group) {
     table.add({labels[group], std::to_string(result.groups.sizes[group]),
                std::to_string(found.rows[group]), fmt::format("{:.8g}", result.sums[group]),

@@ -7,6 +7,7 @@
 #include "cli/plot.hpp"
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
+#include "io/text.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
 
@@ -27,7 +28,7 @@ ExitStatus run_silhouette(Session& session) {
   if (!arguments.has("labels")) {
     throw InputError("silhouette needs --labels FILE, as in --labels table.csv:species");
   }
-  if (arguments.has("plot") && !arguments.text("plot").ends_with(".svg")) {
+  if (arguments.has("plot") && io::extension_of(arguments.text("plot")) != "svg") {
     arguments.refuse("plot", "a name that ends in .svg");
   }
   Files files(session);

@@ -14,8 +14,8 @@ namespace pairsum {
 /// The matrix D(targets, points), never stored. It copies the points to the GPUs once, and then
 /// applies to any number of alphas.
 ///
-/// Rank 0's matrices count. The other ranks may pass empty views; where all pass the same points,
-/// a sharded operator lets each read its own share.
+/// Rank 0's matrices count. The other ranks pass either empty views or the same points. In the
+/// second case a sharded operator lets each read its own share, and compares only a few rows.
 class PAIRSUM_API Operator {
  public:
   Operator(const Context& context, const MatrixView& points, const Options& options = {});

@@ -8,12 +8,11 @@ Index spare_bytes(const Team& team, Index limit, Index held) {
   // The rest of what is free is left to libraries and to the allocator's rounding.
   Index spare = team.device->free_bytes() / 16 * 15;
   if (limit > 0) spare = std::min(spare, limit - held);
-  team.group->allreduce(&spare, 1, comm::Reduce::min, "comparing free memory");
-  return spare;
+  return least_of(team, spare, "comparing free memory");
 }
 
 void require_memory(const Team& team, Index missing, const std::string& purpose) {
-  team.group->allreduce(&missing, 1, comm::Reduce::max, "comparing free memory");
+  missing = greatest_of(team, missing, "comparing free memory");
   if (missing <= 0) return;
   refuse(team, fmt::format("too little memory for {}: a rank needs {} more; raise --memory-limit "
                            "if it is set, or use more ranks with --distribution sharded",
@@ -31,9 +30,9 @@ Footprint::Footprint(const Device& device, const Shape& shape, Index block)
                        round_up(sizeof(Column), 256);
 }
 
-void Footprint::add(const Kernel& kernel) {
-  packed_panel_bytes_ = kernel.packed_bytes();
-  add_workspace(kernel.workspace_bytes(1, 1));
+void Footprint::add(const Team& team, const Kernel& kernel) {
+  packed_panel_bytes_ = greatest_of(team, kernel.packed_bytes(), "comparing the kernels");
+  add_workspace(greatest_of(team, kernel.workspace_bytes(1, 1), "comparing the kernels"));
 }
 
 Index Footprint::point_bytes(int ranks) const {

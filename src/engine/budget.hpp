@@ -19,7 +19,9 @@ class Footprint {
   /// What the points and a batch of one column take, apart from the method's own needs.
   Footprint(const Device& device, const Shape& shape, Index block);
 
-  void add(const Kernel& kernel);
+  /// Collective. Kernels' needs vary with the device and its threads, and the greatest count, so
+  /// that all ranks decide alike.
+  void add(const Team& team, const Kernel& kernel);
   void add_workspace(Index bytes) { least_batch_bytes_ += bytes; }
 
   /// For the points on the fullest of `ranks` that share them: 1 if they are replicated.

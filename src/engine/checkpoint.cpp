@@ -7,6 +7,7 @@
 #include <bit>
 #include <cerrno>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <system_error>
 
@@ -22,9 +23,11 @@ constexpr std::int64_t kVersion = 1;
 constexpr std::size_t kHeadBytes = 16;
 constexpr std::size_t kTailBytes = 8;
 
+using Sink = std::function<void(std::string_view)>;
+
 class Writer {
  public:
-  explicit Writer(AtomicFile& file) : file_(file) {
+  explicit Writer(const Sink& sink) : sink_(sink) {
     if (!hash_) throw std::bad_alloc();
     XXH3_64bits_reset(hash_.get());
   }
@@ -33,7 +36,7 @@ class Writer {
     XXH3_64bits_update(hash_.get(), data, size);
     if (pending_.size() + size > kBufferBytes) flush();
     if (size > kBufferBytes) {
-      file_.write(data, size);
+      sink_({static_cast<const char*>(data), size});
     } else if (size > 0) {
       pending_.append(static_cast<const char*>(data), size);
     }
@@ -44,31 +47,56 @@ class Writer {
     bytes(&item, sizeof item);
   }
 
+  /// A list that is not `wanted` is written as empty.
   template <class Array>
-  void array(const Array& items) {
-    value<std::int64_t>(std::ssize(items));
-    bytes(items.data(), items.size() * sizeof(items[0]));
+  void array(const Array& items, bool wanted = true) {
+    const std::size_t count = wanted ? items.size() : 0;
+    value<std::uint64_t>(count);
+    bytes(items.data(), count * sizeof(items[0]));
   }
 
-  void commit() {
+  void finish() {
     value(XXH3_64bits_digest(hash_.get()));
     flush();
-    file_.commit();
   }
 
  private:
   static constexpr std::size_t kBufferBytes = std::size_t{1} << 20;
 
   void flush() {
-    file_.write(pending_);
+    sink_(pending_);
     pending_.clear();
   }
 
-  AtomicFile& file_;
+  const Sink& sink_;
   std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash_{XXH3_createState(),
                                                                  &XXH3_freeState};
   std::string pending_;
 };
+
+void encode(const Checkpoint& checkpoint, bool with_sums, const Sink& sink) {
+  Writer out(sink);
+  out.bytes(kMagic.data(), kMagic.size());
+  out.value(kVersion);
+  out.value(checkpoint.fingerprint);
+  out.array(checkpoint.producer);
+  out.value<std::int64_t>(std::ssize(checkpoint.entries));
+  for (const Entry& entry : checkpoint.entries) {
+    out.value(entry.columns);
+    out.value(entry.floor);
+    out.array(entry.values, with_sums);
+  }
+  out.value(checkpoint.grain);
+  out.value<std::int64_t>(std::ssize(checkpoint.orders));
+  for (const std::vector<Row>& order : checkpoint.orders) out.array(order);
+  out.value<std::int64_t>(std::ssize(checkpoint.partials));
+  for (const Partial& partial : checkpoint.partials) {
+    out.array(partial.done);
+    out.array(partial.unit_exponents);
+    out.array(partial.words, with_sums);
+  }
+  out.finish();
+}
 
 class Reader {
  public:
@@ -197,27 +225,14 @@ Checkpoint parse_checkpoint(std::string_view bytes, const std::string& path) {
 }
 
 void write_checkpoint(const Checkpoint& checkpoint, AtomicFile& file) {
-  Writer out(file);
-  out.bytes(kMagic.data(), kMagic.size());
-  out.value(kVersion);
-  out.value(checkpoint.fingerprint);
-  out.array(checkpoint.producer);
-  out.value<std::int64_t>(std::ssize(checkpoint.entries));
-  for (const Entry& entry : checkpoint.entries) {
-    out.value(entry.columns);
-    out.value(entry.floor);
-    out.array(entry.values);
-  }
-  out.value(checkpoint.grain);
-  out.value<std::int64_t>(std::ssize(checkpoint.orders));
-  for (const std::vector<Row>& order : checkpoint.orders) out.array(order);
-  out.value<std::int64_t>(std::ssize(checkpoint.partials));
-  for (const Partial& partial : checkpoint.partials) {
-    out.array(partial.done);
-    out.array(partial.unit_exponents);
-    out.array(partial.words);
-  }
-  out.commit();
+  encode(checkpoint, true, [&](std::string_view bytes) { file.write(bytes); });
+  file.commit();
+}
+
+std::string outline_of(const Checkpoint& checkpoint) {
+  std::string outline;
+  encode(checkpoint, false, [&](std::string_view bytes) { outline += bytes; });
+  return outline;
 }
 
 }  // namespace pairsum::engine

@@ -52,6 +52,9 @@ Checkpoint parse_checkpoint(std::string_view bytes, const std::string& path);
 
 void write_checkpoint(const Checkpoint& checkpoint, AtomicFile& file);
 
+/// What the other ranks need, for `parse_checkpoint`: all but the results and the accumulators.
+std::string outline_of(const Checkpoint& checkpoint);
+
 /// The message for a file that cannot be resumed. `reason` follows its name.
 std::string unusable_checkpoint(const std::string& path, std::string_view reason);
 

@@ -57,8 +57,7 @@ Index ColumnRoom::largest_batch(Index total, bool journals) const {
     const Index middle = search.begin + search.size() / 2;
     (all_bytes(middle) <= spare ? search.begin : search.end) = middle;
   }
-  team.group->allreduce(&search.begin, 1, comm::Reduce::min, "comparing free memory");
-  return search.begin;
+  return least_of(team, search.begin, "comparing free memory");
 }
 
 void ColumnRoom::reserve(Index total, bool journals) {

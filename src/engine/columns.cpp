@@ -76,7 +76,10 @@ std::vector<double> Columns::run_batches(Job::State& job, const Request& request
   }
   std::vector<double> totals;
   const auto take = [&](const Entry& entry) {
-    if (std::ssize(entry.values) > entry.columns) deliver(entry, request, std::ssize(totals));
+    if (std::ssize(entry.values) > entry.columns && request.y.data != nullptr) {
+      deliver(team_, entry.values.data() + entry.columns, scene_.targets().count, entry.columns,
+              {request.y.data + totals.size(), request.y.memory}, total);
+    }
     totals.insert(totals.end(), entry.values.begin(), entry.values.begin() + entry.columns);
     job.count_batch(pairs_in(entry.columns, request), entry.floor);
   };
@@ -115,8 +118,9 @@ Entry Columns::compute_batch(Job::State& job, const Request& request, Index firs
   weights_.make(request.alpha, first, batch, saved);
   // Before a short product the wait would cost more than it could save.
   const double operations = scene_.pairs() * operations_per_pair(scene_.sources().dim, count);
-  if (operations > (team_.device->is_host() ? 1e8 : 1e11))
+  if (operations > (team_.device->is_host() ? 1e8 : 1e11)) {
     weights_.check(request.alpha, first, batch);
+  }
   job.report.seconds.broadcast += watch.seconds();
   multiply(job, request, batch, saved);
   return finish(job, request, first, batch);
@@ -207,33 +211,6 @@ Entry Columns::summarise(Job::State& job, std::span<const Column> columns) const
     }
   }
   return entry;
-}
-
-/// Copies the rows of y that follow the entry's totals.
-void Columns::deliver(const Entry& entry, const Request& request, Index first) const {
-  if (request.y.data == nullptr) return;
-  Device& device = *team_.device;
-  const Index rows = scene_.targets().count;
-  const double* values = entry.values.data() + entry.columns;
-  ConvertRows copy{.from = Elements(matrix_view(values, rows, entry.columns)),
-                   .rows = {0, rows},
-                   .columns = entry.columns,
-                   .to = {request.y.data + first},
-                   .to_stride = request.alpha.columns};
-  if (request.y.memory == Memory::host || device.is_host()) {
-    convert_on_host(team_, copy);
-    return;
-  }
-  const Index rows_at_once = ceil_div(Staging::kChunkBytes, entry.columns * 8);
-  const Buffer chunk = allocate<double>(device, std::min(rows, rows_at_once) * entry.columns);
-  for (Index row = 0; row < rows; row += rows_at_once) {
-    copy.rows = {0, std::min(rows_at_once, rows - row)};
-    copy.from = Elements(matrix_view(data_of<double>(chunk), copy.rows.end, entry.columns));
-    copy.to.data = request.y.data + row * request.alpha.columns + first;
-    device.copy(chunk.get(), values + row * entry.columns, copy.rows.end * entry.columns * 8);
-    run(device, copy);
-  }
-  device.wait();
 }
 
 }  // namespace pairsum::engine

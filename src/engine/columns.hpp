@@ -36,7 +36,6 @@ class Columns {
                 const std::optional<Partial>& saved);
   Entry finish(Job::State& job, const Request& request, Index first, const ColumnArrays& batch);
   Entry summarise(Job::State& job, std::span<const Column> columns) const;
-  void deliver(const Entry& entry, const Request& request, Index first) const;
 
   /// What some of the request's columns count for in `Progress`.
   [[nodiscard]] double pairs_in(Index count, const Request& request) const {

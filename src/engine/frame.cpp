@@ -22,9 +22,8 @@ void normalise(const Team& team, std::span<PointSet> sets) {
                                 data_of<std::uint64_t>(flag)});
   };
   for (const PointSet& set : sets) normalise_into(set, set.exact.get(), set.dim);
-  std::int64_t found_zero = download<std::int64_t>(device, flag.get(), 1)[0];
-  team.group->allreduce(&found_zero, 1, comm::Reduce::max, "normalising the points");
-  if (found_zero == 0) return;
+  const std::int64_t found_zero = download<std::int64_t>(device, flag.get(), 1)[0];
+  if (greatest_of(team, found_zero, "normalising the points") == 0) return;
   for (PointSet& set : sets) {
     const Index bytes = set.exact_bytes(set.held.size()) / set.dim * (set.dim + 1);
     Buffer wider = allocate_together(team, bytes, "the " + set.role);
@@ -81,6 +80,13 @@ Frame fit_frame(const Team& team, std::span<PointSet> sets, std::vector<Box> box
     frame.largest_entry = frame.diagonal * frame.diagonal;
   }
   return frame;
+}
+
+double typical_entry(const Frame& frame, Metric metric, double distance) {
+  const Formula<double> formula = formula_of(metric, 1);
+  if (formula.decays || metric == Metric::cosine) return 1;
+  return PowerOfTwo(frame.entry_exponent)(formula.manhattan || formula.root ? distance
+                                                                            : distance * distance);
 }
 
 Formula<double> fit_formula(const Team& team, Frame& frame, const Sample& sample, Metric metric,

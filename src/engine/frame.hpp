@@ -20,6 +20,10 @@ struct Frame {
 /// Collective. Transforms the loaded sets, whose boxes are given, in place.
 Frame fit_frame(const Team& team, std::span<PointSet> sets, std::vector<Box> boxes, Metric metric);
 
+/// The size, in the input's units, that the tolerance is relative to for two points at this
+/// `distance` in the frame.
+double typical_entry(const Frame& frame, Metric metric, double distance);
+
 /// Collective. The formula in the frame's units. Under a kernel it sets `frame.bandwidth`, or
 /// refuses it.
 Formula<double> fit_formula(const Team& team, Frame& frame, const Sample& sample, Metric metric,

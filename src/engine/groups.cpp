@@ -54,6 +54,11 @@ class GroupProduct {
   void multiply(Product product, const LabelSums& batch, const Points& sources);
   void fold(const LabelSums& batch);
   [[nodiscard]] std::vector<double> results() const;
+  /// For a sum over a group of this size, which may straddle one more run of sources than it needs.
+  [[nodiscard]] double floor_for(Index size) const {
+    return PowerOfTwo(unit_)(scene_.floor_units(size + kSourcesPerPartial));
+  }
+  void check_floor(Job::State& job, const std::vector<double>& values) const;
 
   Scene& scene_;
   const Team& team_;
@@ -92,8 +97,10 @@ Range GroupProduct::labels_needed(Range targets) const {
 void GroupProduct::allocate_arrays() {
   Device& device = *team_.device;
   const Index real_bytes = set_.reals().element_bytes();
-  const Index fixed_bytes = set_.padded() * (real_bytes + 4) + (word_count() + groups_) * 8 +
-                            scene_.kernel->workspace_bytes(1, 1);
+  // With sharded points, all ranks must cut the labels into the same batches.
+  const Index fixed_bytes =
+      set_.padded() * (real_bytes + 4) + (word_count() + groups_) * 8 +
+      greatest_of(team_, scene_.kernel->workspace_bytes(1, 1), "comparing the kernels");
   const Index room =
       std::min(scene_.spare() - fixed_bytes, device.is_host() ? kCpuWindowBytes : kGpuWindowBytes);
   const Index cell_bytes = strip_ * scene_.limbs() * 8;  // One strip's sums for one label.
@@ -156,9 +163,8 @@ Entry GroupProduct::compute(Job::State& job, double pairs) {
   job.computing_seconds += watch.lap();
   team_.collectives->allreduce(data_of<std::int64_t>(results_), word_count(),
                                "adding the ranks' sums");
-  // A group may straddle one more run of sources than its size needs.
-  const double floor = scene_.floor_units(largest + kSourcesPerPartial);
-  Entry entry{.floor = PowerOfTwo(unit_)(floor), .values = results()};
+  Entry entry{.floor = floor_for(largest), .values = results()};
+  if (fold_ != Fold::chosen) check_floor(job, entry.values);
   job.report.seconds.reduction += watch.seconds();
   return entry;
 }
@@ -251,6 +257,23 @@ std::vector<double> GroupProduct::results() const {
       groups_ == 1 && fold_ == Fold::nearest ? values.begin() + set_.count : values.end();
   if (!std::all_of(values.begin(), end, is_finite)) refuse_overflow(team_);
   return values;
+}
+
+/// Judges each group by its own sums, which are the smallest. Equal points rightly sum to 0, and
+/// tight groups are compared with other points, so a typical entry of D is the least that counts.
+void GroupProduct::check_floor(Job::State& job, const std::vector<double>& values) const {
+  for (Index group = 0; group < groups_; ++group) {
+    const Range members = labelled({group, group + 1});
+    double least = INFINITY;
+    if (fold_ == Fold::pairs) {
+      least = values[pair_offset(group, group)] / static_cast<double>(members.size());
+    } else {
+      for (Index p = members.begin; p < members.end; ++p) {
+        least = std::min(least, values[set_.order[p]]);
+      }
+    }
+    scene_.check_floor(job, std::max(least, scene_.typical), floor_for(members.size()), 0);
+  }
 }
 
 }  // namespace

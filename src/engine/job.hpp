@@ -27,7 +27,7 @@ struct Job::State {
   /// Counts pairs that came from the checkpoint, so that they do not inflate the rate.
   void restore_pairs(double pairs) { pairs_restored += pairs; }
 
-  /// The saved results of the next batch, if any.
+  /// Collective. The saved results of the next batch, if any.
   const Entry* replay() { return journal ? journal->replay() : nullptr; }
   /// Accounts for a batch that was computed or replayed.
   void count_batch(double pairs, double floor);

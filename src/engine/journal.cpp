@@ -27,6 +27,16 @@ std::string describe_producer(const Team& team, const Options& options) {
                      team.members[0].device.model, options.kernel);
 }
 
+/// Collective. Gives every rank the items of rank 0.
+template <class Array>
+void share(comm::Group& group, Array& items) {
+  Index count = std::ssize(items);
+  group.broadcast(&count, sizeof count, 0, "reading the checkpoint");
+  items.resize(count);
+  if (count == 0) return;
+  group.broadcast(items.data(), count * Index{sizeof(items[0])}, 0, "reading the checkpoint");
+}
+
 }  // namespace
 
 std::string describe_input(const Team& team, const MatrixView& view, Precision precision) {
@@ -40,25 +50,23 @@ Journal::Journal(const Team& team, const Options& options, const std::string& id
                  std::span<const MatrixView> inputs, bool may_replace)
     : team_(team), path_(options.checkpoint), every_seconds_(options.checkpoint_every_seconds) {
   comm::Group& group = *team.group;
-  std::string bytes;
+  std::string outline;
   group.agree("reading the checkpoint", [&] {
     if (!(every_seconds_ >= 0)) {
       throw InputError("the time between checkpoints must be 0 or more seconds");
     }
     if (group.rank() != 0) return;
     file_.emplace(path_);
-    bytes = read_checkpoint(path_).value_or("");
+    const std::optional<std::string> bytes = read_checkpoint(path_);
     contents_.fingerprint = fingerprint_of(describe_job(team, options, identity, inputs));
+    contents_.producer = describe_producer(team, options);
+    on_disk_ = bytes.has_value();
+    if (bytes) adopt(*bytes, may_replace);
+    if (resumed_) outline = outline_of(contents_);
   });
-  contents_.producer = describe_producer(team, options);
-  Index size = std::ssize(bytes);
-  group.broadcast(&size, sizeof size, 0, "reading the checkpoint");
-  if (size == 0) return;
-  on_disk_ = true;
-  bytes.resize(size);
-  group.broadcast(bytes.data(), size, 0, "reading the checkpoint");
-  group.broadcast(contents_.fingerprint.data(), sizeof(Fingerprint), 0, "reading the checkpoint");
-  group.agree("reading the checkpoint", [&] { adopt(bytes, may_replace); });
+  share(group, outline);
+  resumed_ = !outline.empty();
+  if (resumed_ && !file_) contents_ = parse_checkpoint(outline, path_);
   since_save_.lap();
 }
 
@@ -82,7 +90,11 @@ void Journal::adopt(const std::string& bytes, bool may_replace) {
 }
 
 const Entry* Journal::replay() {
-  return replayed_ < contents_.entries.size() ? &contents_.entries[replayed_++] : nullptr;
+  if (!file_ && replayed_ > 0) contents_.entries[replayed_ - 1] = {};
+  if (replayed_ == contents_.entries.size()) return nullptr;
+  Entry& entry = contents_.entries[replayed_++];
+  share(*team_.group, entry.values);
+  return &entry;
 }
 
 std::optional<Partial> Journal::take_partial(Index most_columns) {

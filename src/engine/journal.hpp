@@ -29,9 +29,10 @@ class Journal {
   [[nodiscard]] bool resumed() const { return resumed_; }
   [[nodiscard]] const Checkpoint& contents() const { return contents_; }
 
-  /// The results of the next batch, if it was finished.
+  /// Collective. The results of the next batch, if it was finished. They last until the next call.
   const Entry* replay();
   /// The saved state of the next batch, cut to at most `most_columns`, if it was under way.
+  /// Only rank 0 gets the accumulators.
   std::optional<Partial> take_partial(Index most_columns);
   void record(Entry entry);
 
@@ -54,7 +55,7 @@ class Journal {
   std::string path_;
   double every_seconds_;
   std::optional<AtomicFile> file_{};  ///< On rank 0.
-  Checkpoint contents_{};
+  Checkpoint contents_{};             ///< On the other ranks, only its outline.
   std::size_t replayed_ = 0;
   bool resumed_ = false;
   bool on_disk_ = false;

@@ -20,7 +20,7 @@ struct Grain {
 };
 
 /// `count` is the size of the larger side. With groups, ranks share out whole strips of targets, so
-/// those are narrower.
+/// those are narrower. Stored checkpoints count in these sizes: see docs/checkpoints.md.
 Grain grain_for(Index count, bool grouped);
 
 /// The positions in a rank's share of the blocks.

@@ -39,6 +39,17 @@ double median_of(std::vector<double>& values) {
   return (*std::max_element(values.begin(), values.begin() + count / 2) + upper) / 2;
 }
 
+/// Each point's greatest difference from the centre in any feature.
+std::vector<double> reaches_from(const Sample& sample, const std::vector<double>& centre) {
+  std::vector<double> reaches(sample.count);
+  for (Index i = 0; i < sample.count; ++i) {
+    for (Index f = 0; f < sample.dim; ++f) {
+      reaches[i] = std::max(reaches[i], std::abs(sample.row(i)[f] - centre[f]));
+    }
+  }
+  return reaches;
+}
+
 }  // namespace
 
 Sample draw_sample(const Team& team, std::span<const PointSet> sets) {
@@ -74,14 +85,15 @@ std::vector<double> centre_of(const Sample& sample) {
 }
 
 double reach_of(const Sample& sample, const std::vector<double>& centre) {
-  std::vector<double> reaches(sample.count);
-  for (Index i = 0; i < sample.count; ++i) {
-    for (Index f = 0; f < sample.dim; ++f) {
-      reaches[i] = std::max(reaches[i], std::abs(sample.row(i)[f] - centre[f]));
-    }
-  }
+  std::vector<double> reaches = reaches_from(sample, centre);
   const double most = nth_least(reaches, (sample.count - 1) * 99 / 100);
   return most > 0 ? most : nth_least(reaches, sample.count - 1);
+}
+
+double spread_of(const Sample& sample, const std::vector<double>& centre) {
+  std::vector<double> reaches = reaches_from(sample, centre);
+  std::erase(reaches, 0.0);
+  return reaches.empty() ? 0 : nth_least(reaches, (std::ssize(reaches) - 1) / 2);
 }
 
 double median_distance(const Sample& sample) {

@@ -29,7 +29,7 @@ Footprint foreseen(const Team& team, Footprint footprint, Geometry geometry, Ind
   if (footprint.least_bytes(1) < spare / 64 && spare > kAmple) return footprint;
   geometry.centre.assign(geometry.dim, 0);
   geometry.reach = 1;
-  footprint.add(*make_kernel(team, geometry));
+  footprint.add(team, *make_kernel(team, geometry));
   return footprint;
 }
 
@@ -117,7 +117,7 @@ Scene::Scene(Job::State& job, const Problem& problem)
   frame = fit_frame(*team, sets, std::move(boxes), options.metric);
   if (!low_rank) {
     prepare_kernel(std::move(geometry), options.metric, bandwidth);
-    footprint.add(*kernel);
+    footprint.add(*team, *kernel);
   }
   point_bytes = footprint.point_bytes(shard ? team->group->size() : 1);
   team->device->wait();
@@ -131,8 +131,14 @@ void Scene::prepare_kernel(Geometry geometry, Metric metric, std::optional<doubl
   geometry.centre = centre_of(sample);
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(frame.diagonal, 1.0);
+  if (!group_starts.empty()) {
+    typical = typical_entry(frame, metric, spread_of(sample, geometry.centre));
+  }
   kernel = make_kernel(*team, geometry);
-  if (kernel->cancels()) order_by_pivots(*team, sets, sample, geometry.centre, group_starts);
+  // Unlike devices may choose unlike kernels, yet all must share one order.
+  if (greatest_of(*team, kernel->cancels() ? 1 : 0, "comparing the kernels") != 0) {
+    order_by_pivots(*team, sets, sample, geometry.centre, group_starts);
+  }
   for (PointSet& set : sets) pack(*team, set, *kernel);
   if (sharded() && team->group->size() > 1) {
     const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
@@ -173,8 +179,9 @@ std::optional<Partial> Scene::resume(Job::State& job, Index most_columns, Index 
   std::optional<Partial> partial = journal.take_partial(most_columns);
   if (!partial) return partial;
   const Checkpoint& saved = journal.contents();
+  const Index words = greatest_of(*team, std::ssize(partial->words), "reading the checkpoint");
   if (saved.grain != grain || saved.orders.size() != sets.size() ||
-      std::ssize(partial->words) != std::ssize(partial->unit_exponents) * column_words ||
+      words != std::ssize(partial->unit_exponents) * column_words ||
       (!partial->done.empty() && partial->done.back().end > unit_count)) {
     journal.refuse_contents();
   }

@@ -52,6 +52,7 @@ struct Scene {
   std::vector<Index> group_starts{};     ///< Each group's first position, and the end.
   std::unique_ptr<Kernel> kernel{};      ///< Null on the low-rank path.
   std::unique_ptr<Visitors> visitors{};  ///< If other ranks hold blocks of the smaller side.
+  double typical = 0;                    ///< As `typical_entry`, for the sample's spread.
   Index memory_limit = 0;
   Index point_bytes = 0;
 

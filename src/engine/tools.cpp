@@ -50,6 +50,15 @@ void refuse(const Team& team, const std::string& message) {
   throw InputError(message);
 }
 
+Index greatest_of(const Team& team, Index value, std::string_view what) {
+  team.group->allreduce(&value, 1, comm::Reduce::max, what);
+  return value;
+}
+
+Index least_of(const Team& team, Index value, std::string_view what) {
+  return ~greatest_of(team, ~value, what);
+}
+
 bool all_equal(const Team& team, std::int64_t value, std::string_view what) {
   std::array<std::int64_t, 2> most{value, ~value};
   team.group->allreduce(most.data(), 2, comm::Reduce::max, what);

@@ -64,6 +64,10 @@ void enter(const Team& team, const std::function<void()>& work);
 /// Collective: every rank throws an `InputError` with rank 0's message.
 [[noreturn]] void refuse(const Team& team, const std::string& message);
 
+/// Collective: the greatest and the least of the ranks' values.
+Index greatest_of(const Team& team, Index value, std::string_view what);
+Index least_of(const Team& team, Index value, std::string_view what);
+
 /// Collective: whether every rank passed the same value.
 bool all_equal(const Team& team, std::int64_t value, std::string_view what);
 

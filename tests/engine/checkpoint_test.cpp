@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "engine/harness.hpp"
+#include "engine/journal.hpp"
 #include "engine/tools.hpp"
 #include "pairsum/operator.hpp"
 
@@ -151,6 +152,38 @@ TEST_F(Checkpoints, FormatOneResumes) {
   const Result result = multiply(world(), stored_problem(), options);
   EXPECT_TRUE(result.report.resumed);
   expect_accurate(result, stored_problem(), options);
+}
+
+/// Stored sums rest on these rules, so a release that changes one must keep it for older files.
+TEST_F(Checkpoints, FormatOneKeepsItsGridAndItsDefaultBandwidth) {
+  using engine::Grain;
+  using engine::grain_for;
+  EXPECT_EQ(grain_for(12'287, false), (Grain{128, 1536}));
+  EXPECT_EQ(grain_for(12'288, false), (Grain{384, 1536}));
+  EXPECT_EQ(grain_for(1'000'000, false), (Grain{7680, 23'040}));
+  EXPECT_EQ(grain_for(1'000'000, true), (Grain{1920, 24'960}));
+  EXPECT_EQ(grain_for(100'000'000, false), (Grain{24'576, 24'576}));
+  EXPECT_EQ(grain_for(100'000'000, true), (Grain{6144, 24'576}));
+  Table points{3000, 1, {}};
+  for (int i = 0; i < 3000; ++i) points.values.push_back(i * i);
+  EXPECT_EQ(Operator(world(), points.view(), {.metric = Metric::gaussian}).report().bandwidth,
+            2508918.0);
+}
+
+TEST_F(Checkpoints, OnlyRankZeroHoldsTheSavedSums) {
+  const Table points = make_points(Data::uniform, 900, 3);
+  const auto compute = [&](const Options& options) {
+    engine::Job job(world(), options, "held", {});
+    engine::Engine(job, {.points = points.view()}).apply(job, {}, {});
+    static_cast<void>(job.finish());
+  };
+  const auto held = [&] {
+    return engine::Journal(*engine::Team::of(world()), saving(), "held", {}, false).contents();
+  };
+  EXPECT_THROW(compute(stopping(world(), 2)), Stopped);
+  EXPECT_EQ(held().partials.at(0).words.empty(), world_rank() != 0);
+  compute(saving());
+  EXPECT_EQ(held().entries.at(0).values.empty(), world_rank() != 0);
 }
 
 TEST_F(Checkpoints, OneOfOtherInputsIsRefusedAndLeftAlone) {

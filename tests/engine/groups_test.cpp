@@ -128,6 +128,16 @@ TEST(Groups, BatchesOfLabelsChangeNoBit) {
   }
 }
 
+TEST(Groups, WarnWhenAnOutlierRaisesTheFloor) {
+  // The second group's sums are rightly 0, and so is the last one's.
+  const std::vector<std::int32_t> labels{0, 0, 0, 1, 1, 2};
+  for (const double last : {9.0, 1e30}) {
+    take_messages();
+    sum_groups(world(), {6, 1, {0, 1, 2, 5, 5, last}}, labels, {.precision = Precision::f32});
+    EXPECT_EQ(take_messages().find("floor") != std::string::npos, last > 9 && world_rank() == 0);
+  }
+}
+
 TEST(QuadraticForms, AreAccurateAndTheSameUnderAnyLayout) {
   constexpr Index kCount = 450;
   constexpr Index kColumns = 37;

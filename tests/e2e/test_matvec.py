@@ -145,7 +145,7 @@ def test_selftest(pairsum):
 def test_the_worked_example_runs_as_written(pairsum):
     page = (Path(__file__).parents[2] / "docs" / "multi-gpu.md").read_text()
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    folders = (pairsum.path.parent, Path(pairsum.mpirun).parent, Path(sys.executable).parent)
+    folders = (pairsum.path.parent, Path(sys.executable).parent, Path(pairsum.mpirun).parent)
     path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
     done = subprocess.run(
         ["sh", "-ec", script],

@@ -7,7 +7,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
 
 # These use instructions that only Hopper has, whatever CMAKE_CUDA_ARCHITECTURES says.
 pairsum_part(hopper
-  SOURCES kernels/gram_f32.cu kernels/gram_f64.cu kernels/wide_f32.cu kernels/wide_f64.cu
+  SOURCES kernels/gram_f32_flat.cu kernels/gram_f32_long.cu kernels/gram_f32_tall.cu
+          kernels/gram_f64.cu kernels/wide_f32.cu kernels/wide_f64.cu
   LINKS pairsum_core)
 set_target_properties(pairsum_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
 target_compile_options(pairsum_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)

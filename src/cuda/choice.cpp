@@ -17,8 +17,12 @@ constexpr Index kPortableFrom = 33;
 /// Beyond this the Gram form's sums could drift past the tolerance.
 constexpr Index kGramDim = 32768;
 
-constexpr Index kWideFromF32 = 32;
-constexpr Index kWideFromF64 = 48;
+/// Up to this many features, or from this many columns on, the epilogue outweighs the product.
+constexpr Index kTallDim = 48;
+constexpr Index kTallFrom = 2;
+
+constexpr Index kWideFromF32 = 38;
+constexpr Index kWideFromF64 = 38;
 
 Family forced_family(const Geometry& geometry, int compute_capability) {
   for (const Family family : {Family::direct, Family::tensor, Family::portable}) {
@@ -63,6 +67,9 @@ Choice choose(const Geometry& geometry, int compute_capability) {
     choice.family = geometry.dim < kPortableFrom ? Family::direct : Family::portable;
   }
   choice.ring = choice.family == Family::direct && low && geometry.strip % kStripUnit == 0;
+  if (single && choice.family == Family::tensor && geometry.dim <= kShortDim) {
+    choice.tall_from = geometry.dim <= kTallDim ? 1 : kTallFrom;
+  }
   if (hopper && choice.family != Family::portable) {
     choice.wide_from = single ? kWideFromF32 : kWideFromF64;
   }

@@ -11,6 +11,8 @@ struct Choice {
   Family family = Family::direct;
   /// One column of weights takes the ring kernel.
   bool ring = false;
+  /// From this many columns on, the float32 tensor kernel takes tall tiles. 0 is never.
+  Index tall_from = 0;
   /// From this many columns on, D is stored and multiplied by a second product. 0 is never.
   Index wide_from = 0;
 };

@@ -10,13 +10,14 @@ namespace {
 template <class T>
 class FusedMethod final : public Method<T> {
  public:
-  FusedMethod(const Tiles<T>& tiles, const Queue& queue)
+  FusedMethod(const Tiles<T>& tiles, const Geometry& geometry, const Queue& queue)
       : entry_(tiles.entry),
         shape_{tiles.rows, tiles.panels, prepare(tiles.entry, queue)},
+        item_bytes_(item_bytes(geometry)),
         queue_(queue),
         memory_(queue.stream) {}
 
-  [[nodiscard]] Index workspace_bytes(Index /*count*/) const override { return kItemBytes; }
+  [[nodiscard]] Index workspace_bytes(Index /*count*/) const override { return item_bytes_; }
 
   void multiply(const Launch<T>& launch, const Product& product,
                 std::span<const Task> tasks) override {
@@ -37,6 +38,7 @@ class FusedMethod final : public Method<T> {
  private:
   Entry<Launch<T>> entry_;
   ItemShape shape_;
+  Index item_bytes_;
   Queue queue_;
   Workspace memory_;
   std::vector<Patch> planned_;
@@ -47,11 +49,14 @@ class FusedMethod final : public Method<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Queue& queue) {
-  return std::make_unique<FusedMethod<T>>(tiles, queue);
+std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Geometry& geometry,
+                                        const Queue& queue) {
+  return std::make_unique<FusedMethod<T>>(tiles, geometry, queue);
 }
 
-template std::unique_ptr<Method<float>> fused_method(const Tiles<float>&, const Queue&);
-template std::unique_ptr<Method<double>> fused_method(const Tiles<double>&, const Queue&);
+template std::unique_ptr<Method<float>> fused_method(const Tiles<float>&, const Geometry&,
+                                                     const Queue&);
+template std::unique_ptr<Method<double>> fused_method(const Tiles<double>&, const Geometry&,
+                                                      const Queue&);
 
 }  // namespace pairsum::cuda

@@ -21,7 +21,8 @@ Tiles<T> tiles_of(Family family, const Geometry& geometry) {
   if (family == Family::direct) return direct_tiles<T>();
   if (family == Family::portable) return portable_tiles<T>(geometry);
   if constexpr (sizeof(T) == 4) {
-    return gram_f32_tiles(geometry);
+    return geometry.dim <= kShortDim ? gram_f32_flat_tiles(geometry)
+                                     : gram_f32_long_tiles(geometry);
   } else {
     return gram_f64_tiles(geometry);
   }
@@ -46,8 +47,12 @@ class GpuKernel final : public Kernel {
         tiles_(tiles_of<T>(choice_.family, geometry)),
         centre_memory_(queue.stream),
         narrow_(choice_.family == Family::portable ? portable_method(tiles_, geometry, queue)
-                                                   : fused_method(tiles_, queue)) {
-    if (choice_.ring) ring_ = fused_method(ring_tiles<T>(geometry), queue);
+                                                   : fused_method(tiles_, geometry, queue)) {
+    if (choice_.ring) ring_ = fused_method(ring_tiles<T>(geometry), geometry, queue);
+    if constexpr (sizeof(T) == 4) {
+      if (choice_.tall_from > 0)
+        tall_ = fused_method(gram_f32_tall_tiles(geometry), geometry, queue);
+    }
     if (choice_.wide_from > 0) wide_ = wide_method(tiles_, wide_product<T>(), geometry, queue);
   }
 
@@ -83,13 +88,16 @@ class GpuKernel final : public Kernel {
     launch.packed_bytes = tiles_.packed_bytes;
     launch.gram_factor = static_cast<T>(-2 / (tiles_.scale * tiles_.scale));
     launch.formula = geometry_.formula.as<T>();
+    launch.one_euclidean_column = launch.formula.root && !launch.formula.decays &&
+                                  product.total_count == 1 && product.labels == nullptr;
     launch.weights = static_cast<const T*>(product.weights);
     launch.weight_stride = product.weight_stride;
     launch.count = static_cast<int>(product.count);
     launch.sums = product.sums;
     launch.labels = product.labels;
     launch.first_label = static_cast<int>(product.first_label);
-    (product.labels != nullptr ? *narrow_ : method(product.total_count))
+    // A tile meets about one label, however many there are.
+    (product.labels != nullptr ? fused(1) : method(product.total_count))
         .multiply(launch, product, tasks);
   }
 
@@ -100,7 +108,12 @@ class GpuKernel final : public Kernel {
 
   [[nodiscard]] Method<T>& method(Index total_count) const {
     if (is_wide(total_count)) return *wide_;
-    return ring_ && total_count == 1 ? *ring_ : *narrow_;
+    if (ring_ && total_count == 1) return *ring_;
+    return fused(total_count);
+  }
+
+  [[nodiscard]] Method<T>& fused(Index total_count) const {
+    return tall_ && total_count >= choice_.tall_from ? *tall_ : *narrow_;
   }
 
   [[nodiscard]] Side<T> side_of(const Points& points) const {
@@ -117,6 +130,7 @@ class GpuKernel final : public Kernel {
   const double* centre_ = nullptr;
   std::unique_ptr<Method<T>> narrow_;
   std::unique_ptr<Method<T>> ring_;
+  std::unique_ptr<Method<T>> tall_;
   std::unique_ptr<Method<T>> wide_;
 };
 

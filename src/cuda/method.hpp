@@ -1,6 +1,7 @@
 // The three ways to get from tasks to sums on a GPU.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 
@@ -19,12 +20,16 @@ class Method {
                         std::span<const Task> tasks) = 0;
 };
 
-/// Room for a launch's items, whose number grows with the logarithm of the work and with the tasks.
-inline constexpr Index kItemBytes = Index{32} << 20;
+/// Room for a launch's items. There are at most two for each tile, and in large launches far fewer.
+inline Index item_bytes(const Geometry& geometry) {
+  const Index panels = ceil_div(geometry.positions, kPanel);
+  return std::min(2 * panels * panels, Index{1} << 20) * Index{sizeof(Item)};
+}
 
 /// One kernel computes distances and credits them.
 template <class T>
-std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Queue& queue);
+std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Geometry& geometry,
+                                        const Queue& queue);
 
 /// One kernel stores patches of D, and another multiplies them by many columns.
 template <class T>

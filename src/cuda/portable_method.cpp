@@ -35,13 +35,14 @@ class PortableMethod final : public Method<T> {
         shape_{tiles.rows, tiles.panels, prepare(tiles.entry, queue), Scratch::row_major},
         strip_(geometry.strip),
         positions_(round_up(geometry.positions, kPanel)),
+        item_bytes_(item_bytes(geometry)),
         queue_(queue),
         items_(queue.stream),
         products_(queue.stream),
         blas_memory_(queue.stream) {}
 
   [[nodiscard]] Index workspace_bytes(Index /*count*/) const override {
-    return kItemBytes + kBlasWorkspaceBytes +
+    return item_bytes_ + kBlasWorkspaceBytes +
            std::min(kProductValues, positions_ * positions_) * Index{sizeof(T)};
   }
 
@@ -96,6 +97,7 @@ class PortableMethod final : public Method<T> {
   ItemShape shape_;
   Index strip_;
   Index positions_;
+  Index item_bytes_;
   Queue queue_;
   Workspace items_;
   Workspace products_;

@@ -10,7 +10,7 @@ constexpr Index kBandItems = 12;
 
 /// An item takes at most this part of what one slot has left to do. Repairs can make an item
 /// several times slower than its neighbours, and it must still end before they run out.
-constexpr Index kPartsOfRemainder = 8;
+constexpr Index kPartsOfRemainder = 6;
 
 /// Items stay at least this long while there is work for every slot, to pay for starting them.
 constexpr Index kShortPanels = 6;
@@ -54,7 +54,15 @@ std::vector<Patch> patches_of(const Product& product, std::span<const Task> task
       task.columns = {std::max(task.columns.begin, product.labelled.begin / kPanel * kPanel),
                       std::min(task.columns.end, round_up(product.labelled.end, kPanel))};
     }
-    if (task.columns.size() > 0) patches.push_back({task});
+    if (task.columns.size() <= 0) continue;
+    // A square on the diagonal and the run that follows it make fewer, longer items together.
+    Task* last = patches.empty() ? nullptr : &patches.back().task;
+    if (last != nullptr && last->credit == Credit::diagonal && task.credit == Credit::both &&
+        last->rows == task.rows && last->columns.end == task.columns.begin) {
+      last->columns.end = task.columns.end;
+    } else {
+      patches.push_back({task});
+    }
   }
   return patches;
 }
@@ -132,7 +140,6 @@ std::vector<WideItem> make_wide_items(std::span<const Patch> patches) {
             {.scratch = patch.scratch + (point - points.begin) * (transposed ? kWarp : patch.pitch),
              .pitch = patch.pitch,
              .point = static_cast<int>(point),
-             .point_end = static_cast<int>(points.end),
              .source = static_cast<int>(sources.begin),
              .sources = static_cast<int>(round_up(sources.size(), kWarp)),
              .transposed = transposed});

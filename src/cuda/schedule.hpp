@@ -25,7 +25,8 @@ struct ItemShape {
   Scratch scratch = Scratch::none;
 };
 
-/// The tasks' columns that hold a source of the batch; for sums by label that is not all of them.
+/// The tasks as the fused kernels take them: without the columns that hold no label of the batch,
+/// and with `Credit::diagonal` reaching on past the square, where it credits both sides.
 std::vector<Patch> patches_of(const Product& product, std::span<const Task> tasks);
 
 /// Items shrink towards the end of the list, so that all multiprocessors finish together, and

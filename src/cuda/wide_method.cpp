@@ -24,6 +24,7 @@ class WideMethod final : public Method<T> {
         wide_slots_(prepare(wide.entry, queue)),
         strip_(geometry.strip),
         positions_(round_up(geometry.positions, kPanel)),
+        item_bytes_(item_bytes(geometry)),
         queue_(queue),
         items_(queue.stream),
         wide_items_(queue.stream),
@@ -31,7 +32,7 @@ class WideMethod final : public Method<T> {
         weights_(queue.stream) {}
 
   [[nodiscard]] Index workspace_bytes(Index count) const override {
-    return kItemBytes + std::min(kStoredValues, positions_ * positions_) * Index{sizeof(T)} +
+    return item_bytes_ + std::min(kStoredValues, positions_ * positions_) * Index{sizeof(T)} +
            ceil_div(count, kTile) * (positions_ / kWarp) * kWeightBlockBytes;
   }
 
@@ -95,6 +96,7 @@ class WideMethod final : public Method<T> {
   int wide_slots_;
   Index strip_;
   Index positions_;
+  Index item_bytes_;
   Queue queue_;
   Workspace items_;
   Workspace wide_items_;

@@ -4,3 +4,12 @@ target_link_libraries(kernels_test PRIVATE pairsum_cpu pairsum_test_support GTes
 add_test(NAME kernels COMMAND kernels_test)
 add_test(NAME kernels_gpu COMMAND kernels_test --gtest_filter=Kernels.*)
 pairsum_mark_gpu_tests(kernels_gpu)
+
+find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
+if(COMPUTE_SANITIZER)
+  foreach(tool memcheck racecheck)
+    add_test(NAME kernels_${tool} COMMAND ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1
+                                          $<TARGET_FILE:kernels_test> --gtest_filter=*Sanitize*)
+    pairsum_mark_gpu_tests(kernels_${tool})
+  endforeach()
+endif()

@@ -155,7 +155,7 @@ TEST_P(Kernels, MoreTilesThanProcessors) {
 // Every path once, and small enough for compute-sanitizer.
 TEST_P(Kernels, Sanitize) {
   constexpr Index kPoints = 400;
-  for (const Index dim : {3, 50, 270}) {
+  for (const Index dim : {3, 12, 100, 270}) {
     const Shape shape{Metric::euclidean, Data::grouped, dim, kPoints, 0, 384};
     check(shape, {mixed(kPoints, 1)}, {{}, {true, Grouping::calls}});
     check(shape, {mixed(kPoints, 5), mixed(kPoints, 70)}, kSymmetric);

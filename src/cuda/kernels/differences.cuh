@@ -14,48 +14,67 @@ __device__ __forceinline__ T add_difference(T sum, T x, T y) {
   return Manhattan ? sum + fabs(difference) : fma(difference, difference, sum);
 }
 
-/// sums[8·h + i] over features [first, last) for points rows[2·h] and columns[i], read through L1.
-template <bool Manhattan, int Rows, int Unroll, class T>
+/// sums[8·h + i] over features [first, last) for points rows[2·h] and columns[i]. They come through
+/// L1, `Ahead` features before their use.
+template <bool Manhattan, int Rows, int Ahead, class T>
 __device__ __forceinline__ void sum_features(T (&sums)[Rows * 8], const T* rows, const T* columns,
                                              int first, int last) {
-  constexpr int kAhead = 8;
+  struct Feature {
+    Run<T, 8> y;
+    T x[Rows];
+  } coming[Ahead];
+  rows += Index{first} * kTile;
+  columns += Index{first} * kTile;
+  const auto load = [&](Feature& feature, int offset) {
+    feature.y = load_constant_run<8>(columns + offset * kTile);
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) feature.x[h] = __ldg(rows + offset * kTile + 2 * h);
+  };
+  const auto add = [&](const Feature& feature) {
+#pragma unroll
+    for (int i = 0; i < Rows * 8; ++i) {
+      sums[i] = add_difference<Manhattan>(sums[i], feature.x[i / 8], feature.y.at[i % 8]);
+    }
+  };
+
 #pragma unroll
   for (T& sum : sums) sum = 0;
-#pragma unroll Unroll
-  for (int feature = first; feature < last; ++feature) {
-    const Index at = Index{feature} * kTile;
-    if (feature + kAhead < last) {
-      ptx::prefetch((lane() < 4 ? columns : rows) + at + kAhead * kTile);
+  int left = last - first;
+#pragma unroll
+  for (int k = 0; k < Ahead; ++k) load(coming[k], min(k, left - 1));
+#pragma unroll 1
+  for (; left > 0; left -= Ahead, rows += Ahead * kTile, columns += Ahead * kTile) {
+    if (left > 4 * Ahead) {
+      // Lanes that share points ask for different features.
+      ptx::prefetch(columns + (3 * Ahead + quad() % Ahead) * kTile);
+      ptx::prefetch(rows + (3 * Ahead + quad_lane() % Ahead) * kTile);
     }
-    const Run<T, 8> y = load_constant_run<8>(columns + at);
 #pragma unroll
-    for (int h = 0; h < Rows; ++h) {
-      const T x = __ldg(rows + at + 2 * h);
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        sums[8 * h + i] = add_difference<Manhattan>(sums[8 * h + i], x, y.at[i]);
-      }
+    for (int k = 0; k < Ahead; ++k) {
+      if (k >= left) break;
+      add(coming[k]);
+      if (Ahead + k < left) load(coming[k], Ahead + k);
     }
   }
 }
 
 /// The same over all features. `Long` costs registers, and keeps long sums from drifting.
-template <bool Manhattan, bool Long, int Rows, int Unroll, class T>
+template <bool Manhattan, bool Long, int Rows, int Ahead, class T>
 __device__ __forceinline__ void sum_differences(T (&sums)[Rows * 8], const T* rows,
                                                 const T* columns, int dim) {
   if constexpr (Long) {
-    double totals[Rows * 8] = {};
+    double totals[Rows * 8];
     for (int first = 0; first < dim; first += kFeaturesPerSum) {
-      sum_features<Manhattan, Rows, Unroll>(sums, rows, columns, first,
-                                            min(dim, first + kFeaturesPerSum));
+      sum_features<Manhattan, Rows, Ahead>(sums, rows, columns, first,
+                                           min(dim, first + kFeaturesPerSum));
       if (dim <= kFeaturesPerSum) return;
 #pragma unroll
-      for (int i = 0; i < Rows * 8; ++i) totals[i] += sums[i];
+      for (int i = 0; i < Rows * 8; ++i) totals[i] = first == 0 ? sums[i] : totals[i] + sums[i];
     }
 #pragma unroll
     for (int i = 0; i < Rows * 8; ++i) sums[i] = static_cast<T>(totals[i]);
   } else {
-    sum_features<Manhattan, Rows, Unroll>(sums, rows, columns, 0, dim);
+    sum_features<Manhattan, Rows, Ahead>(sums, rows, columns, 0, dim);
   }
 }
 

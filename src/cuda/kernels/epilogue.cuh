@@ -7,6 +7,8 @@
 
 namespace pairsum::cuda {
 
+inline constexpr int kMostWarps = 16;
+
 /// Adds up values over the lanes `Distance`, 2·`Distance`, ... apart, halving their number at each
 /// step: the k-th of those lanes ends with the sum of values[k].
 template <int Count, int Distance, class T, int Size>
@@ -26,61 +28,127 @@ __device__ __forceinline__ T fold(T (&values)[Size]) {
   }
 }
 
-/// sums[column][row] += Σ D·weight, where `weights_of(group)` gives this lane's 8 weights.
-template <class T, int Rows, int Groups, class Weights>
-__device__ __forceinline__ void credit_rows(Tile<T, Rows, Groups>& tile, const Sums& sums,
-                                            int column, int row_end, Weights weights_of) {
-  T partials[Rows] = {};
+/// One column of weights for a warp's tile, spread over its lanes. It is loaded well before its
+/// use, and then passed through shared memory to the lanes that need it.
+template <class T, int Groups>
+struct Weights {
+  using Columns = Run<T, Groups, sizeof(T) * Groups>;
+  struct alignas(16) Shared {
+    Columns columns[kWarp];
+    T rows[kWarp];
+  };
+
+  Columns columns;
+  T row;  ///< Of the group of 32 that holds the tile's rows.
+
+  template <int Rows>
+  __device__ __forceinline__ Weights(const Tile<T, Rows, Groups>& tile, const T* weights,
+                                     bool with_rows)
+      : columns(reinterpret_cast<const Columns*>(weights + tile.first_column)[lane()]),
+        row(with_rows ? weights[(tile.first_row & -kWarp) + lane()] : 0) {}
+
+  template <int Rows>
+  __device__ __forceinline__ Weights(const Tile<T, Rows, Groups>& tile, const Launch<T>& launch,
+                                     const Item& item)
+      : Weights(tile, launch.weights, item.credit != Credit::rows) {}
+
+  __device__ __forceinline__ void scale(T factor) {
+#pragma unroll
+    for (T& weight : columns.at) weight *= factor;
+    row *= factor;
+  }
+
+  __device__ __forceinline__ static Shared& of_warp() {
+    __shared__ Shared shared[kMostWarps];
+    return shared[warp_index()];
+  }
+
+  __device__ __forceinline__ void share(Shared& shared) const {
+    __syncwarp();
+    shared.columns[lane()] = columns;
+    shared.rows[lane()] = row;
+    __syncwarp();
+  }
+};
+
+/// Adds Σ D·weight to column 0 of `sums`, for the tile's rows and, if `Mirrored`, its columns. It
+/// has no branch until its end, so that its long chains of additions and shuffles overlap.
+template <bool Mirrored, class T, int Rows, int Groups>
+__device__ __forceinline__ void credit(Tile<T, Rows, Groups>& tile,
+                                       const typename Weights<T, Groups>::Shared& weights,
+                                       const Sums& sums, int row_end) {
+  T row_partials[Rows] = {};
+  T column_sums[Groups];
 #pragma unroll
   for (int group = 0; group < Groups; ++group) {
-    const Run<T, 8> weights = weights_of(group);
+    const auto own = load_run<8>(weights.columns[0].at + kWarp * group + 8 * quad_lane());
+    T partials[8] = {};
 #pragma unroll
-    for (int i = 0; i < 8; ++i) {
+    for (int h = 0; h < Rows; ++h) {
+      const T row_weight = weights.rows[(tile.first_row & (kWarp - 1)) + 2 * h];
 #pragma unroll
-      for (int h = 0; h < Rows; ++h)
-        partials[h] = fma(tile.at(group, h, i), weights.at[i], partials[h]);
+      for (int i = 0; i < 8; ++i) {
+        row_partials[h] = fma(tile.at(group, h, i), own.at[i], row_partials[h]);
+        partials[i] = fma(tile.at(group, h, i), row_weight, partials[i]);
+      }
+    }
+    if (Mirrored) column_sums[group] = fold<8, 4>(partials);
+  }
+  T row_sum = fold<Rows, 1>(row_partials);
+  if (Rows == 2) row_sum += __shfl_xor_sync(kAllLanes, row_sum, 2);
+
+  if constexpr (Mirrored) {
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      sums.add(0, Index{tile.column(0) + quad()} + group * kWarp, column_sums[group]);
     }
   }
-  T partial = fold<Rows, 1>(partials);
-  if (Rows == 2) partial += __shfl_xor_sync(kAllLanes, partial, 2);
+  // Sums of padding are harmless, but with few targets they would be most of the atomics.
   const int row = tile.row(quad_lane());
-  if (quad_lane() < Rows && row < row_end) sums.add(column, row, partial);
+  if (quad_lane() < Rows && (Mirrored || row < row_end)) sums.add(0, row, row_sum);
 }
 
-template <class T, int Rows, int Groups>
-__device__ __forceinline__ void credit_columns(Tile<T, Rows, Groups>& tile, const Sums& sums,
-                                               int column, const T (&row_weights)[Rows]) {
-#pragma unroll
-  for (int group = 0; group < Groups; ++group) {
-    T partials[8];
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      partials[i] = tile.at(group, 0, i) * row_weights[0];
-#pragma unroll
-      for (int h = 1; h < Rows; ++h)
-        partials[i] = fma(tile.at(group, h, i), row_weights[h], partials[i]);
-    }
-    sums.add(column, Index{tile.column(0) + quad()} + group * kWarp, fold<8, 4>(partials));
+template <class T>
+__device__ __forceinline__ Sums from_column(const Sums& sums, int column) {
+  return {sums.at<T>(column, 0), sums.stride};
+}
+
+template <bool Mirrored, class T, int Rows, int Groups>
+__device__ __forceinline__ void credit_columns(Tile<T, Rows, Groups>& tile,
+                                               Weights<T, Groups> weights, const Launch<T>& launch,
+                                               const Item& item) {
+  auto& shared = weights.of_warp();
+  const T* next = launch.weights;
+  Sums sums = launch.sums;
+#pragma unroll 1
+  for (int left = launch.count; left > 0; --left, sums = from_column<T>(sums, 1)) {
+    // Before the barriers in `share`, which keep the compiler from delaying these loads.
+    const Weights<T, Groups> coming(tile, next += left > 1 ? launch.weight_stride : 0, Mirrored);
+    weights.share(shared);
+    weights = coming;
+    credit<Mirrored>(tile, shared, sums, item.row_end);
   }
 }
 
 /// Sources come in the order of their labels, so a tile meets only a few.
 template <class T, int Rows, int Groups>
-__device__ __forceinline__ void credit_labels(Tile<T, Rows, Groups>& tile, const Launch<T>& launch,
-                                              const Item& item) {
-  const std::int32_t* labels = launch.labels + tile.first_column;
-  const int first = max(__ldg(labels), launch.first_label);
-  const int last = min(__ldg(labels + Groups * kWarp - 1), launch.first_label + launch.count - 1);
+__device__ __forceinline__ void credit_labels(Tile<T, Rows, Groups>& tile,
+                                              const Weights<T, Groups>& weights,
+                                              const Run<int, Groups, 4 * Groups>& labels,
+                                              const Launch<T>& launch, const Item& item) {
+  auto& shared = weights.of_warp();
+  const int first = max(__shfl_sync(kAllLanes, labels.at[0], 0), launch.first_label);
+  const int last = min(__shfl_sync(kAllLanes, labels.at[Groups - 1], kWarp - 1),
+                       launch.first_label + launch.count - 1);
 #pragma unroll 1
   for (int label = first; label <= last; ++label) {
-    // Plain loads, so that they are not hoisted into 64 registers.
-    credit_rows(tile, launch.sums, label - launch.first_label, item.row_end, [&](int group) {
-      const auto own = load_run<8>(launch.labels + tile.column(0) + group * kWarp);
-      auto weights = load_run<8>(launch.weights + tile.column(0) + group * kWarp);
+    Weights<T, Groups> own = weights;
 #pragma unroll
-      for (int i = 0; i < 8; ++i) weights.at[i] = own.at[i] == label ? weights.at[i] : 0;
-      return weights;
-    });
+    for (int i = 0; i < Groups; ++i)
+      own.columns.at[i] = labels.at[i] == label ? own.columns.at[i] : 0;
+    own.share(shared);
+    credit<false>(tile, shared, from_column<T>(launch.sums, label - launch.first_label),
+                  item.row_end);
   }
 }
 
@@ -105,42 +173,46 @@ __device__ __forceinline__ void store(Tile<T, Rows, Groups>& tile, const Launch<
   }
 }
 
-/// Asks for the weights that `finish` will read for `Columns` sources from `first_column` on.
-template <int Columns, class T>
-__device__ __forceinline__ void prefetch_weights(const Launch<T>& launch, int first_column,
-                                                 int column = 0) {
-  constexpr int kPerSector = 32 / sizeof(T);
-  ptx::prefetch(launch.weights + column * launch.weight_stride + first_column +
-                lane() * kPerSector % Columns);
+/// A panel on the diagonal is computed whole, and so credits only its rows.
+template <class T, int Rows, int Groups>
+__device__ __forceinline__ bool is_mirrored(const Tile<T, Rows, Groups>& tile, const Item& item) {
+  const bool beyond = tile.first_column > (tile.first_row | (kTile - 1));
+  // The vote tells the compiler that the lanes agree.
+  return __any_sync(kAllLanes,
+                    item.credit == Credit::both || (item.credit == Credit::diagonal && beyond));
 }
 
+/// `finish` for a mirrored tile of `one_euclidean_column`. Float32 roots have a unit of their own,
+/// and without branches they overlap with the sums.
 template <class T, int Rows, int Groups>
-__device__ __forceinline__ void finish(Tile<T, Rows, Groups>& tile, const Launch<T>& launch,
-                                       const Item& item) {
+__device__ __forceinline__ void finish_euclidean(Tile<T, Rows, Groups>& tile,
+                                                 const Weights<T, Groups>& weights,
+                                                 const Launch<T>& launch, const Item& item) {
+  auto& shared = weights.of_warp();
+  weights.share(shared);
+  apply_formula<Math>(Formula<T>{.root = true}, tile.values);
+  credit<true>(tile, shared, launch.sums, item.row_end);
+}
+
+/// `weights` is the first column.
+template <class T, int Rows, int Groups>
+__device__ __forceinline__ void finish(Tile<T, Rows, Groups>& tile, Weights<T, Groups> weights,
+                                       const Launch<T>& launch, const Item& item) {
+  const bool mirrored = is_mirrored(tile, item);
+  if (sizeof(T) == 4 && mirrored && launch.one_euclidean_column) {
+    return finish_euclidean(tile, weights, launch, item);
+  }
+
+  using Labels = Run<int, Groups, 4 * Groups>;
+  const Labels labels =
+      launch.labels == nullptr
+          ? Labels{}
+          : reinterpret_cast<const Labels*>(launch.labels + tile.first_column)[lane()];
   apply_formula<Math>(launch.formula, tile.values);
   if (launch.store != nullptr) return store(tile, launch, item);
-  if (launch.labels != nullptr) return credit_labels(tile, launch, item);
-
-  // A panel on the diagonal is computed whole, and so credits only its rows.
-  // The vote tells the compiler that the lanes agree.
-  const bool mirrored = __any_sync(
-      kAllLanes,
-      item.credit == Credit::both ||
-          (item.credit == Credit::diagonal && tile.first_column > (tile.first_row | (kTile - 1))));
-  const T* weights = launch.weights;
-#pragma unroll 1
-  for (int column = 0; column < launch.count; ++column, weights += launch.weight_stride) {
-    if (column + 1 < launch.count) {
-      prefetch_weights<Groups * kWarp>(launch, tile.first_column, column + 1);
-    }
-    T row_weights[Rows];
-#pragma unroll
-    for (int h = 0; h < Rows; ++h) row_weights[h] = mirrored ? __ldg(weights + tile.row(h)) : 0;
-    credit_rows(tile, launch.sums, column, item.row_end, [&](int group) {
-      return load_constant_run<8>(weights + tile.column(0) + group * kWarp);
-    });
-    if (mirrored) credit_columns(tile, launch.sums, column, row_weights);
-  }
+  if (launch.labels != nullptr) return credit_labels(tile, weights, labels, launch, item);
+  if (mirrored) return credit_columns<true>(tile, weights, launch, item);
+  credit_columns<false>(tile, weights, launch, item);
 }
 
 }  // namespace pairsum::cuda

@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     gram_f64(const __grid_constant__ Launch<double> launch) {
   const Item item = launch.items[blockIdx.x];
   const int row_groups = (item.row_end - item.row + kWarp - 1) / kWarp;
-  Stream& stream = Stream::open(4 * row_groups);
+  Stream& stream = open_shared<Stream>(4 * row_groups);
   const int warp = warp_index();
   const int row_group = warp / 4;
   const int column_group = warp % 4;
@@ -67,9 +67,8 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   unsigned turn = 0;
   for (int column = item.column; column < item.column_end; column += kTile) {
-    Tile<double, 4, 1> tile;
-    tile.first_row = item.row + kWarp * row_group + first_row_of_lane();
-    tile.first_column = column + kWarp * column_group;
+    Tile<double, 4, 1> tile(item.row + kWarp * row_group + first_row_of_lane(),
+                            column + kWarp * column_group);
     const Margins<double>& own = margins_at(launch, launch.rows, item.row);
     const Margins<double>& other = margins_at(launch, launch.columns, column);
 
@@ -80,7 +79,6 @@ __global__ void __launch_bounds__(kThreads, 1)
     for (int i = 0; i < 32; ++i) product.at(i / 8, i % 8) = halves.at[i % 8];
     const double highest =
         __ldg(&own.highest_limits[row_group]) + __ldg(&other.highest_limits[column_group]);
-    prefetch_weights<kWarp>(launch, tile.first_column);
     if (column + kTile < item.column_end) {
       const Margins<double>& next = margins_at(launch, launch.columns, column + kTile);
       ptx::prefetch(lane() < 8 ? &next.norms[kWarp * column_group + 4 * lane()]
@@ -108,8 +106,8 @@ __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll
       for (int i = 0; i < 8; ++i) tile.at(0, h, i) = fma(product.at(h, i), -2.0, norm);
     }
-    repair<false>(tile, launch, item, highest, packed_limits(launch));
-    finish(tile, launch, item);
+    repair<false>(tile, launch, item, highest, MarginLimits<double>{launch});
+    finish(tile, Weights(tile, launch, item), launch, item);
   }
 }
 

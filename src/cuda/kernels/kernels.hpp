@@ -10,7 +10,7 @@ Tiles<T> direct_tiles();
 
 /// The most features that the ring kernel is compiled for.
 template <class T>
-inline constexpr int kRingDim = sizeof(T) == 4 ? 6 : 4;
+inline constexpr int kRingDim = sizeof(T) == 4 ? 7 : 4;
 
 /// Only for one column of weights, no labels, and strips that are multiples of `kStripUnit`.
 template <class T>
@@ -26,7 +26,12 @@ Tiles<T> portable_tiles(const Geometry& geometry);
 
 // These need Hopper.
 Tiles<double> gram_f64_tiles(const Geometry& geometry);
-Tiles<float> gram_f32_tiles(const Geometry& geometry);
+/// Up to this many features a point's parts are one chunk, which the first two kernels need.
+inline constexpr Index kShortDim = 128;
+Tiles<float> gram_f32_flat_tiles(const Geometry& geometry);
+/// It packs points as the flat kernel does, so the two can share them.
+Tiles<float> gram_f32_tall_tiles(const Geometry& geometry);
+Tiles<float> gram_f32_long_tiles(const Geometry& geometry);
 WideProduct<double> wide_f64_product();
 WideProduct<float> wide_f32_product();
 

@@ -38,6 +38,7 @@ struct Launch {
   int packed_bytes;  ///< Of one panel.
   T gram_factor;     ///< Turns a packed dot product into -2·x·y.
   Formula<T> formula;
+  bool one_euclidean_column;  ///< The commonest case, which gets code of its own.
 
   const T* weights;
   Index weight_stride;
@@ -67,8 +68,7 @@ struct Packing {
 struct WideItem {
   Index scratch;  ///< Where the first block lies.
   int pitch;
-  int point;  ///< The first position that is credited.
-  int point_end;
+  int point;   ///< The first position that is credited.
   int source;  ///< The first position that is summed over.
   int sources;
   bool transposed;  ///< The credited points are the patch's columns.

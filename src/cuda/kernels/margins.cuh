@@ -28,12 +28,18 @@ __device__ __forceinline__ const Margins<T>& margins_at(const Launch<T>& launch,
   return *reinterpret_cast<const Margins<T>*>(packed_panel(launch, side, position));
 }
 
-/// The `limit` argument of `repair`.
+/// The `limits` argument of `repair`.
 template <class T>
-__device__ __forceinline__ auto packed_limits(const Launch<T>& launch) {
-  return [&](const Side<T>& side, int position, int i) {
-    return __ldg(&margins_at(launch, side, position).limits[position & (kTile - 1)] + i);
-  };
-}
+struct MarginLimits {
+  const Launch<T>& launch;
+
+  [[nodiscard]] __device__ __forceinline__ T of_row(int position) const {
+    return __ldg(&margins_at(launch, launch.rows, position).limits[position & (kTile - 1)]);
+  }
+  [[nodiscard]] __device__ __forceinline__ Run<T, 8> of_columns(int position) const {
+    return load_constant_run<8>(
+        &margins_at(launch, launch.columns, position).limits[position & (kTile - 1)]);
+  }
+};
 
 }  // namespace pairsum::cuda

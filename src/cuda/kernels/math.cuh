@@ -55,9 +55,9 @@ struct Math {
   }
 };
 
-/// Values that move in 16-byte accesses.
-template <class T, int Count>
-struct alignas(16) Run {
+/// Values that move in wide accesses.
+template <class T, int Count, int Alignment = 16>
+struct alignas(Alignment) Run {
   T at[Count];
 };
 

@@ -8,25 +8,17 @@
 namespace pairsum::cuda {
 
 template <class Stage, int Stages>
-struct Pipeline {
+struct alignas(128) Pipeline {
   Stage stages[Stages];
   std::uint64_t full[Stages];
   std::uint64_t empty[Stages];
 
-  /// Lays the pipeline over the block's dynamic shared memory. All threads call it.
-  __device__ __forceinline__ static Pipeline& open(int consumer_warps) {
-    static_assert(sizeof(Pipeline) <= 227 * 1024, "more shared memory than a Hopper block has");
-    extern __shared__ __align__(128) std::byte shared[];
-    auto& pipeline = *reinterpret_cast<Pipeline*>(shared);
-    if (warp_index() == 0 && ptx::elect_one()) {
-      for (int stage = 0; stage < Stages; ++stage) {
-        ptx::barrier_init(&pipeline.full[stage], 1);
-        ptx::barrier_init(&pipeline.empty[stage], consumer_warps);
-      }
-      ptx::fence_async();
+  /// One thread calls it, within `open_shared`.
+  __device__ __forceinline__ void init(int consumer_warps) {
+    for (int stage = 0; stage < Stages; ++stage) {
+      ptx::barrier_init(&full[stage], 1);
+      ptx::barrier_init(&empty[stage], consumer_warps);
     }
-    __syncthreads();
-    return pipeline;
   }
 
   /// For the one producing warp: waits for the stage, into which it must then copy `bytes`.
@@ -40,6 +32,11 @@ struct Pipeline {
     if (ptx::elect_one()) ptx::bulk_copy(to, from, bytes, &full[turn % Stages]);
   }
 
+  /// Fills a whole stage from one place.
+  __device__ __forceinline__ void load(unsigned turn, const void* from) {
+    copy(turn, &fill(turn, sizeof(Stage)), from, sizeof(Stage));
+  }
+
   __device__ __forceinline__ const Stage& wait(unsigned turn) {
     ptx::barrier_wait(&full[turn % Stages], turn / Stages & 1);
     return stages[turn % Stages];
@@ -50,5 +47,21 @@ struct Pipeline {
     if (lane() == 0) ptx::barrier_arrive(&empty[turn % Stages]);
   }
 };
+
+/// Lays a pipeline, or a struct of them, over the block's dynamic shared memory. All threads call
+/// it.
+template <class Shared>
+__device__ __forceinline__ Shared& open_shared(int consumer_warps) {
+  static_assert(sizeof(Shared) <= 216 * 1024,
+                "a Hopper block has 227 KiB, and the epilogue takes some");
+  extern __shared__ __align__(128) std::byte memory[];
+  auto& shared = *reinterpret_cast<Shared*>(memory);
+  if (warp_index() == 0 && ptx::elect_one()) {
+    shared.init(consumer_warps);
+    ptx::fence_async();
+  }
+  __syncthreads();
+  return shared;
+}
 
 }  // namespace pairsum::cuda

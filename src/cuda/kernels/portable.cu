@@ -16,6 +16,26 @@ struct alignas(2 * sizeof(T)) Tail {
   T limit;
 };
 
+/// Also the `limits` argument of `repair`.
+template <class T>
+struct Tails {
+  const Launch<T>& launch;
+
+  [[nodiscard]] __device__ __forceinline__ Tail<T> at(const Side<T>& side, int position) const {
+    const Index end = (Index{position} + 1) * (launch.packed_bytes / kTile);
+    return reinterpret_cast<const Tail<T>*>(side.packed + end)[-1];
+  }
+  [[nodiscard]] __device__ __forceinline__ T of_row(int position) const {
+    return at(launch.rows, position).limit;
+  }
+  [[nodiscard]] __device__ __forceinline__ Run<T, 8> of_columns(int position) const {
+    Run<T, 8> limits;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) limits.at[i] = at(launch.columns, position + i).limit;
+    return limits;
+  }
+};
+
 template <class T>
 __global__ void pack(const Packing<T> packing) {
   const T* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
@@ -35,22 +55,19 @@ __global__ void pack(const Packing<T> packing) {
 template <class T>
 __global__ void __launch_bounds__(kPlainThreads)
     portable(const __grid_constant__ Launch<T> launch) {
-  const auto tail = [&](const Side<T>& side, int position) {
-    const Index end = (Index{position} + 1) * (launch.packed_bytes / kTile);
-    return reinterpret_cast<const Tail<T>*>(side.packed + end)[-1];
-  };
+  const Tails<T> tails{launch};
   for_each_warp_tile(launch, [&](Tile<T, 4, 1>& tile, const Item& item) {
     Tail<T> columns[8];
     T column_limit = 0;
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      columns[i] = tail(launch.columns, tile.column(0) + i);
+      columns[i] = tails.at(launch.columns, tile.column(0) + i);
       column_limit = fmax(column_limit, columns[i].limit);
     }
     T row_limit = 0;
 #pragma unroll
     for (int h = 0; h < 4; ++h) {
-      const Tail<T> row = tail(launch.rows, tile.row(h));
+      const Tail<T> row = tails.at(launch.rows, tile.row(h));
       row_limit = fmax(row_limit, row.limit);
       const auto dots = load_constant_run<8>(launch.products + item.scratch +
                                              Index{tile.row(h) - item.row} * item.pitch +
@@ -59,9 +76,7 @@ __global__ void __launch_bounds__(kPlainThreads)
       for (int i = 0; i < 8; ++i)
         tile.at(0, h, i) = fma(dots.at[i], T{-2}, row.norm + columns[i].norm);
     }
-    repair<true>(
-        tile, launch, item, row_limit + column_limit,
-        [&](const Side<T>& side, int position, int i) { return tail(side, position + i).limit; });
+    repair<true>(tile, launch, item, row_limit + column_limit, tails);
   });
 }
 

@@ -41,19 +41,49 @@ __device__ __forceinline__ int warp_sum(int value) {
 #endif
 }
 
+/// A lane's share of 16 × 32 values. It moves in pairs, since the tensor cores deliver only pairs
+/// of neighbouring columns in neighbouring registers.
+template <class T>
+using Part = Run<T, 16, 2 * sizeof(T)>;
+
+/// One bit for each part that holds a suspect.
+template <class T, int Rows, int Groups, class Limits>
+__device__ __forceinline__ unsigned suspect_parts(Tile<T, Rows, Groups>& tile,
+                                                  const Limits& limits) {
+  const int first_row = ptx::opaque(tile.first_row);
+  T row_limits[Rows];
+#pragma unroll
+  for (int h = 0; h < Rows; ++h) row_limits[h] = limits.of_row(first_row + 2 * h);
+  unsigned parts = 0;
+#pragma unroll
+  for (int group = 0; group < Groups; ++group) {
+    const Run<T, 8> column_limits = limits.of_columns(tile.column(group));
+#pragma unroll
+    for (int h = 0; h < Rows; h += 2) {
+      bool any = false;
+#pragma unroll
+      for (int i = 0; i < 16; ++i) {
+        any |= tile.at(group, h + i / 8, i % 8) < row_limits[h + i / 8] + column_limits.at[i % 8];
+      }
+      if (__any_sync(kAllLanes, any)) parts |= 1U << (group * Rows + h) / 2;
+    }
+  }
+  return parts;
+}
+
 /// Sets the suspect ones among a lane's 2 × 8 squares to 0, and returns a bit for each. Padding and
 /// a point with itself get no bit, since 0 is right for them.
-template <class T, class Limit>
-__device__ __forceinline__ unsigned clear_suspects(Run<T, 16>& squares, int row, int column,
-                                                   const Launch<T>& launch, const Item& item,
-                                                   Limit limit) {
+template <class T, class Limits>
+__device__ __forceinline__ unsigned clear_suspects(Part<T>& squares, int row, int column,
+                                                   const Item& item, const Limits& limits) {
+  const Run<T, 8> column_limits = limits.of_columns(column);
   unsigned marks = 0;
 #pragma unroll
   for (int h = 0; h < 2; ++h) {
-    const T row_limit = limit(launch.rows, row + 2 * h, 0);
+    const T row_limit = limits.of_row(row + 2 * h);
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      if (squares.at[8 * h + i] < row_limit + limit(launch.columns, column, i)) {
+      if (squares.at[8 * h + i] < row_limit + column_limits.at[i]) {
         squares.at[8 * h + i] = 0;
         marks |= 1U << (8 * h + i);
       }
@@ -69,12 +99,12 @@ __device__ __forceinline__ unsigned clear_suspects(Run<T, 16>& squares, int row,
 
 /// Recomputes the marked squares: pair by pair if the warp has few, and otherwise all 16 × 32.
 template <bool Long, class T>
-__device__ __forceinline__ void recompute(Run<T, 16>& squares, unsigned marks, int row, int column,
+__device__ __forceinline__ void recompute(Part<T>& squares, unsigned marks, int row, int column,
                                           const Launch<T>& launch) {
   const int dim = launch.dim;
   int count = warp_sum(__popc(marks));
   if (count > min(1 + dim / 16, 8)) {
-    Run<T, 16> fresh;
+    Part<T> fresh;
     sum_differences<false, Long, 2, sizeof(T) == 4 ? 4 : 2>(
         fresh.at, coordinates(launch.rows, row, dim), coordinates(launch.columns, column, dim),
         dim);
@@ -95,23 +125,26 @@ __device__ __forceinline__ void recompute(Run<T, 16>& squares, unsigned marks, i
   }
 }
 
-/// `highest` bounds the sum of two limits over this lane's values. `limit(side, position, i)` is
-/// the limit of the point i places after `position`, in the same panel.
-template <bool Long, class T, int Rows, int Groups, class Limit>
+/// `highest` bounds the sum of two limits over this lane's values. `limits.of_row(position)` is one
+/// point's limit, and `limits.of_columns(position)` those of 8.
+template <bool Long, class T, int Rows, int Groups, class Limits>
 __device__ __forceinline__ void repair(Tile<T, Rows, Groups>& tile, const Launch<T>& launch,
-                                       const Item& item, T highest, Limit limit) {
+                                       const Item& item, T highest, const Limits& limits) {
   if (__builtin_expect(!any_below(tile.values, highest), 1)) return;
+  const unsigned suspect = suspect_parts(tile, limits);
+  if (suspect == 0) return;
   // The tile waits in local memory, where it can be indexed, and lends the repair its registers.
   constexpr int kParts = Groups * Rows / 2;
-  Run<T, 16> parts[kParts];
+  Part<T> parts[kParts];
 #pragma unroll
   for (int i = 0; i < tile.kValues; ++i) parts[i / 16].at[i % 16] = tile.values[i];
 #pragma unroll 1
   for (int part = 0; part < kParts; ++part) {
+    if ((suspect >> part & 1) == 0) continue;
     const int row = ptx::opaque(tile.row(2 * part % Rows));
     const int column = ptx::opaque(tile.column(2 * part / Rows));
-    Run<T, 16> squares = parts[part];
-    const unsigned marks = clear_suspects(squares, row, column, launch, item, limit);
+    Part<T> squares = parts[part];
+    const unsigned marks = clear_suspects(squares, row, column, item, limits);
     parts[part] = squares;
     recompute<Long>(parts[part], marks, row, column, launch);
   }

@@ -34,6 +34,8 @@ struct Tile {
   int first_row;     ///< This lane's.
   int first_column;  ///< The warp's.
 
+  __device__ __forceinline__ Tile(int row, int column) : first_row(row), first_column(column) {}
+
   __device__ __forceinline__ T& at(int group, int h, int i) {
     return values[(group * Rows + h) * 8 + i];
   }

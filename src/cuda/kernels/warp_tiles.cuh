@@ -16,12 +16,10 @@ __device__ __forceinline__ void for_each_warp_tile(const Launch<T>& launch, Comp
   const int row = item.row + warp / 4 * kWarp;
   if (row >= item.row_end) return;
   for (int column = item.column + warp % 4 * kWarp; column < item.column_end; column += kTile) {
-    Tile<T, 4, 1> tile;
-    tile.first_row = row + first_row_of_lane();
-    tile.first_column = column;
-    prefetch_weights<kWarp>(launch, column);
+    Tile<T, 4, 1> tile(row + first_row_of_lane(), column);
+    const Weights weights(tile, launch, item);
     compute(tile, item);
-    finish(tile, launch, item);
+    finish(tile, weights, launch, item);
   }
 }
 

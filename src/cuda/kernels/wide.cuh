@@ -48,11 +48,20 @@ class WideOutput {
     }
   }
 
+  /// Credits `sum(h, i)` to point `point + 8·h` and column `column + 8·(i / 2) + i % 2`, both
+  /// counted within the output: the tensor cores' layout.
+  template <int Rows, int Columns, class Sum>
   __device__ __forceinline__ void credit(const WideItem& patch, int point, int column,
-                                         T sum) const {
-    point += patch.point;
+                                         Sum sum) const {
     column += column_tile() * kTile;
-    if (point < patch.point_end && column < launch_.count) launch_.sums.add(column, point, sum);
+    const int columns_left = launch_.count - column;
+    const Sums own{launch_.sums.template at<T>(column, patch.point + point), launch_.sums.stride};
+#pragma unroll
+    for (int i = 0; i < Columns; ++i) {
+      if (i / 2 * 8 + i % 2 >= columns_left) break;
+#pragma unroll
+      for (int h = 0; h < Rows; ++h) own.add(i / 2 * 8 + i % 2, 8 * h, sum(h, i));
+    }
   }
 
  private:

@@ -46,7 +46,7 @@ __device__ __forceinline__ void split_distances(std::uint32_t (&a)[2][kSteps][4]
 
 __global__ void __launch_bounds__(kFedThreads, 1)
     wide_f32(const __grid_constant__ WideLaunch<float> launch) {
-  Stream& stream = Stream::open(8);
+  Stream& stream = open_shared<Stream>(8);
   unsigned turn = 0;
 
   const auto produce = [&] {
@@ -79,11 +79,8 @@ __global__ void __launch_bounds__(kFedThreads, 1)
 #pragma unroll
         for (int i = 0; i < 64; ++i) totals[i] += sums[i];
       }
-#pragma unroll
-      for (int i = 0; i < 64; ++i) {
-        output.credit(item, 16 * warp + i / 2 % 2 * 8 + quad(), i / 4 * 8 + 2 * quad_lane() + i % 2,
-                      totals[i]);
-      }
+      output.credit<2, 32>(item, 16 * warp + quad(), 2 * quad_lane(),
+                           [&](int h, int i) { return totals[i / 2 * 4 + 2 * h + i % 2]; });
     }
   };
   split_roles(produce, consume);

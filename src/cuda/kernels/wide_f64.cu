@@ -34,7 +34,7 @@ __device__ __forceinline__ void add_stage(DmmaTile& product, const Stage& stage,
 
 __global__ void __launch_bounds__(kWarps* kWarp, 1)
     wide_f64(const __grid_constant__ WideLaunch<double> launch) {
-  Stream& stream = Stream::open(kWarps);
+  Stream& stream = open_shared<Stream>(kWarps);
   const int warp = warp_index();
 
   // Warp 0 also feeds the pipeline, one turn ahead.
@@ -65,14 +65,8 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
       }
       stream.release(turn);
     }
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-#pragma unroll
-      for (int h = 0; h < 4; ++h) {
-        output.credit(item, warp / 4 * kWarp + 8 * h + quad(),
-                      warp % 4 * kWarp + i / 2 * 8 + 2 * quad_lane() + i % 2, product.at(h, i));
-      }
-    }
+    output.credit<4, 8>(item, warp / 4 * kWarp + quad(), warp % 4 * kWarp + 2 * quad_lane(),
+                        [&](int h, int i) { return product.at(h, i); });
   }
 }
 

@@ -1,0 +1,52 @@
+#include "cuda/choice.hpp"
+
+#include <gtest/gtest.h>
+
+#include "core/metric.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cuda {
+namespace {
+
+Geometry geometry_of(Precision precision, Index dim, const std::string& kernel = "auto",
+                     Metric metric = Metric::euclidean) {
+  return {.precision = precision,
+          .dim = dim,
+          .formula = formula_of(metric, 1),
+          .strip = kStripUnit,
+          .kernel = kernel};
+}
+
+TEST(Choice, OnlyHopperGetsHoppersKernels) {
+  for (const Precision precision : {Precision::f32, Precision::f64}) {
+    EXPECT_EQ(choose(geometry_of(precision, 100), 90).family, Family::tensor);
+    // The last two stand for GPUs that are newer than the code.
+    for (const int capability : {75, 80, 89, 100, 120, 130, 990}) {
+      const Choice choice = choose(geometry_of(precision, 100), capability);
+      EXPECT_EQ(choice.family, Family::portable) << capability;
+      EXPECT_EQ(choice.tall_from, 0) << capability;
+      EXPECT_EQ(choose(geometry_of(precision, 3), capability).wide_from, 0) << capability;
+      EXPECT_THROW(choose(geometry_of(precision, 100, "tensor"), capability), InputError);
+    }
+  }
+}
+
+TEST(Choice, TheRingNeedsFewFeaturesAndWholeStripUnits) {
+  Geometry geometry = geometry_of(Precision::f32, 3);
+  EXPECT_TRUE(choose(geometry, 90).ring);
+  geometry.strip = kPanel;
+  EXPECT_FALSE(choose(geometry, 90).ring);
+  EXPECT_FALSE(choose(geometry_of(Precision::f32, 100, "direct"), 90).ring);
+}
+
+TEST(Choice, WhatTheGramFormCannotServeIsDirect) {
+  EXPECT_EQ(choose(geometry_of(Precision::f64, 100, "auto", Metric::manhattan), 90).family,
+            Family::direct);
+  EXPECT_EQ(choose(geometry_of(Precision::f64, 100'000), 90).family, Family::direct);
+  EXPECT_THROW(choose(geometry_of(Precision::f64, 100, "portable", Metric::manhattan), 90),
+               InputError);
+  EXPECT_THROW(choose(geometry_of(Precision::f64, 100, "gram"), 90), InputError);
+}
+
+}  // namespace
+}  // namespace pairsum::cuda

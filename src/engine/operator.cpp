@@ -19,12 +19,14 @@ struct Operator::State {
     if (options.checkpoint.empty()) return;
     // The views are gone by the time of a product, so its fingerprint takes their digests.
     const engine::Team& team = *engine::Team::of(context);
+    const Stopwatch watch;
     engine::enter(team, [&] {
       if (context.rank() != 0) return;
       identity += engine::describe_input(team, problem.points, options.precision);
       identity +=
           engine::describe_input(team, problem.targets.value_or(MatrixView{}), options.precision);
     });
+    set_up.checkpoints = watch.seconds();
   }
 
   Context context;
@@ -65,6 +67,7 @@ double Operator::apply(const MatrixView& alpha, const Output& y) {
   state.report.seconds.reading += state.set_up.reading;
   state.report.seconds.broadcast += state.set_up.broadcast;
   state.report.seconds.preparing += state.set_up.preparing;
+  state.report.seconds.checkpoints += state.set_up.checkpoints;
   state.finished_one = true;
   return total;
 }

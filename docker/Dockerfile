@@ -14,17 +14,15 @@ COPY CMakeLists.txt ./
 COPY cmake cmake
 COPY include include
 COPY src src
-COPY docs docs
-COPY examples examples
 ARG PAIRSUM_CUDA=ON
 ARG JOBS=8
 RUN cmake -S . -B /build -G Ninja -DPAIRSUM_CUDA=${PAIRSUM_CUDA} \
-    && cmake --build /build --parallel ${JOBS} \
-    && cmake --install /build --prefix /staged --strip
+    && cmake --build /build --parallel ${JOBS} --target pairsum_program \
+    && strip /build/bin/pairsum
 
 # The packages that hold the program's libraries. NVIDIA's stay as the base image pins them: apt
 # would otherwise take the NCCL of another CUDA.
-RUN objdump -p /staged/bin/pairsum \
+RUN objdump -p /build/bin/pairsum \
     | awk '$1 == "NEEDED" && $2 !~ /^lib(nccl|cublas|cuda)/ { print "*/" $2 }' \
     | xargs dpkg-query --search | cut -d: -f1 | grep -Ev '^lib(32|x32|c6-)' | sort -u >/packages
 
@@ -35,7 +33,7 @@ RUN apt-get update \
         apt-get install --yes --no-install-recommends --no-upgrade openmpi-bin \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /tmp/packages \
     && useradd --uid 10001 --create-home pairsum
-COPY --from=build /staged/bin/pairsum /usr/local/bin/pairsum
+COPY --from=build /build/bin/pairsum /usr/local/bin/pairsum
 RUN pairsum --version
 
 # Ranks in separate containers cannot read each other's memory, nor the host's PMIx and MUNGE files.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -143,7 +144,6 @@ void Launch::State::stop(int status) {
   if (!std::exchange(mpi_running, false)) return;
   std::fflush(nullptr);
   const Alarm alarm(runtime_seconds, [status] { exit_now(status); });
-  last_words.reset();
   group.reset();
   MPI_Finalize();
 }
@@ -171,13 +171,18 @@ int Launch::size() const { return state_->size; }
 void Launch::check() const { state_->launcher.check(state_->size); }
 
 int Launch::finish(int status, const std::exception* error) {
-  if (state_->group) {
-    status = state_->agree_on_outcome(status, error);
-  } else if (error != nullptr && state_->launcher.task == 0) {
-    state_->report(status, error->what());
-  } else if (error != nullptr) {
-    // After a wrong launch, this task's exit could end task 0 before it has spoken.
-    sleep_for(1);
+  const bool alone = !state_->group;
+  if (!alone) status = state_->agree_on_outcome(status, error);
+  state_->last_words.reset();
+  // The first rank to exit with a failure has the rest terminated, which would hide their status.
+  if (status != 0 && !state_->launcher.name.empty()) std::signal(SIGTERM, SIG_IGN);
+  if (alone && error != nullptr) {
+    // After a wrong launch, another task's exit could end task 0 before it has spoken.
+    if (state_->launcher.task == 0) {
+      state_->report(status, error->what());
+    } else {
+      sleep_for(1);
+    }
   }
   state_->stop(status);
   return status;

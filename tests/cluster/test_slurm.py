@@ -100,8 +100,7 @@ def test_pyxis_script_names_its_image_and_folders(slurm):
 
 
 def test_separate_one_rank_jobs_are_refused(slurm):
-    result = slurm.run(*SRUN, "--mpi=none", PROGRAM, "bench", status=None)
-    assert result.returncode != 0
+    result = slurm.run(*SRUN, "--mpi=none", PROGRAM, "bench", status=2)
     [message] = errors_in(result.stderr)
     assert "srun started 8 tasks" in message
 

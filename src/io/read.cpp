@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <unordered_set>
 #include <utility>
 
 #include "io/format.hpp"
@@ -69,6 +70,17 @@ void orient_points(Input& input, const Request& request) {
       matrix, choose_columns(input.features, matrix.column_names, matrix.view.columns, input.name));
 }
 
+/// For a message: the named features of `matrix` that `other` lacks.
+std::string features_only_in(const Matrix& matrix, const Matrix& other) {
+  if (other.column_names.empty()) return "";
+  std::unordered_set<std::string_view> theirs;
+  for (std::int64_t i = 0; i < other.column_names.size(); ++i) theirs.insert(other.column_names[i]);
+  Indices own = all_indices(matrix.column_names.size());
+  std::erase_if(own, [&](std::int64_t i) { return theirs.contains(matrix.column_names[i]); });
+  if (own.empty()) return "";
+  return fmt::format("; only {} has {}", matrix.view.name, column_list(own, matrix.column_names));
+}
+
 /// Gives `other` the points' columns, by name where both have names.
 void match_columns(const Matrix& points, Matrix& other, Notes& notes) {
   const Strings& names = points.column_names;
@@ -84,8 +96,9 @@ void match_columns(const Matrix& points, Matrix& other, Notes& notes) {
   }
   if (other.view.columns == points.view.columns) return;
   refuse(other.view.name,
-         "has {}, but {} has {}; both need the same features (see --features and --transpose)",
-         counted(other.view.columns, "feature"), points.view.name, points.view.columns);
+         "has {}, but {} has {}{}{}; both need the same features (see --features and --transpose)",
+         counted(other.view.columns, "feature"), points.view.name, points.view.columns,
+         features_only_in(points, other), features_only_in(other, points));
 }
 
 /// Whether the names are only positions, which a program gives afresh to each table it writes.

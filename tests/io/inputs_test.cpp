@@ -63,6 +63,16 @@ TEST_F(Together, TransposedTableSwapsItsNames) {
   EXPECT_EQ(texts_of(inputs.row_names), (Texts{"a", "b", "c"}));
 }
 
+TEST_F(Together, TransposeLeavesLabelsAndAlphaInColumns) {
+  save("t", ",a,b,c\nx,1,3,7\nk,0,0,1\n");
+  EXPECT_TRUE(refused({.points = "t", .labels = "t:k", .transpose = true},
+                      "--transpose leaves labels in a column"));
+  EXPECT_TRUE(refused({.points = "t", .alpha = "t:k", .transpose = true},
+                      "--transpose leaves alpha in a column"));
+  EXPECT_FALSE(refused({.points = "t", .labels = "t:k"}, "--transpose"));
+  EXPECT_FALSE(refused({.points = "t:k", .transpose = true}, "--transpose"));
+}
+
 TEST_F(Together, ColonsInNames) {
   EXPECT_EQ(points_of({save("12:30.npy", contents("version1.npy"))}), kPoints);
   EXPECT_EQ(points_of({save("a:b.csv", "t:1,u\n4,5\n") + ":t:1"}), (Rows{{4}}));
@@ -117,7 +127,9 @@ TEST_F(Together, NamedFeaturesArePairedByName) {
   };
   EXPECT_EQ(rows_of(read_inputs(other("y,z,x\n2,0,1\n")).other_points), (Rows{{1, 2}}));
   EXPECT_TRUE(noted(other("u,v\n1,2\n"), "paired in order"));
-  EXPECT_TRUE(refused(other("1,2,3\n"), "has 3 features, but pandas-index.csv has 2"));
+  EXPECT_TRUE(refused(other("1,2,3\n"), "has 3 features, but pandas-index.csv has 2; both"));
+  EXPECT_TRUE(refused(other("x\n1\n"), "has 2; only pandas-index.csv has 'y'; both"));
+  EXPECT_TRUE(refused(other("x,u,v\n1,2,3\n"), "has 'y'; only b has 'u', 'v'; both"));
 }
 
 TEST_F(Together, MissingLabelsAreAnErrorOrDropped) {

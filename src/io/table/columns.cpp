@@ -6,6 +6,7 @@
 #include "io/number.hpp"
 #include "io/table/layout.hpp"
 #include "io/text.hpp"
+#include "pairsum/error.hpp"
 
 namespace pairsum::io {
 namespace {
@@ -69,14 +70,22 @@ class ColumnPlanner {
     return columns;
   }
 
-  Indices named_columns(std::string_view list) const {
-    return choose_columns(list, layout_.names, static_cast<std::int64_t>(layout_.width),
-                          reading_.path);
+  Indices named_columns(const Input& input, std::string_view list) const {
+    try {
+      return choose_columns(list, layout_.names, static_cast<std::int64_t>(layout_.width),
+                            reading_.path);
+    } catch (const InputError& error) {
+      if (!reading_.request.transpose || input.role == Role::points) throw;
+      throw InputError(
+          fmt::format("{}; --transpose leaves {} in a column, so save such a row as a "
+                      "file of its own",
+                      error.what(), input.role == Role::labels ? "labels" : "alpha"));
+    }
   }
 
   Indices label_column(const Input& input) const {
     Indices columns = input.part.empty() ? free_columns([](std::size_t) { return true; })
-                                         : named_columns(input.part);
+                                         : named_columns(input, input.part);
     if (columns.size() > 1 && input.part.empty()) {
       const Indices likely = free_columns([this](std::size_t c) { return could_be_labels(c); });
       if (!likely.empty()) columns = likely;
@@ -103,7 +112,7 @@ class ColumnPlanner {
     if (!chosen && input.role == Role::alpha && reading_.inputs[0]->role == Role::points) {
       refuse(input.name, "also holds points, so name alpha's column, as in {}:NAME", input.name);
     }
-    Indices columns = chosen ? named_columns(input.part + features) : numeric_columns();
+    Indices columns = chosen ? named_columns(input, input.part + features) : numeric_columns();
     if (input.role == Role::points || (!chosen && layout_.width > 1)) {
       const char* meaning = input.role == Role::alpha    ? "alpha"
                             : reading_.request.transpose ? "points"

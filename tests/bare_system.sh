@@ -23,7 +23,7 @@ cp -L /etc/hosts /etc/resolv.conf "$tree/etc/"
 
 # The tree trusts what this machine trusts, for networks with a certificate authority of their own.
 cp /etc/ssl/certs/ca-certificates.crt "$tree/etc/ssl/outside.crt"
-environment=(PATH=/usr/sbin:/usr/bin HOME=/home LANG=C.UTF-8 "PAIRSUM_JOBS=${PAIRSUM_JOBS:-}"
+environment=(PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/home LANG=C.UTF-8 "PAIRSUM_JOBS=${PAIRSUM_JOBS:-}"
   {SSL_CERT_FILE,PIP_CERT,CURL_CA_BUNDLE,MAMBA_SSL_VERIFY}"=/etc/ssl/outside.crt")
 identity=0:0
 [[ $who == root ]] || identity=65534:65534

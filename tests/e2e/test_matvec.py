@@ -1,9 +1,6 @@
 """The product from files, on several ranks, and the commands that need no files."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -140,20 +137,3 @@ def test_selftest(pairsum):
     result = pairsum.json("selftest", ranks=3)
     assert result.keys() >= COMMON_KEYS
     assert result["passed"] is True and all(check["passed"] for check in result["checks"])
-
-
-def test_the_worked_example_runs_as_written(pairsum):
-    page = (Path(__file__).parents[2] / "docs" / "multi-gpu.md").read_text()
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    folders = (pairsum.path.parent, Path(sys.executable).parent, Path(pairsum.mpirun).parent)
-    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
-    done = subprocess.run(
-        ["sh", "-ec", script],
-        env=pairsum.environment | {"PATH": path, "CUDA_VISIBLE_DEVICES": ""},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stderr
-    assert "same bytes" in done.stdout and "both forms match NumPy" in done.stdout

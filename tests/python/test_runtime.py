@@ -82,6 +82,13 @@ def test_the_silhouette_example(capsys):
     assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(expected, abs=1e-9)
 
 
+def test_the_readmes_example():
+    (block,) = re.findall(r"```python\n(.*?)```", (HERE.parents[1] / "README.md").read_text(), re.S)
+    names = {}
+    exec(block, names)
+    assert names["y"].shape == (5000,) and names["y"].min() > 1
+
+
 def test_the_manuals_examples():
     page = (HERE.parents[1] / "docs/python.md").read_text()
     names = {}

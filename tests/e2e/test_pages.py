@@ -1,0 +1,54 @@
+"""The commands on the manual's pages, run as written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+
+ROOT = Path(__file__).parents[2]
+
+
+def shell_blocks(page):
+    return re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run_script(pairsum, script):
+    folders = (pairsum.path.parent, Path(sys.executable).parent, Path(pairsum.mpirun).parent)
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+    done = subprocess.run(
+        ["sh", "-ec", script],
+        env=pairsum.environment | {"PATH": path, "CUDA_VISIBLE_DEVICES": ""},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_worked_example(pairsum):
+    output = run_script(pairsum, "".join(shell_blocks("docs/multi-gpu.md")))
+    assert "same bytes" in output and "both forms match NumPy" in output
+
+
+def test_the_readmes_commands_on_users_files(pairsum):
+    anndata = pytest.importorskip("anndata")
+    iris = load_iris(as_frame=True)
+    x, species = iris.data.to_numpy(), iris.target_names[iris.target]
+    iris.data.assign(species=species).to_csv("iris.csv")
+    anndata.AnnData(x, obs={"leiden": species}, obsm={"X_pca": x}).write_h5ad("cells.h5ad")
+    for name, array in {"A": x[:50], "B": x[50:], "X": x, "alpha": np.ones(150)}.items():
+        np.save(f"{name}.npy", array)
+    Path("build").mkdir()
+    Path("build/bin").symlink_to(pairsum.path.parent)
+
+    output = run_script(pairsum, shell_blocks("README.md")[1])
+    assert output.count("0.503477") == 2
+    assert Path("cells.svg").read_text().count("versicolor") >= 1
+    assert np.load("y.npy").sum() == pytest.approx(56872.73675873331, rel=1e-12)

@@ -1,0 +1,55 @@
+"""Times pairsum alone on the large cases that no peer reaches, and prints Markdown rows.
+
+python tests/peers/large.py build/bin/pairsum
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+POINTS = 1_000_000
+
+
+def run(program, *words):
+    command = [program, *map(str, words), "--backend", "cuda", "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def statistics(program, folder):
+    random = np.random.default_rng(0)
+    clusters = random.integers(30, size=POINTS)
+    x = random.standard_normal((30, 50), dtype="f4")[clusters]
+    x += random.standard_normal(x.shape, dtype="f4") / 3
+    arrays = x, clusters, random.integers(10_000, size=POINTS), x[:50_000], x[50_000:100_000]
+    points, few, many, a, b = paths = [folder / f"{i}.npy" for i in range(len(arrays))]
+    for path, array in zip(paths, arrays, strict=True):
+        np.save(path, array)
+    for name, words in {
+        "silhouette, 30 clusters": ("silhouette", points, "--labels", few),
+        "silhouette, 10,000 random labels": ("silhouette", points, "--labels", many),
+        "medoids of 30 clusters": ("medoid", points, "--labels", few),
+        "energy test, 2 × 50,000 points, 999 permutations": ("energy", a, b, "--permutations", 999),
+    }.items():
+        result = run(program, *words)
+        print(f"| {name} | {result['timings']['computing']:.2f} s | {result['seconds']:.2f} s |")
+
+
+def slices(program):
+    """The first and last ranks' slices hold the ragged strip and the wrap-around."""
+    bench = ("bench", "--points", POINTS, "--runs", 2)
+    whole = run(program, *bench)["seconds_per_run"]
+    print(f"| 1 | {1e3 * whole:.1f} ms | 1 |")
+    for ranks, sampled in {8: range(8), 64: (0, 21, 32, 63), 512: (0, 256, 511)}.items():
+        runs = [run(program, *bench, "--rank-slice", f"{rank}/{ranks}") for rank in sampled]
+        slowest = max(result["seconds_per_run"] for result in runs)
+        print(f"| {ranks} | {1e3 * slowest:.2f} ms | {slowest * ranks / whole:.3f} |")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        statistics(sys.argv[1], Path(name))
+    slices(sys.argv[1])

@@ -14,7 +14,7 @@ constexpr int kHopper = 90;
 /// Up to here differences beat the round trip of cuBLAS's products through memory.
 constexpr Index kPortableFrom = 33;
 
-/// Beyond this the Gram form's sums could drift past the tolerance.
+/// Beyond this the float32 Gram form's sums could drift past the tolerance.
 constexpr Index kGramDim = 32768;
 
 /// Up to this many features, or from this many columns on, the epilogue outweighs the product.

@@ -23,7 +23,7 @@ class Method {
 /// Room for a launch's items. There are at most two for each tile, and in large launches far fewer.
 inline Index item_bytes(const Geometry& geometry) {
   const Index panels = ceil_div(geometry.positions, kPanel);
-  return std::min(2 * panels * panels, Index{1} << 20) * Index{sizeof(Item)};
+  return std::min(2 * panels * panels, 2 * panels + (Index{1} << 19)) * Index{sizeof(Item)};
 }
 
 /// One kernel computes distances and credits them.

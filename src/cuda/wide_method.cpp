@@ -10,8 +10,13 @@ namespace {
 /// The most sources in one floating-point sum. It bounds the drift of float32.
 constexpr Index kPatchSide = 2304;
 
-/// Enough distances between two launches that starting and ending them costs about 1%.
-constexpr Index kStoredValues = Index{96} << 20;
+/// The distances stored at once: in large problems so many that starting and ending the launches
+/// costs about 1%, and in others a small part of D that still holds a patch.
+Index stored_values(const Geometry& geometry) {
+  const Index side = std::min(geometry.strip, kPatchSide);
+  const Index part = geometry.positions * geometry.positions / 16;
+  return std::clamp(part, side * side, Index{96} << 20);
+}
 
 template <class T>
 class WideMethod final : public Method<T> {
@@ -25,6 +30,7 @@ class WideMethod final : public Method<T> {
         strip_(geometry.strip),
         positions_(round_up(geometry.positions, kPanel)),
         item_bytes_(item_bytes(geometry)),
+        stored_values_(stored_values(geometry)),
         queue_(queue),
         items_(queue.stream),
         wide_items_(queue.stream),
@@ -32,14 +38,14 @@ class WideMethod final : public Method<T> {
         weights_(queue.stream) {}
 
   [[nodiscard]] Index workspace_bytes(Index count) const override {
-    return item_bytes_ + std::min(kStoredValues, positions_ * positions_) * Index{sizeof(T)} +
+    return item_bytes_ + stored_values_ * Index{sizeof(T)} +
            ceil_div(count, kTile) * (positions_ / kWarp) * kWeightBlockBytes;
   }
 
   void multiply(const Launch<T>& launch, const Product& product,
                 std::span<const Task> tasks) override {
     WideLaunch<T> second = pack_weights(product, tasks);
-    auto groups = cut_into_patches(tasks, strip_, kPatchSide, kStoredValues);
+    auto groups = cut_into_patches(tasks, strip_, kPatchSide, stored_values_);
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
     Launch<T> first = launch;
@@ -97,6 +103,7 @@ class WideMethod final : public Method<T> {
   Index strip_;
   Index positions_;
   Index item_bytes_;
+  Index stored_values_;
   Queue queue_;
   Workspace items_;
   Workspace wide_items_;

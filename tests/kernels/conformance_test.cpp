@@ -137,6 +137,9 @@ TEST_P(Kernels, SixteenThousandFeatures) {
                                      {Metric::euclidean, Data::correlated},
                                      {Metric::euclidean, Data::constant},
                                      {Metric::sqeuclidean, Data::constant},
+                                     {Metric::euclidean, Data::drifting},
+                                     {Metric::sqeuclidean, Data::drifting},
+                                     {Metric::gaussian, Data::drifting},
                                      {Metric::manhattan, Data::constant}}) {
     check({metric, data, 16'384, kPoints}, {one_hot(kPoints, kPoints)}, kSymmetric);
   }

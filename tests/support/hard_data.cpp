@@ -39,6 +39,10 @@ double coordinate(Data kind, const Table& uniform, const Table& done, Index i, I
       return of_point * (1 + uniform(0, k)) + u / 100;
     case Data::constant:
       return of_point;
+    case Data::drifting:
+      return (i % 2 == 0 ? 0.84527449685636036 : 0.10887879792853106) * (i % 5 < 2    ? -1
+                                                                         : i % 5 == 2 ? 0
+                                                                                      : 1);
     case Data::sparse:
       return u < 0.05 && i % 17 != 5 ? u * 20 : 0;
     case Data::binary:
@@ -54,8 +58,8 @@ double coordinate(Data kind, const Table& uniform, const Table& done, Index i, I
 
 std::string_view data_name(Data kind) {
   constexpr std::array<std::string_view, kAllData.size()> kNames{
-      "uniform", "offset", "clustered",  "grouped",  "duplicated", "outlier", "tiny",
-      "huge",    "uneven", "correlated", "constant", "sparse",     "binary",  "identical"};
+      "uniform", "offset",     "clustered", "grouped",  "duplicated", "outlier", "tiny",     "huge",
+      "uneven",  "correlated", "constant",  "drifting", "sparse",     "binary",  "identical"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -34,15 +34,16 @@ enum class Data : std::uint8_t {
   uneven,      ///< Features whose scales span 1e-4 to 1e4.
   correlated,  ///< One common factor and a little noise.
   constant,    ///< All of a point's features are equal, so rounding errors do not average out.
+  drifting,    ///< The same, with five values whose long sums drift the furthest.
   sparse,      ///< Mostly zeros, and some zero vectors.
   binary,
   identical
 };
 
 inline constexpr std::array kAllData{
-    Data::uniform,  Data::offset, Data::clustered, Data::grouped,  Data::duplicated,
-    Data::outlier,  Data::tiny,   Data::huge,      Data::uneven,   Data::correlated,
-    Data::constant, Data::sparse, Data::binary,    Data::identical};
+    Data::uniform,  Data::offset,   Data::clustered, Data::grouped, Data::duplicated,
+    Data::outlier,  Data::tiny,     Data::huge,      Data::uneven,  Data::correlated,
+    Data::constant, Data::drifting, Data::sparse,    Data::binary,  Data::identical};
 
 std::string_view data_name(Data kind);
 

@@ -20,10 +20,12 @@ __device__ __forceinline__ auto dmma_operand(const DmmaStep* steps, int group) {
 }
 
 struct DmmaTile {
-  double c[2][4][4];
+  double c[32];  ///< Eight instructions' results: [m][n][4].
 
   /// Row slot 8·h + quad(), column slot 8·(i / 2) + 2·quad_lane() + i % 2.
-  __device__ __forceinline__ double& at(int h, int i) { return c[h / 2][i / 2][h % 2 * 2 + i % 2]; }
+  __device__ __forceinline__ double& at(int h, int i) {
+    return c[h / 2 * 16 + i / 2 * 4 + h % 2 * 2 + i % 2];
+  }
 
   template <class A, class B>
   __device__ __forceinline__ void add_step(A a, B b, int step) {
@@ -31,7 +33,7 @@ struct DmmaTile {
     for (int m = 0; m < 2; ++m) {
 #pragma unroll
       for (int n = 0; n < 4; ++n)
-        ptx::dmma_k4(c[m][n], a(step, 2 * m), a(step, 2 * m + 1), b(step, n));
+        ptx::dmma_k4(c + 16 * m + 4 * n, a(step, 2 * m), a(step, 2 * m + 1), b(step, n));
     }
   }
 
@@ -41,7 +43,7 @@ struct DmmaTile {
     for (int n = 0; n < 4; ++n) {
 #pragma unroll
       for (int m = 0; m < 2; ++m) {
-        ptx::dmma_k8(c[m][n], a(step, 2 * m), a(step, 2 * m + 1), a(step + 1, 2 * m),
+        ptx::dmma_k8(c + 16 * m + 4 * n, a(step, 2 * m), a(step, 2 * m + 1), a(step + 1, 2 * m),
                      a(step + 1, 2 * m + 1), b(step, n), b(step + 1, n));
       }
     }

@@ -93,11 +93,15 @@ __device__ __forceinline__ int busy_flat_warps(const Item& item) {
   return (item.row_end - item.row + kWarpgroupRows - 1) / kWarpgroupRows * 4;
 }
 
+/// A sum over chunks starts again after this many, which bounds its error at any dimension.
+inline constexpr int kSumChunks = 16;
+
 /// A kernel's tiles, for points that are packed in chunks of `Steps`.
 template <int Steps, bool Whole>
 Tiles<float> split_tiles(const Geometry& geometry, Entry<Launch<float>> entry, int rows,
                          int panels = 1) {
   const Index chunks = ceil_div(geometry.dim, Steps * kStepFeatures);
+  const Index additions = std::min<Index>(chunks, kSumChunks) - 1 + (chunks - 1) / kSumChunks;
   return {.entry = entry,
           .rows = rows,
           .panels = panels,
@@ -106,8 +110,8 @@ Tiles<float> split_tiles(const Geometry& geometry, Entry<Launch<float>> entry, i
           // Most coordinates come to at most 2⁹: float16 then has room for points 100 times further
           // out, and precision for those 1,000 times further in. 1 / scale² must be a normal float.
           .scale = std::ldexp(1.0, 8 - std::ilogb(std::clamp(geometry.reach, 0x1p-40, 0x1p50))),
-          // 4 roundings in the tensor cores, 2 in the norms, and the drift of the sum over chunks.
-          .rounding = (6 + 0.35 * static_cast<double>(chunks - 1)) * 0x1p-24};
+          // 4 roundings in the tensor cores, 2 in the norms, and those of the sum over chunks.
+          .rounding = static_cast<double>(6 + additions) * 0x1p-24};
 }
 
 /// Calls `make` with the number of steps that `dim` needs, as a constant.

@@ -2,6 +2,7 @@
 // through shared memory 64 features at a time, and each such chunk's product joins the total with
 // one rounding.
 #include "cuda/kernels/gram_f32.cuh"
+#include "cuda/kernels/long_sums.cuh"
 
 namespace pairsum::cuda {
 namespace {
@@ -44,7 +45,9 @@ __global__ void __launch_bounds__(kFedThreads, 1)
       Tile<float, 2, 4> tile(rows.first, column);
       const Weights weights(tile, launch, item);
       float totals[64] = {};
+      SetAside<float, 64> earlier;
       for (int chunk = 0; chunk < chunks; ++chunk, ++turn) {
+        if (chunk > 0 && chunk % kSumChunks == 0) earlier.take(totals, chunk == kSumChunks);
         const Stage& stage = stream.wait(turn);
         const ptx::Operand a(stage.rows.parts[0][0] + warp / 4 * kWarpgroupRows);
         const ptx::Operand b(&stage.columns);
@@ -57,6 +60,7 @@ __global__ void __launch_bounds__(kFedThreads, 1)
 #pragma unroll
         for (int i = 0; i < 64; ++i) totals[i] += dots[i];
       }
+      if (chunks > kSumChunks) earlier.give_back(totals);
       const float highest =
           rows.to_squares(tile, totals, OwnColumns<4>(other, 0), launch.gram_factor);
       repair<true>(tile, launch, item, highest, MarginLimits<float>{launch});

@@ -4,9 +4,12 @@
 // 2 slots in it for the product and about 9 for the root and the sums. Sixteen warps, each with a
 // 32 × 32 tile, keep it busy while some of them wait for shuffles or loads. Both panels stream
 // through shared memory 16 features at a time, which takes 16 bytes a clock from L2.
+#include <algorithm>
+
 #include "cuda/kernels/dmma_tile.cuh"
 #include "cuda/kernels/epilogue.cuh"
 #include "cuda/kernels/kernels.hpp"
+#include "cuda/kernels/long_sums.cuh"
 #include "cuda/kernels/margins.cuh"
 #include "cuda/kernels/pipeline.cuh"
 
@@ -17,6 +20,10 @@ constexpr int kThreads = 16 * kWarp;
 constexpr int kStageSteps = 4;
 constexpr int kStages = 6;
 constexpr int kAhead = 3;
+
+/// A sum starts again after this many features, which bounds its error at any dimension.
+constexpr int kSumFeatures = 1024;
+constexpr int kSumSteps = kSumFeatures / 4;
 
 struct Stage {
   DmmaStep rows[kStageSteps];
@@ -29,16 +36,18 @@ __global__ void pack(const Packing<double> packing) {
   const double* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
   auto* margins =
       reinterpret_cast<Margins<double>*>(packing.packed + Index{blockIdx.x} * packing.packed_bytes);
-  double norm = 0;
+  Norm sum;
   for (int feature = 0; feature < round_up(packing.dim, 4); ++feature) {
     const double x =
         feature < packing.dim ? exact[Index{feature} * kTile] - packing.centre[feature] : 0;
     dmma_element(reinterpret_cast<DmmaStep*>(margins + 1), slot_of(threadIdx.x), feature) = x;
-    norm = fma(x, x, norm);
+    sum.add(x);
   }
+  const double norm = sum.value();
   margins->set(norm / -2, limit_of(packing.rounding * norm, norm, packing.budget));
 }
 
+template <bool Long>
 __global__ void __launch_bounds__(kThreads, 1)
     gram_f64(const __grid_constant__ Launch<double> launch) {
   const Item item = launch.items[blockIdx.x];
@@ -85,7 +94,11 @@ __global__ void __launch_bounds__(kThreads, 1)
                                : next.highest_limits);
     }
 
+    [[maybe_unused]] SetAside<double, 32> earlier;
     for (int left = steps; left > 0; left -= kStageSteps, ++turn) {
+      if (Long && left < steps && (steps - left) % kSumSteps == 0) {
+        earlier.take(product.c, steps - left == kSumSteps);
+      }
       fetch(turn + kAhead);
       const Stage& stage = stream.wait(turn);
       const auto a = dmma_operand(stage.rows, row_group);
@@ -99,6 +112,7 @@ __global__ void __launch_bounds__(kThreads, 1)
       }
       stream.release(turn);
     }
+    if constexpr (Long) earlier.give_back(product.c);
 
 #pragma unroll
     for (int h = 0; h < 4; ++h) {
@@ -106,7 +120,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll
       for (int i = 0; i < 8; ++i) tile.at(0, h, i) = fma(product.at(h, i), -2.0, norm);
     }
-    repair<false>(tile, launch, item, highest, MarginLimits<double>{launch});
+    repair<Long>(tile, launch, item, highest, MarginLimits<double>{launch});
     finish(tile, Weights(tile, launch, item), launch, item);
   }
 }
@@ -114,13 +128,15 @@ __global__ void __launch_bounds__(kThreads, 1)
 }  // namespace
 
 Tiles<double> gram_f64_tiles(const Geometry& geometry) {
-  return {.entry = {gram_f64, kThreads, sizeof(Stream)},
+  const Index terms = std::min<Index>(geometry.dim, kSumFeatures) + geometry.dim / kSumFeatures;
+  return {.entry = {geometry.dim > kSumFeatures ? gram_f64<true> : gram_f64<false>, kThreads,
+                    sizeof(Stream)},
           .rows = kTile,
           .pack = {pack, kTile},
           .packed_bytes = static_cast<int>(sizeof(Margins<double>) +
                                            ceil_div(geometry.dim, 4) * sizeof(DmmaStep)),
-          // The norms and the dot product each drift by up to 0.35 roundings a feature.
-          .rounding = (0.7 * static_cast<double>(geometry.dim) + 6) * 0x1p-53};
+          // Each term rounds a partial sum that, in the square, is at most twice the norms.
+          .rounding = static_cast<double>(2 * terms + 6) * 0x1p-53};
 }
 
 }  // namespace pairsum::cuda

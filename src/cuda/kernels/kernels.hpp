@@ -18,7 +18,7 @@ Tiles<T> ring_tiles(const Geometry& geometry);
 
 /// cuBLAS adds up this many features in one call, which bounds the drift of its sums.
 template <class T>
-inline constexpr int kPortableDepth = sizeof(T) == 4 ? 256 : 1 << 20;
+inline constexpr int kPortableDepth = sizeof(T) == 4 ? 256 : 1024;
 
 /// The packed points are a row-major matrix, each row with spare room at its end.
 template <class T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/kernels/kernels.hpp"
+#include "cuda/kernels/long_sums.cuh"
 #include "cuda/kernels/repair.cuh"
 #include "cuda/kernels/warp_tiles.cuh"
 
@@ -41,12 +42,13 @@ __global__ void pack(const Packing<T> packing) {
   const T* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
   const int point_bytes = packing.packed_bytes / kTile;
   std::byte* point = packing.packed + (Index{blockIdx.x} * kTile + threadIdx.x) * point_bytes;
-  double norm = 0;
+  Norm sum;
   for (int feature = 0; feature < packing.dim; ++feature) {
     const auto x = static_cast<T>(exact[Index{feature} * kTile] - packing.centre[feature]);
     reinterpret_cast<T*>(point)[feature] = x;
-    norm = fma(double{x}, double{x}, norm);
+    sum.add(x);
   }
+  const double norm = sum.value();
   reinterpret_cast<Tail<T>*>(point + point_bytes)[-1] = {
       static_cast<T>(norm),
       static_cast<T>(limit_of(packing.rounding * norm, norm, packing.budget))};
@@ -85,14 +87,15 @@ __global__ void __launch_bounds__(kPlainThreads)
 template <class T>
 Tiles<T> portable_tiles(const Geometry& geometry) {
   const Index dim = geometry.dim;
-  // A sum drifts by up to 0.35 roundings a term. In float64 the norms drift as the products do.
+  // Float64 can afford the worst case of one rounding a term. Float32 allows for the drift of equal
+  // terms, since the worst case would have long points all recomputed.
   const auto terms =
       static_cast<double>(std::min<Index>(dim, kPortableDepth<T>) + dim / kPortableDepth<T>);
   return {.entry = {portable<T>, kPlainThreads},
           .rows = kPlainRows,
           .pack = {pack<T>, kTile},
           .packed_bytes = static_cast<int>(kTile * round_up((dim + 2) * sizeof(T), 16)),
-          .rounding = sizeof(T) == 4 ? (0.35 * terms + 6) * 0x1p-24 : (0.7 * terms + 6) * 0x1p-53};
+          .rounding = sizeof(T) == 4 ? (0.35 * terms + 6) * 0x1p-24 : (terms + 6) * 0x1p-53};
 }
 
 template Tiles<float> portable_tiles(const Geometry&);

@@ -9,8 +9,8 @@
 
 namespace pairsum::cuda {
 
-/// The limit for a point whose share of a square's error is at most `error`. Beyond half the norm
-/// the Gram form's partial sums are no larger than those of differences, which would gain nothing.
+/// The limit for a point whose share of a square's error is at most `error`. The kernels keep that
+/// error so small that a square above half the norms is within the tolerance, if not the budget.
 __device__ __forceinline__ double limit_of(double error, double norm, double budget) {
   return fmin(error / budget, norm / 2);
 }

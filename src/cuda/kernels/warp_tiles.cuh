@@ -1,4 +1,4 @@
-// The shape of the kernels that use no shared memory: 8 warps, each with a 32 × 32 tile.
+// The shape of the kernels that have no copy pipeline: 8 warps, each with a 32 × 32 tile.
 #pragma once
 
 #include "cuda/kernels/epilogue.cuh"

@@ -58,12 +58,12 @@ __device__ __forceinline__ void sum_features(T (&sums)[Rows * 8], const T* rows,
   }
 }
 
-/// The same over all features. `Long` costs registers, and keeps long sums from drifting.
+/// The same over all features. `Long` keeps long sums from drifting.
 template <bool Manhattan, bool Long, int Rows, int Ahead, class T>
 __device__ __forceinline__ void sum_differences(T (&sums)[Rows * 8], const T* rows,
                                                 const T* columns, int dim) {
   if constexpr (Long) {
-    double totals[Rows * 8];
+    volatile double totals[Rows * 8];  // In local memory: rarely touched, and registers are short.
     for (int first = 0; first < dim; first += kFeaturesPerSum) {
       sum_features<Manhattan, Rows, Ahead>(sums, rows, columns, first,
                                            min(dim, first + kFeaturesPerSum));

@@ -94,25 +94,34 @@ __global__ void __launch_bounds__(kThreads, 1)
                                : next.highest_limits);
     }
 
-    [[maybe_unused]] SetAside<double, 32> earlier;
-    for (int left = steps; left > 0; left -= kStageSteps, ++turn) {
-      if (Long && left < steps && (steps - left) % kSumSteps == 0) {
-        earlier.take(product.c, steps - left == kSumSteps);
-      }
-      fetch(turn + kAhead);
-      const Stage& stage = stream.wait(turn);
-      const auto a = dmma_operand(stage.rows, row_group);
-      const auto b = dmma_operand(stage.columns, column_group);
-      if (left >= kStageSteps) {
+    const auto add_steps = [&](int count) {
+      __builtin_assume(count > 0);
+      for (int left = count; left > 0; left -= kStageSteps, ++turn) {
+        fetch(turn + kAhead);
+        const Stage& stage = stream.wait(turn);
+        const auto a = dmma_operand(stage.rows, row_group);
+        const auto b = dmma_operand(stage.columns, column_group);
+        if (left >= kStageSteps) {
 #pragma unroll
-        for (int step = 0; step < kStageSteps; step += 2) product.add_two_steps(a, b, step);
-      } else {
+          for (int step = 0; step < kStageSteps; step += 2) product.add_two_steps(a, b, step);
+        } else {
 #pragma unroll 1
-        for (int step = 0; step < left; ++step) product.add_step(a, b, step);
+          for (int step = 0; step < left; ++step) product.add_step(a, b, step);
+        }
+        stream.release(turn);
       }
-      stream.release(turn);
+    };
+    if constexpr (Long) {
+      SetAside<double, 32> earlier;
+#pragma unroll 1
+      for (int left = steps; left > 0; left -= kSumSteps) {
+        add_steps(min(left, kSumSteps));
+        earlier.take(product.c, left == steps);
+      }
+      earlier.give_back(product.c);
+    } else {
+      add_steps(steps);
     }
-    if constexpr (Long) earlier.give_back(product.c);
 
 #pragma unroll
     for (int h = 0; h < 4; ++h) {

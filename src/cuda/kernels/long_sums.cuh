@@ -11,9 +11,10 @@ template <class T, int Count>
 class SetAside {
  public:
   __device__ __forceinline__ void take(T (&sums)[Count], bool first) {
+    if (!first) give_back(sums);
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      earlier_[i] = first ? sums[i] : earlier_[i] + sums[i];
+      earlier_[i] = sums[i];
       sums[i] = 0;
     }
   }

@@ -6,6 +6,7 @@
 #include <exception>
 #include <new>
 #include <optional>
+#include <system_error>
 
 #include "cli/command.hpp"
 #include "cli/session.hpp"
@@ -109,6 +110,13 @@ int launch_and_serve(const Request& request, const Stopwatch& since_start) {
     status = serve(request, launch, since_start);
   } catch (const std::bad_alloc&) {
     const Error error("out of host memory; give the job more, or make the problem smaller");
+    return launch.finish(kFailure, &error);
+  } catch (const std::system_error& cause) {
+    // That is all that a thread says when it cannot start.
+    const bool no_thread = cause.code() == std::errc::resource_unavailable_try_again;
+    const Error error(no_thread
+                          ? "cannot start a thread; give the job more memory, or raise its ulimit"
+                          : cause.what());
     return launch.finish(kFailure, &error);
   } catch (const std::exception& error) {
     return launch.finish(status_of(error), &error);

@@ -47,7 +47,7 @@ FlagGroup method_flags() {
            {"memory-limit", "SIZE", "The memory that one rank may use, such as 512M or 40G"},
            {"kernel", "NAME",
             "Force the code that computes: direct, tensor or portable on a GPU; direct or gram on "
-            "a CPU (default: auto)"}}};
+            "a CPU (auto by default)"}}};
 }
 
 FlagGroup launch_flags() {

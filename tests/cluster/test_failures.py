@@ -61,8 +61,8 @@ def test_a_slow_read_on_rank_0_is_waited_for(here):
 
 @cpu_only
 def test_a_rank_that_is_out_of_memory_is_named(here):
-    limit = '[ "$OMPI_COMM_WORLD_RANK" != 1 ] || ulimit -d 200000; exec "$@"'
-    large = ["bench", "--points", 300000, "--distribution", "replicated", *BACKEND]
+    limit = '[ "$OMPI_COMM_WORLD_RANK" != 1 ] || ulimit -d 500000; exec "$@"'
+    large = ["bench", "--points", 800000, "--distribution", "replicated", *BACKEND]
     result = here.run(*LAUNCHER, "sh", "-c", limit, "sh", PROGRAM, *large, status=None)
     assert result.returncode in (1, 2)
     [message] = errors_in(result.stderr)

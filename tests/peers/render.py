@@ -120,7 +120,8 @@ def plot(results: Results, path: Path) -> None:
         axes.yaxis.set_major_formatter("{x:,g}")
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Gpair/s")
-    figure.axes[0].legend(frameon=False, loc="lower left")
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, frameon=False, loc="outside lower center", ncols=len(labels))
     figure.suptitle(results.setups.get("pairsum", ""), parse_math=False)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 

@@ -7,17 +7,12 @@
 namespace pairsum::cuda {
 namespace {
 
-/// Repairs can make an item slower than its neighbours, and it must still end before they run out.
-/// With few features a repair costs little, so items can be longer.
-int parts_for(const Geometry& geometry) { return geometry.dim <= 32 ? 3 : 6; }
-
 template <class T>
 class FusedMethod final : public Method<T> {
  public:
   FusedMethod(const Tiles<T>& tiles, const Geometry& geometry, const Queue& queue)
       : entry_(tiles.entry),
-        shape_{tiles.rows, tiles.panels, prepare(tiles.entry, queue), Scratch::none,
-               parts_for(geometry)},
+        shape_{tiles.rows, tiles.panels, prepare(tiles.entry, queue)},
         item_bytes_(item_bytes(geometry)),
         queue_(queue),
         memory_(queue.stream) {}

@@ -8,6 +8,10 @@ namespace {
 /// Items of this many consecutive rows stream the same columns together.
 constexpr Index kBandItems = 12;
 
+/// An item takes at most this part of what one slot has left to do. Repairs can make an item
+/// several times slower than its neighbours, and it must still end before they run out.
+constexpr Index kPartsOfRemainder = 6;
+
 /// Items stay at least this long while there is work for every slot, to pay for starting them.
 constexpr Index kShortPanels = 6;
 
@@ -80,7 +84,7 @@ std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& sh
       for (Index column = task.columns.begin; column < task.columns.end;) {
         const Index share = left / shape.slots;
         const Index wanted =
-            std::max({share / shape.parts, std::min(share / 2, kShortPanels), Index{1}});
+            std::max({share / kPartsOfRemainder, std::min(share / 2, kShortPanels), Index{1}});
         const Index rest = panels_in({column, task.columns.end});
         const Index panels = round_up(ceil_div(rest, ceil_div(rest, wanted)), shape.panels);
         const Range columns{column, std::min(column + panels * kPanel, task.columns.end)};

@@ -23,8 +23,6 @@ struct ItemShape {
   int panels = 1;  ///< Items hold a multiple of this many, where they can.
   int slots = 1;   ///< Thread blocks that run at once.
   Scratch scratch = Scratch::none;
-  /// An item takes at most this part of what one slot has left to do.
-  int parts = 6;
 };
 
 /// The tasks as the fused kernels take them: without the columns that hold no label of the batch,

@@ -29,7 +29,7 @@ struct Stage {
   DmmaStep rows[kStageSteps];
   DmmaStep columns[kStageSteps];
 };
-using Stream = Pipeline<Stage, kStages, true>;
+using Stream = Pipeline<Stage, kStages>;
 
 /// A panel is its `Margins`, with each norm times -1/2, and then its steps.
 __global__ void pack(const Packing<double> packing) {

@@ -7,9 +7,7 @@
 
 namespace pairsum::cuda {
 
-/// A warp releases a stage through one lane, or with `EveryLane` through all. Both are correct, but
-/// where no `wgmma` lies between the reads and the release, racecheck can follow only the second.
-template <class Stage, int Stages, bool EveryLane = false>
+template <class Stage, int Stages>
 struct alignas(128) Pipeline {
   Stage stages[Stages];
   std::uint64_t full[Stages];
@@ -19,7 +17,7 @@ struct alignas(128) Pipeline {
   __device__ __forceinline__ void init(int consumer_warps) {
     for (int stage = 0; stage < Stages; ++stage) {
       ptx::barrier_init(&full[stage], 1);
-      ptx::barrier_init(&empty[stage], consumer_warps * (EveryLane ? kWarp : 1));
+      ptx::barrier_init(&empty[stage], consumer_warps);
     }
   }
 
@@ -46,7 +44,7 @@ struct alignas(128) Pipeline {
 
   __device__ __forceinline__ void release(unsigned turn) {
     __syncwarp();
-    if (EveryLane || lane() == 0) ptx::barrier_arrive(&empty[turn % Stages]);
+    if (lane() == 0) ptx::barrier_arrive(&empty[turn % Stages]);
   }
 };
 

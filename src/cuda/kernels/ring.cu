@@ -84,7 +84,7 @@ __global__ void __launch_bounds__(kWarps* kWarp) ring(const __grid_constant__ La
       others[0] = others[kWarp] = point;
       __syncwarp();
       T column_sum = 0;
-#pragma unroll(Euclidean && sizeof(T) == 4 ? (Dim <= 2 ? 8 : 4) : 1)
+#pragma unroll(Euclidean && sizeof(T) == 4 ? 4 : 1)
       for (int step = 0; step < kWarp; ++step) {
         const Point<T, Dim> other = others[step];
         T values[kOwn];

@@ -13,7 +13,7 @@ struct Weights {
   DmmaStep steps[kSteps];
 };
 using Stage = WideStage<double, Weights>;
-using Stream = Pipeline<Stage, 3, true>;
+using Stream = Pipeline<Stage, 3>;
 
 __global__ void pack(const WeightPacking<double> packing) {
   pack_weight_block<Weights>(packing, [](Weights& packed, int column, int source, double weight) {

@@ -155,6 +155,17 @@ TEST_P(Kernels, MoreTilesThanProcessors) {
   }
 }
 
+// A pipeline stage that is refilled too early spoils a few tiles among millions, which neither the
+// sampled reference nor compute-sanitizer sees. But it spoils different ones each time.
+TEST_P(Kernels, SameBitsUnderFullLoad) {
+  const Index n = on_gpu() ? 100'000 : 500;
+  const std::vector<Plan> repeats(3, {.symmetric = true});
+  for (const auto& [dim, columns] :
+       {std::pair<Index, Index>{16, 1}, {80, 1}, {80, 2}, {112, 2}, {140, 1}, {12, 40}}) {
+    check({Metric::euclidean, Data::uniform, dim, n, 0, 12'288}, {mixed(n, columns)}, repeats);
+  }
+}
+
 // Every path once, and small enough for compute-sanitizer.
 TEST_P(Kernels, Sanitize) {
   constexpr Index kPoints = 400;
@@ -166,6 +177,12 @@ TEST_P(Kernels, Sanitize) {
   }
   check({Metric::matern32, Data::duplicated, 100, 130, 5}, {mixed(130, 1)}, kRows);
   check({Metric::manhattan, Data::outlier, 20, 130}, {mixed(130, 1)}, kSymmetric);
+}
+
+// With so many sources, a GPU's blocks of threads refill the stages of their pipelines.
+TEST_P(Kernels, SanitizeLongRuns) {
+  const Index n = on_gpu() ? 220'000 : 3000;
+  check({Metric::euclidean, Data::uniform, 50, n, 5, 24'576}, {mixed(n, 1), mixed(n, 3)}, kRows);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Kernels, testing::Values(Precision::f64, Precision::f32),

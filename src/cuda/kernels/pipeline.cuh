@@ -17,7 +17,7 @@ struct alignas(128) Pipeline {
   __device__ __forceinline__ void init(int consumer_warps) {
     for (int stage = 0; stage < Stages; ++stage) {
       ptx::barrier_init(&full[stage], 1);
-      ptx::barrier_init(&empty[stage], consumer_warps);
+      ptx::barrier_init(&empty[stage], consumer_warps * kWarp);
     }
   }
 
@@ -39,12 +39,19 @@ struct alignas(128) Pipeline {
 
   __device__ __forceinline__ const Stage& wait(unsigned turn) {
     ptx::barrier_wait(&full[turn % Stages], turn / Stages & 1);
+    return stage(turn);
+  }
+
+  /// Between `wait` and `release`.
+  [[nodiscard]] __device__ __forceinline__ const Stage& stage(unsigned turn) const {
     return stages[turn % Stages];
   }
 
+  /// An arrival does not wait for earlier loads, and the copy engine does not queue behind them:
+  /// without the fence, a refill can overtake them. All lanes arrive, so racecheck can follow.
   __device__ __forceinline__ void release(unsigned turn) {
-    __syncwarp();
-    if (lane() == 0) ptx::barrier_arrive(&empty[turn % Stages]);
+    ptx::fence_async();
+    ptx::barrier_arrive(&empty[turn % Stages]);
   }
 };
 

@@ -45,7 +45,7 @@ __device__ __forceinline__ void barrier_wait(std::uint64_t* barrier, unsigned pa
       : "memory");
 }
 
-/// Makes this thread's writes to shared memory visible to the copy engine.
+/// Orders this thread's earlier accesses to shared memory before the copy engine's later ones.
 __device__ __forceinline__ void fence_async() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }

@@ -56,8 +56,26 @@ __device__ __forceinline__ void distances(T (&values)[kOwn], const Point<T, Dim>
   apply_formula<Math>(formula, values);
 }
 
+/// Left alone, the compiler saves registers for more warps than the Euclidean loop needs, and uses
+/// each root too soon after it has asked for it. These are the fastest limits on Hopper.
+struct Tuning {
+  int blocks = 0;  ///< On one multiprocessor. 0 leaves it to the compiler.
+  int unroll = 1;
+};
+
+constexpr Tuning tuning_for(bool single, int dim, bool euclidean) {
+  if (!euclidean) return {};
+  if (!single) return {.blocks = 2, .unroll = 2};
+  if (dim <= 2) return {.blocks = 5, .unroll = 2};
+  return {.blocks = dim <= 4 ? 4 : 3, .unroll = 4};
+}
+
 template <class T, int Dim, bool Euclidean>
-__global__ void __launch_bounds__(kWarps* kWarp) ring(const __grid_constant__ Launch<T> launch) {
+constexpr Tuning kTuning = tuning_for(sizeof(T) == 4, Dim, Euclidean);
+
+template <class T, int Dim, bool Euclidean>
+__global__ void __launch_bounds__(kWarps* kWarp, kTuning<T, Dim, Euclidean>.blocks)
+    ring(const __grid_constant__ Launch<T> launch) {
   __shared__ Point<T, Dim> shared[kWarps][2 * kWarp];
   const Item item = launch.items[blockIdx.x];
   const int warp = warp_index();
@@ -84,7 +102,7 @@ __global__ void __launch_bounds__(kWarps* kWarp) ring(const __grid_constant__ La
       others[0] = others[kWarp] = point;
       __syncwarp();
       T column_sum = 0;
-#pragma unroll(Euclidean && sizeof(T) == 4 ? 4 : 1)
+#pragma unroll(kTuning <T, Dim, Euclidean>.unroll)
       for (int step = 0; step < kWarp; ++step) {
         const Point<T, Dim> other = others[step];
         T values[kOwn];
@@ -100,9 +118,10 @@ __global__ void __launch_bounds__(kWarps* kWarp) ring(const __grid_constant__ La
       }
       if (mirrored) launch.sums.add(0, column, column_sum);
     }
+    const int first_row = ptx::opaque(item.row + lane());
 #pragma unroll
     for (int r = 0; r < kOwn; ++r) {
-      const int row = item.row + r * kWarp + lane();
+      const int row = first_row + r * kWarp;
       if (row < item.row_end) launch.sums.add(0, row, row_sums[r]);
     }
   }

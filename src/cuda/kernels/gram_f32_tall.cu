@@ -67,8 +67,9 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   const int half = warp / 4 % 2 * (kTile / 2);
   const int row = item.row + warp % 4 * kWarp;
 
+  const auto column_of = [&](int turn) { return first_column + turn * kTeams * kTile; };
   const auto fetch = [&](unsigned turn) {
-    const int column = first_column + turn * kTeams * kTile;
+    const int column = column_of(turn);
     if (warp % kTeamWarps == kTeamWarps - 1 && column < item.column_end) {
       stream.load(turn, packed_panel(launch, launch.columns, column));
     }
@@ -81,13 +82,25 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   // Each product takes every other 8 slots, so that a warp gets all of one group of 32.
   const ptx::Operand a(&shared.rows.wait(0), 16);
 
-  unsigned turn = 0;
-  for (int column = first_column; column < item.column_end; column += kTeams * kTile, ++turn) {
-    TallTile tile(rows.first, column + half);
-    Weights weights(tile, launch, item);
+  float sums[64];
+  float highest = 0;
+  const auto start_tile = [&](unsigned turn) {
     const Panel& panel = stream.wait(turn);
+    if constexpr (Steps == 1) {
+      // With one step, two instructions a pair for the norms would be a quarter of the work. So the
+      // tensor cores subtract from the norms: high·high first, which cancels exactly, and then the
+      // small products, whose truncation is at most 30 roundings of the square itself.
+      const OwnColumns<2> columns(panel.margins, half);
+      highest = rows.highest_limit + columns.highest_limit;
+      start_from_norms(sums, rows, columns, to_packed);
+    }
+  };
+
+  const auto finish_tile = [&](unsigned turn) {
+    TallTile tile(rows.first, column_of(turn) + half);
+    Weights weights(tile, launch, item);
+    const Panel& panel = stream.stage(turn);
     const ptx::Operand b(panel.chunk.parts[0][0] + half);
-    float sums[64];
     const auto multiply = [&](int row_part, int column_part, int step, bool add) {
 #pragma unroll
       for (int m = 0; m < 2; ++m) {
@@ -96,15 +109,8 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
       }
     };
 
-    float highest = 0;
+    shared.relay.take(warp / 4, turn);
     if constexpr (Steps == 1) {
-      // With one step, two instructions a pair for the norms would be a quarter of the work. So the
-      // tensor cores subtract from the norms: high·high first, which cancels exactly, and then the
-      // small products, whose truncation is at most 30 roundings of the square itself.
-      const OwnColumns<2> columns(panel.margins, half);
-      highest = rows.highest_limit + columns.highest_limit;
-      start_from_norms(sums, rows, columns, to_packed);
-      shared.relay.take(warp / 4, turn);
       ptx::wgmma_begin();
 #pragma unroll
       for (int parts = 0; parts < 4; ++parts) multiply(parts / 2, parts % 2, 0, true);
@@ -112,28 +118,38 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
       for_each_product<4, 2>(
           [&](int group, int h, int i, int index) { tile.at(group, h, i) = sums[index]; });
     } else {
-      shared.relay.take(warp / 4, turn);
       multiply_parts<Steps, Panel::kWhole>(sums, multiply);
       highest = rows.to_squares(tile, sums, OwnColumns<2>(panel.margins, half), launch.gram_factor);
     }
     stream.release(turn);
+    const bool suspect = any_below(tile.values, Steps == 1 ? highest * to_packed : highest);
     shared.relay.pass(warp / 4);
     fetch(turn + shared.kAhead);
-    if (row >= item.row_end) continue;
+    if (row >= item.row_end) return;
 
     if constexpr (Steps == 1) {
       // The Euclidean distance can stay in the packed units, if the weights make up for it.
-      if (launch.one_euclidean_column && is_mirrored(tile, item) &&
-          !any_below(tile.values, highest * to_packed)) {
+      if (launch.one_euclidean_column && is_mirrored(tile, item) && !suspect) {
         weights.scale(root_of_factor);
-        finish_euclidean(tile, weights, launch, item);
-        continue;
+        return finish_euclidean(tile, weights, launch, item);
       }
 #pragma unroll
       for (float& square : tile.values) square *= -launch.gram_factor;
     }
-    repair<false>(tile, launch, item, highest, MarginLimits<float>{launch});
+    if (__builtin_expect(suspect, 0)) {
+      repair_suspects<false>(tile, launch, item, MarginLimits<float>{launch});
+    }
     finish(tile, weights, launch, item);
+  };
+
+  // Each turn starts the next. Within one turn, the compiler would delay the sums' start until it
+  // holds the relay, while the other warpgroups wait.
+  if (first_column >= item.column_end) return;
+  start_tile(0);
+  for (unsigned turn = 0;;) {
+    finish_tile(turn);
+    if (column_of(++turn) >= item.column_end) return;
+    start_tile(turn);
   }
 }
 

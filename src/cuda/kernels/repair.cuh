@@ -125,12 +125,11 @@ __device__ __forceinline__ void recompute(Part<T>& squares, unsigned marks, int 
   }
 }
 
-/// `highest` bounds the sum of two limits over this lane's values. `limits.of_row(position)` is one
-/// point's limit, and `limits.of_columns(position)` those of 8.
+/// `limits.of_row(position)` is one point's limit, and `limits.of_columns(position)` those of 8.
 template <bool Long, class T, int Rows, int Groups, class Limits>
-__device__ __forceinline__ void repair(Tile<T, Rows, Groups>& tile, const Launch<T>& launch,
-                                       const Item& item, T highest, const Limits& limits) {
-  if (__builtin_expect(!any_below(tile.values, highest), 1)) return;
+__device__ __forceinline__ void repair_suspects(Tile<T, Rows, Groups>& tile,
+                                                const Launch<T>& launch, const Item& item,
+                                                const Limits& limits) {
   const unsigned suspect = suspect_parts(tile, limits);
   if (suspect == 0) return;
   // The tile waits in local memory, where it can be indexed, and lends the repair its registers.
@@ -150,6 +149,15 @@ __device__ __forceinline__ void repair(Tile<T, Rows, Groups>& tile, const Launch
   }
 #pragma unroll
   for (int i = 0; i < tile.kValues; ++i) tile.values[i] = parts[i / 16].at[i % 16];
+}
+
+/// The same after a quick look. `highest` bounds the sum of two limits over this lane's values.
+template <bool Long, class T, int Rows, int Groups, class Limits>
+__device__ __forceinline__ void repair(Tile<T, Rows, Groups>& tile, const Launch<T>& launch,
+                                       const Item& item, T highest, const Limits& limits) {
+  if (__builtin_expect(any_below(tile.values, highest), 0)) {
+    repair_suspects<Long>(tile, launch, item, limits);
+  }
 }
 
 }  // namespace pairsum::cuda

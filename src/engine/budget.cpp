@@ -24,7 +24,7 @@ Footprint::Footprint(const Device& device, const Shape& shape, Index block)
   const Index real_bytes = shape.precision == Precision::f32 ? 4 : 8;
   const Index rows = round_up(shape.targets > 0 ? shape.targets : shape.sources, kPanel);
   const Index staged = device.is_host() ? 0 : std::max(rows, shape.sources) * 8;
-  exact_panel_bytes_ = kPanel * shape.dim * real_bytes;
+  exact_panel_bytes_ = kPanel * (shape.dim + shape.spare_features) * real_bytes;
   // A sum is twice as wide as a weight.
   least_batch_bytes_ = (round_up(shape.sources, kPanel) + 2 * rows) * real_bytes + staged +
                        round_up(sizeof(Column), 256);

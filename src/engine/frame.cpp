@@ -9,29 +9,45 @@
 namespace pairsum::engine {
 namespace {
 
+constexpr std::string_view kNormalising = "normalising the points";
+
 /// A zero vector takes a feature of its own, which puts it at right angles to all other vectors.
-void normalise(const Team& team, std::span<PointSet> sets) {
+/// The points spread into their spare room from the end, so none is overwritten before it moves.
+void add_zero_feature(const Team& team, PointSet& set, const Buffer& flag, Index chunk_bytes) {
+  Device& device = *team.device;
+  const Index piece =
+      std::clamp<Index>(chunk_bytes / set.exact_bytes(kPanel), 1, set.padded() / kPanel) * kPanel;
+  const Buffer scratch = allocate_together(team, set.exact_bytes(piece), "the " + set.role);
+  for (Index first = round_up(set.held.size(), piece) - piece; first >= 0; first -= piece) {
+    const Index count = std::min(piece, set.held.size() - first);
+    device.copy(scratch.get(), set.reals().from(first * set.dim).data, set.exact_bytes(count));
+    run(device, NormalisePoints{.from = {scratch.get(), set.single},
+                                .to = set.reals().from(first * (set.dim + 1)),
+                                .count = count,
+                                .dim = set.dim,
+                                .to_dim = set.dim + 1,
+                                .found_zero = data_of<std::uint64_t>(flag)});
+    team.group->pulse(kNormalising);
+  }
+  device.wait();
+  ++set.dim;
+  --set.spare_features;
+}
+
+void normalise(const Team& team, std::span<PointSet> sets, Index chunk_bytes) {
   Device& device = *team.device;
   const Buffer flag = zeroed<std::uint64_t>(device, 1);
-  const auto normalise_into = [&](const PointSet& set, void* to, Index to_dim) {
-    run(device, NormalisePoints{set.reals(),
-                                {to, set.single},
-                                set.held.size(),
-                                set.dim,
-                                to_dim,
-                                data_of<std::uint64_t>(flag)});
-  };
-  for (const PointSet& set : sets) normalise_into(set, set.exact.get(), set.dim);
-  const std::int64_t found_zero = download<std::int64_t>(device, flag.get(), 1)[0];
-  if (greatest_of(team, found_zero, "normalising the points") == 0) return;
-  for (PointSet& set : sets) {
-    const Index bytes = set.exact_bytes(set.held.size()) / set.dim * (set.dim + 1);
-    Buffer wider = allocate_together(team, bytes, "the " + set.role);
-    normalise_into(set, wider.get(), set.dim + 1);
-    device.wait();
-    set.exact = std::move(wider);
-    ++set.dim;
+  for (const PointSet& set : sets) {
+    run(device, NormalisePoints{.from = set.reals(),
+                                .to = set.reals(),
+                                .count = set.held.size(),
+                                .dim = set.dim,
+                                .to_dim = set.dim,
+                                .found_zero = data_of<std::uint64_t>(flag)});
   }
+  const std::int64_t found_zero = download<std::int64_t>(device, flag.get(), 1)[0];
+  if (greatest_of(team, found_zero, kNormalising) == 0) return;
+  for (PointSet& set : sets) add_zero_feature(team, set, flag, chunk_bytes);
 }
 
 /// In long double, whose range holds the square of any difference of doubles.
@@ -46,9 +62,10 @@ std::vector<long double> side_lengths(const std::vector<Box>& boxes) {
 
 }  // namespace
 
-Frame fit_frame(const Team& team, std::span<PointSet> sets, std::vector<Box> boxes, Metric metric) {
+Frame fit_frame(const Team& team, std::span<PointSet> sets, std::vector<Box> boxes, Metric metric,
+                Index chunk_bytes) {
   if (metric == Metric::cosine) {
-    normalise(team, sets);
+    normalise(team, sets, chunk_bytes);
     for (std::size_t i = 0; i < sets.size(); ++i) boxes[i] = bound(team, sets[i]);
   }
   long double square = 0;

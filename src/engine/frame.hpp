@@ -17,8 +17,10 @@ struct Frame {
   std::optional<double> bandwidth{};  ///< In the input's units.
 };
 
-/// Collective. Transforms the loaded sets, whose boxes are given, in place.
-Frame fit_frame(const Team& team, std::span<PointSet> sets, std::vector<Box> boxes, Metric metric);
+/// Collective. Transforms the loaded sets, whose boxes are given, in place, with about
+/// `chunk_bytes` of scratch memory.
+Frame fit_frame(const Team& team, std::span<PointSet> sets, std::vector<Box> boxes, Metric metric,
+                Index chunk_bytes);
 
 /// The size, in the input's units, that the tolerance is relative to for two points at this
 /// `distance` in the frame.

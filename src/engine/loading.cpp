@@ -116,7 +116,8 @@ void compare_copies(const Team& team, const PointSet& set, std::int64_t read, st
 Box load(const Team& team, PointSet& set, const MatrixView& view, Index chunk_bytes,
          Timings& seconds) {
   const TraceRange trace("pairsum: load points");
-  set.exact = allocate_together(team, set.exact_bytes(set.held.size()), "the " + set.role);
+  const Index bytes = set.exact_bytes(set.held.size()) / set.dim * (set.dim + set.spare_features);
+  set.exact = allocate_together(team, bytes, "the " + set.role);
   set.order_on_device = upload(*team.device, set.order);
   const std::int64_t read = distribute(team, set, view, chunk_bytes, seconds);
   const Survey found = survey(team, set);

@@ -12,6 +12,7 @@ struct PointSet {
   std::string role{};  ///< "points" or "targets".
   Index count = 0;
   Index dim = 0;
+  Index spare_features = 0;  ///< `exact` has room for this many more.
   Index block = 0;
   bool single = false;
   bool sharded = false;

@@ -52,6 +52,7 @@ PointSet empty_set(const Team& team, std::string role, Index count, const Shape&
       .role = std::move(role),
       .count = count,
       .dim = shape.dim,
+      .spare_features = shape.spare_features,
       .block = block,
       .single = shape.precision == Precision::f32,
       .sharded = sharded,
@@ -114,7 +115,7 @@ Scene::Scene(Job::State& job, const Problem& problem)
     boxes.push_back(
         load(*team, sets[1], problem.targets.value_or(MatrixView{}), chunk_bytes, seconds));
   }
-  frame = fit_frame(*team, sets, std::move(boxes), options.metric);
+  frame = fit_frame(*team, sets, std::move(boxes), options.metric, chunk_bytes);
   if (!low_rank) {
     prepare_kernel(std::move(geometry), options.metric, bandwidth);
     footprint.add(*team, *kernel);

@@ -108,6 +108,7 @@ Shape agree_on_shape(const Team& team, const Problem& problem, const Options& op
     }
     check_groups(problem.groups, first.shape);
   });
+  first.shape.spare_features = options.metric == Metric::cosine ? 1 : 0;
   return first.shape;
 }
 

@@ -12,6 +12,7 @@ struct Shape {
   Index targets = 0;  ///< 0 if they are the sources.
   Index dim = 0;
   Precision precision = Precision::f64;  ///< Never `automatic`.
+  Index spare_features = 0;              ///< Room for those that `fit_frame` may add.
 };
 
 /// Collective.

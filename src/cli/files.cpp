@@ -24,21 +24,11 @@ bool same_file(const fs::path& a, const fs::path& b) {
   return !error && full == fs::weakly_canonical(fs::absolute(b, error), error);
 }
 
-// The file of FILE or FILE:NAME, where either part may hold colons.
-std::string file_of(const std::string& input) {
-  std::error_code error;
-  for (std::size_t end = input.size(); end > 0 && end != std::string::npos;
-       end = input.rfind(':', end - 1)) {
-    if (fs::exists(input.substr(0, end), error)) return input.substr(0, end);
-  }
-  return input;
-}
-
 void refuse_overwrites(const Arguments& arguments, const io::Request& request) {
   std::vector<std::pair<std::string, std::string>> taken;  // a file, and what it serves as
   for (const auto* input :
        {&request.points, &request.other_points, &request.alpha, &request.labels}) {
-    if (!input->empty()) taken.emplace_back(file_of(*input), "an input");
+    if (!input->empty()) taken.emplace_back(io::file_of(*input), "an input");
   }
   for (const std::string flag : {"output", "plot", "checkpoint"}) {
     if (!arguments.has(flag)) continue;

@@ -19,22 +19,31 @@ namespace {
 
 struct Location {
   std::string path;
+  std::string part;
   std::pair<dev_t, ino_t> identity;
 };
 
 /// The file is the longest start of FILE:NAME that exists, so either may hold colons.
-Location locate(Input& input) {
-  const std::string& name = input.name;
+std::optional<Location> find_file(const std::string& name) {
   for (std::size_t end = name.size(); end != std::string::npos && end > 0;
        end = name.rfind(':', end - 1)) {
     std::string path = name.substr(0, end);
     if (path == "-") path = "/dev/stdin";
     struct stat status {};
     if (stat(path.c_str(), &status) == 0) {
-      input.part = name.substr(std::min(end + 1, name.size()));
-      return {path, {status.st_dev, status.st_ino}};
+      return Location{
+          path, name.substr(std::min(end + 1, name.size())), {status.st_dev, status.st_ino}};
     }
     if (errno == EACCES) refuse(name, "cannot be read: permission denied");
+  }
+  return std::nullopt;
+}
+
+Location locate(Input& input) {
+  const std::string& name = input.name;
+  if (const std::optional<Location> location = find_file(name)) {
+    input.part = location->part;
+    return *location;
   }
   const bool bare_word = name.find_first_of("./:") == std::string::npos;
   refuse(name, "no such file; {}",
@@ -228,6 +237,11 @@ TableOptions parse_table_options(const std::string& header, const std::string& d
     }
   }
   return options;
+}
+
+std::string file_of(const std::string& input) {
+  const std::optional<Location> location = find_file(input);
+  return location ? location->path : input;
 }
 
 Inputs read_inputs(const Request& request) {

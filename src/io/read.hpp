@@ -52,6 +52,9 @@ struct Inputs {
   }
 };
 
+/// The file that FILE or FILE:NAME refers to, or all of `input` if there is none.
+std::string file_of(const std::string& input);
+
 /// Where `points.mapped`, other ranks get the same points at no cost from a request that has only
 /// `points`, `transpose` and `features`. The points' row names are in `Inputs::row_names`.
 Inputs read_inputs(const Request& request);

@@ -57,25 +57,23 @@ __device__ __forceinline__ void distances(T (&values)[kOwn], const Point<T, Dim>
 }
 
 /// Left alone, the compiler saves registers for more warps than the Euclidean loop needs, and uses
-/// each root too soon after it has asked for it. These are the fastest limits on Hopper.
+/// each root too soon after it has asked for it. These limits come from timings on Hopper.
 struct Tuning {
   int blocks = 0;  ///< On one multiprocessor. 0 leaves it to the compiler.
   int unroll = 1;
 };
 
-constexpr Tuning tuning_for(bool single, int dim, bool euclidean) {
+constexpr Tuning tuning_for(int real_bytes, int dim, bool euclidean) {
   if (!euclidean) return {};
-  if (!single) return {.blocks = 2, .unroll = 2};
+  if (real_bytes == 8) return {.blocks = 2, .unroll = 2};
   if (dim <= 2) return {.blocks = 5, .unroll = 2};
   return {.blocks = dim <= 4 ? 4 : 3, .unroll = 4};
 }
 
 template <class T, int Dim, bool Euclidean>
-constexpr Tuning kTuning = tuning_for(sizeof(T) == 4, Dim, Euclidean);
-
-template <class T, int Dim, bool Euclidean>
-__global__ void __launch_bounds__(kWarps* kWarp, kTuning<T, Dim, Euclidean>.blocks)
+__global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Euclidean).blocks)
     ring(const __grid_constant__ Launch<T> launch) {
+  constexpr int kUnroll = tuning_for(sizeof(T), Dim, Euclidean).unroll;
   __shared__ Point<T, Dim> shared[kWarps][2 * kWarp];
   const Item item = launch.items[blockIdx.x];
   const int warp = warp_index();
@@ -102,7 +100,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, kTuning<T, Dim, Euclidean>.bloc
       others[0] = others[kWarp] = point;
       __syncwarp();
       T column_sum = 0;
-#pragma unroll(kTuning <T, Dim, Euclidean>.unroll)
+#pragma unroll(kUnroll)
       for (int step = 0; step < kWarp; ++step) {
         const Point<T, Dim> other = others[step];
         T values[kOwn];

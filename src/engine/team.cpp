@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "comm/binding.hpp"
+#include "comm/launch.hpp"
 #include "comm/mpi_group.hpp"
 #include "comm/record.hpp"
 #include "comm/solo.hpp"
@@ -106,6 +107,12 @@ std::shared_ptr<Team> make_team(std::unique_ptr<comm::Group> group, const Contex
     team->collectives = connect(*team);
   });
   return team;
+}
+
+std::map<std::string, std::string> library_versions() {
+  std::map<std::string, std::string> versions = comm::library_versions();
+  versions.merge(cuda::library_versions());
+  return versions;
 }
 
 }  // namespace pairsum::engine

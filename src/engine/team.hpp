@@ -1,6 +1,7 @@
 // What a `Context` holds: this rank's device and its links to the other ranks.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -33,5 +34,8 @@ struct Team {
 
 /// Collective. Binds each rank of `group` to its device, and connects the devices.
 std::shared_ptr<Team> make_team(std::unique_ptr<comm::Group> group, const ContextOptions& options);
+
+/// Of MPI, NCCL and CUDA's parts, by name.
+std::map<std::string, std::string> library_versions();
 
 }  // namespace pairsum::engine

@@ -6,7 +6,6 @@
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
 #include "core/metric.hpp"
-#include "cuda/cuda.hpp"
 #include "engine/tools.hpp"
 
 namespace pairsum::cli {
@@ -124,11 +123,9 @@ ExitStatus run_devices(Session& session) {
     outcome.set("ranks", std::move(ranks));
     outcome.block(rank_table(session.team()) + '\n' + kernel_table(kernels) + '\n');
 
-    std::map<std::string, std::string> versions = comm::library_versions();
-    versions.merge(cuda::library_versions());
     Json libraries;
     Table table({"library", "version"}, 2);
-    for (const auto& [library, version] : versions) {
+    for (const auto& [library, version] : engine::library_versions()) {
       libraries.set(library, version);
       table.add({library, version});
     }

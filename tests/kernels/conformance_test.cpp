@@ -42,7 +42,7 @@ class Kernels : public KernelSuite {};
 
 TEST_P(Kernels, EveryDimension) {
   for (const Index dim :
-       {1, 2, 3, 4, 5, 8, 16, 17, 33, 50, 64, 65, 100, 128, 129, 256, 300, 1025}) {
+       {1, 2, 3, 4, 5, 8, 16, 17, 33, 50, 64, 65, 100, 128, 129, 150, 256, 300, 1025}) {
     const Index n = 257 + dim % 100;
     check({.dim = dim, .sources = n}, {mixed(n, 1), one_hot(n, 3)}, kEitherCredit);
     check({kMetrics.at(dim % kMetrics.size()), Data::duplicated, dim, n, 0, 384},

@@ -1,6 +1,6 @@
 // Float32 distances at any number of features, bound by the tensor cores. Both panels stream
 // through shared memory 64 features at a time, and each such chunk's product joins the total with
-// one rounding.
+// one rounding. Steps of the last chunk that hold only padding are neither copied nor multiplied.
 #include "cuda/kernels/gram_f32.cuh"
 #include "cuda/kernels/long_sums.cuh"
 
@@ -15,11 +15,33 @@ struct Stage {
 };
 using Stream = Pipeline<Stage, 3>;
 
+__device__ __forceinline__ void load_steps(Stream& stream, unsigned turn, const Chunk<kSteps>& rows,
+                                           const Chunk<kSteps>& columns, int steps) {
+  const int part_bytes = steps * (sizeof rows.parts[0] / kSteps);
+  Stage& stage = stream.fill(turn, 4 * part_bytes);
+#pragma unroll
+  for (int part = 0; part < 2; ++part) {
+    stream.copy(turn, stage.rows.parts[part], rows.parts[part], part_bytes);
+    stream.copy(turn, stage.columns.parts[part], columns.parts[part], part_bytes);
+  }
+}
+
+/// `multiply_parts` for a number of steps that is known only at run time.
+template <int Steps = kSteps, class Multiply>
+__device__ __forceinline__ void multiply_steps(float (&dots)[64], int steps, Multiply multiply) {
+  if constexpr (Steps > 1) {
+    if (steps < Steps) return multiply_steps<Steps - 1>(dots, steps, multiply);
+  }
+  multiply_parts<Steps, false>(dots, multiply);
+}
+
 __global__ void __launch_bounds__(kFedThreads, 1)
     gram_f32_long(const __grid_constant__ Launch<float> launch) {
   const Item item = launch.items[blockIdx.x];
   Stream& stream = open_shared<Stream>(busy_flat_warps(item));
   const int chunks = launch.packed_bytes / sizeof(Chunk<kSteps>);
+  const int steps = (launch.dim + kStepFeatures - 1) / kStepFeatures;
+  const auto steps_of = [&](int chunk) { return min(steps - chunk * kSteps, kSteps); };
   unsigned turn = 0;
 
   const auto produce = [&] {
@@ -28,10 +50,8 @@ __global__ void __launch_bounds__(kFedThreads, 1)
     };
     for (int column = item.column; column < item.column_end; column += kTile) {
       for (int chunk = 0; chunk < chunks; ++chunk, ++turn) {
-        Stage& stage = stream.fill(turn, sizeof(Stage));
-        stream.copy(turn, &stage.rows, chunks_at(launch.rows, item.row) + chunk, sizeof stage.rows);
-        stream.copy(turn, &stage.columns, chunks_at(launch.columns, column) + chunk,
-                    sizeof stage.columns);
+        load_steps(stream, turn, chunks_at(launch.rows, item.row)[chunk],
+                   chunks_at(launch.columns, column)[chunk], steps_of(chunk));
       }
     }
   };
@@ -52,10 +72,11 @@ __global__ void __launch_bounds__(kFedThreads, 1)
         const ptx::Operand a(stage.rows.parts[0][0] + warp / 4 * kWarpgroupRows);
         const ptx::Operand b(&stage.columns);
         float dots[64];
-        multiply_parts<kSteps, false>(dots, [&](int row_part, int column_part, int step, bool add) {
-          ptx::wgmma_f16(dots, a.step(row_part * kSteps + step),
-                         b.step(column_part * kSteps + step), add);
-        });
+        multiply_steps(dots, steps_of(chunk),
+                       [&](int row_part, int column_part, int step, bool add) {
+                         ptx::wgmma_f16(dots, a.step(row_part * kSteps + step),
+                                        b.step(column_part * kSteps + step), add);
+                       });
         stream.release(turn);
 #pragma unroll
         for (int i = 0; i < 64; ++i) totals[i] += dots[i];

@@ -27,6 +27,21 @@ void* Workspace::reserve_bytes(Index bytes) {
   return memory_.get();
 }
 
+const void* Workspace::upload_bytes(std::span<const std::byte> bytes) {
+  constexpr const char* kDoing = "copying a work list to the GPU";
+  sent_.reset();
+  outgoing_.assign(bytes.begin(), bytes.end());
+  void* copy = reserve_bytes(std::ssize(bytes));
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), kDoing);
+  sent_.reset(event);
+  cudaStream_t stream = memory_.get_deleter().stream;
+  check(cudaMemcpyAsync(copy, outgoing_.data(), bytes.size(), cudaMemcpyHostToDevice, stream),
+        kDoing);
+  check(cudaEventRecord(event, stream), kDoing);
+  return copy;
+}
+
 int prepare(const void* function, int threads, int shared_bytes, const Queue& queue) {
   check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
         "loading a GPU kernel");

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "cuda/kernels/launch.hpp"
 
@@ -17,6 +18,14 @@ struct DestroyStream {
   void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
 };
 using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
+
+/// Waits for the event first.
+struct FinishEvent {
+  void operator()(cudaEvent_t event) const {
+    cudaEventSynchronize(event);
+    cudaEventDestroy(event);
+  }
+};
 
 /// Where kernels are queued.
 struct Queue {
@@ -39,11 +48,7 @@ class Workspace {
   /// `values` may be changed as soon as this returns.
   template <class T>
   const T* upload(std::span<const T> values) {
-    T* copy = reserve<T>(std::ssize(values));
-    check(cudaMemcpyAsync(copy, values.data(), values.size_bytes(), cudaMemcpyHostToDevice,
-                          memory_.get_deleter().stream),
-          "copying a work list to the GPU");
-    return copy;
+    return static_cast<const T*>(upload_bytes(std::as_bytes(values)));
   }
 
  private:
@@ -53,9 +58,12 @@ class Workspace {
   };
 
   void* reserve_bytes(Index bytes);
+  const void* upload_bytes(std::span<const std::byte> bytes);
 
   std::unique_ptr<void, Free> memory_;
   Index bytes_ = 0;
+  std::vector<std::byte> outgoing_;  ///< CUDA may read it until `sent_`.
+  std::unique_ptr<CUevent_st, FinishEvent> sent_;
 };
 
 /// Grants a kernel its shared memory, and returns how many of its blocks the GPU runs at once.

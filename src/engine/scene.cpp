@@ -91,7 +91,7 @@ Scene::Scene(Job::State& job, const Problem& problem)
   grain = grain_for(std::max(shape.targets, shape.sources), !problem.groups.empty());
   const bool low_rank = has_low_rank(options) && problem.groups.empty() && !problem.slice;
   Geometry geometry{.precision = shape.precision,
-                    .dim = shape.dim,
+                    .dim = shape.dim + shape.spare_features,
                     .formula = formula_of(options.metric, 1),
                     .strip = grain.strip,
                     .kernel = options.kernel,

@@ -42,6 +42,11 @@ void print(std::string_view text) {
   }
 }
 
+void print_aside(std::string_view text) {
+  erase_bar();
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
 void note(std::string_view message) {
   // Later lines are indented, so that text from a file cannot pass for a message of its own.
   std::string text = "pairsum: ";

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cli/settings.hpp"
+#include "core/atomic_file.hpp"
 #include "core/element.hpp"
 #include "core/synthetic.hpp"
 #include "pairsum/error.hpp"
@@ -20,8 +21,12 @@ namespace fs = std::filesystem;
 bool same_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
   if (fs::exists(a, error)) return fs::equivalent(a, b, error);
-  const fs::path full = fs::weakly_canonical(fs::absolute(a, error), error);
-  return !error && full == fs::weakly_canonical(fs::absolute(b, error), error);
+  // A link may lead to a file that is yet to be written.
+  const auto full_name = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(follow_links(path), error), error);
+  };
+  const fs::path full = full_name(a);
+  return !error && full == full_name(b);
 }
 
 void refuse_overwrites(const Arguments& arguments, const io::Request& request) {
@@ -85,7 +90,7 @@ Files::Files(Session& session) {
 
 void Files::open(const Arguments& arguments, const io::Request& request) {
   refuse_overwrites(arguments, request);
-  if (arguments.has("json") && arguments.text("output") == "/dev/stdout") {
+  if (arguments.has("json") && streams_to_standard_output(arguments.text("output"))) {
     throw InputError("--json keeps stdout to itself; give --output the name of a file");
   }
   if (arguments.has("output")) output_.emplace(arguments.text("output"));

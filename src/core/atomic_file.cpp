@@ -20,21 +20,6 @@ std::string directory_of(const std::string& path) {
   return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
-/// The name at the end of a chain of links, which need not exist yet. Empty if the chain names an
-/// open descriptor: renaming over that file would detach it from whoever opened it.
-std::string follow_links(std::string path) {
-  constexpr int kMostLinks = 40;
-  for (int links = 0; links < kMostLinks; ++links) {
-    if (path.starts_with("/proc/") || path.starts_with("/dev/fd/")) return {};
-    std::string next(PATH_MAX, '\0');
-    const ssize_t size = readlink(path.c_str(), next.data(), next.size());
-    if (size <= 0) break;
-    next.resize(static_cast<std::size_t>(size));
-    path = next.front() == '/' ? next : directory_of(path).append(next);
-  }
-  return path;
-}
-
 bool is_standard_output(const std::string& path) {
   struct stat file {};
   struct stat output {};
@@ -68,6 +53,23 @@ void sync_directory(const std::string& path) {
 }
 
 }  // namespace
+
+std::string follow_links(std::string path) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks; ++links) {
+    if (path.starts_with("/proc/") || path.starts_with("/dev/fd/")) return {};
+    std::string next(PATH_MAX, '\0');
+    const ssize_t size = readlink(path.c_str(), next.data(), next.size());
+    if (size <= 0) break;
+    next.resize(static_cast<std::size_t>(size));
+    path = next.front() == '/' ? next : directory_of(path).append(next);
+  }
+  return path;
+}
+
+bool streams_to_standard_output(const std::string& path) {
+  return follow_links(path).empty() && is_standard_output(path);
+}
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   if (path_.empty()) throw InputError("cannot write a file whose name is empty");

@@ -7,6 +7,13 @@
 
 namespace pairsum {
 
+/// The name at the end of a chain of links, which need not exist yet. Empty if the chain names an
+/// open descriptor: renaming over that file would detach it from whoever opened it.
+std::string follow_links(std::string path);
+
+/// Whether it is a name such as /dev/stdout or /dev/fd/1.
+bool streams_to_standard_output(const std::string& path);
+
 /// Bytes go to a temporary in the target's directory, which `commit` syncs and renames over the
 /// target. Without a commit the target is untouched and no temporary remains.
 ///

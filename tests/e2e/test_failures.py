@@ -23,6 +23,7 @@ def files(in_empty_folder):
     np.save("nan.npy", x)
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:-9])
     Path("empty.npy").touch()
+    Path("dangling.npy").symlink_to("new.npy")
     Path("y.npy").write_text("earlier")
 
 
@@ -51,6 +52,8 @@ def test_help_and_version(pairsum):
         ("matvec x.npy --kernel fastest", "fastest"),
         ("matvec x.npy --kernel rbf", "--metric gaussian"),
         ("matvec x.npy -o /dev/stdout --json", "stdout"),
+        ("matvec x.npy -o /dev/fd/1 --json", "stdout"),
+        ("matvec x.npy -o dangling.npy --checkpoint new.npy", "both the checkpoint"),
         ("matvec x.npy -o=x.npy", "an input"),
         ("matvec x.npy --bandwidth 2", "--metric gaussian"),
         ("matvec x.npy --metric gaussian --bandwidth nan", "above 0"),
@@ -83,9 +86,12 @@ def test_help_and_version(pairsum):
     ],
 )
 def test_refusals_name_the_cause_and_touch_nothing(pairsum, words, expected):
-    before = {path: path.read_bytes() for path in Path().iterdir()}
+    def contents():
+        return {path: path.exists() and path.read_bytes() for path in Path().iterdir()}
+
+    before = contents()
     assert expected in pairsum.refusal(*words.split())
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    assert contents() == before
 
 
 @pytest.mark.parametrize("words", ["--unknown", "--alpha short.npy", "--targets nan.npy"])

@@ -16,21 +16,12 @@ using Point = std::vector<double>;
 /// Targets that share one reading of each source.
 constexpr Index kLargestGroup = 16;
 
-/// The engine scales before it narrows, so only float's precision applies and not its range.
-double with_float_precision(double value) {
-  const auto narrow = static_cast<float>(value);
-  if (value == 0 || std::isnormal(narrow)) return narrow;
-  int exponent = 0;
-  const double fraction = static_cast<float>(std::frexp(value, &exponent));
-  return std::ldexp(fraction, exponent);
-}
-
 void read_point(const MatrixView& view, Index row, Precision precision, Point& point) {
   const Elements elements(view);
   point.resize(view.columns);
   for (Index k = 0; k < view.columns; ++k) {
     const double value = elements(row, k);
-    point[k] = precision == Precision::f32 ? with_float_precision(value) : value;
+    point[k] = precision == Precision::f32 ? static_cast<float>(value) : value;
   }
 }
 

@@ -111,6 +111,20 @@ void compare_copies(const Team& team, const PointSet& set, std::int64_t read, st
   });
 }
 
+/// The last digit of a float of this size is near the smallest normal one.
+constexpr double kFloatTiny = 0x1p-102;
+
+void warn_of_underflow(const Team& team, const PointSet& set, const MatrixView& view,
+                       const Box& box) {
+  // A target may well be the origin.
+  if (!set.single || view.type != ElementType::f64 || set.role != "points") return;
+  if (std::max(std::ranges::max(box.high), -std::ranges::min(box.low)) >= kFloatTiny) return;
+  team.say(
+      fmt::format("warning: all values of {} are below {:.0e} in size, where float32 starts to "
+                  "round numbers to 0; use --precision f64 or rescale the data",
+                  name_of(view, set.role), kFloatTiny));
+}
+
 }  // namespace
 
 Box load(const Team& team, PointSet& set, const MatrixView& view, Index chunk_bytes,
@@ -126,6 +140,7 @@ Box load(const Team& team, PointSet& set, const MatrixView& view, Index chunk_by
                                    found.first_bad % set.dim));
   }
   compare_copies(team, set, read, found.checksum);
+  warn_of_underflow(team, set, view, found.box);
   return found.box;
 }
 

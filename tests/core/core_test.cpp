@@ -44,12 +44,13 @@ TEST(Reference, PutsZeroVectorsAtCosineDistanceOneFromOthers) {
   EXPECT_EQ(between({2, 2, {0.1, 0.7, 0.1, 0.7}}, Metric::cosine).value, 0);
 }
 
-TEST(Reference, RoundsToTheDigitsOfFloatButNotToItsRange) {
-  for (const double unit : {1.0, 0x1p500, 0x1p-500}) {
+TEST(Reference, RoundsPointsAsFloatHoldsThem) {
+  for (const double unit : {1.0, 0x1p100, 0x1p-100}) {
     const Table points{2, 1, {unit, unit * (1 + 0x1p-23 + 0x1p-30)}};
     EXPECT_EQ(between(points, Metric::euclidean, Precision::f32).value, unit * 0x1p-23);
     EXPECT_EQ(between(points, Metric::euclidean).value, unit * (0x1p-23 + 0x1p-30));
   }
+  EXPECT_EQ(between({2, 1, {0, 0x1.2p-149}}, Metric::euclidean, Precision::f32).value, 0x1p-149);
 }
 
 TEST(Reference, SumsChosenRowsOverChosenSources) {

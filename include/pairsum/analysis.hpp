@@ -1,7 +1,7 @@
 // Statistics that are products with D.
 //
 // Every call is collective and returns the same result on every rank. Rank 0's points and labels
-// count, and the other ranks may pass empty ones; all ranks pass the same options.
+// count, and the other ranks may pass `MatrixView{}` and `Labels{}`; all pass the same options.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "pairsum/context.hpp"
+#include "pairsum/error.hpp"
 #include "pairsum/export.hpp"
 #include "pairsum/matrix.hpp"
 #include "pairsum/options.hpp"

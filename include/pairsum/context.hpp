@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "pairsum/error.hpp"
 #include "pairsum/export.hpp"
 
 namespace pairsum {

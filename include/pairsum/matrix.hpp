@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 
 namespace pairsum {
@@ -12,12 +13,15 @@ enum class Memory { host, device };
 
 /// A matrix that the caller owns, with one point (or one row of alpha) per row.
 struct MatrixView {
+  /// Stands for the stride of a dense row-major array.
+  static constexpr std::int64_t kDense = std::numeric_limits<std::int64_t>::min();
+
   const void* data = nullptr;
   ElementType type = ElementType::f64;
   std::int64_t rows = 0;
   std::int64_t columns = 0;
-  std::int64_t row_stride = 0;     ///< In bytes. Any sign and alignment.
-  std::int64_t column_stride = 0;  ///< In bytes.
+  std::int64_t row_stride = kDense;     ///< In bytes. Any sign and alignment.
+  std::int64_t column_stride = kDense;  ///< In bytes.
   Memory memory = Memory::host;
   bool byte_swapped = false;  ///< The elements are in the other byte order.
   std::string name{};         ///< What messages call it, such as a file's name.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "pairsum/context.hpp"
+#include "pairsum/error.hpp"
 #include "pairsum/export.hpp"
 #include "pairsum/matrix.hpp"
 #include "pairsum/options.hpp"

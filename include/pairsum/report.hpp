@@ -30,7 +30,7 @@ struct Report {
   /// A bound on the absolute error that the accumulator adds to one sum.
   double accumulator_floor = 0;
   bool resumed = false;  ///< Part of the work came from a checkpoint.
-  Timings seconds{};
+  Timings timings{};
 };
 
 }  // namespace pairsum

@@ -9,6 +9,7 @@
 #include "analysis/groups.hpp"
 #include "analysis/permutation.hpp"
 #include "analysis/rows.hpp"
+#include "core/element.hpp"
 #include "engine/engine.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
@@ -76,7 +77,7 @@ class Comparer {
   Comparer(const Context& context, const MatrixView& points, Grouping grouping,
            const EnergyOptions& test, const Options& options)
       : team_(*engine::Team::of(context)),
-        points_(points),
+        points_(with_strides(points)),
         grouping_(std::move(grouping)),
         test_(test),
         options_(options),
@@ -85,7 +86,7 @@ class Comparer {
              fmt::format("energy permutations={} seed={} control={}", test.permutations,
                          test.permutations > 0 ? test.seed : 0,
                          test.control ? comparisons_.front().first : -1),
-             std::array{points, grouping_.view()}) {}
+             std::array{points_, grouping_.view()}) {}
 
   Energy run() && {
     job_.expect_pairs(pairs_of_points());
@@ -189,7 +190,7 @@ class Comparer {
   }
 
   engine::Team& team_;
-  const MatrixView& points_;
+  MatrixView points_;
   Grouping grouping_;
   const EnergyOptions& test_;
   const Options& options_;
@@ -224,7 +225,8 @@ Energy energy(const Context& context, const MatrixView& a, const MatrixView& b,
     std::vector<std::int64_t> labels;
     team.group->agree("pooling the samples", [&] {
       if (team.group->rank() != 0) return;
-      pooled = analysis::stack(*team.device, named(a, "sample A"), named(b, "sample B"));
+      pooled = analysis::stack(*team.device, named(with_strides(a), "sample A"),
+                               named(with_strides(b), "sample B"));
       labels.resize(a.rows, 0);
       labels.resize(a.rows + b.rows, 1);
     });

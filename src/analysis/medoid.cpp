@@ -243,10 +243,11 @@ Medoids medoid(const Context& context, const MatrixView& points, Labels labels,
     const Grouping grouping =
         analysis::share_grouping(*team.group, points, unlabelled ? Labels(one_group) : labels);
 
-    engine::Job job(context, options, "medoid", std::array{points, grouping.view()});
-    const std::vector<double> sums = own_sums(job, points, grouping);
+    const MatrixView view = with_strides(points);
+    engine::Job job(context, options, "medoid", std::array{view, grouping.view()});
+    const std::vector<double> sums = own_sums(job, view, grouping);
     Medoids result{.groups = grouping.groups, .report = job.finish()};
-    result.indices = Chooser(context, points, grouping, options, result.report).choose(sums);
+    result.indices = Chooser(context, view, grouping, options, result.report).choose(sums);
     for (const Index row : result.indices) result.sums.push_back(sums[row]);
     return result;
   });

@@ -5,6 +5,7 @@
 
 #include "analysis/entry.hpp"
 #include "analysis/groups.hpp"
+#include "core/element.hpp"
 #include "core/metric.hpp"
 #include "engine/engine.hpp"
 #include "pairsum/analysis.hpp"
@@ -69,10 +70,11 @@ Silhouette silhouette(const Context& context, const MatrixView& points, Labels l
         check(grouping, engine::name_of(points, "points"), options.metric);
     });
 
-    engine::Job job(context, options, "silhouette", std::array{points, grouping.view()});
+    const MatrixView view = with_strides(points);
+    engine::Job job(context, options, "silhouette", std::array{view, grouping.view()});
     const auto count = static_cast<double>(grouping.codes.size());
     job.expect_pairs(count * count);
-    engine::Engine engine(job, {.points = points, .groups = grouping.codes});
+    engine::Engine engine(job, {.points = view, .groups = grouping.codes});
     Silhouette result = summarise(grouping, engine.group_distances(job));
     result.report = job.finish();
     return result;

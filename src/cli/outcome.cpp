@@ -6,6 +6,7 @@
 #include "cli/run.hpp"
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
+#include "core/atomic_file.hpp"
 #include "core/metric.hpp"
 
 namespace pairsum::cli {
@@ -51,7 +52,7 @@ void Outcome::method(const Report& report) {
                    report.resumed ? ", resumed from the checkpoint" : ""));
   line("ranks", fmt::format("{} on {} ({})", context.ranks(), name_of(context.backend()),
                             session_.team().members.front().device.model));
-  timings(report.seconds);
+  timings(report.timings);
 }
 
 void Outcome::timings(const Timings& seconds) {
@@ -109,7 +110,11 @@ ExitStatus Outcome::print() {
   set("precision", name_of(single ? Precision::f32 : Precision::f64));
   set("seconds", session_.seconds());
   set("version", version());
-  cli::print(wants_json() ? json_.dump() + '\n' : text_);
+  if (streams_to_standard_output(session_.arguments().text("output"))) {
+    print_aside(text_);
+  } else {
+    cli::print(wants_json() ? json_.dump() + '\n' : text_);
+  }
   return failed_ ? kCheckFailed : kDone;
 }
 

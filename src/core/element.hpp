@@ -30,6 +30,14 @@ PAIRSUM_HD constexpr int element_bytes(ElementType type) {
   }
 }
 
+/// Replaces `MatrixView::kDense` by numbers. Every view from a caller of the library passes here.
+inline MatrixView with_strides(MatrixView view) {
+  const Index bytes = element_bytes(view.type);
+  if (view.column_stride == MatrixView::kDense) view.column_stride = bytes;
+  if (view.row_stride == MatrixView::kDense) view.row_stride = view.columns * view.column_stride;
+  return view;
+}
+
 /// The part of a `MatrixView` that can be passed to a GPU.
 class Elements {
  public:

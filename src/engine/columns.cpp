@@ -121,7 +121,7 @@ Entry Columns::compute_batch(Job::State& job, const Request& request, Index firs
   if (operations > (team_.device->is_host() ? 1e8 : 1e11)) {
     weights_.check(request.alpha, first, batch);
   }
-  job.report.seconds.broadcast += watch.seconds();
+  job.report.timings.broadcast += watch.seconds();
   multiply(job, request, batch, saved);
   return finish(job, request, first, batch);
 }
@@ -161,7 +161,7 @@ void Columns::multiply(Job::State& job, const Request& request, const ColumnArra
   }
   const Stopwatch watch;
   team_.collectives->allreduce(batch.sums.limbs, words, "adding the ranks' sums");
-  job.report.seconds.reduction += watch.seconds();
+  job.report.timings.reduction += watch.seconds();
 }
 
 Entry Columns::finish(Job::State& job, const Request& request, Index first,
@@ -182,7 +182,7 @@ Entry Columns::finish(Job::State& job, const Request& request, Index first,
                                    .weights = request.forms() ? batch.weights : Reals{}});
   const std::span<const Column> columns = weights_.check(request.alpha, first, batch);
   // A process alone has not waited for a short product until now.
-  (team_.group->size() == 1 ? job.computing_seconds : job.report.seconds.reduction) += watch.lap();
+  (team_.group->size() == 1 ? job.computing_seconds : job.report.timings.reduction) += watch.lap();
 
   Entry entry = summarise(job, columns);
   if (journals) {
@@ -192,7 +192,7 @@ Entry Columns::finish(Job::State& job, const Request& request, Index first,
   } else if (staged) {
     room_.staging().fetch(room_.dense(), rows, batch.count, y, request.alpha.columns);
   }
-  job.report.seconds.reduction += watch.seconds();
+  job.report.timings.reduction += watch.seconds();
   return entry;
 }
 

@@ -165,7 +165,7 @@ Entry GroupProduct::compute(Job::State& job, double pairs) {
                                "adding the ranks' sums");
   Entry entry{.floor = floor_for(largest), .values = results()};
   if (fold_ != Fold::chosen) check_floor(job, entry.values);
-  job.report.seconds.reduction += watch.seconds();
+  job.report.timings.reduction += watch.seconds();
   return entry;
 }
 

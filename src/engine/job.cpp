@@ -31,14 +31,14 @@ void Job::State::meet(std::span<std::int64_t> values, std::string_view what) {
   std::copy_n(times.end(), values.size(), values.begin());
   stop_agreed = stop_agreed || message[0] != 0;
   save_agreed = message[1] != 0;
-  note_times(report.seconds, times);
+  note_times(report.timings, times);
 }
 
 void Job::State::obey(const std::function<Snapshot()>& snapshot) {
   if (journal && (save_agreed || stop_agreed)) {
     const Stopwatch watch;
     journal->save(snapshot, stop_agreed);
-    report.seconds.checkpoints += watch.seconds();
+    report.timings.checkpoints += watch.seconds();
   }
   if (!stop_agreed) return;
   team->group->agree("stopping", [&] {
@@ -81,7 +81,7 @@ Job::Job(const Context& context, const Options& options, const std::string& iden
     const Stopwatch watch;
     state_->journal.emplace(*state_->team, options, identity, inputs, may_replace_checkpoint);
     state_->report.resumed = state_->journal->resumed();
-    state_->report.seconds.checkpoints += watch.seconds();
+    state_->report.timings.checkpoints += watch.seconds();
   });
 }
 
@@ -96,15 +96,15 @@ Report Job::finish() {
       const Stopwatch watch;
       if (job.journal) {
         job.journal->close();
-        job.report.seconds.checkpoints += watch.seconds();
+        job.report.timings.checkpoints += watch.seconds();
       }
       job.pairs_done = std::max(job.pairs_done, job.pairs_expected);
       job.tell_progress(0);
     });
   }
   if (job.team->group->size() == 1) {
-    job.report.seconds.computing = job.computing_seconds;
-    job.report.seconds.computing_fastest = job.computing_seconds;
+    job.report.timings.computing = job.computing_seconds;
+    job.report.timings.computing_fastest = job.computing_seconds;
   }
   return job.report;
 }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/element.hpp"
 #include "engine/job.hpp"
 #include "pairsum/error.hpp"
 
@@ -15,7 +16,7 @@ struct Operator::State {
     engine::Job job(context, set_up_options, identity, {});
     driver.emplace(job, problem);
     report = job.state().report;
-    set_up = report.seconds;
+    set_up = report.timings;
     if (options.checkpoint.empty()) return;
     // The views are gone by the time of a product, so its fingerprint takes their digests.
     const engine::Team& team = *engine::Team::of(context);
@@ -39,35 +40,39 @@ struct Operator::State {
 };
 
 Operator::Operator(const Context& context, const MatrixView& points, const Options& options)
-    : state_(std::make_unique<State>(context, engine::Problem{.points = points}, options)) {}
+    : state_(std::make_unique<State>(context, engine::Problem{.points = with_strides(points)},
+                                     options)) {}
 
 Operator::Operator(const Context& context, const MatrixView& targets, const MatrixView& points,
                    const Options& options)
-    : state_(std::make_unique<State>(context, engine::Problem{.points = points, .targets = targets},
-                                     options)) {}
+    : state_(std::make_unique<State>(
+          context,
+          engine::Problem{.points = with_strides(points), .targets = with_strides(targets)},
+          options)) {}
 
 Operator::Operator(Operator&&) noexcept = default;
 Operator& Operator::operator=(Operator&&) noexcept = default;
 Operator::~Operator() = default;
 
 double Operator::apply(const MatrixView& alpha, const Output& y) {
+  const MatrixView view = with_strides(alpha);
   State& state = *state_;
   // An unfinished product's checkpoint is never replaced by another's.
   const bool may_replace = std::exchange(state.finished_one, false);
-  engine::Job job(state.context, state.options, state.identity, {&alpha, 1}, may_replace);
+  engine::Job job(state.context, state.options, state.identity, {&view, 1}, may_replace);
   job.expect_pairs(static_cast<double>(targets()) * static_cast<double>(points()));
   double total = 0;
   try {
-    total = state.driver->apply(job, alpha, y);
+    total = state.driver->apply(job, view, y);
   } catch (const InputError&) {
     state.finished_one = may_replace;
     throw;
   }
   state.report = job.finish();
-  state.report.seconds.reading += state.set_up.reading;
-  state.report.seconds.broadcast += state.set_up.broadcast;
-  state.report.seconds.preparing += state.set_up.preparing;
-  state.report.seconds.checkpoints += state.set_up.checkpoints;
+  state.report.timings.reading += state.set_up.reading;
+  state.report.timings.broadcast += state.set_up.broadcast;
+  state.report.timings.preparing += state.set_up.preparing;
+  state.report.timings.checkpoints += state.set_up.checkpoints;
   state.finished_one = true;
   return total;
 }

@@ -82,7 +82,7 @@ Scene::Scene(Job::State& job, const Problem& problem)
     : team(job.team), memory_limit(job.options.memory_limit) {
   const TraceRange trace("pairsum: set up");
   const Stopwatch watch;
-  Timings& seconds = job.report.seconds;
+  Timings& seconds = job.report.timings;
   const double moving_before = seconds.reading + seconds.broadcast;
   const Options& options = job.options;
   const std::optional<double> bandwidth = problem.bandwidth ? problem.bandwidth : options.bandwidth;

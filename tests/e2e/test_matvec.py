@@ -45,6 +45,21 @@ def test_any_number_of_ranks_writes_the_same_bytes(pairsum):
     assert (result["points"], result["dim"], result["precision"]) == (1500, 40, "f64")
 
 
+def test_a_table_on_stdout_has_it_to_itself(pairsum):
+    save(x=np.array([0, 1, 10]))
+    done = pairsum.run("matvec", "x.npy", "-o", "/dev/stdout")
+    assert np.loadtxt(done.stdout.splitlines(), skiprows=1).tolist() == [11, 10, 19]
+    assert "total" in done.stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("scale", "warns"), [(1e-30, False), (1e-42, True)])
+def test_points_too_small_for_float32(pairsum, scale, warns):
+    save(x=random(50, 20) * scale)
+    done = pairsum.run("matvec", "x.npy", "--precision", "f32", "--verify")
+    assert ("all values of x.npy are below" in done.stderr) == warns
+
+
 def test_three_points_on_eight_ranks(pairsum):
     save(x=np.array([0, 1, 10]))
     pairsum.run("matvec", "x.npy", "-o", "y.npy", ranks=8)

@@ -87,6 +87,15 @@ TEST(Input, MayHaveAnyTypeAndStride) {
   EXPECT_EQ(Operator(world(), alpha).report().precision, Precision::f32);
 }
 
+TEST(Input, IsDenseUnlessItHasStrides) {
+  const std::vector<std::int16_t> points{0, 0, 3, 4, 6, 8};
+  const std::vector<float> alpha{1, 10, 100};
+  const MatrixView view{.data = points.data(), .type = ElementType::i16, .rows = 3, .columns = 2};
+  const MatrixView weights{.data = alpha.data(), .type = ElementType::f32, .rows = 3, .columns = 1};
+  EXPECT_NEAR(Operator(world(), view).apply(weights, {}), 1615, 1e-9);
+  EXPECT_NEAR(Operator(world(), view, view).apply(weights, {}), 1615, 1e-9);
+}
+
 TEST(Large, InputsMayTakeManyChunks) {
   const Inputs inputs{make_points(Data::uniform, 3, 2), make_alpha(3, 700),
                       make_points(Data::uniform, 4000, 2)};

@@ -183,7 +183,7 @@ Measurement measure(const Session& session, const Plan& plan, const Generated& d
   const Stopwatch warming;
   const double estimate = warm_up(*session.team().group, [&] { return timed_run(setup_job); });
   result.warm_up_seconds = warming.seconds();
-  const Timings before = setup_job.finish().seconds;
+  const Timings before = setup_job.finish().timings;
 
   const Index runs = plan.runs.value_or(
       static_cast<Index>(std::clamp<double>(kDefaultSeconds / estimate, 3, kDefaultRuns)));
@@ -191,9 +191,9 @@ Measurement measure(const Session& session, const Plan& plan, const Generated& d
   for (Index run = 0; run < runs; ++run) result.runs.push_back(timed_run(job));
   std::sort(result.runs.begin(), result.runs.end());
   result.report = job.finish();
-  result.report.seconds.reading += before.reading;
-  result.report.seconds.preparing += before.preparing;
-  result.report.seconds.broadcast += before.broadcast;
+  result.report.timings.reading += before.reading;
+  result.report.timings.preparing += before.preparing;
+  result.report.timings.broadcast += before.broadcast;
   return result;
 }
 

@@ -54,9 +54,7 @@ void note(std::string_view message) {
     text += printable(message.substr(0, end)) + "\n  ";
     message.remove_prefix(end + 1);
   }
-  text += printable(message) + '\n';
-  erase_bar();
-  std::fputs(text.c_str(), stderr);
+  print_aside(text + printable(message) + '\n');
 }
 
 std::string progress_text(const Progress& progress) {

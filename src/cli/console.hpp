@@ -12,7 +12,7 @@ namespace pairsum::cli {
 /// Throws `Error` if stdout does not take it.
 void print(std::string_view text);
 
-/// Writes on stderr, for a summary when stdout carries the data.
+/// Writes on stderr as it is, such as a summary when stdout carries the data.
 void print_aside(std::string_view text);
 
 /// Writes "pairsum: message" on stderr. Any thread may call it.

@@ -12,7 +12,7 @@
 #include "cli/session.hpp"
 #include "cli/settings.hpp"
 #include "cli/stop.hpp"
-#include "comm/launch.hpp"
+#include "comm/launch/lifetime.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cli {

@@ -7,7 +7,7 @@
 #include "analysis/verify.hpp"
 #include "cli/arguments.hpp"
 #include "cli/console.hpp"
-#include "comm/launch.hpp"
+#include "comm/launch/lifetime.hpp"
 #include "engine/team.hpp"
 #include "pairsum/context.hpp"
 #include "pairsum/options.hpp"

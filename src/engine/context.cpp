@@ -1,6 +1,6 @@
 #include "pairsum/context.hpp"
 
-#include "comm/mpi_group.hpp"
+#include "comm/mpi/group.hpp"
 #include "comm/solo.hpp"
 #include "engine/team.hpp"
 #include "pairsum/error.hpp"

@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "comm/binding.hpp"
-#include "comm/launch.hpp"
-#include "comm/mpi_group.hpp"
+#include "comm/launch/binding.hpp"
+#include "comm/launch/lifetime.hpp"
+#include "comm/mpi/collectives.hpp"
+#include "comm/mpi/group.hpp"
+#include "comm/nccl/collectives.hpp"
 #include "comm/record.hpp"
 #include "comm/solo.hpp"
-#include "comm/transports.hpp"
 #include "cpu/cpu.hpp"
 #include "cuda/cuda.hpp"
 

@@ -1,5 +1,5 @@
 // What a process decides from its surroundings: devices, threads, and whether it was launched well.
-#include "comm/binding.hpp"
+#include "comm/launch/binding.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 #include <map>
 #include <numeric>
 
-#include "comm/launcher.hpp"
+#include "comm/launch/environment.hpp"
 #include "throws.hpp"
 
 namespace pairsum::comm {
@@ -153,14 +153,14 @@ TEST(Host, FindsTheTightestQuotaOfEitherCgroupVersion) {
   EXPECT_EQ(quota_of({}).cpus, 0);
 }
 
-Launcher launched_with(const std::map<std::string, std::string>& variables) {
+LaunchEnvironment launched_with(const std::map<std::string, std::string>& variables) {
   clearenv();
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-  return Launcher::from_environment();
+  return LaunchEnvironment::read();
 }
 
 TEST(Launcher, ShellsInsideAnAllocationRunAlone) {
-  for (const Launcher& shell :
+  for (const LaunchEnvironment& shell :
        {launched_with({}), launched_with({{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}}),
         launched_with({{"SLURM_STEP_ID", "4294967290"}, {"SLURM_STEP_NUM_TASKS", "8"}}),
         launched_with({{"SLURM_STEP_ID", "0"},
@@ -173,22 +173,22 @@ TEST(Launcher, ShellsInsideAnAllocationRunAlone) {
 }
 
 TEST(Launcher, TheTaskCountMustMatchTheRanks) {
-  const Launcher srun = launched_with({{"SLURM_STEP_ID", "2"},
-                                       {"SLURM_STEP_NUM_TASKS", "8"},
-                                       {"SLURM_PROCID", "5"},
-                                       {"PMIX_RANK", "5"}});
+  const LaunchEnvironment srun = launched_with({{"SLURM_STEP_ID", "2"},
+                                                {"SLURM_STEP_NUM_TASKS", "8"},
+                                                {"SLURM_PROCID", "5"},
+                                                {"PMIX_RANK", "5"}});
   EXPECT_TRUE(srun.needs_mpi());
   EXPECT_EQ(srun.task, 5);
   EXPECT_NO_THROW(srun.check(8));
   EXPECT_TRUE(throws<InputError>([&] { srun.check(1); }, {"srun started 8 tasks", "--mpi=pmix"}));
 
-  const Launcher mpirun = launched_with(
+  const LaunchEnvironment mpirun = launched_with(
       {{"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}, {"OMPI_COMM_WORLD_SIZE", "8"}});
   EXPECT_NO_THROW(mpirun.check(8));
 }
 
 TEST(Launcher, TheExpectedCountMustMatchTheRanks) {
-  const Launcher alone = launched_with({{"PAIRSUM_EXPECT_RANKS", "8"}});
+  const LaunchEnvironment alone = launched_with({{"PAIRSUM_EXPECT_RANKS", "8"}});
   EXPECT_NO_THROW(alone.check(8));
   EXPECT_TRUE(throws<InputError>([&] { alone.check(1); }, {"is 8", "has 1 rank."}));
   EXPECT_TRUE(throws<InputError>(

@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include "comm/mpi_group.hpp"
+#include "comm/mpi/group.hpp"
 #include "engine/team.hpp"
 #include "support/backend.hpp"
 #include "support/mpi_main.hpp"

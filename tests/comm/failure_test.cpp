@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "comm/host.hpp"
-#include "comm/mpi_group.hpp"
+#include "comm/launch/host.hpp"
+#include "comm/mpi/group.hpp"
 #include "engine/team.hpp"
 #include "support/mpi_main.hpp"
 #include "throws.hpp"

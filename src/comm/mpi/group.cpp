@@ -1,4 +1,4 @@
-#include "comm/mpi_group.hpp"
+#include "comm/mpi/group.hpp"
 
 #include <algorithm>
 #include <array>

@@ -17,9 +17,9 @@
 #include <string_view>
 #include <thread>
 
-#include "comm/communicator.hpp"
 #include "comm/failure.hpp"
-#include "comm/mailbox.hpp"
+#include "comm/liveness/mailbox.hpp"
+#include "comm/mpi/communicator.hpp"
 
 namespace pairsum::comm {
 

@@ -1,4 +1,4 @@
-// The collectives of two or more ranks. The group and the device must outlive them.
+// The collectives of two or more GPUs. A build without CUDA links absent.cpp instead.
 #pragma once
 
 #include <memory>
@@ -12,10 +12,7 @@ namespace pairsum::comm {
 
 class MpiGroup;
 
-/// For a device whose memory is the host's.
-std::unique_ptr<Collectives> mpi_collectives(MpiGroup& group, Device& device);
-
-/// Collective. A build without CUDA links nccl_absent.cpp instead of nccl_collectives.cpp.
+/// Collective. The group and the device must outlive the result.
 std::unique_ptr<Collectives> nccl_collectives(MpiGroup& group, Device& device);
 
 /// Empty in a build without CUDA.

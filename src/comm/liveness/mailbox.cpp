@@ -1,4 +1,4 @@
-#include "comm/mailbox.hpp"
+#include "comm/liveness/mailbox.hpp"
 
 #include <cstddef>
 

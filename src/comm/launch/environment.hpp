@@ -6,13 +6,13 @@
 
 namespace pairsum::comm {
 
-struct Launcher {
-  std::string name{};          ///< Empty if the process was started directly.
+struct LaunchEnvironment {
+  std::string launcher{};      ///< Empty if the process was started directly.
   std::optional<int> tasks{};  ///< How many processes it started, if it says.
   int task = 0;                ///< Which of them this is.
   bool serves_mpi = false;     ///< MPI can find the other processes through it.
 
-  static Launcher from_environment();
+  static LaunchEnvironment read();
 
   [[nodiscard]] bool needs_mpi() const { return serves_mpi && tasks != 1; }
 

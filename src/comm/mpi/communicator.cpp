@@ -1,10 +1,10 @@
-#include "comm/communicator.hpp"
+#include "comm/mpi/communicator.hpp"
 
 #include <fmt/format.h>
 
 #include <array>
 
-#include "comm/host.hpp"
+#include "comm/launch/host.hpp"
 #include "comm/waiting.hpp"
 #include "pairsum/error.hpp"
 
@@ -12,7 +12,7 @@ namespace pairsum::comm {
 namespace {
 
 // No heartbeats flow yet, so a late rank looks like a dead one and cannot be named.
-void meet(MPI_Request& request, std::shared_ptr<void> memory, double timeout_seconds) {
+void await_arrival(MPI_Request& request, std::shared_ptr<void> memory, double timeout_seconds) {
   if (poll_until([&] { return completed(request); }, timeout_seconds)) return;
   keep_forever(std::move(memory));
   throw Error(fmt::format(
@@ -41,7 +41,7 @@ Communicator::Communicator(MPI_Comm original, double timeout_seconds)
     : handle_(std::make_shared<MPI_Comm>(MPI_COMM_NULL)) {
   MPI_Request request = MPI_REQUEST_NULL;
   check_mpi(MPI_Comm_idup(original, handle_.get(), &request));
-  meet(request, handle_, timeout_seconds);
+  await_arrival(request, handle_, timeout_seconds);
   MPI_Comm_set_errhandler(get(), MPI_ERRORS_RETURN);
   MPI_Comm_rank(get(), &rank_);
   MPI_Comm_size(get(), &size_);
@@ -66,7 +66,7 @@ Roster Roster::gather(Communicator& communicator, double timeout_seconds) {
   try {
     check_mpi(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, entries->data(), sizeof(Entry), MPI_BYTE,
                              communicator.get(), &request));
-    meet(request, entries, timeout_seconds);
+    await_arrival(request, entries, timeout_seconds);
   } catch (const Error&) {
     communicator.abandon();
     throw;

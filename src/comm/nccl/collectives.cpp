@@ -1,11 +1,12 @@
+#include "comm/nccl/collectives.hpp"
+
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <type_traits>
 
-#include "comm/nccl_communicator.hpp"
-#include "comm/transports.hpp"
+#include "comm/nccl/communicator.hpp"
 
 namespace pairsum::comm {
 namespace {

@@ -1,4 +1,4 @@
-#include "comm/launch.hpp"
+#include "comm/launch/lifetime.hpp"
 
 #include <fmt/format.h>
 
@@ -10,11 +10,11 @@
 #include <cstdlib>
 #include <utility>
 
-#include "comm/alarms.hpp"
-#include "comm/host.hpp"
-#include "comm/launcher.hpp"
-#include "comm/mpi_group.hpp"
-#include "comm/transports.hpp"
+#include "comm/launch/environment.hpp"
+#include "comm/launch/host.hpp"
+#include "comm/liveness/alarms.hpp"
+#include "comm/mpi/group.hpp"
+#include "comm/nccl/collectives.hpp"
 
 namespace pairsum::comm {
 namespace {
@@ -50,7 +50,7 @@ void sleep_for(double seconds) { std::this_thread::sleep_for(Seconds(seconds)); 
 struct Launch::State {
   double runtime_seconds = 0;
   Reporter report{};
-  Launcher launcher = Launcher::from_environment();
+  LaunchEnvironment environment = LaunchEnvironment::read();
   bool mpi_running = false;
   int rank = 0;
   int size = 1;
@@ -60,7 +60,7 @@ struct Launch::State {
   std::optional<LastWords> last_words{};
 
   // Ranks that cannot talk act in turn, so that the first live one's exit ends the others.
-  [[nodiscard]] double turn() const { return 2.0 * std::min(launcher.task, 2); }
+  [[nodiscard]] double turn() const { return 2.0 * std::min(environment.task, 2); }
 
   void start(double timeout_seconds);
   void on_failure(const Failure& failure, bool found_here) const;
@@ -73,7 +73,7 @@ void Launch::State::start(double timeout_seconds) {
     report(kRunTimeFailure,
            fmt::format("not every rank arrived within {:g} s while rank {} on {} was starting MPI. "
                        "Check that every host runs and can be reached, or raise --timeout",
-                       runtime_seconds, launcher.task, host_name()));
+                       runtime_seconds, environment.task, host_name()));
     exit_now(kRunTimeFailure);
   });
   int thread_level = 0;
@@ -153,7 +153,7 @@ Launch::Launch(double timeout_seconds, Reporter report) : state_(std::make_uniqu
   if (!(timeout_seconds > 0)) timeout_seconds = kLeastRuntimeSeconds;
   state_->runtime_seconds = std::max(timeout_seconds, kLeastRuntimeSeconds);
   state_->report = std::move(report);
-  if (state_->launcher.needs_mpi()) state_->start(timeout_seconds);
+  if (state_->environment.needs_mpi()) state_->start(timeout_seconds);
 }
 
 Launch::~Launch() {
@@ -168,17 +168,17 @@ std::optional<MPI_Comm> Launch::communicator() const {
 
 int Launch::rank() const { return state_->rank; }
 int Launch::size() const { return state_->size; }
-void Launch::check() const { state_->launcher.check(state_->size); }
+void Launch::check() const { state_->environment.check(state_->size); }
 
 int Launch::finish(int status, const std::exception* error) {
   const bool alone = !state_->group;
   if (!alone) status = state_->agree_on_outcome(status, error);
   state_->last_words.reset();
   // The first rank to exit with a failure has the rest terminated, which would hide their status.
-  if (status != 0 && !state_->launcher.name.empty()) std::signal(SIGTERM, SIG_IGN);
+  if (status != 0 && !state_->environment.launcher.empty()) std::signal(SIGTERM, SIG_IGN);
   if (alone && error != nullptr) {
     // After a wrong launch, another task's exit could end task 0 before it has spoken.
-    if (state_->launcher.task == 0) {
+    if (state_->environment.task == 0) {
       state_->report(status, error->what());
     } else {
       sleep_for(1);

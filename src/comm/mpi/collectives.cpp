@@ -1,9 +1,10 @@
+#include "comm/mpi/collectives.hpp"
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
-#include "comm/mpi_group.hpp"
-#include "comm/transports.hpp"
+#include "comm/mpi/group.hpp"
 
 namespace pairsum::comm {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "comm/host.hpp"
+#include "comm/launch/host.hpp"
 #include "pairsum/context.hpp"
 
 namespace pairsum::comm {

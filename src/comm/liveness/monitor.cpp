@@ -1,4 +1,4 @@
-#include "comm/monitor.hpp"
+#include "comm/liveness/monitor.hpp"
 
 #include <fmt/format.h>
 

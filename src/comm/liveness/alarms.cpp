@@ -1,4 +1,4 @@
-#include "comm/alarms.hpp"
+#include "comm/liveness/alarms.hpp"
 
 #include <semaphore.h>
 

@@ -1,4 +1,4 @@
-#include "comm/nccl_communicator.hpp"
+#include "comm/nccl/communicator.hpp"
 
 #include <fmt/format.h>
 

@@ -7,7 +7,7 @@
 #include <future>
 #include <mutex>
 
-#include "comm/mpi_group.hpp"
+#include "comm/mpi/group.hpp"
 
 namespace pairsum::comm {
 

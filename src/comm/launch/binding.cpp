@@ -1,4 +1,4 @@
-#include "comm/binding.hpp"
+#include "comm/launch/binding.hpp"
 
 #include <fmt/format.h>
 

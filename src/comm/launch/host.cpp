@@ -1,4 +1,4 @@
-#include "comm/host.hpp"
+#include "comm/launch/host.hpp"
 
 #include <omp.h>
 #include <sched.h>

@@ -7,8 +7,8 @@
 #include <memory>
 #include <optional>
 
-#include "comm/communicator.hpp"
 #include "comm/failure.hpp"
+#include "comm/mpi/communicator.hpp"
 
 namespace pairsum::comm {
 

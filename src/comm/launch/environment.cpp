@@ -1,11 +1,11 @@
-#include "comm/launcher.hpp"
+#include "comm/launch/environment.hpp"
 
 #include <fmt/format.h>
 #include <mpi.h>
 
 #include <cstdlib>
 
-#include "comm/host.hpp"
+#include "comm/launch/host.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::comm {
@@ -41,7 +41,7 @@ bool is_slurm_task() {
 }  // namespace
 
 // mpirun comes first, because inside an allocation it starts its own daemons with srun.
-Launcher Launcher::from_environment() {
+LaunchEnvironment LaunchEnvironment::read() {
   if (const auto tasks = count_in_environment("OMPI_COMM_WORLD_SIZE")) {
     return {"mpirun", tasks, index_in("OMPI_COMM_WORLD_RANK"), true};
   }
@@ -59,11 +59,11 @@ Launcher Launcher::from_environment() {
   return {};
 }
 
-void Launcher::check(int ranks) const {
+void LaunchEnvironment::check(int ranks) const {
   if (tasks && *tasks != ranks) {
     throw InputError(fmt::format(
         "wrong launch: {} started {} tasks, but they form separate jobs of {} rank{} each. {}",
-        name, *tasks, ranks, ranks == 1 ? "" : "s", kRemedy));
+        launcher, *tasks, ranks, ranks == 1 ? "" : "s", kRemedy));
   }
   if (!is_set(kExpected)) return;
   const std::optional<int> expected = count_in_environment(kExpected);

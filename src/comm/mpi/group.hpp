@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "comm/collectives.hpp"
-#include "comm/communicator.hpp"
-#include "comm/monitor.hpp"
+#include "comm/liveness/monitor.hpp"
+#include "comm/mpi/communicator.hpp"
 #include "comm/waiting.hpp"
 
 namespace pairsum::comm {

@@ -1,5 +1,5 @@
 // NCCL's place in a build without the CUDA Toolkit.
-#include "comm/transports.hpp"
+#include "comm/nccl/collectives.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::comm {

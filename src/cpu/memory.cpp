@@ -9,6 +9,7 @@
 #include <limits>
 #include <optional>
 
+#include "core/control_groups.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cpu {
@@ -28,36 +29,26 @@ std::optional<Index> read_number(const std::string& path, const std::string& key
 }
 
 /// What one version of control groups calls things.
-struct Controller {
-  const char* mount;
+struct Names {
   const char* limit;
   const char* usage;
   const char* cache_prefix;
 };
 
-constexpr Controller kVersion1{"/sys/fs/cgroup/memory", "/memory.limit_in_bytes",
-                               "/memory.usage_in_bytes", "total_"};
-constexpr Controller kVersion2{"/sys/fs/cgroup", "/memory.max", "/memory.current", ""};
+constexpr Names kVersion1{"/memory.limit_in_bytes", "/memory.usage_in_bytes", "total_"};
+constexpr Names kVersion2{"/memory.max", "/memory.current", ""};
 
-/// A limit binds wherever it is set, from the process's own group up to the root.
-void apply_limits(const std::string& root, const Controller& names, std::string group,
-                  HostMemory& memory) {
-  const std::string mount = root + names.mount;
+void apply_limit(const ControlGroup& group, HostMemory& memory) {
+  const Names& names = group.version == 1 ? kVersion1 : kVersion2;
+  const std::optional<Index> limit = read_number(group.folder + names.limit);
+  if (!limit) return;
   const std::string prefix = names.cache_prefix;
-  while (true) {
-    const std::string folder = mount + group;
-    if (const auto limit = read_number(folder + names.limit)) {
-      Index used = read_number(folder + names.usage).value_or(0);
-      for (const char* cache : {"active_file", "inactive_file"}) {
-        used -= read_number(folder + "/memory.stat", prefix + cache).value_or(0);
-      }
-      memory.total = std::min(memory.total, *limit);
-      memory.available = std::min(memory.available, *limit - std::clamp<Index>(used, 0, *limit));
-    }
-    const std::size_t slash = group.rfind('/');
-    if (slash == std::string::npos) return;
-    group.erase(slash);
+  Index used = read_number(group.folder + names.usage).value_or(0);
+  for (const char* cache : {"active_file", "inactive_file"}) {
+    used -= read_number(group.folder + "/memory.stat", prefix + cache).value_or(0);
   }
+  memory.total = std::min(memory.total, *limit);
+  memory.available = std::min(memory.available, *limit - std::clamp<Index>(used, 0, *limit));
 }
 
 }  // namespace
@@ -68,19 +59,7 @@ HostMemory host_memory(const std::string& root) {
   const Index total_kib = read_number(meminfo, "MemTotal:").value_or(installed_kib);
   HostMemory memory{total_kib * 1024,
                     read_number(meminfo, "MemAvailable:").value_or(total_kib) * 1024};
-
-  // Each line is "number:controllers:group", with no controllers in version 2.
-  std::ifstream groups(root + "/proc/self/cgroup");
-  std::string number;
-  std::string controllers;
-  std::string group;
-  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, group)) {
-    if (controllers.empty()) apply_limits(root, kVersion2, group, memory);
-    if (controllers.find("memory") != std::string::npos) {
-      apply_limits(root, kVersion1, group, memory);
-    }
-  }
+  for (const ControlGroup& group : control_groups("memory", root)) apply_limit(group, memory);
   return memory;
 }
 

@@ -124,11 +124,12 @@ CpuQuota quota_of(const std::map<std::string, std::string>& files) {
   std::string root = testing::TempDir() + "cgroupXXXXXX";
   EXPECT_NE(mkdtemp(root.data()), nullptr);
   for (const auto& [name, text] : files) {
-    const std::filesystem::path path = std::filesystem::path(root) / name;
+    const std::filesystem::path path =
+        root + (name == "self" ? "/proc/self/cgroup" : "/sys/fs/cgroup/" + name);
     std::filesystem::create_directories(path.parent_path());
     std::ofstream(path) << text;
   }
-  CpuQuota quota = cpu_quota(root + "/self", root);
+  CpuQuota quota = cpu_quota(root);
   std::filesystem::remove_all(root);
   return quota;
 }

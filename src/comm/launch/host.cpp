@@ -11,18 +11,20 @@
 #include <fstream>
 #include <set>
 
+#include "core/control_groups.hpp"
+
 namespace pairsum::comm {
 namespace {
 
 // In CPUs, or 0. Version 1 writes -1 for no quota, and version 2 "max".
-double quota_in(const std::string& directory) {
+double quota_of(const ControlGroup& group) {
   double quota = 0;
   double period = 0;
-  if (std::ifstream unified{directory + "/cpu.max"}) {
-    unified >> quota >> period;
+  if (group.version == 2) {
+    std::ifstream(group.folder + "/cpu.max") >> quota >> period;
   } else {
-    std::ifstream(directory + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(directory + "/cpu.cfs_period_us") >> period;
+    std::ifstream(group.folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(group.folder + "/cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? quota / period : 0;
 }
@@ -61,25 +63,12 @@ std::vector<int> allowed_cpus() {
   return {cpus.begin(), cpus.end()};
 }
 
-CpuQuota cpu_quota(const std::string& membership_file, const std::string& mount) {
+CpuQuota cpu_quota(const std::string& root) {
   CpuQuota tightest;
-  std::ifstream membership(membership_file);
-  std::string id;
-  std::string controllers;
-  std::string path;
-  while (std::getline(membership, id, ':') && std::getline(membership, controllers, ':') &&
-         std::getline(membership, path)) {
-    const bool has_cpu = ("," + controllers + ",").find(",cpu,") != std::string::npos;
-    if (!has_cpu && !controllers.empty()) continue;
-    const std::string root = has_cpu ? mount + "/cpu" : mount;
-    while (true) {
-      const double cpus = quota_in(root + path);
-      // An ancestor with the same quota is shared by more ranks.
-      if (cpus > 0 && (tightest.cpus == 0 || cpus <= tightest.cpus)) tightest = {root + path, cpus};
-      const std::size_t slash = path.rfind('/');
-      if (slash == std::string::npos) break;
-      path.resize(slash);
-    }
+  for (const ControlGroup& group : control_groups("cpu", root)) {
+    const double cpus = quota_of(group);
+    // An ancestor with the same quota is shared by more ranks.
+    if (cpus > 0 && (tightest.cpus == 0 || cpus <= tightest.cpus)) tightest = {group.folder, cpus};
   }
   return tightest;
 }

@@ -20,8 +20,7 @@ struct CpuQuota {
   double cpus = 0;      ///< With 0 there is none.
 };
 
-/// The tightest quota of this process's control group and its ancestors, in cgroup v1 or v2.
-CpuQuota cpu_quota(const std::string& membership_file = "/proc/self/cgroup",
-                   const std::string& mount = "/sys/fs/cgroup");
+/// The tightest quota of this process's control groups. `root` is put before /proc and /sys.
+CpuQuota cpu_quota(const std::string& root = "");
 
 }  // namespace pairsum::comm

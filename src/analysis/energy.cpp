@@ -137,7 +137,7 @@ class Comparer {
       return;
     }
     const std::vector<double> sums = engine.group_pair_sums(job_);
-    const auto sum = [&](Index a, Index b) { return sums[a * grouping_.count() + b]; };
+    const auto sum = [&](Index a, Index b) { return sums[b * (b + 1) / 2 + a]; };
     for (Comparison& pair : comparisons_) {
       set_statistics(pair, sum(pair.first, pair.first), sum(pair.first, pair.second),
                      sum(pair.second, pair.second));

@@ -76,17 +76,7 @@ GroupDistances Engine::group_distances(Job& job) {
 
 std::vector<double> Engine::own_group_sums(Job& job) { return state_->by_group(job, Fold::own); }
 
-std::vector<double> Engine::group_pair_sums(Job& job) {
-  const std::vector<double> triangle = state_->by_group(job, Fold::pairs);
-  const Index groups = std::ssize(state_->scene.group_starts) - 1;
-  std::vector<double> matrix(groups * groups);
-  for (Index a = 0; a < groups; ++a) {
-    for (Index b = 0; b < groups; ++b) {
-      matrix[a * groups + b] = triangle[pair_offset(std::min(a, b), std::max(a, b))];
-    }
-  }
-  return matrix;
-}
+std::vector<double> Engine::group_pair_sums(Job& job) { return state_->by_group(job, Fold::pairs); }
 
 Engine::GroupTotals Engine::group_totals(Job& job, std::int32_t chosen) {
   GroupTotals totals;

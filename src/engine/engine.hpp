@@ -87,7 +87,7 @@ class Engine {
   GroupDistances group_distances(Job& job);
   /// `GroupDistances::own_sum` alone, which needs only the cells that groups share with themselves.
   std::vector<double> own_group_sums(Job& job);
-  /// Σ D over the points of groups a and b, as a dense symmetric matrix.
+  /// Σ D over the points of groups low <= high, at the index high·(high + 1)/2 + low.
   std::vector<double> group_pair_sums(Job& job);
 
   struct GroupTotals {

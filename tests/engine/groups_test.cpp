@@ -77,8 +77,11 @@ void expect_accurate(const GroupResults& results, const Table& points,
   }
   EXPECT_TRUE(same_bits(results.own, results.distances.own_sum));
   const double floor = results.floor * static_cast<double>(count);
-  for (Index i = 0; i < groups * groups; ++i) {
-    ASSERT_LE(pairs[i].error_of(results.pairs[i], floor), allowed) << i;
+  ASSERT_EQ(std::ssize(results.pairs), groups * (groups + 1) / 2);
+  for (Index high = 0, i = 0; high < groups; ++high) {
+    for (Index low = 0; low <= high; ++low, ++i) {
+      ASSERT_LE(pairs[low * groups + high].error_of(results.pairs[i], floor), allowed) << i;
+    }
   }
   for (Index g = 0; g < groups; ++g) {
     ASSERT_LE(pairs[g * groups + g].error_of(results.totals.within[g], floor), allowed);

@@ -8,9 +8,7 @@ pairsum_part(cli
                      commands/matvec.cpp commands/medoid.cpp commands/selftest.cpp
                      commands/silhouette.cpp
              LINKS pairsum_analysis pairsum_io)
-target_link_libraries(pairsum_cli PRIVATE Boost::program_options nlohmann_json::nlohmann_json
-                                          ${utf8proc_LIBRARY})
-target_include_directories(pairsum_cli SYSTEM PRIVATE ${utf8proc_INCLUDE_DIR})
+target_link_libraries(pairsum_cli PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
 set_property(SOURCE run.cpp PROPERTY COMPILE_DEFINITIONS PAIRSUM_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and compiling it is a large part of the build.
 target_compile_options(pairsum_cli PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -8,15 +8,12 @@
 #include <vector>
 
 #include "io/message.hpp"
+#include "io/text.hpp"
 
 namespace pairsum::cli {
 
-/// Valid UTF-8 that only draws glyphs: control characters, changes of direction and stray bytes are
-/// written as escapes such as \x1b. Past `most` characters, which is at least 1, the middle becomes
-/// "...".
-std::string printable(std::string_view text, std::size_t most = std::string_view::npos);
-
 using io::counted;
+using io::printable;
 
 std::string duration_text(double seconds);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <optional>
+#include <vector>
 
 #include "io/message.hpp"
 
@@ -68,6 +69,12 @@ std::optional<std::string> mapped(std::string_view text, int options) {
   return std::string(reinterpret_cast<const char*>(result), static_cast<std::size_t>(size));
 }
 
+/// Controls; line separators and changes of direction; and the two that XML forbids.
+bool is_unsafe(utf8proc_int32_t code) {
+  return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+}
+
 }  // namespace
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
@@ -115,21 +122,27 @@ std::string folded(std::string_view text) {
   return key;
 }
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view text, std::size_t most) {
   std::string result;
+  std::vector<std::size_t> starts;
   while (!text.empty()) {
+    starts.push_back(result.size());
     utf8proc_int32_t code = 0;
     const auto size = utf8proc_iterate(units(text), std::ssize(text), &code);
-    const bool plain = size > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
-    const std::size_t taken = plain ? static_cast<std::size_t>(size) : 1;
-    if (plain) {
+    const std::size_t taken = size > 0 ? static_cast<std::size_t>(size) : 1;
+    if (size > 0 && !is_unsafe(code)) {
       result += text.substr(0, taken);
+    } else if (size > 1) {
+      result += fmt::format("\\u{:04x}", code);
     } else {
       result += fmt::format("\\x{:02x}", *units(text));
     }
     text.remove_prefix(taken);
   }
-  return result;
+  if (starts.size() <= most) return result;
+  // Long names often differ only at their ends.
+  return result.substr(0, starts[most / 2]) + "..." +
+         result.substr(starts[starts.size() - (most + 1) / 2]);
 }
 
 void append_utf8(std::string& text, char32_t code_point) {

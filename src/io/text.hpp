@@ -26,8 +26,10 @@ std::string normalised(std::string_view text);
 /// Valid UTF-8 without case, width, blanks and punctuation: equal for texts that look alike.
 std::string folded(std::string_view text);
 
-/// Valid UTF-8 on one line, with control characters and stray bytes spelled as \xNN.
-std::string printable(std::string_view text);
+/// Valid UTF-8 that only draws glyphs: control characters, changes of direction and stray bytes are
+/// written as escapes such as \x1b. Past `most` characters, which is at least 1, the middle becomes
+/// "...".
+std::string printable(std::string_view text, std::size_t most = std::string_view::npos);
 
 void append_utf8(std::string& text, char32_t code_point);
 

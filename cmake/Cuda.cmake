@@ -1,5 +1,21 @@
 # Decides whether to build the GPU back end (PAIRSUM_WITH_CUDA), and finds the CUDA Toolkit and NCCL.
 
+# pairsum_gpu_steps(PART) compiles the part's *_steps.hpp headers for the GPU: see core/step.hpp.
+function(pairsum_gpu_steps part)
+  if(NOT PAIRSUM_WITH_CUDA)
+    return()
+  endif()
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src *_steps.hpp)
+  list(PREPEND headers cuda/step_kernel.cuh)
+  list(TRANSFORM headers REPLACE "^.+$" "#include \"\\0\"\n")
+  list(JOIN headers "" includes)
+  file(CONFIGURE OUTPUT steps.cu CONTENT "${includes}")
+  target_sources(pairsum_${part} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/steps.cu)
+  target_compile_definitions(pairsum_${part} PUBLIC PAIRSUM_WITH_CUDA)
+  target_compile_options(pairsum_${part} PRIVATE
+                         "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
+endfunction()
+
 set(PAIRSUM_WITH_CUDA OFF)
 if(NOT PAIRSUM_CUDA)
   return()

@@ -27,11 +27,11 @@ struct ContextOptions {
 };
 
 namespace engine {
-struct Team;
+struct Runtime;
 }
 
 /// The ranks that work together, each bound to its GPU or its cores. Every call that takes a
-/// context is collective. Copies share one team, which serves one call at a time.
+/// context is collective. Copies share one runtime, which serves one call at a time.
 class PAIRSUM_API Context {
  public:
   /// This process alone. It makes no MPI call.
@@ -45,8 +45,8 @@ class PAIRSUM_API Context {
   [[nodiscard]] Backend backend() const;
 
  private:
-  friend struct engine::Team;
-  std::shared_ptr<engine::Team> team_;
+  friend struct engine::Runtime;
+  std::shared_ptr<engine::Runtime> runtime_;
 };
 
 }  // namespace pairsum

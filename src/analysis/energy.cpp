@@ -76,7 +76,7 @@ class Comparer {
  public:
   Comparer(const Context& context, const MatrixView& points, Grouping grouping,
            const EnergyOptions& test, const Options& options)
-      : team_(*engine::Team::of(context)),
+      : runtime_(*engine::Runtime::of(context)),
         points_(with_strides(points)),
         grouping_(std::move(grouping)),
         test_(test),
@@ -148,7 +148,7 @@ class Comparer {
   double p_value_of(const Comparison& pair, const MatrixView& pooled) {
     engine::Engine engine(job_, {.points = pooled, .bandwidth = bandwidth_});
     const analysis::PValue p = analysis::p_value(
-        team_, job_, engine,
+        runtime_, job_, engine,
         {.first = grouping_.groups.sizes[pair.first], .options = test_, .metric = options_.metric});
     if (p.blurred && engine.precision() == Precision::f32) ++blurred_;
     return p.value;
@@ -164,9 +164,9 @@ class Comparer {
     std::vector<double> result;
     for (const Comparison& pair : comparisons_) {
       OwnedMatrix pooled;
-      team_.group->agree("pooling two groups", [&] {
-        if (team_.group->rank() != 0) return;
-        if (all.view.data == nullptr) all = analysis::on_host(*team_.device, points_);
+      runtime_.ranks->agree("pooling two groups", [&] {
+        if (runtime_.ranks->rank() != 0) return;
+        if (all.view.data == nullptr) all = analysis::on_host(*runtime_.device, points_);
         pooled = analysis::gather(all.view, members[pair.first], members[pair.second]);
       });
       result.push_back(p_value_of(pair, pooled.view));
@@ -182,14 +182,14 @@ class Comparer {
       comparisons_[i].q_value = q[i];
     }
     if (blurred_ == 0) return;
-    team_.say(
+    runtime_.say(
         fmt::format("warning: {} of {} p-values may be too high: many permutations come within "
                     "float32's rounding of the observed statistic, and count as reaching it; use "
                     "precision f64 to tell them from true ties",
                     blurred_, p.size()));
   }
 
-  engine::Team& team_;
+  engine::Runtime& runtime_;
   MatrixView points_;
   Grouping grouping_;
   const EnergyOptions& test_;
@@ -209,10 +209,10 @@ MatrixView named(MatrixView view, const char* fallback) {
 
 Energy energy(const Context& context, const MatrixView& points, Labels labels,
               const EnergyOptions& test, const Options& options) {
-  return analysis::with_team(context, [&](engine::Team& team) {
-    Grouping grouping = analysis::share_grouping(*team.group, points, labels);
-    team.group->agree("checking the groups", [&] {
-      if (team.group->rank() == 0) check(grouping, engine::name_of(points, "points"), test);
+  return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
+    Grouping grouping = analysis::share_grouping(*runtime.ranks, points, labels);
+    runtime.ranks->agree("checking the groups", [&] {
+      if (runtime.ranks->rank() == 0) check(grouping, engine::name_of(points, "points"), test);
     });
     return Comparer(context, points, std::move(grouping), test, options).run();
   });
@@ -220,12 +220,12 @@ Energy energy(const Context& context, const MatrixView& points, Labels labels,
 
 Energy energy(const Context& context, const MatrixView& a, const MatrixView& b,
               const EnergyOptions& test, const Options& options) {
-  return analysis::with_team(context, [&](engine::Team& team) {
+  return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
     OwnedMatrix pooled;
     std::vector<std::int64_t> labels;
-    team.group->agree("pooling the samples", [&] {
-      if (team.group->rank() != 0) return;
-      pooled = analysis::stack(*team.device, named(with_strides(a), "sample A"),
+    runtime.ranks->agree("pooling the samples", [&] {
+      if (runtime.ranks->rank() != 0) return;
+      pooled = analysis::stack(*runtime.device, named(with_strides(a), "sample A"),
                                named(with_strides(b), "sample B"));
       labels.resize(a.rows, 0);
       labels.resize(a.rows + b.rows, 1);

@@ -3,16 +3,16 @@
 
 #include <type_traits>
 
-#include "engine/tools.hpp"
+#include "engine/engine.hpp"
 
 namespace pairsum::analysis {
 
-/// Returns `work(team)`. If that fails on one rank, it fails on all.
+/// Returns `work(runtime)`. If that fails on one rank, it fails on all.
 template <class Work>
-auto with_team(const Context& context, const Work& work) {
-  engine::Team& team = *engine::Team::of(context);
-  std::invoke_result_t<Work, engine::Team&> result;
-  engine::enter(team, [&] { result = work(team); });
+auto with_runtime(const Context& context, const Work& work) {
+  engine::Runtime& runtime = *engine::Runtime::of(context);
+  std::invoke_result_t<Work, engine::Runtime&> result;
+  engine::enter(runtime, [&] { result = work(runtime); });
   return result;
 }
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <unordered_map>
 
-#include "engine/tools.hpp"
+#include "engine/engine.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::analysis {
@@ -50,7 +50,7 @@ Grouping group_by(Labels labels) {
   return result;
 }
 
-Grouping share_grouping(comm::Group& group, const MatrixView& points, Labels labels) {
+Grouping share_grouping(comm::Ranks& group, const MatrixView& points, Labels labels) {
   Grouping result;
   group.agree("grouping the points", [&] {
     if (group.rank() != 0) return;
@@ -61,9 +61,9 @@ Grouping share_grouping(comm::Group& group, const MatrixView& points, Labels lab
     }
     result = group_by(labels);
   });
-  share(group, result.groups.labels, "broadcasting the labels");
-  share(group, result.groups.sizes, "broadcasting the labels");
-  share(group, result.codes, "broadcasting the labels");
+  comm::broadcast(group, result.groups.labels, "broadcasting the labels");
+  comm::broadcast(group, result.groups.sizes, "broadcasting the labels");
+  comm::broadcast(group, result.codes, "broadcasting the labels");
   return result;
 }
 

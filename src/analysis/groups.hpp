@@ -25,15 +25,6 @@ struct Grouping {
 Grouping group_by(Labels labels);
 
 /// Collective: rank 0's grouping, once it is known to fit rank 0's points.
-Grouping share_grouping(comm::Group& group, const MatrixView& points, Labels labels);
-
-/// Collective: replaces `values` with rank 0's.
-template <class T>
-void share(comm::Group& group, std::vector<T>& values, std::string_view what) {
-  Index count = std::ssize(values);
-  group.broadcast(&count, sizeof count, 0, what);
-  values.resize(count);
-  group.broadcast(values.data(), count * Index{sizeof(T)}, 0, what);
-}
+Grouping share_grouping(comm::Ranks& group, const MatrixView& points, Labels labels);
 
 }  // namespace pairsum::analysis

@@ -87,7 +87,7 @@ class Chooser {
   Chooser(const Context& context, const MatrixView& points, const Grouping& grouping,
           const Options& options, const Report& report)
       : context_(context),
-        team_(*engine::Team::of(context)),
+        runtime_(*engine::Runtime::of(context)),
         points_(points),
         members_(grouping.members()),
         count_(std::ssize(grouping.codes)),
@@ -95,19 +95,19 @@ class Chooser {
         report_(report) {}
 
   std::vector<Index> choose(const std::vector<double>& sums) {
-    comm::Group& ranks = *team_.group;
+    comm::Ranks& ranks = *runtime_.ranks;
     std::vector<Index> crowded;
     ranks.agree("listing candidates for the medoid", [&] {
       if (ranks.rank() == 0) crowded = list_candidates(sums);
     });
-    analysis::share(ranks, crowded, "listing candidates for the medoid");
+    comm::broadcast(ranks, crowded, "listing candidates for the medoid");
     for (const Index group : crowded) narrow_in_float64(group);
 
     std::vector<Index> winners;
     ranks.agree("recomputing candidates for the medoid", [&] {
       if (ranks.rank() == 0) winners = decide_all();
     });
-    analysis::share(ranks, winners, "broadcasting the medoids");
+    comm::broadcast(ranks, winners, "broadcasting the medoids");
     return winners;
   }
 
@@ -118,7 +118,7 @@ class Chooser {
   }
 
   const MatrixView& host_points() {
-    if (host_.view.data == nullptr) host_ = analysis::on_host(*team_.device, points_);
+    if (host_.view.data == nullptr) host_ = analysis::on_host(*runtime_.device, points_);
     return host_.view;
   }
 
@@ -141,11 +141,11 @@ class Chooser {
 
   // Collective.
   void narrow_in_float64(Index group) {
-    const bool root = team_.group->rank() == 0;
+    const bool root = runtime_.ranks->rank() == 0;
     OwnedMatrix targets;
     OwnedMatrix sources;
     std::vector<double> sums;
-    team_.group->agree("gathering candidates for the medoid", [&] {
+    runtime_.ranks->agree("gathering candidates for the medoid", [&] {
       if (!root) return;
       targets = analysis::gather(host_points(), rows_of(candidates_[group]));
       sources = analysis::gather(host_points(), members_[group]);
@@ -177,7 +177,7 @@ class Chooser {
                         .metric = options_.metric,
                         .bandwidth = report_.bandwidth.value_or(1),
                         .sources = members,
-                        .threads = small ? 1 : analysis::host_threads(*team_.device)},
+                        .threads = small ? 1 : analysis::host_threads(*runtime_.device)},
                        {}, rows);
     const double sign = analysis::farness_sign(options_.metric);
     const Exact best = *std::min_element(sums.begin(), sums.end(), [&](auto& a, auto& b) {
@@ -199,10 +199,10 @@ class Chooser {
         ++shortened;
       }
       winners.push_back(decide(candidates_[group], members_[group]));
-      team_.group->pulse("recomputing candidates for the medoid");
+      runtime_.ranks->pulse("recomputing candidates for the medoid");
     }
     if (shortened > 0) {
-      team_.say(
+      runtime_.say(
           fmt::format("in {} of {} groups, more than {} different points tie for the medoid to "
                       "within {}; only that many were recomputed in extended precision",
                       shortened, members_.size(), affordable(), tolerance(Precision::f64)));
@@ -211,7 +211,7 @@ class Chooser {
   }
 
   const Context& context_;
-  engine::Team& team_;
+  engine::Runtime& runtime_;
   const MatrixView& points_;
   std::vector<std::vector<Index>> members_;
   Index count_;
@@ -237,11 +237,11 @@ std::vector<double> own_sums(engine::Job& job, const MatrixView& points, const G
 
 Medoids medoid(const Context& context, const MatrixView& points, Labels labels,
                const Options& options) {
-  return analysis::with_team(context, [&](engine::Team& team) {
-    const bool unlabelled = labels.empty() && team.group->rank() == 0;
+  return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
+    const bool unlabelled = labels.empty() && runtime.ranks->rank() == 0;
     const std::vector<std::int64_t> one_group(unlabelled ? std::max<Index>(points.rows, 0) : 0);
     const Grouping grouping =
-        analysis::share_grouping(*team.group, points, unlabelled ? Labels(one_group) : labels);
+        analysis::share_grouping(*runtime.ranks, points, unlabelled ? Labels(one_group) : labels);
 
     const MatrixView view = with_strides(points);
     engine::Job job(context, options, "medoid", std::array{view, grouping.view()});

@@ -30,12 +30,12 @@ struct Forms {
 };
 
 // `deviations` is r less its mean, so that its product with the weights is step·uᵀ·r.
-Forms forms_of(const engine::Team& team, engine::Job& job, engine::Engine& engine,
+Forms forms_of(const engine::Runtime& runtime, engine::Job& job, engine::Engine& engine,
                const Splits& splits, const std::vector<double>& deviations,
                const PermutationTest& test) {
   const Index count = test.options.permutations + 1;
   const Index points = engine.points();
-  const int threads = host_threads(*team.device);
+  const int threads = host_threads(*runtime.device);
   Forms forms{.linear = std::vector<double>(count, NAN)};
   const auto draw = [&](Index split, std::span<std::int8_t> weights) {
     splits.fill(split, weights);
@@ -53,8 +53,8 @@ Forms forms_of(const engine::Team& team, engine::Job& job, engine::Engine& engin
       });
 
   // Only rank 0 is asked for splits, and not for those that a checkpoint holds.
-  team.group->agree("drawing permutations", [&] {
-    if (team.group->rank() != 0) return;
+  runtime.ranks->agree("drawing permutations", [&] {
+    if (runtime.ranks->rank() != 0) return;
     std::vector<std::int8_t> scratch(threads * points);
 #pragma omp parallel for num_threads(threads) if (count * points > kLeastSharedWork)
     for (Index split = 0; split < count; ++split) {
@@ -62,7 +62,7 @@ Forms forms_of(const engine::Team& team, engine::Job& job, engine::Engine& engin
       draw(split, std::span(scratch).subspan(omp_get_thread_num() * points, points));
     }
   });
-  share(*team.group, forms.linear, "drawing permutations");
+  comm::broadcast(*runtime.ranks, forms.linear, "drawing permutations");
   return forms;
 }
 
@@ -111,7 +111,7 @@ void Splits::fill(Index split, std::span<std::int8_t> weights) const {
   }
 }
 
-PValue p_value(const engine::Team& team, engine::Job& job, engine::Engine& engine,
+PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine& engine,
                const PermutationTest& test) {
   const auto points = static_cast<double>(engine.points());
   const auto first = static_cast<double>(test.first);
@@ -122,7 +122,7 @@ PValue p_value(const engine::Team& team, engine::Job& job, engine::Engine& engin
   for (double& value : deviations) value -= total / points;
 
   const Splits splits(test.first, engine.points() - test.first, test.options.seed);
-  const Forms forms = forms_of(team, job, engine, splits, deviations, test);
+  const Forms forms = forms_of(runtime, job, engine, splits, deviations, test);
 
   // The weights are w = step·(u + offset·1).
   const double step = splits.step();

@@ -50,7 +50,7 @@ struct PValue {
 };
 
 /// Collective. It makes two products over the engine's points.
-PValue p_value(const engine::Team& team, engine::Job& job, engine::Engine& engine,
+PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine& engine,
                const PermutationTest& test);
 
 /// The Benjamini-Hochberg adjustment, in the same order.

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "core/element.hpp"
-#include "engine/tools.hpp"
+#include "engine/engine.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::analysis {

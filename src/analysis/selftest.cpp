@@ -23,20 +23,20 @@ constexpr Index kWords = Index{1} << 19;
 constexpr Index kBytes = kWords * Index{sizeof(std::int64_t)};
 constexpr Index kPoints = 1500;
 
-Check check_binding(const engine::Team& team) {
+Check check_binding(const engine::Runtime& runtime) {
   std::set<std::string> hosts;
   std::set<std::string> gpus;
   int threads = 0;
-  for (const engine::Member& member : team.members) {
+  for (const engine::Member& member : runtime.members) {
     hosts.insert(member.host);
     gpus.insert(member.device.uuid);
     threads += member.device.threads;
   }
-  const bool cpu = team.device->is_host();
-  const bool bound = cpu ? threads >= std::ssize(team.members)
-                         : gpus.size() == team.members.size() || team.options.share_gpu;
+  const bool cpu = runtime.device->is_host();
+  const bool bound = cpu ? threads >= std::ssize(runtime.members)
+                         : gpus.size() == runtime.members.size() || runtime.options.share_gpu;
   return {"binding", bound,
-          fmt::format("hosts: {}, ranks: {}, {}: {}", hosts.size(), team.members.size(),
+          fmt::format("hosts: {}, ranks: {}, {}: {}", hosts.size(), runtime.members.size(),
                       cpu ? "threads" : "GPUs", cpu ? threads : std::ssize(gpus))};
 }
 
@@ -51,7 +51,7 @@ Words pattern(Index factor) {
 Index factor_of(int rank) { return rank + 1; }
 Index sum_of_factors(int ranks) { return Index{ranks} * (ranks + 1) / 2; }
 
-Check check_host_collectives(comm::Group& group) {
+Check check_host_collectives(comm::Ranks& group) {
   Words sent = pattern(factor_of(group.rank()));
   Words summed = sent;
   group.broadcast(sent.data(), kBytes, group.size() - 1, "testing a broadcast");
@@ -62,11 +62,11 @@ Check check_host_collectives(comm::Group& group) {
           "broadcast and allreduce of 4 MiB"};
 }
 
-Check check_device_collectives(engine::Team& team) {
-  Device& device = *team.device;
-  comm::Collectives& collectives = *team.collectives;
-  const int rank = team.group->rank();
-  const int ranks = team.group->size();
+Check check_device_collectives(engine::Runtime& runtime) {
+  Device& device = *runtime.device;
+  comm::Collectives& collectives = *runtime.collectives;
+  const int rank = runtime.ranks->rank();
+  const int ranks = runtime.ranks->size();
   const Words mine = pattern(factor_of(rank));
   const Buffer buffer = device.allocate(kBytes);
   const Buffer received = device.allocate(kBytes);
@@ -84,7 +84,7 @@ Check check_device_collectives(engine::Team& team) {
   if (ranks == 1) return {"device collectives", passed, "one rank, so only copies of 4 MiB"};
 
   // Connections are made lazily, so only a second allreduce shows the speed.
-  team.group->agree("testing an allreduce", load);
+  runtime.ranks->agree("testing an allreduce", load);
   const Stopwatch watch;
   collectives.allreduce(data_of<std::int64_t>(buffer), kWords, "testing an allreduce");
   const double milliseconds = 1e3 * watch.seconds();
@@ -132,7 +132,7 @@ Check check_product(const Context& context, Options options, Precision precision
   Operator product(context, points_view, options);
   product.apply(alpha_view, {.data = y.data()});
   const Method method{options.metric, product.report(),
-                      host_threads(*engine::Team::of(context)->device)};
+                      host_threads(*engine::Runtime::of(context)->device)};
   const Verification found = verify_product(points_view, points_view, alpha_view, y, method);
   return {fmt::format("{} product, d={}", precision == Precision::f32 ? "f32" : "f64", dim),
           found.passed(),
@@ -141,7 +141,7 @@ Check check_product(const Context& context, Options options, Precision precision
 }
 
 // Gives every rank the first failure, if there is one.
-Check agreed(comm::Group& group, Check check) {
+Check agreed(comm::Ranks& group, Check check) {
   const std::vector<std::string> failures =
       group.allgather(check.passed ? "" : check.detail, "gathering the checks");
   for (std::size_t rank = 0; rank < failures.size(); ++rank) {
@@ -154,11 +154,11 @@ Check agreed(comm::Group& group, Check check) {
 }  // namespace
 
 std::vector<Check> selftest(const Context& context, const Options& options) {
-  return with_team(context, [&](engine::Team& team) {
-    comm::Group& group = *team.group;
-    std::vector<Check> checks{agreed(group, check_binding(team)),
+  return with_runtime(context, [&](engine::Runtime& runtime) {
+    comm::Ranks& group = *runtime.ranks;
+    std::vector<Check> checks{agreed(group, check_binding(runtime)),
                               agreed(group, check_host_collectives(group)),
-                              agreed(group, check_device_collectives(team)),
+                              agreed(group, check_device_collectives(runtime)),
                               agreed(group, check_known_product(context, options))};
     for (const Precision precision : {Precision::f64, Precision::f32}) {
       if (options.precision != Precision::automatic && options.precision != precision) continue;

@@ -63,10 +63,10 @@ Silhouette summarise(const Grouping& grouping, const engine::GroupDistances& dis
 
 Silhouette silhouette(const Context& context, const MatrixView& points, Labels labels,
                       const Options& options) {
-  return analysis::with_team(context, [&](engine::Team& team) {
-    const Grouping grouping = analysis::share_grouping(*team.group, points, labels);
-    team.group->agree("checking the labels", [&] {
-      if (team.group->rank() == 0)
+  return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
+    const Grouping grouping = analysis::share_grouping(*runtime.ranks, points, labels);
+    runtime.ranks->agree("checking the labels", [&] {
+      if (runtime.ranks->rank() == 0)
         check(grouping, engine::name_of(points, "points"), options.metric);
     });
 

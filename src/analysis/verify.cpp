@@ -75,7 +75,7 @@ Exact biased_statistic(const std::vector<double>& y, Index first, Metric metric)
 // Collective. On rank 0, `pooled` holds the first sample and then the second.
 void verify_comparison(const Context& context, const MatrixView& pooled, const Energy& result,
                        const Comparison& pair, const Options& options, Verification& outcome) {
-  engine::Team& team = *engine::Team::of(context);
+  engine::Runtime& runtime = *engine::Runtime::of(context);
   const bool root = context.rank() == 0;
   const Index first = result.groups.sizes[pair.first];
   const Index second = result.groups.sizes[pair.second];
@@ -94,9 +94,9 @@ void verify_comparison(const Context& context, const MatrixView& pooled, const E
                     .kernel = options.kernel});
   product.apply(alpha, {.data = root ? y.data() : nullptr});
 
-  team.group->agree("verifying", [&] {
+  runtime.ranks->agree("verifying", [&] {
     if (!root) return;
-    const Method method{options.metric, product.report(), host_threads(*team.device)};
+    const Method method{options.metric, product.report(), host_threads(*runtime.device)};
     const Verification rows = verify_product(pooled, pooled, alpha, y, method);
     outcome.rows += rows.rows;
     record(outcome, rows.worst_error);
@@ -194,13 +194,13 @@ Verification verify_medoids(const MatrixView& points, Labels labels, const Medoi
 
 Verification verify_energy(const Context& context, const MatrixView& points, Labels labels,
                            const Energy& result, const Options& options) {
-  return with_team(context, [&](engine::Team& team) {
+  return with_runtime(context, [&](engine::Runtime& runtime) {
     const std::vector<std::vector<Index>> members = group_by(labels).members();
     Verification outcome = start(result.report);
     for (const Index which : sample(std::ssize(result.comparisons), kMostComparisons)) {
       const Comparison& pair = result.comparisons[which];
       OwnedMatrix pooled;
-      team.group->agree("verifying", [&] {
+      runtime.ranks->agree("verifying", [&] {
         if (context.rank() == 0) pooled = gather(points, members[pair.first], members[pair.second]);
       });
       verify_comparison(context, pooled.view, result, pair, options, outcome);
@@ -211,10 +211,10 @@ Verification verify_energy(const Context& context, const MatrixView& points, Lab
 
 Verification verify_energy(const Context& context, const MatrixView& a, const MatrixView& b,
                            const Energy& result, const Options& options) {
-  return with_team(context, [&](engine::Team& team) {
+  return with_runtime(context, [&](engine::Runtime& runtime) {
     OwnedMatrix pooled;
-    team.group->agree("verifying", [&] {
-      if (context.rank() == 0) pooled = stack(*team.device, a, b);
+    runtime.ranks->agree("verifying", [&] {
+      if (context.rank() == 0) pooled = stack(*runtime.device, a, b);
     });
     Verification outcome = start(result.report);
     verify_comparison(context, pooled.view, result, result.comparisons.front(), options, outcome);

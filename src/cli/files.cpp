@@ -117,7 +117,7 @@ void Files::map_on_other_ranks(Session& session, const io::Request& request) {
   if (session.options().distribution == Distribution::replicated) return;
   std::array<std::uint64_t, 2> signatures{
       signature_of(inputs_.points), inputs_.other_points ? signature_of(*inputs_.other_points) : 0};
-  session.team().group->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
+  session.runtime().ranks->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
   if (session.is_root()) return;
   inputs_.points = map_same(request.points, request, signatures[0]);
   other_points_ = map_same(request.other_points, request, signatures[1]);

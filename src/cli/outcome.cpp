@@ -51,7 +51,7 @@ void Outcome::method(const Report& report) {
                    report.symmetry ? "on" : "off", name_of(report.distribution),
                    report.resumed ? ", resumed from the checkpoint" : ""));
   line("ranks", fmt::format("{} on {} ({})", context.ranks(), name_of(context.backend()),
-                            session_.team().members.front().device.model));
+                            session_.runtime().members.front().device.model));
   timings(report.timings);
 }
 

@@ -27,13 +27,13 @@ Session::Session(const Arguments& arguments, const comm::Launch& launch,
 }
 
 void Session::on_root(std::string_view what, const std::function<void()>& work) const {
-  team().group->agree(what, [&] {
+  runtime().ranks->agree(what, [&] {
     if (is_root()) work();
   });
 }
 
 analysis::Method Session::method(const Report& report) const {
-  return {options_.metric, report, analysis::host_threads(*team().device)};
+  return {options_.metric, report, analysis::host_threads(*runtime().device)};
 }
 
 }  // namespace pairsum::cli

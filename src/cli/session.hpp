@@ -8,7 +8,7 @@
 #include "cli/arguments.hpp"
 #include "cli/console.hpp"
 #include "comm/launch/lifetime.hpp"
-#include "engine/team.hpp"
+#include "engine/engine.hpp"
 #include "pairsum/context.hpp"
 #include "pairsum/options.hpp"
 
@@ -23,7 +23,7 @@ class Session {
   /// With progress and stop requests.
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Context& context() const { return context_; }
-  [[nodiscard]] engine::Team& team() const { return *engine::Team::of(context_); }
+  [[nodiscard]] engine::Runtime& runtime() const { return *engine::Runtime::of(context_); }
   [[nodiscard]] bool is_root() const { return context_.rank() == 0; }
 
   /// Collective: rank 0 does the work, and all ranks share its failure.

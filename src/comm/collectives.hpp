@@ -9,16 +9,16 @@
 #include <string_view>
 #include <vector>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace pairsum::comm {
 
 enum class Reduce { sum, min, max };
 
 /// Messages between the ranks' hosts: over MPI, or nothing at all for a process alone.
-class Group {
+class Ranks {
  public:
-  virtual ~Group() = default;
+  virtual ~Ranks() = default;
 
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
@@ -42,6 +42,15 @@ class Group {
   /// Long local work calls it now and then.
   virtual void pulse(std::string_view what) = 0;
 };
+
+/// Collective: replaces the items of a vector or string with those of rank 0.
+template <class Array>
+void broadcast(Ranks& ranks, Array& items, std::string_view what) {
+  Index count = std::ssize(items);
+  ranks.broadcast(&count, sizeof count, 0, what);
+  items.resize(count);
+  if (count > 0) ranks.broadcast(items.data(), count * Index{sizeof(items[0])}, 0, what);
+}
 
 /// Messages between the ranks' devices: over NCCL for GPUs, and over MPI for CPUs. A call starts
 /// after the device's queued work, and has finished when it returns (with one rank it is a no-op).

@@ -1,4 +1,4 @@
-// Packs a structure's fields into bytes for `Group::allgather`, between ranks of one build.
+// Packs a structure's fields into bytes for `Ranks::allgather`, between ranks of one build.
 #pragma once
 
 #include <cstring>
@@ -45,7 +45,7 @@ void read(std::string_view& bytes, T& value) {
 /// Every rank's `own`, by rank. `fields` ties the members that travel: scalars, and strings and
 /// vectors of them.
 template <class T, class Fields>
-std::vector<T> allgather_records(Group& group, T own, const Fields& fields, std::string_view what) {
+std::vector<T> allgather_records(Ranks& group, T own, const Fields& fields, std::string_view what) {
   std::string packed;
   std::apply([&](const auto&... field) { (record::write(packed, field), ...); }, fields(own));
   std::vector<T> all;

@@ -7,7 +7,7 @@
 namespace pairsum::comm {
 namespace {
 
-class SoloGroup final : public Group {
+class SoloRanks final : public Ranks {
  public:
   [[nodiscard]] int rank() const override { return 0; }
   [[nodiscard]] int size() const override { return 1; }
@@ -45,7 +45,7 @@ class SoloCollectives final : public Collectives {
 
 }  // namespace
 
-std::unique_ptr<Group> solo_group() { return std::make_unique<SoloGroup>(); }
+std::unique_ptr<Ranks> solo_ranks() { return std::make_unique<SoloRanks>(); }
 std::unique_ptr<Collectives> solo_collectives() { return std::make_unique<SoloCollectives>(); }
 
 }  // namespace pairsum::comm

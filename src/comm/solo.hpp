@@ -7,7 +7,7 @@
 
 namespace pairsum::comm {
 
-std::unique_ptr<Group> solo_group();
+std::unique_ptr<Ranks> solo_ranks();
 std::unique_ptr<Collectives> solo_collectives();
 
 }  // namespace pairsum::comm

@@ -8,7 +8,7 @@
 
 #include <cmath>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace pairsum {
 
@@ -21,6 +21,11 @@ inline constexpr double kFractionUnits = 0x1p40;
 /// A kernel adds at most one partial sum to a target for each aligned group of this many sources.
 /// That bounds the accumulator's floor and keeps the second limb from overflowing.
 inline constexpr Index kSourcesPerPartial = 16;
+
+/// The most that rounding this many partial sums can add up to, in units of the first limb.
+inline double rounding_floor(Index partials, bool single) {
+  return 0.5 * static_cast<double>(partials) / (single ? 1 : kFractionUnits);
+}
 
 template <bool Shared>
 PAIRSUM_HD void add_to_limb(std::int64_t* limb, std::int64_t value) {

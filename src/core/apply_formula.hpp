@@ -5,11 +5,11 @@
 /// exp_negative (e^-a) for `V`, which is a scalar or a SIMD vector of T.
 template <class Math, class T, class V, int Count>
 PAIRSUM_HD void apply_formula(const Formula<T>& formula, V (&values)[Count]) {
-  if (formula.root) {
+  if (formula.takes_root()) {
     PAIRSUM_UNROLL
     for (int i = 0; i < Count; ++i) values[i] = Math::sqrt(values[i]);
   }
-  if (!formula.decays) return;
+  if (!formula.decays()) return;
   PAIRSUM_UNROLL
   for (int i = 0; i < Count; ++i) {
     const V a =

@@ -7,10 +7,9 @@
 #include <string>
 
 #include "core/kernel.hpp"
+#include "core/step.hpp"
 
 namespace pairsum {
-
-struct Step;  // core/steps.hpp
 
 /// Owned memory, aligned to 256 bytes.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
@@ -52,8 +51,8 @@ class Device {
   /// Either side may be host or device memory.
   virtual void copy(void* to, const void* from, Index bytes) = 0;
   virtual void zero(void* memory, Index bytes) = 0;
-  /// Calls the step for each index in [0, count), in any order and in parallel.
-  virtual void run(const Step& step, Index count) = 0;
+  /// Calls the step for each of its indices, in any order and in parallel.
+  virtual void run(const Step& step) = 0;
   virtual void wait() = 0;
 
   /// Throws `InputError` if `geometry.kernel` is unknown or cannot serve the problem.

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 #include "pairsum/matrix.hpp"
 
 namespace pairsum {
@@ -35,6 +35,13 @@ inline MatrixView with_strides(MatrixView view) {
   const Index bytes = element_bytes(view.type);
   if (view.column_stride == MatrixView::kDense) view.column_stride = bytes;
   if (view.row_stride == MatrixView::kDense) view.row_stride = view.columns * view.column_stride;
+  return view;
+}
+
+/// The matrix from one of its columns on.
+inline MatrixView from_column(MatrixView view, Index column) {
+  view.data = static_cast<const char*>(view.data) + column * view.column_stride;
+  view.columns -= column;
   return view;
 }
 

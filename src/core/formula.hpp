@@ -1,28 +1,42 @@
-// Every metric as one formula, which serves all compute kernels of both back ends:
-//
-//   s = Σ (x - y)², or Σ |x - y| for Manhattan
-//   r = root ? √s : s
-//   D = decays ? (1 + linear·a + quadratic·a²)·exp(-a), with a = rate·r : r
-//
-// Cosine is half the squared distance of unit vectors; the engine normalises and halves.
+// Every metric as one formula, which serves all compute kernels of both back ends: a *term* is
+// summed over the features, and a *profile* turns that sum s into an entry of D.
 #pragma once
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace pairsum {
 
+enum class Term : std::int32_t {
+  square,   ///< (x - y)²
+  absolute  ///< |x - y|
+};
+
+/// A decay is (1 + linear·a + quadratic·a²)·exp(-a).
+enum class Profile : std::int32_t {
+  sum = 0,           ///< s
+  root = 1,          ///< √s
+  decay_of_sum = 2,  ///< a = rate·s
+  decay_of_root = 3  ///< a = rate·√s
+};
+
 template <class T>
 struct Formula {
-  bool manhattan = false;
-  bool root = false;
-  bool decays = false;
+  Term term = Term::square;
+  Profile profile = Profile::sum;
   T rate = 0;
   T linear = 0;
   T quadratic = 0;
 
+  [[nodiscard]] PAIRSUM_HD constexpr bool takes_root() const {
+    return (static_cast<int>(profile) & 1) != 0;
+  }
+  [[nodiscard]] PAIRSUM_HD constexpr bool decays() const {
+    return profile >= Profile::decay_of_sum;
+  }
+
   template <class U>
   [[nodiscard]] Formula<U> as() const {
-    return {manhattan, root, decays, U(rate), U(linear), U(quadratic)};
+    return {term, profile, U(rate), U(linear), U(quadratic)};
   }
 };
 

@@ -8,6 +8,7 @@
 
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/accumulator.hpp"
@@ -50,37 +51,49 @@ struct Points {
   void* packed = nullptr;       ///< The kernel's own form: `packed_bytes()` for each panel.
 };
 
-enum class Credit : std::int32_t {
-  rows,     ///< sums[row] += D·weights[column]
-  both,     ///< The same, and sums[column] += D·weights[row].
-  diagonal  ///< Rows and columns are one strip. The effect is that of `rows`, at half the work.
+/// Whether an entry also counts for its mirror image in a symmetric D.
+enum class Mirror : std::int32_t {
+  none,     ///< sums[target] += D·weights[source]
+  all,      ///< The same, and sums[source] += D·weights[target].
+  diagonal  ///< Targets and sources are the same. The effect is that of `none`, at half the work.
 };
 
 /// A rectangle of whole cells, in positions. A range ends at a strip's boundary or the last point.
 struct Task {
-  Range rows{};
-  Range columns{};
-  Credit credit = Credit::rows;
+  Range targets{};
+  Range sources{};
+  Mirror mirror = Mirror::none;
 
   bool operator==(const Task&) const = default;
 };
 
-/// One batch of columns of a product. Weights, labels and sums are indexed by position, from 0.
-struct Product {
-  Points rows{};
-  Points columns{};
+/// Multiplies by a batch of columns. Weights and sums are indexed by position, from 0.
+struct WeightedSum {
   const void* weights = nullptr;  ///< T[count][weight_stride]; zero in the padding.
   Index weight_stride = 0;        ///< A multiple of `kPanel`.
-  Index count = 1;                ///< Columns of sums in this batch.
+  Index count = 1;                ///< Columns in this batch.
   Index total_count = 1;          ///< Columns in all batches. A kernel picks its method from this.
   Sums sums{};
+};
 
-  /// Sums by label, if not null: the sources' labels, which rise by 0 or 1 from one position to the
-  /// next, through the padding too. There is one column of weights, and every task credits rows.
-  /// A source adds to column `label - first_label` if that lies in [0, count).
+/// Sums each label's sources on their own. No task is mirrored.
+struct SumByLabel {
+  const void* weights = nullptr;  ///< One column.
+  /// By position. They rise by 0 or 1 from one to the next, through the padding too.
   const std::int32_t* labels = nullptr;
-  Index first_label = 0;
-  Range labelled{};  ///< The positions with such a label. A kernel may skip the other sources.
+  Range wanted{};          ///< The labels that have a column of sums.
+  Range labelled{};        ///< The positions with such a label. A kernel may skip other sources.
+  Index first_target = 0;  ///< The position that the sums start at.
+  Sums sums{};
+};
+
+/// What a kernel does with each tile of D. Each back end compiles its kernels for each of these.
+using Epilogue = std::variant<WeightedSum, SumByLabel>;
+
+struct Product {
+  Points targets{};
+  Points sources{};
+  Epilogue epilogue{};
 };
 
 /// Calls are queued in order with the back end's other work.
@@ -88,7 +101,7 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  /// The method that `multiply` takes for this `Product::total_count`.
+  /// The method that `multiply` takes for this `WeightedSum::total_count`.
   [[nodiscard]] virtual std::string name(Index total_count) const = 0;
   /// Whether it uses the Gram form, and so runs faster when near points share panels.
   [[nodiscard]] virtual bool cancels() const = 0;
@@ -96,10 +109,12 @@ class Kernel {
   [[nodiscard]] virtual Index packed_bytes() const = 0;
   /// A bound on the memory that `multiply` allocates for itself.
   [[nodiscard]] virtual Index workspace_bytes(Index count, Index total_count) const = 0;
+  /// Frees that memory, so that a product of another width starts from none.
+  virtual void release_workspace() = 0;
 
   /// Fills `points.packed` from `points.exact`.
   virtual void pack(const Points& points) = 0;
-  /// Adds the tasks' contributions to `product.sums`. Sums in the padding are left undefined.
+  /// Adds the tasks' contributions to the epilogue's sums. Sums in the padding are left undefined.
   virtual void multiply(const Product& product, std::span<const Task> tasks) = 0;
 };
 

@@ -9,34 +9,27 @@
 namespace pairsum {
 namespace {
 
-struct Definition {
-  std::string_view name;
-  Formula<double> formula;  // for a bandwidth of 1
-};
-
 // In the order of `Metric`.
-const std::array<Definition, 8>& definitions() {
-  static const std::array<Definition, 8> table{{
-      {"euclidean", {.root = true}},
+const std::array<MetricRecord, 8>& definitions() {
+  constexpr Profile kMatern = Profile::decay_of_root;
+  static const std::array<MetricRecord, 8> table{{
+      {"euclidean", {.profile = Profile::root}},
       {"sqeuclidean", {}},
-      {"cosine", {}},
-      {"manhattan", {.manhattan = true}},
-      {"gaussian", {.decays = true, .rate = 0.5}},
-      {"laplacian", {.root = true, .decays = true, .rate = 1}},
-      {"matern32", {.root = true, .decays = true, .rate = std::sqrt(3.0), .linear = 1}},
-      {"matern52",
-       {.root = true, .decays = true, .rate = std::sqrt(5.0), .linear = 1, .quadratic = 1.0 / 3}},
+      {"cosine", {}, Transform::unit_length, -1},  // Half the squared distance of unit vectors.
+      {"manhattan", {.term = Term::absolute}},
+      {"gaussian", {.profile = Profile::decay_of_sum, .rate = 0.5}},
+      {"laplacian", {.profile = kMatern, .rate = 1}},
+      {"matern32", {.profile = kMatern, .rate = std::sqrt(3.0), .linear = 1}},
+      {"matern52", {.profile = kMatern, .rate = std::sqrt(5.0), .linear = 1, .quadratic = 1.0 / 3}},
   }};
   return table;
 }
 
-const Definition& definition(Metric metric) {
-  return definitions().at(static_cast<std::size_t>(metric));
-}
-
 }  // namespace
 
-std::string_view metric_name(Metric metric) { return definition(metric).name; }
+const MetricRecord& record_of(Metric metric) {
+  return definitions().at(static_cast<std::size_t>(metric));
+}
 
 Metric parse_metric(std::string_view name) {
   std::string known;
@@ -47,11 +40,9 @@ Metric parse_metric(std::string_view name) {
   throw InputError("unknown metric '" + std::string(name) + "'; choose one of " + known);
 }
 
-bool is_kernel(Metric metric) { return definition(metric).formula.decays; }
-
 Formula<double> formula_of(Metric metric, double bandwidth) {
-  Formula<double> formula = definition(metric).formula;
-  if (formula.decays) formula.rate /= formula.root ? bandwidth : bandwidth * bandwidth;
+  Formula<double> formula = record_of(metric).formula;
+  if (formula.decays()) formula.rate /= formula.takes_root() ? bandwidth : bandwidth * bandwidth;
   return formula;
 }
 

@@ -1,4 +1,4 @@
-// The metrics' names, formulas and error budgets.
+// The metrics as records, and their error budgets.
 #pragma once
 
 #include <string_view>
@@ -8,13 +8,35 @@
 
 namespace pairsum {
 
-std::string_view metric_name(Metric metric);
+/// What is done to the points before the formula sees them.
+enum class Transform { none, unit_length };
+
+struct MetricRecord {
+  std::string_view name;
+  Formula<double> formula;  ///< For a bandwidth of 1.
+  Transform transform = Transform::none;
+  int exponent = 0;  ///< D = the formula's value · 2^exponent
+
+  /// Whether D has rank d + 2, so that a product needs no pairs.
+  [[nodiscard]] bool low_rank() const {
+    return formula.term == Term::square && formula.profile == Profile::sum;
+  }
+  /// D grows as this power of the points' scale. Under a kernel the bandwidth scales too.
+  [[nodiscard]] int degree() const {
+    if (formula.decays()) return 0;
+    return low_rank() ? 2 : 1;
+  }
+};
+
+const MetricRecord& record_of(Metric metric);
+
+inline std::string_view metric_name(Metric metric) { return record_of(metric).name; }
 
 /// Throws an `InputError` that lists the metrics.
 Metric parse_metric(std::string_view name);
 
 /// Whether the metric is a similarity that falls with distance, and so takes a bandwidth.
-bool is_kernel(Metric metric);
+inline bool is_kernel(Metric metric) { return record_of(metric).formula.decays(); }
 
 /// `bandwidth` is in the units of the coordinates that the formula will see.
 Formula<double> formula_of(Metric metric, double bandwidth);
@@ -27,7 +49,7 @@ constexpr double tolerance(Precision precision) {
 /// The relative error that the Gram form may leave in a squared distance. A root halves that
 /// error; the rest of the tolerance is kept for the formula and the sums.
 constexpr double square_budget(const Formula<double>& formula, Precision precision) {
-  return tolerance(precision) * (formula.root && !formula.decays ? 1.5 : 0.75);
+  return tolerance(precision) * (formula.profile == Profile::root ? 1.5 : 0.75);
 }
 
 }  // namespace pairsum

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 #include "pairsum/matrix.hpp"
 #include "pairsum/options.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace pairsum {
 

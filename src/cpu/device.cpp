@@ -1,8 +1,9 @@
+#include <omp.h>
+
 #include <algorithm>
 #include <cstring>
-#include <variant>
 
-#include "core/steps.hpp"
+#include "core/arithmetic.hpp"
 #include "cpu/cpu.hpp"
 #include "cpu/kernel.hpp"
 #include "cpu/memory.hpp"
@@ -40,8 +41,12 @@ class Cores final : public Device {
   void zero(void* memory, Index bytes) override {
     if (bytes > 0) std::memset(memory, 0, bytes);
   }
-  void run(const Step& step, Index count) override {
-    std::visit([&](const auto& function) { run_each(function, count); }, step.function);
+  void run(const Step& step) override {
+#pragma omp parallel num_threads(step.count < kLeastParallelCount ? 1 : threads_)
+    {
+      const Index length = ceil_div(step.count, omp_get_num_threads());
+      step.on_host(step.function, run_of(omp_get_thread_num(), length, step.count));
+    }
   }
   void wait() override {}
 
@@ -50,14 +55,6 @@ class Cores final : public Device {
   }
 
  private:
-  /// Each thread has its own copy of the step, which the step's stores cannot alias.
-  template <class Function>
-  void run_each(Function function, Index count) const {
-    const int threads = count < kLeastParallelCount ? 1 : threads_;
-#pragma omp parallel for schedule(static) num_threads(threads) firstprivate(function)
-    for (Index i = 0; i < count; ++i) function(i);
-  }
-
   int threads_;
   int ranks_on_node_;
 };

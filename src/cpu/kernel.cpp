@@ -22,7 +22,7 @@ constexpr Index kLeastGramDim = 12;
 constexpr Index kMostUnpackedDim = 16;
 
 bool chooses_gram(const Geometry& geometry) {
-  const bool manhattan = geometry.formula.manhattan;
+  const bool manhattan = geometry.formula.term == Term::absolute;
   if (geometry.kernel == "auto") return !manhattan && geometry.dim >= kLeastGramDim;
   if (geometry.kernel == "direct") return false;
   if (geometry.kernel != "gram") {
@@ -63,8 +63,8 @@ class Blocks {
  public:
   Blocks(std::span<const Task> tasks, Index strip) : tasks_(tasks), side_(std::min(strip, kBlock)) {
     for (const Task& task : tasks) {
-      starts_.push_back(size() +
-                        ceil_div(task.rows.size(), side_) * ceil_div(task.columns.size(), side_));
+      starts_.push_back(size() + ceil_div(task.targets.size(), side_) *
+                                     ceil_div(task.sources.size(), side_));
     }
   }
 
@@ -74,13 +74,13 @@ class Blocks {
   std::optional<Task> operator[](Index number) const {
     const auto start = std::ranges::upper_bound(starts_, number) - 1;
     const Task& task = tasks_[start - starts_.begin()];
-    const Index down = ceil_div(task.rows.size(), side_);
+    const Index down = ceil_div(task.targets.size(), side_);
     const Index row = (number - *start) % down;
     const Index column = (number - *start) / down;
-    if (task.credit == Credit::diagonal && row > column) return std::nullopt;
-    const bool mirrored = task.credit == Credit::diagonal && row < column;
-    return Task{part(task.rows, row), part(task.columns, column),
-                mirrored ? Credit::both : task.credit};
+    if (task.mirror == Mirror::diagonal && row > column) return std::nullopt;
+    const bool mirrored = task.mirror == Mirror::diagonal && row < column;
+    return Task{part(task.targets, row), part(task.sources, column),
+                mirrored ? Mirror::all : task.mirror};
   }
 
  private:
@@ -112,6 +112,11 @@ class BlockKernel final : public Kernel {
     return threads_ * scratch_size(count) * sizeof(T);
   }
 
+  void release_workspace() override {
+    reserved_count_ = 0;
+    workspace_.reset();
+  }
+
   void pack(const Points& points) override {
     if (!method_.packs) return;
     const Index panels = ceil_div(points.positions.size(), kPanel);
@@ -124,7 +129,8 @@ class BlockKernel final : public Kernel {
   }
 
   void multiply(const Product& product, std::span<const Task> tasks) override {
-    reserve(product.labels != nullptr ? 1 : product.count);
+    const auto* batch = std::get_if<WeightedSum>(&product.epilogue);
+    reserve(batch != nullptr ? batch->count : 1);
     const Blocks blocks(tasks, strip_);
 #pragma omp parallel for schedule(dynamic) num_threads(threads_) if (blocks.size() > 1)
     for (Index number = 0; number < blocks.size(); ++number) {
@@ -141,8 +147,7 @@ class BlockKernel final : public Kernel {
 
   void reserve(Index count) {
     if (count <= reserved_count_) return;
-    reserved_count_ = 0;
-    workspace_.reset();
+    release_workspace();
     workspace_ = allocate_aligned(workspace_bytes(count, count));
     reserved_count_ = count;
     // Whole vectors are read past a tile's ragged edge, into sums that nothing uses.

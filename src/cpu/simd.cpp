@@ -22,7 +22,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "core/apply_formula.hpp"
 #include "cpu/simd/vectors.hpp"
 #include "cpu/simd/distances.hpp"
-#include "cpu/simd/credit.hpp"
+#include "cpu/simd/weighting.hpp"
 #include "cpu/simd/block.hpp"
 // clang-format on
 

@@ -44,8 +44,8 @@ template <class T>
 struct Scratch {
   T* tile;         ///< [source][target], with rows of `kTileStride`.
   T* spare;        ///< Another such tile.
-  T* row_sums;     ///< [column of sums][kBlock], for the block's rows.
-  T* column_sums;  ///< The same for its columns, where they are credited.
+  T* target_sums;  ///< [column of sums][kBlock], for the block's targets.
+  T* source_sums;  ///< The same for its sources, where it is mirrored.
 };
 
 /// Guards the accumulator: one lock for a block's worth of sums costs less than atomic additions.

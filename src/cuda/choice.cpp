@@ -12,22 +12,22 @@ namespace {
 constexpr int kHopper = 90;
 
 /// Up to here differences beat the round trip of cuBLAS's products through memory.
-constexpr Index kPortableFrom = 33;
+constexpr Index kCublasFrom = 33;
 
 /// Beyond this the float32 Gram form's sums could drift past the tolerance.
 constexpr Index kGramDim = 32768;
 
-/// Up to this many features, or from this many columns on, the epilogue outweighs the product.
-constexpr Index kTallDim = 48;
+/// From this many columns on, the epilogue outweighs the product.
 constexpr Index kTallFrom = 2;
 
 constexpr Index kWideFromF32 = 38;
 constexpr Index kWideFromF64 = 38;
 
 Family forced_family(const Geometry& geometry, int compute_capability) {
-  for (const Family family : {Family::direct, Family::tensor, Family::portable}) {
+  for (const Family family : {Family::direct, Family::tensor, Family::cublas}) {
     if (geometry.kernel != family_name(family)) continue;
-    if (family != Family::direct && (geometry.formula.manhattan || geometry.dim > kGramDim)) {
+    if (family != Family::direct &&
+        (geometry.formula.term == Term::absolute || geometry.dim > kGramDim)) {
       throw InputError(fmt::format(
           "the {} kernel serves neither the Manhattan distance nor more than {} features; "
           "choose the kernel direct or auto",
@@ -54,23 +54,23 @@ const char* family_name(Family family) {
 Choice choose(const Geometry& geometry, int compute_capability) {
   const bool single = geometry.precision == Precision::f32;
   const bool hopper = compute_capability == kHopper;
-  const bool low = geometry.dim <= (single ? kRingDim<float> : kRingDim<double>);
+  const bool low = geometry.dim <= (single ? kFewFeatures<float> : kFewFeatures<double>);
 
   Choice choice;
   if (geometry.kernel != "auto") {
     choice.family = forced_family(geometry, compute_capability);
-  } else if (low || geometry.formula.manhattan || geometry.dim > kGramDim) {
+  } else if (low || geometry.formula.term == Term::absolute || geometry.dim > kGramDim) {
     choice.family = Family::direct;
   } else if (hopper) {
     choice.family = Family::tensor;
   } else {
-    choice.family = geometry.dim < kPortableFrom ? Family::direct : Family::portable;
+    choice.family = geometry.dim < kCublasFrom ? Family::direct : Family::cublas;
   }
-  choice.ring = choice.family == Family::direct && low && geometry.strip % kStripUnit == 0;
+  choice.few_features = choice.family == Family::direct && low && geometry.strip % kStripUnit == 0;
   if (single && choice.family == Family::tensor && geometry.dim <= kShortDim) {
     choice.tall_from = geometry.dim <= kTallDim ? 1 : kTallFrom;
   }
-  if (hopper && choice.family != Family::portable) {
+  if (hopper && choice.family != Family::cublas) {
     choice.wide_from = single ? kWideFromF32 : kWideFromF64;
   }
   return choice;

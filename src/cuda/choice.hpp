@@ -5,12 +5,13 @@
 
 namespace pairsum::cuda {
 
-enum class Family { direct, tensor, portable };
+/// The user names `cublas` "portable".
+enum class Family { direct, tensor, cublas };
 
 struct Choice {
   Family family = Family::direct;
-  /// One column of weights takes the ring kernel.
-  bool ring = false;
+  /// One column of weights takes the kernel for few features.
+  bool few_features = false;
   /// From this many columns on, the float32 tensor kernel takes tall tiles. 0 is never.
   Index tall_from = 0;
   /// From this many columns on, D is stored and multiplied by a second product. 0 is never.

@@ -6,7 +6,6 @@
 #include "cuda/cuda.hpp"
 #include "cuda/gpu_kernel.hpp"
 #include "cuda/method.hpp"
-#include "cuda/steps.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cuda {
@@ -56,7 +55,8 @@ class Gpu final : public Device {
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
     stream_.reset(stream);
-    queue_ = {stream, properties.multiProcessorCount, info_.compute_capability};
+    queue_ = {stream, properties.multiProcessorCount, info_.compute_capability,
+              properties.memoryPoolsSupported != 0};
   }
 
   [[nodiscard]] DeviceInfo info() const override { return info_; }
@@ -93,7 +93,11 @@ class Gpu final : public Device {
     check(cudaMemsetAsync(memory, 0, bytes, queue_.stream), "clearing memory");
   }
 
-  void run(const Step& step, Index count) override { run_step(step, count, queue_); }
+  void run(const Step& step) override {
+    step.on_gpu(step.function, step.count, queue_.stream);
+    check(cudaPeekAtLastError(), "starting a GPU step");
+  }
+
   void wait() override { check(cudaStreamSynchronize(queue_.stream), "computing"); }
 
   std::unique_ptr<Kernel> make_kernel(const Geometry& geometry) override {

@@ -1,8 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <vector>
 
+#include "cuda/items.hpp"
 #include "cuda/method.hpp"
-#include "cuda/schedule.hpp"
 
 namespace pairsum::cuda {
 namespace {
@@ -11,33 +12,39 @@ template <class T>
 class FusedMethod final : public Method<T> {
  public:
   FusedMethod(const Tiles<T>& tiles, const Geometry& geometry, const Queue& queue)
-      : entry_(tiles.entry),
-        shape_{tiles.rows, tiles.panels, prepare(tiles.entry, queue)},
-        item_bytes_(item_bytes(geometry)),
-        queue_(queue),
-        memory_(queue.stream) {}
+      : tiles_(tiles), item_bytes_(item_bytes(geometry)), queue_(queue), memory_(queue) {}
 
   [[nodiscard]] Index workspace_bytes(Index /*count*/) const override { return item_bytes_; }
 
-  void multiply(const Launch<T>& launch, const Product& product,
+  void multiply(const Launch<T>& launch, const Epilogue& epilogue,
                 std::span<const Task> tasks) override {
-    // An operator repeats the same tasks, and short products would feel the cost of planning.
-    std::vector<Patch> patches = patches_of(product, tasks);
-    if (!std::ranges::equal(patches, planned_, {}, &Patch::task, &Patch::task)) {
-      planned_.clear();
-      const std::vector<Item> items = make_items(patches, shape_);
-      item_count_ = std::ssize(items);
-      if (!items.empty()) items_ = memory_.upload<Item>(items);
-      planned_ = std::move(patches);
-    }
-    Launch<T> planned = launch;
-    planned.items = items_;
-    if (!planned_.empty()) start(entry_, planned, queue_, item_count_);
+    std::visit(
+        [&]<class Reduction>(const Reduction& reduction) {
+          const auto& entry = tiles_.entries.template of<Reduction>();
+          int& slots = slots_.at(epilogue.index());
+          if (slots == 0) slots = prepare(entry, queue_);
+          plan(patches_of(epilogue, tasks), slots);
+          Launch<T> planned = launch;
+          planned.items = items_;
+          start(entry, queue_, item_count_, planned, reduction);
+        },
+        epilogue);
   }
 
  private:
-  Entry<Launch<T>> entry_;
-  ItemShape shape_;
+  /// An operator repeats the same tasks, and short products would feel the cost of planning.
+  void plan(std::vector<Patch> patches, int slots) {
+    if (std::ranges::equal(patches, planned_, {}, &Patch::task, &Patch::task)) return;
+    planned_.clear();
+    item_count_ = 0;
+    const std::vector<Item> items = make_items(patches, {tiles_.rows, tiles_.panels, slots});
+    if (!items.empty()) items_ = memory_.upload<Item>(items);
+    item_count_ = std::ssize(items);
+    planned_ = std::move(patches);
+  }
+
+  Tiles<T> tiles_;
+  std::array<int, std::variant_size_v<Epilogue>> slots_{};
   Index item_bytes_;
   Queue queue_;
   Workspace memory_;

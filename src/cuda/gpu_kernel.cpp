@@ -19,7 +19,7 @@ constexpr Index kMostPositions = 2'000'000'000;
 template <class T>
 Tiles<T> tiles_of(Family family, const Geometry& geometry) {
   if (family == Family::direct) return direct_tiles<T>();
-  if (family == Family::portable) return portable_tiles<T>(geometry);
+  if (family == Family::cublas) return cublas_tiles<T>(geometry);
   if constexpr (sizeof(T) == 4) {
     return geometry.dim <= kShortDim ? gram_f32_flat_tiles(geometry)
                                      : gram_f32_long_tiles(geometry);
@@ -45,25 +45,18 @@ class GpuKernel final : public Kernel {
         queue_(queue),
         choice_(choose(geometry, queue.compute_capability)),
         tiles_(tiles_of<T>(choice_.family, geometry)),
-        centre_memory_(queue.stream),
-        narrow_(choice_.family == Family::portable ? portable_method(tiles_, geometry, queue)
-                                                   : fused_method(tiles_, geometry, queue)) {
-    if (choice_.ring) ring_ = fused_method(ring_tiles<T>(geometry), geometry, queue);
-    if constexpr (sizeof(T) == 4) {
-      if (choice_.tall_from > 0)
-        tall_ = fused_method(gram_f32_tall_tiles(geometry), geometry, queue);
-    }
-    if (choice_.wide_from > 0) wide_ = wide_method(tiles_, wide_product<T>(), geometry, queue);
-  }
+        centre_memory_(queue) {}
 
   [[nodiscard]] std::string name(Index total_count) const override {
-    return std::string(family_name(choice_.family)) + (is_wide(total_count) ? "-wide" : "");
+    return std::string(family_name(choice_.family)) +
+           (route_for(total_count) == Route::wide ? "-wide" : "");
   }
   [[nodiscard]] bool cancels() const override { return choice_.family != Family::direct; }
   [[nodiscard]] Index packed_bytes() const override { return tiles_.packed_bytes; }
   [[nodiscard]] Index workspace_bytes(Index count, Index total_count) const override {
-    return method(total_count).workspace_bytes(count);
+    return make_method(route_for(total_count))->workspace_bytes(count);
   }
+  void release_workspace() override { method_.reset(); }
 
   void pack(const Points& points) override {
     if (tiles_.packed_bytes == 0) return;
@@ -76,50 +69,59 @@ class GpuKernel final : public Kernel {
                              .scale = tiles_.scale,
                              .budget = square_budget(geometry_.formula, geometry_.precision),
                              .rounding = tiles_.rounding};
-    start(tiles_.pack, packing, queue_, ceil_div(points.positions.size(), kPanel));
+    start(tiles_.pack, queue_, ceil_div(points.positions.size(), kPanel), packing);
   }
 
   void multiply(const Product& product, std::span<const Task> tasks) override {
     if (tasks.empty()) return;
     Launch<T> launch{};
-    launch.rows = side_of(product.rows);
-    launch.columns = side_of(product.columns);
+    launch.targets = side_of(product.targets);
+    launch.sources = side_of(product.sources);
     launch.dim = static_cast<int>(geometry_.dim);
     launch.packed_bytes = tiles_.packed_bytes;
     launch.gram_factor = static_cast<T>(-2 / (tiles_.scale * tiles_.scale));
     launch.formula = geometry_.formula.as<T>();
-    launch.one_euclidean_column = launch.formula.root && !launch.formula.decays &&
-                                  product.total_count == 1 && product.labels == nullptr;
-    launch.weights = static_cast<const T*>(product.weights);
-    launch.weight_stride = product.weight_stride;
-    launch.count = static_cast<int>(product.count);
-    launch.sums = product.sums;
-    launch.labels = product.labels;
-    launch.first_label = static_cast<int>(product.first_label);
-    // A tile meets about one label, however many there are.
-    (product.labels != nullptr ? fused(1) : method(product.total_count))
-        .multiply(launch, product, tasks);
+    const auto* batch = std::get_if<WeightedSum>(&product.epilogue);
+    const Route route = batch != nullptr ? route_for(batch->total_count) : tile_route(1);
+    if (!method_ || route != route_) {
+      method_.reset();  // Only one method holds memory at a time.
+      method_ = make_method(route_ = route);
+    }
+    method_->multiply(launch, product.epilogue, tasks);
   }
 
  private:
-  [[nodiscard]] bool is_wide(Index total_count) const {
-    return wide_ && total_count >= choice_.wide_from;
+  enum class Route { plain, tall, few_features, wide };
+
+  [[nodiscard]] Route route_for(Index total_count) const {
+    if (choice_.wide_from > 0 && total_count >= choice_.wide_from) return Route::wide;
+    if (choice_.few_features && total_count == 1) return Route::few_features;
+    return tile_route(total_count);
   }
 
-  [[nodiscard]] Method<T>& method(Index total_count) const {
-    if (is_wide(total_count)) return *wide_;
-    if (ring_ && total_count == 1) return *ring_;
-    return fused(total_count);
+  /// Among the kernels that take any epilogue.
+  [[nodiscard]] Route tile_route(Index total_count) const {
+    return choice_.tall_from > 0 && total_count >= choice_.tall_from ? Route::tall : Route::plain;
   }
 
-  [[nodiscard]] Method<T>& fused(Index total_count) const {
-    return tall_ && total_count >= choice_.tall_from ? *tall_ : *narrow_;
+  /// A method allocates nothing until it multiplies.
+  [[nodiscard]] std::unique_ptr<Method<T>> make_method(Route route) const {
+    if (route == Route::wide) return wide_method(tiles_, wide_product<T>(), geometry_, queue_);
+    if (route == Route::few_features) {
+      return fused_method(few_features_tiles<T>(geometry_), geometry_, queue_);
+    }
+    if constexpr (sizeof(T) == 4) {
+      if (route == Route::tall)
+        return fused_method(gram_f32_tall_tiles(geometry_), geometry_, queue_);
+    }
+    return choice_.family == Family::cublas ? cublas_method(tiles_, geometry_, queue_)
+                                            : fused_method(tiles_, geometry_, queue_);
   }
 
   [[nodiscard]] Side<T> side_of(const Points& points) const {
     const Index panel = points.positions.begin / kPanel;
-    return {static_cast<const T*>(points.exact) - panel * geometry_.dim * kPanel,
-            static_cast<const std::byte*>(points.packed) - panel * tiles_.packed_bytes};
+    return {before<T>(points.exact, panel * geometry_.dim * kPanel),
+            before<std::byte>(points.packed, panel * tiles_.packed_bytes)};
   }
 
   Geometry geometry_;
@@ -128,10 +130,8 @@ class GpuKernel final : public Kernel {
   Tiles<T> tiles_;
   Workspace centre_memory_;
   const double* centre_ = nullptr;
-  std::unique_ptr<Method<T>> narrow_;
-  std::unique_ptr<Method<T>> ring_;
-  std::unique_ptr<Method<T>> tall_;
-  std::unique_ptr<Method<T>> wide_;
+  Route route_ = Route::plain;
+  std::unique_ptr<Method<T>> method_;
 };
 
 }  // namespace

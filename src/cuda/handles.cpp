@@ -20,7 +20,10 @@ void* Workspace::reserve_bytes(Index bytes) {
     memory_.reset();
     bytes_ = 0;
     void* memory = nullptr;
-    check(cudaMallocAsync(&memory, bytes, memory_.get_deleter().stream), "allocating a workspace");
+    const Queue& queue = memory_.get_deleter().queue;
+    check(queue.has_pools ? cudaMallocAsync(&memory, bytes, queue.stream)
+                          : cudaMalloc(&memory, bytes),
+          "allocating a workspace");
     memory_.reset(memory);
     bytes_ = bytes;
   }
@@ -35,7 +38,7 @@ const void* Workspace::upload_bytes(std::span<const std::byte> bytes) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), kDoing);
   sent_.reset(event);
-  cudaStream_t stream = memory_.get_deleter().stream;
+  cudaStream_t stream = memory_.get_deleter().queue.stream;
   check(cudaMemcpyAsync(copy, outgoing_.data(), bytes.size(), cudaMemcpyHostToDevice, stream),
         kDoing);
   check(cudaEventRecord(event, stream), kDoing);

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "cuda/kernels/launch.hpp"
+#include "cuda/kernels/common/launch.hpp"
 
 namespace pairsum::cuda {
 
@@ -32,13 +32,15 @@ struct Queue {
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
   int compute_capability = 0;
+  bool has_pools = true;  ///< Fractional virtual GPUs cannot allocate in stream order.
 };
 
 /// Device memory that only grows, and keeps no contents when it does. It is allocated and freed in
-/// stream order, because `cudaFree` would wait for the transfers of other streams.
+/// stream order where the GPU can, because `cudaFree` would wait for the transfers of other
+/// streams.
 class Workspace {
  public:
-  explicit Workspace(cudaStream_t stream) : memory_(nullptr, Free{stream}) {}
+  explicit Workspace(const Queue& queue) : memory_(nullptr, Free{queue}) {}
 
   template <class T>
   T* reserve(Index count) {
@@ -53,8 +55,10 @@ class Workspace {
 
  private:
   struct Free {
-    cudaStream_t stream;
-    void operator()(void* memory) const { cudaFreeAsync(memory, stream); }
+    Queue queue;
+    void operator()(void* memory) const {
+      queue.has_pools ? cudaFreeAsync(memory, queue.stream) : cudaFree(memory);
+    }
   };
 
   void* reserve_bytes(Index bytes);
@@ -66,22 +70,28 @@ class Workspace {
   std::unique_ptr<CUevent_st, FinishEvent> sent_;
 };
 
+/// The device address `count` elements before an array, which kernels add at least as many to.
+template <class T>
+const T* before(const void* array, Index count) {
+  return reinterpret_cast<const T*>(reinterpret_cast<std::uintptr_t>(array) - count * sizeof(T));
+}
+
 /// Grants a kernel its shared memory, and returns how many of its blocks the GPU runs at once.
 int prepare(const void* function, int threads, int shared_bytes, const Queue& queue);
 
-template <class Argument>
-int prepare(const Entry<Argument>& entry, const Queue& queue) {
+template <class... Arguments>
+int prepare(const Entry<Arguments...>& entry, const Queue& queue) {
   return prepare(reinterpret_cast<const void*>(entry.function), entry.threads, entry.shared_bytes,
                  queue);
 }
 
-template <class Argument>
-void start(const Entry<Argument>& entry, Argument argument, const Queue& queue, Index blocks,
-           Index grid_rows = 1) {
-  if (blocks == 0) return;
-  void* address = &argument;
-  check(cudaLaunchKernel(reinterpret_cast<const void*>(entry.function), dim3(blocks, grid_rows),
-                         dim3(entry.threads), &address, entry.shared_bytes, queue.stream),
+template <class... Arguments>
+void start(const Entry<Arguments...>& entry, const Queue& queue, dim3 blocks,
+           Arguments... arguments) {
+  if (blocks.x == 0) return;
+  void* addresses[] = {&arguments...};
+  check(cudaLaunchKernel(reinterpret_cast<const void*>(entry.function), blocks, dim3(entry.threads),
+                         addresses, entry.shared_bytes, queue.stream),
         "starting a GPU kernel");
 }
 

@@ -15,8 +15,8 @@ class Method {
   virtual ~Method() = default;
 
   [[nodiscard]] virtual Index workspace_bytes(Index count) const = 0;
-  /// `launch` describes the product, but has no items yet.
-  virtual void multiply(const Launch<T>& launch, const Product& product,
+  /// `launch` describes the points, but has no items yet.
+  virtual void multiply(const Launch<T>& launch, const Epilogue& epilogue,
                         std::span<const Task> tasks) = 0;
 };
 
@@ -26,7 +26,7 @@ inline Index item_bytes(const Geometry& geometry) {
   return std::min(2 * panels * panels, 2 * panels + (Index{1} << 19)) * Index{sizeof(Item)};
 }
 
-/// One kernel computes distances and credits them.
+/// One kernel computes distances and takes them through the epilogue.
 template <class T>
 std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Geometry& geometry,
                                         const Queue& queue);
@@ -38,8 +38,8 @@ std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, const WideProduct<
 
 /// cuBLAS computes patches of dot products, and a kernel turns them into sums.
 template <class T>
-std::unique_ptr<Method<T>> portable_method(const Tiles<T>& tiles, const Geometry& geometry,
-                                           const Queue& queue);
+std::unique_ptr<Method<T>> cublas_method(const Tiles<T>& tiles, const Geometry& geometry,
+                                         const Queue& queue);
 
 /// Such as "13.1.0".
 std::string cublas_version();

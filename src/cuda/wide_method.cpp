@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "cuda/items.hpp"
 #include "cuda/method.hpp"
-#include "cuda/schedule.hpp"
 
 namespace pairsum::cuda {
 namespace {
@@ -23,57 +23,61 @@ class WideMethod final : public Method<T> {
  public:
   WideMethod(const Tiles<T>& tiles, const WideProduct<T>& wide, const Geometry& geometry,
              const Queue& queue)
-      : entry_(tiles.entry),
-        shape_{tiles.rows, tiles.panels, prepare(tiles.entry, queue), Scratch::blocks},
+      : entry_(tiles.entries.template of<StoreEntries>()),
+        shape_{tiles.rows, tiles.panels, 0, Scratch::blocks},
         wide_(wide),
-        wide_slots_(prepare(wide.entry, queue)),
         strip_(geometry.strip),
         positions_(round_up(geometry.positions, kPanel)),
         item_bytes_(item_bytes(geometry)),
         stored_values_(stored_values(geometry)),
         queue_(queue),
-        items_(queue.stream),
-        wide_items_(queue.stream),
-        store_(queue.stream),
-        weights_(queue.stream) {}
+        items_(queue),
+        wide_items_(queue),
+        store_(queue),
+        weights_(queue) {}
 
   [[nodiscard]] Index workspace_bytes(Index count) const override {
     return item_bytes_ + stored_values_ * Index{sizeof(T)} +
            ceil_div(count, kTile) * (positions_ / kWarp) * kWeightBlockBytes;
   }
 
-  void multiply(const Launch<T>& launch, const Product& product,
+  void multiply(const Launch<T>& launch, const Epilogue& epilogue,
                 std::span<const Task> tasks) override {
-    WideLaunch<T> second = pack_weights(product, tasks);
+    if (wide_slots_ == 0) {
+      shape_.slots = prepare(entry_, queue_);
+      wide_slots_ = prepare(wide_.entry, queue_);
+    }
+    WideLaunch<T> second = pack_weights(std::get<WeightedSum>(epilogue), tasks);
     auto groups = cut_into_patches(tasks, strip_, kPatchSide, stored_values_);
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
     Launch<T> first = launch;
-    second.store = first.store = store_.reserve<T>(values);
+    T* const store = store_.reserve<T>(values);
+    second.store = store;
 
     for (std::vector<Patch>& patches : groups) {
       // The second product needs both triangles of a square on the diagonal.
       for (Patch& patch : patches) {
-        if (patch.task.credit == Credit::diagonal) patch.task.credit = Credit::rows;
+        if (patch.task.mirror == Mirror::diagonal) patch.task.mirror = Mirror::none;
       }
       const std::vector<Item> items = make_items(patches, shape_);
       const std::vector<WideItem> wide_items = make_wide_items(patches);
       first.items = items_.upload<Item>(items);
       second.items = wide_items_.upload<WideItem>(wide_items);
       second.item_count = static_cast<int>(wide_items.size());
-      start(entry_, first, queue_, std::ssize(items));
-      start(wide_.entry, second, queue_,
-            std::min<Index>(wide_slots_, std::ssize(wide_items) * second.column_tiles));
+      start(entry_, queue_, std::ssize(items), first, StoreEntries{store});
+      start(wide_.entry, queue_,
+            std::min<Index>(wide_slots_, std::ssize(wide_items) * second.column_tiles), second);
     }
   }
 
  private:
   /// Packs the weights of the positions that the tasks sum over.
-  WideLaunch<T> pack_weights(const Product& product, std::span<const Task> tasks) {
-    Range used = tasks.front().columns;
+  WideLaunch<T> pack_weights(const WeightedSum& product, std::span<const Task> tasks) {
+    Range used = tasks.front().sources;
     for (const Task& task : tasks) {
       for (const Range range :
-           {task.columns, task.credit == Credit::rows ? task.columns : task.rows}) {
+           {task.sources, task.mirror == Mirror::none ? task.sources : task.targets}) {
         used = {std::min(used.begin, range.begin), std::max(used.end, range.end)};
       }
     }
@@ -86,7 +90,7 @@ class WideMethod final : public Method<T> {
         .packed = weights_.reserve<std::byte>(column_tiles * blocks * kWeightBlockBytes),
         .weight_blocks = blocks,
         .first_block = used.begin / kWarp};
-    start(wide_.pack, packing, queue_, ceil_div(used.size(), kWarp), column_tiles);
+    start(wide_.pack, queue_, dim3(ceil_div(used.size(), kWarp), column_tiles), packing);
     WideLaunch<T> launch{};
     launch.column_tiles = static_cast<int>(column_tiles);
     launch.count = packing.count;
@@ -96,10 +100,10 @@ class WideMethod final : public Method<T> {
     return launch;
   }
 
-  Entry<Launch<T>> entry_;
+  Entry<Launch<T>, StoreEntries> entry_;
   ItemShape shape_;
   WideProduct<T> wide_;
-  int wide_slots_;
+  int wide_slots_ = 0;
   Index strip_;
   Index positions_;
   Index item_bytes_;

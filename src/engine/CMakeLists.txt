@@ -2,15 +2,24 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 pairsum_part(engine
-  SOURCES budget.cpp cells.cpp checkpoint.cpp column_room.cpp columns.cpp context.cpp engine.cpp
-          frame.cpp groups.cpp job.cpp journal.cpp loading.cpp low_rank.cpp operator.cpp
-          ordering.cpp plan.cpp point_set.cpp rounds.cpp sample.cpp scene.cpp shape.cpp staging.cpp
-          team.cpp tools.cpp units.cpp visitors.cpp weights.cpp
+  SOURCES column_product.cpp device_vectors.cpp engine.cpp operator.cpp pass.cpp
+          checkpoint/format.cpp checkpoint/journal.cpp
+          points/loading.cpp points/ordering.cpp points/point_set.cpp points/prepared_points.cpp
+          points/sample.cpp points/scaling.cpp points/shape.cpp
+          reductions/batch_memory.cpp reductions/by_label.cpp reductions/label_folds.cpp
+          reductions/weighted_sum.cpp reductions/weights.cpp
+          runtime/agreement.cpp runtime/buffers.cpp runtime/context.cpp runtime/job.cpp
+          runtime/runtime.cpp runtime/staging.cpp runtime/views.cpp
+          schedule/block_exchange.cpp schedule/budget.cpp schedule/cell_schedule.cpp
+          schedule/grid.cpp schedule/intervals.cpp schedule/rounds.cpp schedule/strip_schedule.cpp
+          strategies/low_rank.cpp strategies/tiles.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(pairsum_engine PRIVATE ${XXHASH_LIBRARY})
-set_source_files_properties(journal.cpp PROPERTIES
+set_source_files_properties(checkpoint/journal.cpp PROPERTIES
                             COMPILE_DEFINITIONS PAIRSUM_RELEASE="${PROJECT_VERSION}")
+
+pairsum_gpu_steps(engine)
 
 if(PAIRSUM_WITH_CUDA) # For NVTX, which is headers alone and loads a profiler at run time.
   target_include_directories(pairsum_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

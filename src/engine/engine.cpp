@@ -1,23 +1,34 @@
 #include "engine/engine.hpp"
 
-#include "engine/columns.hpp"
-#include "engine/groups.hpp"
+#include "engine/column_product.hpp"
+#include "engine/reductions/label_folds.hpp"
+#include "engine/schedule/cell_schedule.hpp"
+#include "engine/strategies/low_rank.hpp"
+#include "engine/strategies/tiles.hpp"
 
 namespace pairsum::engine {
 
 struct Engine::State {
   State(Job::State& job, const Problem& problem)
-      : scene(job, problem),
-        columns(scene, job.options.symmetry, problem.slice),
-        group_pace(*scene.team->device) {
-    columns.describe(job.report, 1);
+      : points(job, problem),
+        pace(*points.runtime->device),
+        label_pace(pace),
+        product(points, choose_strategy(job.options, problem)) {
+    product.describe(job.report, 1);
   }
 
-  /// `share` is the part of one product that it counts for in `Progress`.
-  std::vector<double> by_group(Job& job, Fold fold, double share = 1, Index chosen = 0) {
+  std::unique_ptr<Strategy> choose_strategy(const Options& options, const Problem& problem) {
+    if (!points.kernel) return std::make_unique<LowRankStrategy>(points);
+    return std::make_unique<TileStrategy>(
+        points, pace, std::make_unique<CellSchedule>(points, options.symmetry, problem.slice));
+  }
+
+  /// `share` is the part of one product that the pass counts for in `Progress`.
+  template <class Fold, class... Arguments>
+  std::vector<double> by_label(Job& job, double share, Arguments... arguments) {
     std::vector<double> values;
-    enter(*scene.team, [&] {
-      values = sum_by_group(job.state(), scene, group_pace, fold, share * scene.pairs(), chosen);
+    enter(*points.runtime, [&] {
+      Fold(job.state(), points, share * points.pairs(), arguments...).run(label_pace, values);
     });
     return values;
   }
@@ -25,64 +36,87 @@ struct Engine::State {
   /// Adds up each group's values in the input's order, which is the same on any device.
   [[nodiscard]] std::vector<double> totals_of(const std::vector<double>& by_point) const {
     std::vector<double> totals;
-    std::vector<Row> rows = scene.sources().order;
-    for (std::size_t group = 0; group + 1 < scene.group_starts.size(); ++group) {
-      const auto begin = rows.begin() + scene.group_starts[group];
-      const auto end = rows.begin() + scene.group_starts[group + 1];
+    std::vector<Row> rows = points.sources().order;
+    for (std::size_t group = 0; group + 1 < points.label_starts.size(); ++group) {
+      const auto begin = rows.begin() + points.label_starts[group];
+      const auto end = rows.begin() + points.label_starts[group + 1];
       std::sort(begin, end);
       long double total = 0;
       for (auto row = begin; row != end; ++row) total += by_point[*row];
       totals.push_back(static_cast<double>(total));
-      if (!is_finite(totals.back())) refuse_overflow(*scene.team);
+      if (!is_finite(totals.back())) refuse_overflow(*points.runtime);
     }
     return totals;
   }
 
-  Scene scene;
-  Columns columns;
-  Pace group_pace;
+  PreparedPoints points;
+  Pace pace;
+  Pace label_pace;
+  ColumnProduct product;
 };
 
 Engine::Engine(Job& job, const Problem& problem) {
-  enter(*job.state().team, [&] { state_ = std::make_unique<State>(job.state(), problem); });
+  enter(*job.state().runtime, [&] { state_ = std::make_unique<State>(job.state(), problem); });
 }
 
 Engine::~Engine() = default;
 
-Index Engine::targets() const { return state_->scene.targets().count; }
-Index Engine::points() const { return state_->scene.sources().count; }
-Index Engine::dim() const { return state_->scene.input_dim; }
-Precision Engine::precision() const { return state_->scene.precision(); }
-std::optional<double> Engine::bandwidth() const { return state_->scene.frame.bandwidth; }
+Index Engine::targets() const { return state_->points.targets().count; }
+Index Engine::points() const { return state_->points.sources().count; }
+Index Engine::dim() const { return state_->points.input_dim; }
+Precision Engine::precision() const { return state_->points.precision(); }
+std::optional<double> Engine::bandwidth() const { return state_->points.scaling.bandwidth; }
 
 double Engine::apply(Job& job, const MatrixView& alpha, const Output& y) {
   double total = 0;
-  enter(*state_->scene.team, [&] { total = state_->columns.apply(job.state(), alpha, y); });
+  enter(*state_->points.runtime, [&] { total = state_->product.apply(job.state(), alpha, y); });
   return total;
+}
+
+DeviceVectors Engine::source_vectors(Index columns) const {
+  return {*state_->points.runtime, state_->points.sources(), columns};
+}
+
+DeviceVectors Engine::target_vectors(Index columns) const {
+  return {*state_->points.runtime, state_->points.targets(), columns};
+}
+
+void Engine::apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y) {
+  if (job.state().journal || &alpha == &y || alpha.columns() != y.columns()) {
+    throw std::logic_error("a product of vectors needs two of one width, and no checkpoint");
+  }
+  enter(*state_->points.runtime, [&] {
+    state_->product.run(
+        job.state(), {.alpha = {.columns = alpha.columns(), .vectors = &alpha}, .y_vectors = &y});
+  });
 }
 
 std::vector<double> Engine::quadratic_forms(Job& job, Index count, const WeightSource& source) {
   std::vector<double> forms;
-  enter(*state_->scene.team,
-        [&] { forms = state_->columns.quadratic_forms(job.state(), count, source); });
+  enter(*state_->points.runtime,
+        [&] { forms = state_->product.run(job.state(), {{.columns = count, .source = &source}}); });
   return forms;
 }
 
 GroupDistances Engine::group_distances(Job& job) {
-  const std::vector<double> values = state_->by_group(job, Fold::nearest);
+  const std::vector<double> values = state_->by_label<NearestLabelMeans>(job, 1);
   const auto middle = values.begin() + points();
   return {{values.begin(), middle}, {middle, values.end()}};
 }
 
-std::vector<double> Engine::own_group_sums(Job& job) { return state_->by_group(job, Fold::own); }
+std::vector<double> Engine::own_group_sums(Job& job) {
+  return state_->by_label<OneLabelSums>(job, 1);
+}
 
-std::vector<double> Engine::group_pair_sums(Job& job) { return state_->by_group(job, Fold::pairs); }
+std::vector<double> Engine::group_pair_sums(Job& job) {
+  return state_->by_label<LabelPairTotals>(job, 1);
+}
 
 Engine::GroupTotals Engine::group_totals(Job& job, std::int32_t chosen) {
   GroupTotals totals;
-  enter(*state_->scene.team, [&] {
-    totals.against = state_->totals_of(state_->by_group(job, Fold::chosen, 0.5, chosen));
-    totals.within = state_->totals_of(state_->by_group(job, Fold::own, 0.5));
+  enter(*state_->points.runtime, [&] {
+    totals.against = state_->totals_of(state_->by_label<OneLabelSums>(job, 0.5, chosen));
+    totals.within = state_->totals_of(state_->by_label<OneLabelSums>(job, 0.5));
   });
   return totals;
 }

@@ -1,4 +1,5 @@
-// The one distributed driver, as its clients see it. Every call is collective, and returns the same
+// The engine as its clients see it: the one header that they include.
+// Every call is collective, and returns the same
 // bits on every rank and for any number of ranks.
 #pragma once
 
@@ -10,8 +11,12 @@
 #include <string>
 #include <vector>
 
-#include "core/portable.hpp"
-#include "engine/team.hpp"
+#include "core/host_device.hpp"
+#include "core/stopwatch.hpp"
+#include "engine/device_vectors.hpp"
+#include "engine/runtime/agreement.hpp"
+#include "engine/runtime/buffers.hpp"
+#include "engine/runtime/views.hpp"
 #include "pairsum/matrix.hpp"
 #include "pairsum/options.hpp"
 #include "pairsum/report.hpp"
@@ -69,7 +74,7 @@ using WeightSource = std::function<void(Range columns, std::span<std::int8_t> we
 /// Points that are distributed, ordered and packed, ready for products.
 class Engine {
  public:
-  /// Takes the team and the options from `job`, and adds its set-up times to it.
+  /// Takes the runtime and the options from `job`, and adds its set-up times to it.
   Engine(Job& job, const Problem& problem);
   ~Engine();
 
@@ -83,6 +88,13 @@ class Engine {
 
   /// As `Operator::apply`.
   double apply(Job& job, const MatrixView& alpha, const Output& y);
+
+  /// Zeros, with a row for each point or for each target. They must not outlive the engine.
+  [[nodiscard]] DeviceVectors source_vectors(Index columns) const;
+  [[nodiscard]] DeviceVectors target_vectors(Index columns) const;
+  /// The same product with nothing sent to or from rank 0. It is for iterations, which save their
+  /// own state, so the job must have no checkpoint.
+  void apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y);
 
   GroupDistances group_distances(Job& job);
   /// `GroupDistances::own_sum` alone, which needs only the cells that groups share with themselves.

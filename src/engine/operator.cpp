@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/element.hpp"
-#include "engine/job.hpp"
+#include "engine/runtime/job.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum {
@@ -19,13 +19,13 @@ struct Operator::State {
     set_up = report.timings;
     if (options.checkpoint.empty()) return;
     // The views are gone by the time of a product, so its fingerprint takes their digests.
-    const engine::Team& team = *engine::Team::of(context);
+    const engine::Runtime& runtime = *engine::Runtime::of(context);
     const Stopwatch watch;
-    engine::enter(team, [&] {
+    engine::enter(runtime, [&] {
       if (context.rank() != 0) return;
-      identity += engine::describe_input(team, problem.points, options.precision);
-      identity +=
-          engine::describe_input(team, problem.targets.value_or(MatrixView{}), options.precision);
+      identity += engine::describe_input(runtime, problem.points, options.precision);
+      identity += engine::describe_input(runtime, problem.targets.value_or(MatrixView{}),
+                                         options.precision);
     });
     set_up.checkpoints = watch.seconds();
   }

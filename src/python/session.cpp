@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "engine/team.hpp"
+#include "engine/engine.hpp"
 #include "pairsum/error.hpp"
 
 namespace nb = nanobind;
@@ -58,7 +58,7 @@ void check_signals() {
 Session::Session(std::optional<int> communicator, const ContextOptions& options) {
   exclusively([&] {
     context_ = communicator ? Context(MPI_Comm_f2c(*communicator), options) : Context(options);
-    const Device& device = *engine::Team::of(*context_)->device;
+    const Device& device = *engine::Runtime::of(*context_)->device;
     device_ = device.is_host() ? -1 : device.info().ordinal;
     stream_ = device.stream();
   });
@@ -70,7 +70,7 @@ void Session::exclusively(const std::function<void()>& work) {
   const nb::gil_scoped_release no_gil;
   const std::lock_guard lock(mutex_);
   const CallersDevice callers_device;
-  if (context_) engine::Team::of(*context_)->device->activate();
+  if (context_) engine::Runtime::of(*context_)->device->activate();
   work();
 }
 

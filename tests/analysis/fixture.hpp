@@ -11,7 +11,7 @@
 #include "core/metric.hpp"
 #include "core/reference.hpp"
 #include "core/synthetic.hpp"
-#include "engine/team.hpp"
+#include "engine/engine.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
 #include "support/hard_data.hpp"
@@ -39,7 +39,7 @@ class AnalysisTest : public testing::Test {
 
   /// A copy in the device's memory.
   static analysis::OwnedMatrix on_device(const Table& table) {
-    Device& device = *engine::Team::of(context())->device;
+    Device& device = *engine::Runtime::of(context())->device;
     const Index bytes = std::ssize(table.values) * Index{sizeof(double)};
     analysis::OwnedMatrix copy{table.view(), device.allocate(bytes)};
     device.copy(copy.memory.get(), table.values.data(), bytes);

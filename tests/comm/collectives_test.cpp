@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "comm/mpi/group.hpp"
-#include "engine/team.hpp"
+#include "engine/engine.hpp"
 #include "support/backend.hpp"
 #include "support/mpi_main.hpp"
 #include "throws.hpp"
@@ -43,16 +43,16 @@ class Ranks : public testing::Test {
   static void TearDownTestSuite() { context.reset(); }
 
   Buffer upload(const Words& words) {
-    Buffer buffer = team.device->allocate((std::ssize(words) + 1) * kWord);
-    team.device->copy(buffer.get(), words.data(), std::ssize(words) * kWord);
-    team.device->wait();
+    Buffer buffer = runtime.device->allocate((std::ssize(words) + 1) * kWord);
+    runtime.device->copy(buffer.get(), words.data(), std::ssize(words) * kWord);
+    runtime.device->wait();
     return buffer;
   }
 
   Words download(const Buffer& buffer, Index count) {
     Words words(count);
-    team.device->copy(words.data(), buffer.get(), count * kWord);
-    team.device->wait();
+    runtime.device->copy(words.data(), buffer.get(), count * kWord);
+    runtime.device->wait();
     return words;
   }
 
@@ -63,8 +63,8 @@ class Ranks : public testing::Test {
   }
 
   static inline std::unique_ptr<Context> context;
-  engine::Team& team = *engine::Team::of(*context);
-  Group& group = *team.group;
+  engine::Runtime& runtime = *engine::Runtime::of(*context);
+  Ranks& group = *runtime.ranks;
   int rank = test::world_rank();
   int size = test::world_size();
 };
@@ -73,9 +73,9 @@ TEST_F(Ranks, KnowEachOther) {
   EXPECT_EQ(context->rank(), rank);
   EXPECT_EQ(context->ranks(), size);
   EXPECT_EQ(context->backend(), test::context_options().backend);
-  ASSERT_EQ(std::ssize(team.members), size);
-  EXPECT_EQ(team.members[rank].device.uuid, team.device->info().uuid);
-  for (const engine::Member& member : team.members) {
+  ASSERT_EQ(std::ssize(runtime.members), size);
+  EXPECT_EQ(runtime.members[rank].device.uuid, runtime.device->info().uuid);
+  for (const engine::Member& member : runtime.members) {
     EXPECT_FALSE(member.host.empty());
     EXPECT_FALSE(member.device.model.empty());
   }
@@ -87,7 +87,7 @@ TEST_F(Ranks, BroadcastFromAnyRoot) {
       Words words = pattern(rank, count);
       const Buffer buffer = upload(words);
       group.broadcast(words.data(), count * kWord, root, "testing");
-      team.collectives->broadcast(buffer.get(), count * kWord, root, "testing");
+      runtime.collectives->broadcast(buffer.get(), count * kWord, root, "testing");
       EXPECT_TRUE(words == pattern(root, count));
       EXPECT_TRUE(download(buffer, count) == words);
     }
@@ -99,7 +99,7 @@ TEST_F(Ranks, Sum) {
     Words words = pattern(rank, count);
     const Buffer buffer = upload(words);
     group.allreduce(words.data(), count, Reduce::sum, "testing");
-    team.collectives->allreduce(data_of<std::int64_t>(buffer), count, "testing");
+    runtime.collectives->allreduce(data_of<std::int64_t>(buffer), count, "testing");
     EXPECT_TRUE(words == sum_of_patterns(size, count));
     EXPECT_TRUE(download(buffer, count) == words);
   }
@@ -108,7 +108,7 @@ TEST_F(Ranks, Sum) {
 TEST_F(Ranks, SumWithWrapAround) {
   constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
   const Buffer buffer = upload(Words(64, kLargest));
-  team.collectives->allreduce(data_of<std::int64_t>(buffer), 64, "testing");
+  runtime.collectives->allreduce(data_of<std::int64_t>(buffer), 64, "testing");
   EXPECT_EQ(download(buffer, 64),
             Words(64, static_cast<std::int64_t>(std::uint64_t{kLargest} * size)));
 }
@@ -140,14 +140,15 @@ TEST_F(Ranks, ExchangeAfterQueuedWork) {
     const Buffer source = upload(pattern(rank, count_of(rank)));
     const Buffer out = upload(Words(count_of(rank)));
     const Buffer in = upload(Words(count_of(from)));
-    team.device->copy(out.get(), source.get(), count_of(rank) * kWord);
-    team.collectives->start_exchange({out.get(), count_of(rank) * kWord, (rank + distance) % size},
-                                     {in.get(), count_of(from) * kWord, from});
-    team.collectives->finish_exchange("testing");
+    runtime.device->copy(out.get(), source.get(), count_of(rank) * kWord);
+    runtime.collectives->start_exchange(
+        {out.get(), count_of(rank) * kWord, (rank + distance) % size},
+        {in.get(), count_of(from) * kWord, from});
+    runtime.collectives->finish_exchange("testing");
     EXPECT_TRUE(download(in, count_of(from)) == pattern(from, count_of(from)));
   }
-  team.collectives->start_exchange({}, {});
-  team.collectives->finish_exchange("testing");
+  runtime.collectives->start_exchange({}, {});
+  runtime.collectives->finish_exchange("testing");
   expect_usable();
 }
 
@@ -191,7 +192,7 @@ TEST_F(Ranks, StayUsableWhenAllThrowTogether) {
 TEST_F(Ranks, MakeAndDestroyManyGroups) {
   if (size == 1) GTEST_SKIP() << "needs several ranks";
   for (int round = 0; round < 10; ++round) {
-    MpiGroup other(MPI_COMM_WORLD, 60);
+    MpiRanks other(MPI_COMM_WORLD, 60);
     std::int64_t value = round + rank;
     other.allreduce(&value, 1, Reduce::min, "testing");
     EXPECT_EQ(value, round);
@@ -201,7 +202,7 @@ TEST_F(Ranks, MakeAndDestroyManyGroups) {
 // As the context of a garbage-collected language may. The check runs after main has returned.
 TEST_F(Ranks, LetAGroupOutliveMpi) {
   if (size == 1) GTEST_SKIP() << "needs several ranks";
-  static MpiGroup survivor(MPI_COMM_WORLD, 60);
+  static MpiRanks survivor(MPI_COMM_WORLD, 60);
   survivor.barrier("testing");
   std::atexit([] {
     if (!throws([] { survivor.barrier("testing"); }, {"MPI_Finalize"})) std::abort();
@@ -211,7 +212,8 @@ TEST_F(Ranks, LetAGroupOutliveMpi) {
 TEST_F(Ranks, RefuseBadContexts) {
   EXPECT_TRUE(throws<InputError>([] { Context({.timeout_seconds = 0}); }, {"time-out"}));
   EXPECT_TRUE(throws<InputError>([] { Context(MPI_COMM_NULL, {}); }, {"intracommunicator"}));
-  if (!test::on_gpu() || size == 1 || team.members[0].device.uuid != team.members[1].device.uuid)
+  if (!test::on_gpu() || size == 1 ||
+      runtime.members[0].device.uuid != runtime.members[1].device.uuid)
     return;
   EXPECT_TRUE(throws<InputError>([] { Context(MPI_COMM_WORLD, {.backend = Backend::cuda}); },
                                  {"--share-gpu"}));

@@ -7,7 +7,7 @@
 
 #include "comm/launch/host.hpp"
 #include "comm/mpi/group.hpp"
-#include "engine/team.hpp"
+#include "engine/engine.hpp"
 #include "support/mpi_main.hpp"
 #include "throws.hpp"
 
@@ -27,17 +27,19 @@ class Failures : public testing::Test {
     ContextOptions options = test::context_options();
     options.timeout_seconds = kTimeout;
     context = std::make_unique<Context>(MPI_COMM_WORLD, options);
-    team = engine::Team::of(*context).get();
-    buffer = team->device->allocate(2 * kBytes);
-    team->device->zero(buffer.get(), 2 * kBytes);
+    runtime = engine::Runtime::of(*context).get();
+    buffer = runtime->device->allocate(2 * kBytes);
+    runtime->device->zero(buffer.get(), 2 * kBytes);
   }
 
-  void reduce() { team->collectives->allreduce(data_of<std::int64_t>(buffer), 100, "adding up"); }
+  void reduce() {
+    runtime->collectives->allreduce(data_of<std::int64_t>(buffer), 100, "adding up");
+  }
 
   void exchange() {
-    team->collectives->start_exchange({buffer.get(), kBytes, (rank + 1) % size},
-                                      {buffer.get() + kBytes, kBytes, (rank + size - 1) % size});
-    team->collectives->finish_exchange("passing points on");
+    runtime->collectives->start_exchange({buffer.get(), kBytes, (rank + 1) % size},
+                                         {buffer.get() + kBytes, kBytes, (rank + size - 1) % size});
+    runtime->collectives->finish_exchange("passing points on");
   }
 
   /// Stops `victim` until every other rank has seen `work` fail.
@@ -46,13 +48,13 @@ class Failures : public testing::Test {
     MPI_Comm others = MPI_COMM_NULL;
     MPI_Comm_split(MPI_COMM_WORLD, rank == victim ? 1 : 0, rank, &others);
     int pid = getpid();
-    team->group->broadcast(&pid, sizeof pid, victim, "preparing");
+    runtime->ranks->broadcast(&pid, sizeof pid, victim, "preparing");
     if (rank == victim) std::raise(SIGSTOP);
     const auto forever = [&] {
       while (true) work();
     };
     const std::string name = "rank " + std::to_string(victim) + " on " + host_name();
-    EXPECT_TRUE(throws([&] { team->group->guard(forever); }, {name, where, "--timeout"}));
+    EXPECT_TRUE(throws([&] { runtime->ranks->guard(forever); }, {name, where, "--timeout"}));
     MPI_Barrier(others);
     if (rank != victim) kill(pid, SIGCONT);
     MPI_Comm_free(&others);
@@ -63,7 +65,7 @@ class Failures : public testing::Test {
   int size = test::world_size();
   int thread_level = 0;
   std::unique_ptr<Context> context;
-  engine::Team* team = nullptr;
+  engine::Runtime* runtime = nullptr;
   Buffer buffer;
 };
 
@@ -71,7 +73,7 @@ TEST_F(Failures, ASlowRankIsNotADeadOne) {
   const bool must_pulse = thread_level != MPI_THREAD_MULTIPLE;
   for (const double start = now(); rank == 0 && now() - start < 1.5 * kTimeout;) {
     std::this_thread::sleep_for(Seconds(0.05));
-    if (must_pulse) team->group->pulse("reading slowly");
+    if (must_pulse) runtime->ranks->pulse("reading slowly");
   }
   EXPECT_NO_THROW(reduce());
 }
@@ -86,7 +88,7 @@ TEST_F(Failures, AFrozenLastRankIsNamedInAnExchange) {
   expect_frozen_rank_named(
       size - 1,
       [&] {
-        team->group->pulse("passing points on");
+        runtime->ranks->pulse("passing points on");
         exchange();
       },
       "passing points on");
@@ -97,14 +99,14 @@ TEST_F(Failures, OneRanksErrorReachesTheOthers) {
     if (rank == 1) throw InputError("bad on one rank");
     reduce();
   };
-  EXPECT_TRUE(throws<InputError>([&] { team->group->guard(work); }, {"bad on one rank"}));
+  EXPECT_TRUE(throws<InputError>([&] { runtime->ranks->guard(work); }, {"bad on one rank"}));
   EXPECT_TRUE(throws<InputError>([&] { reduce(); }, {"bad on one rank"}));
 }
 
 TEST(FailuresOfGroups, ARankThatLeavesEarlyIsNamed) {
   if (test::world_size() == 1) GTEST_SKIP() << "needs several ranks";
   const int rank = test::world_rank();
-  MpiGroup group(MPI_COMM_WORLD, 60);
+  MpiRanks group(MPI_COMM_WORLD, 60);
   if (rank == 1) return;
   EXPECT_TRUE(throws<RankLeft>([&] { group.barrier("meeting"); }, {"rank 1 on", "meeting"}));
 }

@@ -1,4 +1,4 @@
 # The GPU back end's host logic, which needs neither a GPU nor the CUDA Toolkit.
-add_executable(cuda_host_test choice_test.cpp schedule_test.cpp)
+add_executable(cuda_host_test choice_test.cpp items_test.cpp)
 target_link_libraries(cuda_host_test PRIVATE pairsum_cuda GTest::gtest_main)
 add_test(NAME cuda_host COMMAND cuda_host_test)

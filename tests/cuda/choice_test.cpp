@@ -23,7 +23,7 @@ TEST(Choice, OnlyHopperGetsHoppersKernels) {
     // The last two stand for GPUs that are newer than the code.
     for (const int capability : {75, 80, 89, 100, 120, 130, 990}) {
       const Choice choice = choose(geometry_of(precision, 100), capability);
-      EXPECT_EQ(choice.family, Family::portable) << capability;
+      EXPECT_EQ(choice.family, Family::cublas) << capability;
       EXPECT_EQ(choice.tall_from, 0) << capability;
       EXPECT_EQ(choose(geometry_of(precision, 3), capability).wide_from, 0) << capability;
       EXPECT_THROW(choose(geometry_of(precision, 100, "tensor"), capability), InputError);
@@ -31,12 +31,12 @@ TEST(Choice, OnlyHopperGetsHoppersKernels) {
   }
 }
 
-TEST(Choice, TheRingNeedsFewFeaturesAndWholeStripUnits) {
+TEST(Choice, FewFeaturesNeedWholeStripUnits) {
   Geometry geometry = geometry_of(Precision::f32, 3);
-  EXPECT_TRUE(choose(geometry, 90).ring);
+  EXPECT_TRUE(choose(geometry, 90).few_features);
   geometry.strip = kPanel;
-  EXPECT_FALSE(choose(geometry, 90).ring);
-  EXPECT_FALSE(choose(geometry_of(Precision::f32, 100, "direct"), 90).ring);
+  EXPECT_FALSE(choose(geometry, 90).few_features);
+  EXPECT_FALSE(choose(geometry_of(Precision::f32, 100, "direct"), 90).few_features);
 }
 
 TEST(Choice, WhatTheGramFormCannotServeIsDirect) {

@@ -8,9 +8,9 @@
 #include <iterator>
 #include <string_view>
 
+#include "engine/checkpoint/journal.hpp"
+#include "engine/engine.hpp"
 #include "engine/harness.hpp"
-#include "engine/journal.hpp"
-#include "engine/tools.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::test {
@@ -156,14 +156,14 @@ TEST_F(Checkpoints, FormatOneResumes) {
 
 /// Stored sums rest on these rules, so a release that changes one must keep it for older files.
 TEST_F(Checkpoints, FormatOneKeepsItsGridAndItsDefaultBandwidth) {
-  using engine::Grain;
-  using engine::grain_for;
-  EXPECT_EQ(grain_for(12'287, false), (Grain{128, 1536}));
-  EXPECT_EQ(grain_for(12'288, false), (Grain{384, 1536}));
-  EXPECT_EQ(grain_for(1'000'000, false), (Grain{7680, 23'040}));
-  EXPECT_EQ(grain_for(1'000'000, true), (Grain{1920, 24'960}));
-  EXPECT_EQ(grain_for(100'000'000, false), (Grain{24'576, 24'576}));
-  EXPECT_EQ(grain_for(100'000'000, true), (Grain{6144, 24'576}));
+  using engine::grid_sizes_for;
+  using engine::GridSizes;
+  EXPECT_EQ(grid_sizes_for(12'287, false), (GridSizes{128, 1536}));
+  EXPECT_EQ(grid_sizes_for(12'288, false), (GridSizes{384, 1536}));
+  EXPECT_EQ(grid_sizes_for(1'000'000, false), (GridSizes{7680, 23'040}));
+  EXPECT_EQ(grid_sizes_for(1'000'000, true), (GridSizes{1920, 24'960}));
+  EXPECT_EQ(grid_sizes_for(100'000'000, false), (GridSizes{24'576, 24'576}));
+  EXPECT_EQ(grid_sizes_for(100'000'000, true), (GridSizes{6144, 24'576}));
   Table points{3000, 1, {}};
   for (int i = 0; i < 3000; ++i) points.values.push_back(i * i);
   EXPECT_EQ(Operator(world(), points.view(), {.metric = Metric::gaussian}).report().bandwidth,
@@ -178,7 +178,7 @@ TEST_F(Checkpoints, OnlyRankZeroHoldsTheSavedSums) {
     static_cast<void>(job.finish());
   };
   const auto held = [&] {
-    return engine::Journal(*engine::Team::of(world()), saving(), "held", {}, false).contents();
+    return engine::Journal(*engine::Runtime::of(world()), saving(), "held", {}, false).contents();
   };
   EXPECT_THROW(compute(stopping(world(), 2)), Stopped);
   EXPECT_EQ(held().partials.at(0).words.empty(), world_rank() != 0);
@@ -272,7 +272,7 @@ TEST_F(Checkpoints, SavedResultsReachDeviceMemory) {
   const Inputs inputs{make_points(Data::uniform, 900, 3), make_alpha(900, 3)};
   const Result unbroken = multiply(world(), inputs);
   EXPECT_THROW(multiply(world(), inputs, stopping(world(), 2)), Stopped);
-  Device& device = *engine::Team::of(world())->device;
+  Device& device = *engine::Runtime::of(world())->device;
   // The first run finishes the job, and the second only replays it.
   for (int run = 0; run < 2; ++run) {
     const Buffer y = engine::zeroed<double>(device, 2700);

@@ -1,8 +1,8 @@
 // Where inputs may lie, and which are refused.
 #include <cmath>
 
+#include "engine/engine.hpp"
 #include "engine/harness.hpp"
-#include "engine/tools.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::test {
@@ -10,7 +10,7 @@ namespace {
 
 TEST(Input, MayLieInDeviceMemory) {
   const Inputs inputs{make_points(Data::clustered, 900, 20), make_alpha(900, 3)};
-  Device& device = *engine::Team::of(world())->device;
+  Device& device = *engine::Runtime::of(world())->device;
   device.activate();
   const Buffer points = engine::upload(device, inputs.points.values);
   const Buffer alpha = engine::upload(device, inputs.alpha.values);
@@ -31,12 +31,12 @@ TEST(Input, MayLieInDeviceMemory) {
 /// While it lives, the last rank loses the first word of each broadcast.
 class FaultyLink {
  public:
-  FaultyLink() : team_(*engine::Team::of(world())), real_(std::move(team_.collectives)) {
-    team_.collectives = std::make_unique<Lossy>(*real_, *team_.device);
+  FaultyLink() : runtime_(*engine::Runtime::of(world())), real_(std::move(runtime_.collectives)) {
+    runtime_.collectives = std::make_unique<Lossy>(*real_, *runtime_.device);
   }
   FaultyLink(const FaultyLink&) = delete;
   FaultyLink& operator=(const FaultyLink&) = delete;
-  ~FaultyLink() { team_.collectives = std::move(real_); }
+  ~FaultyLink() { runtime_.collectives = std::move(real_); }
 
  private:
   struct Lossy final : comm::Collectives {
@@ -58,7 +58,7 @@ class FaultyLink {
     Device& device;
   };
 
-  engine::Team& team_;
+  engine::Runtime& runtime_;
   std::unique_ptr<comm::Collectives> real_;
 };
 

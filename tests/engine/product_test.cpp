@@ -6,7 +6,7 @@
 #include "core/metric.hpp"
 #include "core/synthetic.hpp"
 #include "engine/harness.hpp"
-#include "engine/scene.hpp"
+#include "engine/points/prepared_points.hpp"
 #include "pairsum/operator.hpp"
 #include "support/backend.hpp"
 
@@ -93,6 +93,23 @@ TEST(Product, ASliceWithoutSymmetryIsItsColumnsTimesItsAlpha) {
     Inputs sliced = inputs;
     for (Index row = 0; row < 1000; ++row) sliced.alpha(row, 0) *= row / 256 == rank ? 1 : 0;
     expect_accurate(part, sliced, options);
+  }
+}
+
+TEST(Product, VectorsOnTheDevicesGiveTheSameBitsTwiceOver) {
+  for (const Distribution distribution : {Distribution::replicated, Distribution::sharded}) {
+    Inputs inputs{make_points(Data::clustered, 900, 14), make_alpha(900, 3)};
+    const Options options{.distribution = distribution};
+    engine::Job job(world(), options, "vectors", {});
+    engine::Engine driver(job, {.points = inputs.points.view()});
+    engine::DeviceVectors alpha = driver.source_vectors(3);
+    engine::DeviceVectors y = driver.target_vectors(3);
+    alpha.assign(world_rank() == 0 ? inputs.alpha.view() : MatrixView{});
+    driver.apply(job, alpha, y);
+    driver.apply(job, y, alpha);
+    inputs.alpha.values = multiply(world(), inputs, options).y;
+    EXPECT_TRUE(same_bits(y.fetch(), inputs.alpha.values));
+    EXPECT_TRUE(same_bits(alpha.fetch(), multiply(world(), inputs, options).y));
   }
 }
 
@@ -231,13 +248,13 @@ TEST(Ordering, MakesClustersContiguousInEachBlock) {
       points(row, f) = centres(cluster_of(row), f) + points(row, f) / 100;
   }
   engine::Job job(world(), {.kernel = gram_kernel()}, "order", {});
-  const engine::Scene scene(job.state(), {.points = points.view()});
-  const std::vector<Row>& order = scene.sources().order;
+  const engine::PreparedPoints prepared(job.state(), {.points = points.view()});
+  const std::vector<Row>& order = prepared.sources().order;
   std::set<std::pair<Index, Index>> runs;
   for (Index p = 0; p < kCount; ++p) {
-    const Index block = p / scene.grain.block;
-    ASSERT_EQ(order[p] / scene.grain.block, block);
-    if (p % scene.grain.block > 0 && cluster_of(order[p]) == cluster_of(order[p - 1])) continue;
+    const Index block = p / prepared.sizes.block;
+    ASSERT_EQ(order[p] / prepared.sizes.block, block);
+    if (p % prepared.sizes.block > 0 && cluster_of(order[p]) == cluster_of(order[p - 1])) continue;
     ASSERT_TRUE(runs.emplace(block, cluster_of(order[p])).second) << "at position " << p;
   }
 }

@@ -17,6 +17,7 @@ struct HungryKernel final : Kernel {
   [[nodiscard]] Index workspace_bytes(Index count, Index total) const override {
     return real->workspace_bytes(count, total) * 2 + 100'000;
   }
+  void release_workspace() override { real->release_workspace(); }
   void pack(const Points& points) override { real->pack(points); }
   void multiply(const Product& product, std::span<const Task> tasks) override {
     real->multiply(product, tasks);

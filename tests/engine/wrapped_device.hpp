@@ -22,7 +22,7 @@ class DeviceWrapper : public Device {
   Buffer allocate_pinned(Index bytes) override { return real_.allocate_pinned(bytes); }
   void copy(void* to, const void* from, Index bytes) override { real_.copy(to, from, bytes); }
   void zero(void* memory, Index bytes) override { real_.zero(memory, bytes); }
-  void run(const Step& step, Index count) override { real_.run(step, count); }
+  void run(const Step& step) override { real_.run(step); }
   void wait() override { real_.wait(); }
   std::unique_ptr<Kernel> make_kernel(const Geometry& geometry) override {
     return real_.make_kernel(geometry);
@@ -36,17 +36,17 @@ class DeviceWrapper : public Device {
 template <class Wrapper>
 class WrappedDevice {
  public:
-  WrappedDevice() : team_(*engine::Team::of(world())), real_(std::move(team_.device)) {
-    team_.device = std::make_unique<Wrapper>(*real_);
+  WrappedDevice() : runtime_(*engine::Runtime::of(world())), real_(std::move(runtime_.device)) {
+    runtime_.device = std::make_unique<Wrapper>(*real_);
   }
   WrappedDevice(const WrappedDevice&) = delete;
   WrappedDevice& operator=(const WrappedDevice&) = delete;
-  ~WrappedDevice() { team_.device = std::move(real_); }
+  ~WrappedDevice() { runtime_.device = std::move(real_); }
 
-  const Wrapper* operator->() const { return static_cast<const Wrapper*>(team_.device.get()); }
+  const Wrapper* operator->() const { return static_cast<const Wrapper*>(runtime_.device.get()); }
 
  private:
-  engine::Team& team_;
+  engine::Runtime& runtime_;
   std::unique_ptr<Device> real_;
 };
 

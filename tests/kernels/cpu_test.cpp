@@ -32,8 +32,9 @@ TEST(Cpu, SameBitsForAnyThreads) {
 TEST(Cpu, RefusesKernelsThatCannotServe) {
   const auto device = cpu::open_device(1);
   EXPECT_THROW(device->make_kernel({.dim = 3, .kernel = "tensor"}), InputError);
-  EXPECT_THROW(device->make_kernel({.dim = 3, .formula = {.manhattan = true}, .kernel = "gram"}),
-               InputError);
+  EXPECT_THROW(
+      device->make_kernel({.dim = 3, .formula = {.term = Term::absolute}, .kernel = "gram"}),
+      InputError);
 }
 
 TEST(Cpu, AllocatesAlignedMemoryOrSaysThatItCannot) {

@@ -28,9 +28,9 @@ std::vector<Task> cells_of(const Problem& problem, bool symmetric) {
     for (Index r = 0; r < count; ++r) {
       const Index ahead = (r - c + count) % count;
       if (!symmetric) {
-        cells.push_back({rows[r], columns[c], Credit::rows});
+        cells.push_back({rows[r], columns[c], Mirror::none});
       } else if (2 * ahead < count || (2 * ahead == count && r > c)) {
-        cells.push_back({rows[r], columns[c], r == c ? Credit::diagonal : Credit::both});
+        cells.push_back({rows[r], columns[c], r == c ? Mirror::diagonal : Mirror::all});
       }
     }
   }
@@ -41,7 +41,7 @@ std::vector<Task> merged(const std::vector<Task>& tasks, Range Task::*along, Ran
   std::vector<Task> result;
   for (const Task& task : tasks) {
     const auto before = std::ranges::find_if(result, [&](const Task& other) {
-      return other.credit == task.credit && other.*across == task.*across &&
+      return other.mirror == task.mirror && other.*across == task.*across &&
              (other.*along).end == (task.*along).begin;
     });
     if (before == result.end()) {
@@ -55,8 +55,8 @@ std::vector<Task> merged(const std::vector<Task>& tasks, Range Task::*along, Ran
 
 std::vector<Task> tasks_of(const Problem& problem, const Plan& plan) {
   std::vector<Task> cells = cells_of(problem, plan.symmetric);
-  if (plan.grouping == Grouping::tall) cells = merged(cells, &Task::rows, &Task::columns);
-  if (plan.grouping <= Grouping::wide) return merged(cells, &Task::columns, &Task::rows);
+  if (plan.grouping == Grouping::tall) cells = merged(cells, &Task::targets, &Task::sources);
+  if (plan.grouping <= Grouping::wide) return merged(cells, &Task::sources, &Task::targets);
   std::ranges::reverse(cells);
   return cells;
 }
@@ -137,8 +137,8 @@ void Runner::call_kernel(Product product, const Plan& plan) {
   upload_strips(problem_.targets(), rows_);
   upload_strips(problem_.sources(), columns_);
   for (const Task& task : tasks) {
-    product.rows = rows_.strips[task.rows.begin / problem_.shape().strip];
-    product.columns = columns_.strips[task.columns.begin / problem_.shape().strip];
+    product.targets = rows_.strips[task.targets.begin / problem_.shape().strip];
+    product.sources = columns_.strips[task.sources.begin / problem_.shape().strip];
     kernel_->multiply(product, {&task, 1});
   }
 }
@@ -166,19 +166,18 @@ Limbs Runner::multiply(const Table& weights, const Plan& plan,
   const Buffer sums = upload(words.data(), std::ssize(words) * 8);
   const Index batch = plan.batch == 0 ? total : plan.batch;
   for (Index first = 0; first < total; first += batch) {
-    Product product{.rows = rows_.whole,
-                    .columns = columns_.whole,
-                    .weights = device_weights.get(),
-                    .weight_stride = weight_stride,
-                    .count = std::min(batch, total - first),
-                    .total_count = weights.columns,
-                    .sums = {data_of<std::int64_t>(sums) + (first + 1) * column_words, stride}};
+    const Index count = std::min(batch, total - first);
+    const Sums own{data_of<std::int64_t>(sums) + (first + 1) * column_words, stride};
+    Product product{rows_.whole, columns_.whole};
     if (labels.empty()) {
-      product.weights = device_weights.get() + first * weight_stride * real_bytes_;
+      product.epilogue = WeightedSum{device_weights.get() + first * weight_stride * real_bytes_,
+                                     weight_stride, count, weights.columns, own};
     } else {
-      product.labels = data_of<std::int32_t>(device_labels);
-      product.first_label = first;
-      product.labelled = positions_with(labels, {first, first + product.count});
+      product.epilogue = SumByLabel{.weights = device_weights.get(),
+                                    .labels = data_of<std::int32_t>(device_labels),
+                                    .wanted = {first, first + count},
+                                    .labelled = positions_with(labels, {first, first + count}),
+                                    .sums = own};
     }
     call_kernel(product, plan);
   }

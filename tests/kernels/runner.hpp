@@ -20,7 +20,7 @@ enum class Grouping : std::uint8_t {
 };
 
 struct Plan {
-  bool symmetric = false;  ///< Credits `both` and `diagonal`; otherwise `rows`.
+  bool symmetric = false;  ///< Whether the tasks are mirrored.
   Grouping grouping = Grouping::tall;
   Index batch = 0;  ///< Columns of sums in one call; with 0, all.
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 #include "pairsum/matrix.hpp"
 
 namespace pairsum::test {

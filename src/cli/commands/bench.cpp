@@ -11,7 +11,6 @@
 #include "cli/text.hpp"
 #include "core/synthetic.hpp"
 #include "engine/engine.hpp"
-#include "engine/tools.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cli {
@@ -143,7 +142,7 @@ struct Measurement {
 
 // The first run makes connections and loads code; a few more let clocks and caches settle. It
 // returns rank 0's latest time, so that all ranks plan alike.
-double warm_up(comm::Group& group, const std::function<double()>& timed_run) {
+double warm_up(comm::Ranks& group, const std::function<double()>& timed_run) {
   constexpr double kLongRunSeconds = 3;
   constexpr double kSettleSeconds = 0.1;
   const auto shared_run = [&] {
@@ -171,17 +170,17 @@ Measurement measure(const Session& session, const Plan& plan, const Generated& d
                         {.points = data.points,
                          .targets = plan.targets ? std::optional(data.targets) : std::nullopt,
                          .slice = plan.slice});
-  session.team().device->wait();
+  session.runtime().device->wait();
   result.setup_seconds = setup.seconds();
 
   const auto timed_run = [&](engine::Job& job) {
     const Stopwatch watch;
     result.total = engine.apply(job, resident.alpha(), resident.y());
-    session.team().device->wait();
+    session.runtime().device->wait();
     return watch.seconds();
   };
   const Stopwatch warming;
-  const double estimate = warm_up(*session.team().group, [&] { return timed_run(setup_job); });
+  const double estimate = warm_up(*session.runtime().ranks, [&] { return timed_run(setup_job); });
   result.warm_up_seconds = warming.seconds();
   const Timings before = setup_job.finish().timings;
 
@@ -234,7 +233,7 @@ void describe(const Plan& plan, const Measurement& result, Outcome& outcome) {
 
 ExitStatus run_bench(Session& session) {
   const Plan plan = plan_of(session.arguments(), session.options().precision);
-  Device& device = *session.team().device;
+  Device& device = *session.runtime().device;
   Generated data;
   Resident resident;
   session.on_root("generating the points", [&] {
@@ -244,7 +243,7 @@ ExitStatus run_bench(Session& session) {
     resident = Resident(device, data);
   });
   Measurement result;
-  session.team().group->guard([&] { result = measure(session, plan, data, resident); });
+  session.runtime().ranks->guard([&] { result = measure(session, plan, data, resident); });
 
   return conclude(session, [&](Outcome& outcome) {
     describe(plan, result, outcome);

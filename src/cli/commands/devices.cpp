@@ -6,7 +6,7 @@
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
 #include "core/metric.hpp"
-#include "engine/tools.hpp"
+#include "engine/engine.hpp"
 
 namespace pairsum::cli {
 namespace {
@@ -32,12 +32,12 @@ std::string kernel_for(const Shape& shape, const Session& session) {
                           .strip = kStripUnit,
                           .kernel = session.options().kernel,
                           .positions = kStripUnit};
-  return session.team().device->make_kernel(geometry)->name(1);
+  return session.runtime().device->make_kernel(geometry)->name(1);
 }
 
 // For each rank, a name for each of `kShapes`.
 std::vector<std::vector<std::string>> gather_kernels(const Session& session) {
-  comm::Group& group = *session.team().group;
+  comm::Ranks& group = *session.runtime().ranks;
   std::string mine;
   group.agree("choosing kernels", [&] {
     for (const Shape& shape : kShapes) mine += kernel_for(shape, session) + '\n';
@@ -81,12 +81,12 @@ Json json_of(int rank, const engine::Member& member, const std::vector<std::stri
   return json;
 }
 
-std::string rank_table(const engine::Team& team) {
-  const bool gpu = !team.device->is_host();
+std::string rank_table(const engine::Runtime& runtime) {
+  const bool gpu = !runtime.device->is_host();
   Table table = gpu ? Table({"rank", "host", "GPU", "model", "UUID", "capability", "memory"}, 5)
                     : Table({"rank", "host", "CPU", "threads", "memory"}, 3);
-  for (std::size_t rank = 0; rank < team.members.size(); ++rank) {
-    const auto& [host, device] = team.members[rank];
+  for (std::size_t rank = 0; rank < runtime.members.size(); ++rank) {
+    const auto& [host, device] = runtime.members[rank];
     const std::string memory = engine::describe_bytes(device.memory_bytes);
     if (gpu) {
       table.add({std::to_string(rank), host, std::to_string(device.ordinal), device.model,
@@ -118,10 +118,10 @@ ExitStatus run_devices(Session& session) {
   return conclude(session, [&](Outcome& outcome) {
     Json ranks = Json::array();
     for (int rank = 0; rank < session.context().ranks(); ++rank) {
-      ranks.push(json_of(rank, session.team().members[rank], kernels[rank]));
+      ranks.push(json_of(rank, session.runtime().members[rank], kernels[rank]));
     }
     outcome.set("ranks", std::move(ranks));
-    outcome.block(rank_table(session.team()) + '\n' + kernel_table(kernels) + '\n');
+    outcome.block(rank_table(session.runtime()) + '\n' + kernel_table(kernels) + '\n');
 
     Json libraries;
     Table table({"library", "version"}, 2);

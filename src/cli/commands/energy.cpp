@@ -46,7 +46,7 @@ std::int64_t share_control(const Session& session, const Files& files) {
   session.on_root("finding the control", [&] {
     code = find_control(arguments.text("control"), files, arguments.text("labels"));
   });
-  session.team().group->broadcast(&code, sizeof code, 0, "finding the control");
+  session.runtime().ranks->broadcast(&code, sizeof code, 0, "finding the control");
   return code;
 }
 

@@ -56,7 +56,7 @@ struct Launch::State {
   int size = 1;
   std::atomic<int> abort_status = kRunTimeFailure;
   std::atomic<bool> terminated = false;
-  std::unique_ptr<MpiGroup> group{};
+  std::unique_ptr<MpiRanks> group{};
   std::optional<LastWords> last_words{};
 
   // Ranks that cannot talk act in turn, so that the first live one's exit ends the others.
@@ -86,7 +86,7 @@ void Launch::State::start(double timeout_seconds) {
   // Without a thread this group's heartbeats would stop for the whole computation.
   const double patience = thread_level == MPI_THREAD_MULTIPLE ? timeout_seconds : kForever;
   try {
-    group = std::make_unique<MpiGroup>(MPI_COMM_WORLD, patience);
+    group = std::make_unique<MpiRanks>(MPI_COMM_WORLD, patience);
   } catch (const Error& error) {
     sleep_for(turn());
     report(kRunTimeFailure, error.what());

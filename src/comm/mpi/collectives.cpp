@@ -62,7 +62,7 @@ class Lane {
 
 class MpiCollectives final : public Collectives {
  public:
-  MpiCollectives(MpiGroup& group, Device& device)
+  MpiCollectives(MpiRanks& group, Device& device)
       : group_(group),
         device_(device),
         out_(Lane::Direction::out, group.communicator()),
@@ -102,7 +102,7 @@ class MpiCollectives final : public Collectives {
  private:
   [[nodiscard]] Index bytes_left() const { return out_.bytes_left() + in_.bytes_left(); }
 
-  MpiGroup& group_;
+  MpiRanks& group_;
   Device& device_;
   Lane out_;
   Lane in_;
@@ -110,7 +110,7 @@ class MpiCollectives final : public Collectives {
 
 }  // namespace
 
-std::unique_ptr<Collectives> mpi_collectives(MpiGroup& group, Device& device) {
+std::unique_ptr<Collectives> mpi_collectives(MpiRanks& group, Device& device) {
   return std::make_unique<MpiCollectives>(group, device);
 }
 

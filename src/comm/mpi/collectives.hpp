@@ -8,9 +8,9 @@
 
 namespace pairsum::comm {
 
-class MpiGroup;
+class MpiRanks;
 
 /// The group and the device must outlive the result.
-std::unique_ptr<Collectives> mpi_collectives(MpiGroup& group, Device& device);
+std::unique_ptr<Collectives> mpi_collectives(MpiRanks& group, Device& device);
 
 }  // namespace pairsum::comm

@@ -12,30 +12,30 @@ constexpr std::string_view kSharingAnError = "passing on an error";
 
 }  // namespace
 
-MpiGroup::MpiGroup(MPI_Comm ranks, double timeout_seconds)
+MpiRanks::MpiRanks(MPI_Comm ranks, double timeout_seconds)
     : timeout_seconds_(timeout_seconds),
       communicator_(ranks, timeout_seconds),
       monitor_(ranks, timeout_seconds),
       staging_(std::make_shared<std::vector<std::int64_t>>(
           std::max<Index>(kChunkBytes / kWord, communicator_.size()))) {}
 
-MpiGroup::~MpiGroup() {
+MpiRanks::~MpiRanks() {
   if (!monitor_.failed()) return;
   communicator_.abandon();
   keep_forever(staging_);
 }
 
-void MpiGroup::pulse(std::string_view what) {
+void MpiRanks::pulse(std::string_view what) {
   note_activity(what);
   monitor_.check();
 }
 
-void MpiGroup::begin(std::string_view what) {
+void MpiRanks::begin(std::string_view what) {
   pulse(what);
   monitor_.count_call();
 }
 
-void MpiGroup::fail(const std::string& message) {
+void MpiRanks::fail(const std::string& message) {
   const Failure failure{.message = message + " (" + monitor_.roster().name(rank()) + ")"};
   monitor_.declare(failure);
   monitor_.check();
@@ -43,7 +43,7 @@ void MpiGroup::fail(const std::string& message) {
 }
 
 template <class Start>
-bool MpiGroup::run(const Start& start, double seconds) {
+bool MpiRanks::run(const Start& start, double seconds) {
   try {
     monitor_.check();
     MPI_Request request = MPI_REQUEST_NULL;
@@ -54,12 +54,12 @@ bool MpiGroup::run(const Start& start, double seconds) {
   }
 }
 
-void MpiGroup::barrier(std::string_view what) {
+void MpiRanks::barrier(std::string_view what) {
   begin(what);
   run([&](MPI_Request* request) { return MPI_Ibarrier(communicator(), request); });
 }
 
-void MpiGroup::broadcast(void* data, Index bytes, int root, std::string_view what) {
+void MpiRanks::broadcast(void* data, Index bytes, int root, std::string_view what) {
   begin(what);
   for (Index done = 0; done < bytes; done += kChunkBytes) {
     const auto count = static_cast<int>(std::min(kChunkBytes, bytes - done));
@@ -72,7 +72,7 @@ void MpiGroup::broadcast(void* data, Index bytes, int root, std::string_view wha
   }
 }
 
-void MpiGroup::allreduce(std::int64_t* values, Index count, Reduce how, std::string_view what) {
+void MpiRanks::allreduce(std::int64_t* values, Index count, Reduce how, std::string_view what) {
   begin(what);
   // Unsigned sums wrap around.
   MPI_Datatype type = how == Reduce::sum ? MPI_UINT64_T : MPI_INT64_T;
@@ -90,7 +90,7 @@ void MpiGroup::allreduce(std::int64_t* values, Index count, Reduce how, std::str
 }
 
 // Leaves each rank's bytes in the staging buffer, `piece` bytes apart.
-void MpiGroup::gather_pieces(const void* own, Index bytes, Index piece) {
+void MpiRanks::gather_pieces(const void* own, Index bytes, Index piece) {
   std::memcpy(staging() + rank() * piece, own, bytes);
   run([&](MPI_Request* request) {
     return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, staging(), static_cast<int>(piece), MPI_BYTE,
@@ -98,7 +98,7 @@ void MpiGroup::gather_pieces(const void* own, Index bytes, Index piece) {
   });
 }
 
-std::vector<std::string> MpiGroup::allgather(const std::string& bytes, std::string_view what) {
+std::vector<std::string> MpiRanks::allgather(const std::string& bytes, std::string_view what) {
   begin(what);
   const auto length = static_cast<Index>(bytes.size());
   gather_pieces(&length, kWord, kWord);
@@ -118,11 +118,11 @@ std::vector<std::string> MpiGroup::allgather(const std::string& bytes, std::stri
   return all;
 }
 
-Failure MpiGroup::current_failure() const {
+Failure MpiRanks::current_failure() const {
   return Failure::current(rank() == 0 ? "" : monitor_.roster().name(rank()));
 }
 
-void MpiGroup::throw_everywhere(int origin, Failure failure, const std::exception_ptr& own) {
+void MpiRanks::throw_everywhere(int origin, Failure failure, const std::exception_ptr& own) {
   std::array<Index, 2> head{static_cast<Index>(failure.kind),
                             static_cast<Index>(failure.message.size())};
   broadcast(head.data(), sizeof head, origin, kSharingAnError);
@@ -138,7 +138,7 @@ void MpiGroup::throw_everywhere(int origin, Failure failure, const std::exceptio
   }
 }
 
-void MpiGroup::agree(std::string_view what, const std::function<void()>& work) {
+void MpiRanks::agree(std::string_view what, const std::function<void()>& work) {
   pulse(what);
   Failure failure;
   std::exception_ptr own;
@@ -155,7 +155,7 @@ void MpiGroup::agree(std::string_view what, const std::function<void()>& work) {
 
 // Ranks that check the same values throw together, and then are still in step. The others may be
 // inside a call on the main communicator, so this asks on the monitor's.
-bool MpiGroup::all_ranks_threw() {
+bool MpiRanks::all_ranks_threw() {
   const std::int64_t calls = monitor_.calls();
   const auto range = std::make_shared<std::array<std::int64_t, 2>>(std::array{calls, -calls});
   bool answered = false;
@@ -173,7 +173,7 @@ bool MpiGroup::all_ranks_threw() {
   return answered && (*range)[0] == -(*range)[1];
 }
 
-void MpiGroup::guard(const std::function<void()>& work) {
+void MpiRanks::guard(const std::function<void()>& work) {
   monitor_.check();
   try {
     work();

@@ -17,12 +17,12 @@ namespace pairsum::comm {
 /// it when a call is given up. That also keeps its counts within an `int`.
 inline constexpr Index kChunkBytes = Index{1} << 20;
 
-class MpiGroup final : public Group {
+class MpiRanks final : public Ranks {
  public:
-  MpiGroup(MPI_Comm ranks, double timeout_seconds);
-  MpiGroup(const MpiGroup&) = delete;
-  MpiGroup& operator=(const MpiGroup&) = delete;
-  ~MpiGroup() override;
+  MpiRanks(MPI_Comm ranks, double timeout_seconds);
+  MpiRanks(const MpiRanks&) = delete;
+  MpiRanks& operator=(const MpiRanks&) = delete;
+  ~MpiRanks() override;
 
   [[nodiscard]] int rank() const override { return communicator_.rank(); }
   [[nodiscard]] int size() const override { return communicator_.size(); }

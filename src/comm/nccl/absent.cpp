@@ -4,7 +4,7 @@
 
 namespace pairsum::comm {
 
-std::unique_ptr<Collectives> nccl_collectives(MpiGroup& /*group*/, Device& /*device*/) {
+std::unique_ptr<Collectives> nccl_collectives(MpiRanks& /*group*/, Device& /*device*/) {
   throw Error("this pairsum was built without NCCL");
 }
 

@@ -39,7 +39,7 @@ Event make_event() {
 
 class NcclCollectives final : public Collectives {
  public:
-  NcclCollectives(MpiGroup& group, Device& device)
+  NcclCollectives(MpiRanks& group, Device& device)
       : group_(group),
         stream_(static_cast<cudaStream_t>(device.stream())),
         exchange_stream_(make_urgent_stream()),
@@ -131,7 +131,7 @@ class NcclCollectives final : public Collectives {
                              static_cast<double>(bytes) / kLeastBytesPerSecond);
   }
 
-  MpiGroup& group_;
+  MpiRanks& group_;
   cudaStream_t stream_;
   Stream exchange_stream_;
   Event queued_work_;
@@ -142,7 +142,7 @@ class NcclCollectives final : public Collectives {
 
 }  // namespace
 
-std::unique_ptr<Collectives> nccl_collectives(MpiGroup& group, Device& device) {
+std::unique_ptr<Collectives> nccl_collectives(MpiRanks& group, Device& device) {
   return std::make_unique<NcclCollectives>(group, device);
 }
 

@@ -10,10 +10,10 @@
 
 namespace pairsum::comm {
 
-class MpiGroup;
+class MpiRanks;
 
 /// Collective. The group and the device must outlive the result.
-std::unique_ptr<Collectives> nccl_collectives(MpiGroup& group, Device& device);
+std::unique_ptr<Collectives> nccl_collectives(MpiRanks& group, Device& device);
 
 /// Empty in a build without CUDA.
 std::optional<std::string> nccl_version();

@@ -21,7 +21,7 @@ void check_cuda(cudaError_t code) {
   if (code != cudaSuccess) throw Error(fmt::format("CUDA failed: {}", cudaGetErrorString(code)));
 }
 
-NcclCommunicator::NcclCommunicator(MpiGroup& group) : group_(group) {
+NcclCommunicator::NcclCommunicator(MpiRanks& group) : group_(group) {
   check_cuda(cudaGetDevice(&device_));
   group_.monitor().on_failure([this](const Failure&, bool) { release(ncclCommAbort); });
 }

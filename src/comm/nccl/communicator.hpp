@@ -15,7 +15,7 @@ namespace pairsum::comm {
 /// Until then even `cudaFree` hangs, so the group's monitor aborts it, from any thread.
 class NcclCommunicator {
  public:
-  explicit NcclCommunicator(MpiGroup& group);
+  explicit NcclCommunicator(MpiRanks& group);
   NcclCommunicator(const NcclCommunicator&) = delete;
   NcclCommunicator& operator=(const NcclCommunicator&) = delete;
   ~NcclCommunicator();
@@ -34,7 +34,7 @@ class NcclCommunicator {
   void wait_or_fail(const std::function<bool()>& done, double seconds);
   void release(ncclResult_t (*end)(ncclComm_t));
 
-  MpiGroup& group_;
+  MpiRanks& group_;
   int device_ = 0;
   std::mutex mutex_;  // Guards all below.
   ncclComm_t handle_ = nullptr;

@@ -9,9 +9,8 @@ Panel<T> panel_at(const Method<T>& method, const Points& points, Index position,
 }
 
 template <class T>
-Weights<T> weights_at(const Product& product, Index position) {
-  return {static_cast<const T*>(product.weights) + position, product.weight_stride,
-          product.labels != nullptr ? 1 : product.count};
+Weights<T> weights_at(const WeightedSum& batch, Index position) {
+  return {static_cast<const T*>(batch.weights) + position, batch.weight_stride, batch.count};
 }
 
 template <class T>
@@ -33,62 +32,63 @@ HWY_FLATTEN void deposit(const T* partials, Range columns, Range positions, cons
 }
 
 template <class T>
-void multiply_by_weights(const Method<T>& method, const Product& product, const Task& block,
-                         const Scratch<T>& scratch, SumLocks& locks) {
-  const auto& [rows, columns, credit] = block;
-  // On the diagonal, rows and columns are the same points and share their sums.
-  T* column_sums = credit == Credit::both ? scratch.column_sums : scratch.row_sums;
-  clear(scratch.row_sums, product.count, rows);
-  if (credit == Credit::both) clear(column_sums, product.count, columns);
+void reduce_block(const Method<T>& method, const Product& product, const WeightedSum& batch,
+                  const Task& block, const Scratch<T>& scratch, SumLocks& locks) {
+  const auto& [targets, sources, mirror] = block;
+  // On the diagonal, targets and sources are the same points and share their sums.
+  T* source_sums = mirror == Mirror::all ? scratch.source_sums : scratch.target_sums;
+  clear(scratch.target_sums, batch.count, targets);
+  if (mirror == Mirror::all) clear(source_sums, batch.count, sources);
 
-  for (Index row = rows.begin; row < rows.end; row += kPanel) {
-    const Panel<T> targets = panel_at(method, product.rows, row, rows.end);
-    const Index first = credit == Credit::diagonal ? row : columns.begin;
-    for (Index column = first; column < columns.end; column += kPanel) {
-      const Panel<T> sources = panel_at(method, product.columns, column, columns.end);
-      fill_tile(method, targets, sources, scratch);
-      credit_lanes(scratch.tile, sources.size, targets.size, weights_at<T>(product, column),
-                   scratch.row_sums + (row - rows.begin));
-      if (credit == Credit::both || (credit == Credit::diagonal && column != row)) {
-        credit_sources(scratch, targets.size, sources.size, weights_at<T>(product, row),
-                       product.total_count, column_sums + (column - columns.begin));
+  for (Index target = targets.begin; target < targets.end; target += kPanel) {
+    const Panel<T> own = panel_at(method, product.targets, target, targets.end);
+    const Index first = mirror == Mirror::diagonal ? target : sources.begin;
+    for (Index source = first; source < sources.end; source += kPanel) {
+      const Panel<T> other = panel_at(method, product.sources, source, sources.end);
+      fill_tile(method, own, other, scratch);
+      add_to_lanes(scratch.tile, other.size, own.size, weights_at<T>(batch, source),
+                   scratch.target_sums + (target - targets.begin));
+      if (mirror == Mirror::all || (mirror == Mirror::diagonal && source != target)) {
+        add_to_sources(scratch, own.size, other.size, weights_at<T>(batch, target),
+                       batch.total_count, source_sums + (source - sources.begin));
       }
     }
   }
 
-  deposit(scratch.row_sums, {0, product.count}, rows, product.sums, locks);
-  if (credit == Credit::both)
-    deposit(column_sums, {0, product.count}, columns, product.sums, locks);
+  deposit(scratch.target_sums, {0, batch.count}, targets, batch.sums, locks);
+  if (mirror == Mirror::all) deposit(source_sums, {0, batch.count}, sources, batch.sums, locks);
 }
 
 /// Adds each run of a tile's sources with one label to that label's column of sums.
 template <class T>
-void credit_labels(const Product& product, Range rows, Range columns, const Scratch<T>& scratch,
-                   SumLocks& locks) {
-  const std::int32_t* labels = product.labels;
-  for (Range run{columns.begin, 0}; run.begin < columns.end; run.begin = run.end) {
+void add_by_label(const SumByLabel& batch, Range targets, Range sources, const Scratch<T>& scratch,
+                  SumLocks& locks) {
+  const std::int32_t* labels = batch.labels;
+  const Range places{targets.begin - batch.first_target, targets.end - batch.first_target};
+  for (Range run{sources.begin, 0}; run.begin < sources.end; run.begin = run.end) {
     run.end =
-        std::upper_bound(labels + run.begin, labels + columns.end, labels[run.begin]) - labels;
-    const Index column = labels[run.begin] - product.first_label;
-    if (column < 0 || column >= product.count) continue;
-    clear(scratch.row_sums, 1, rows);
-    credit_lanes(scratch.tile + (run.begin - columns.begin) * kTileStride<T>, run.size(),
-                 rows.size(), weights_at<T>(product, run.begin), scratch.row_sums);
-    deposit(scratch.row_sums, {column, column + 1}, rows, product.sums, locks);
+        std::upper_bound(labels + run.begin, labels + sources.end, labels[run.begin]) - labels;
+    const Index column = labels[run.begin] - batch.wanted.begin;
+    if (column < 0 || column >= batch.wanted.size()) continue;
+    clear(scratch.target_sums, 1, targets);
+    add_to_lanes(scratch.tile + (run.begin - sources.begin) * kTileStride<T>, run.size(),
+                 targets.size(), Weights<T>{static_cast<const T*>(batch.weights) + run.begin, 0, 1},
+                 scratch.target_sums);
+    deposit(scratch.target_sums, {column, column + 1}, places, batch.sums, locks);
   }
 }
 
 template <class T>
-void multiply_by_labels(const Method<T>& method, const Product& product, const Task& block,
-                        const Scratch<T>& scratch, SumLocks& locks) {
-  for (Index column = block.columns.begin; column < block.columns.end; column += kPanel) {
-    if (column >= product.labelled.end || column + kPanel <= product.labelled.begin) continue;
-    const Panel<T> sources = panel_at(method, product.columns, column, block.columns.end);
-    for (Index row = block.rows.begin; row < block.rows.end; row += kPanel) {
-      const Panel<T> targets = panel_at(method, product.rows, row, block.rows.end);
-      fill_tile(method, targets, sources, scratch);
-      credit_labels(product, {row, row + targets.size}, {column, column + sources.size}, scratch,
-                    locks);
+void reduce_block(const Method<T>& method, const Product& product, const SumByLabel& batch,
+                  const Task& block, const Scratch<T>& scratch, SumLocks& locks) {
+  for (Index source = block.sources.begin; source < block.sources.end; source += kPanel) {
+    if (source >= batch.labelled.end || source + kPanel <= batch.labelled.begin) continue;
+    const Panel<T> other = panel_at(method, product.sources, source, block.sources.end);
+    for (Index target = block.targets.begin; target < block.targets.end; target += kPanel) {
+      const Panel<T> own = panel_at(method, product.targets, target, block.targets.end);
+      fill_tile(method, own, other, scratch);
+      add_by_label(batch, {target, target + own.size}, {source, source + other.size}, scratch,
+                   locks);
     }
   }
 }
@@ -96,9 +96,7 @@ void multiply_by_labels(const Method<T>& method, const Product& product, const T
 template <class T>
 void multiply_block(const Method<T>& method, const Product& product, const Task& block,
                     const Scratch<T>& scratch, SumLocks& locks) {
-  if (product.labels != nullptr) {
-    multiply_by_labels(method, product, block, scratch, locks);
-  } else {
-    multiply_by_weights(method, product, block, scratch, locks);
-  }
+  std::visit(
+      [&](const auto& batch) { reduce_block(method, product, batch, block, scratch, locks); },
+      product.epilogue);
 }

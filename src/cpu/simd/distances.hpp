@@ -156,7 +156,7 @@ template <class T>
 void fill_tile(const Method<T>& method, const Panel<T>& targets, const Panel<T>& sources,
                const Scratch<T>& scratch) {
   const PatchList<T> all(targets.size, sources.size);
-  if (method.formula.manhattan) {
+  if (method.formula.term == Term::absolute) {
     sweep<AbsoluteDifference>(method, targets, sources, all, scratch);
   } else if (method.gram) {
     const PatchList<T> suspects = sweep<Multiply>(method, targets, sources, all, scratch);

@@ -1,34 +1,36 @@
 // The GPU kernels on offer. Each file's head says what bounds its kernel; choice.cpp picks one.
 #pragma once
 
-#include "cuda/kernels/launch.hpp"
+#include "cuda/kernels/common/launch.hpp"
 
 namespace pairsum::cuda {
 
 template <class T>
 Tiles<T> direct_tiles();
 
-/// The most features that the ring kernel is compiled for.
+/// The most features that the kernel for few features is compiled for.
 template <class T>
-inline constexpr int kRingDim = sizeof(T) == 4 ? 7 : 4;
+inline constexpr int kFewFeatures = sizeof(T) == 4 ? 7 : 4;
 
 /// Only for one column of weights, no labels, and strips that are multiples of `kStripUnit`.
 template <class T>
-Tiles<T> ring_tiles(const Geometry& geometry);
+Tiles<T> few_features_tiles(const Geometry& geometry);
 
 /// cuBLAS adds up this many features in one call, which bounds the drift of its sums.
 template <class T>
-inline constexpr int kPortableDepth = sizeof(T) == 4 ? 256 : 1024;
+inline constexpr int kCublasDepth = sizeof(T) == 4 ? 256 : 1024;
 
 /// The packed points are a row-major matrix, each row with spare room at its end.
 template <class T>
-Tiles<T> portable_tiles(const Geometry& geometry);
+Tiles<T> cublas_tiles(const Geometry& geometry);
 
 // These need Hopper.
 Tiles<double> gram_f64_tiles(const Geometry& geometry);
 /// Up to this many features a point's parts are one chunk, which the first two kernels need.
 inline constexpr Index kShortDim = 128;
 Tiles<float> gram_f32_flat_tiles(const Geometry& geometry);
+/// Up to this many features the epilogue outweighs the product.
+inline constexpr Index kTallDim = 48;
 /// It packs points as the flat kernel does, so the two can share them.
 Tiles<float> gram_f32_tall_tiles(const Geometry& geometry);
 Tiles<float> gram_f32_long_tiles(const Geometry& geometry);

@@ -1,4 +1,5 @@
-// Hopper's copy engine, and the barriers in shared memory that it signals.
+// Hopper's copy engine, and the barriers in shared memory that it signals. CCCL's `cuda::ptx` has
+// wrappers for some of these, but not in CUDA 12.0, which the build supports.
 #pragma once
 
 #include <cstdint>

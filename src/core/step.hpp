@@ -1,0 +1,44 @@
+// The work of linear cost around a product. A *step* is a trivially copyable function object with
+// `PAIRSUM_HD void operator()(Index) const`, written once and run by either back end. Its
+// `indices()` says how many calls it needs.
+//
+// A feature keeps its steps in a header whose name ends in `_steps.hpp`, and follows each with
+// `PAIRSUM_STEP(Name)`. The build compiles all such headers for the GPU.
+#pragma once
+
+#include "core/host_device.hpp"
+
+namespace pairsum {
+
+/// Defined in cuda/step_kernel.cuh. `stream` is a `cudaStream_t`.
+template <class Function>
+void queue_on_gpu(const void* function, Index count, void* stream);
+
+#ifdef PAIRSUM_COMPILES_STEPS
+#define PAIRSUM_STEP(Name) template void queue_on_gpu<Name>(const void*, Index, void*)
+#else
+#define PAIRSUM_STEP(Name) static_assert(sizeof(Name) > 0)
+#endif
+
+/// A step of any type. It refers to the function object.
+struct Step {
+  const void* function;
+  Index count;
+  void (*on_host)(const void* function, Range indices);
+  void (*on_gpu)(const void* function, Index count, void* stream);
+};
+
+template <class Function>
+Step step_of(const Function& function) {
+  const auto on_host = [](const void* erased, Range indices) {
+    const Function copy = *static_cast<const Function*>(erased);  // Its stores cannot alias this.
+    for (Index i = indices.begin; i < indices.end; ++i) copy(i);
+  };
+#ifdef PAIRSUM_WITH_CUDA
+  return {&function, function.indices(), on_host, queue_on_gpu<Function>};
+#else
+  return {&function, function.indices(), on_host, nullptr};
+#endif
+}
+
+}  // namespace pairsum

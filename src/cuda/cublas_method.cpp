@@ -1,0 +1,138 @@
+#include <cublas_v2.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "cuda/items.hpp"
+#include "cuda/kernels/kernels.hpp"
+#include "cuda/method.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::cuda {
+namespace {
+
+constexpr Index kPatchSide = 4096;
+constexpr Index kProductValues = 2 * kPatchSide * kPatchSide;
+
+/// cuBLAS picks its algorithm from the shapes and from this size, so both are fixed.
+constexpr Index kBlasWorkspaceBytes = Index{32} << 20;
+
+void check(cublasStatus_t status, const char* doing) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  throw Error(fmt::format("cuBLAS failed while {}: {}", doing, cublasGetStatusString(status)));
+}
+
+struct DestroyBlas {
+  void operator()(cublasHandle_t handle) const { cublasDestroy(handle); }
+};
+
+template <class T>
+class CublasMethod final : public Method<T> {
+ public:
+  CublasMethod(const Tiles<T>& tiles, const Geometry& geometry, const Queue& queue)
+      : tiles_(tiles),
+        strip_(geometry.strip),
+        positions_(round_up(geometry.positions, kPanel)),
+        item_bytes_(item_bytes(geometry)),
+        queue_(queue),
+        items_(queue),
+        products_(queue),
+        blas_memory_(queue) {}
+
+  [[nodiscard]] Index workspace_bytes(Index /*count*/) const override {
+    return item_bytes_ + kBlasWorkspaceBytes +
+           std::min(kProductValues, positions_ * positions_) * Index{sizeof(T)};
+  }
+
+  void multiply(const Launch<T>& launch, const Epilogue& epilogue,
+                std::span<const Task> tasks) override {
+    if (!blas_) open_blas();
+    std::visit([&](const auto& reduction) { multiply_patches(launch, reduction, tasks); },
+               epilogue);
+  }
+
+ private:
+  template <class Reduction>
+  void multiply_patches(Launch<T> launch, const Reduction& reduction, std::span<const Task> tasks) {
+    const auto& entry = tiles_.entries.template of<Reduction>();
+    const ItemShape shape{tiles_.rows, tiles_.panels, prepare(entry, queue_), Scratch::row_major};
+    for (const auto& patches : cut_into_patches(tasks, strip_, kPatchSide, kProductValues)) {
+      T* products = products_.reserve<T>(scratch_values(patches));
+      for (const Patch& patch : patches) dot_products(launch, patch, products + patch.scratch);
+      const std::vector<Item> items = make_items(patches, shape);
+      launch.items = items_.upload<Item>(items);
+      launch.products = products;
+      start(entry, queue_, std::ssize(items), launch, reduction);
+    }
+  }
+
+  void open_blas() {
+    cublasHandle_t handle = nullptr;
+    check(cublasCreate(&handle), "starting");
+    decltype(blas_) blas(handle);
+    check(cublasSetStream(handle, queue_.stream), "choosing its stream");
+    check(cublasSetWorkspace(handle, blas_memory_.reserve<std::byte>(kBlasWorkspaceBytes),
+                             kBlasWorkspaceBytes),
+          "taking its workspace");
+    blas_ = std::move(blas);
+  }
+
+  /// cuBLAS is column-major, so the patch's columns are its rows.
+  void dot_products(const Launch<T>& launch, const Patch& patch, T* out) {
+    constexpr cudaDataType kType = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
+    // Pedantic, so that no environment variable can trade the precision for TF32 or an emulation.
+    constexpr auto kCompute =
+        sizeof(T) == 4 ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F_PEDANTIC;
+    const int stride = launch.packed_bytes / kTile / int{sizeof(T)};
+    const T* rows =
+        reinterpret_cast<const T*>(launch.targets.packed) + patch.task.targets.begin * stride;
+    const T* columns =
+        reinterpret_cast<const T*>(launch.sources.packed) + patch.task.sources.begin * stride;
+    const auto height = static_cast<int>(round_up(patch.task.targets.size(), kWarp));
+    const T one = 1;
+    for (int first = 0; first < launch.dim; first += kCublasDepth<T>) {
+      const T keep = first == 0 ? 0 : 1;
+      check(cublasGemmEx(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, patch.pitch, height,
+                         std::min(launch.dim - first, kCublasDepth<T>), &one, columns + first,
+                         kType, stride, rows + first, kType, stride, &keep, out, kType, patch.pitch,
+                         kCompute, CUBLAS_GEMM_DEFAULT),
+            "multiplying points");
+    }
+  }
+
+  Tiles<T> tiles_;
+  Index strip_;
+  Index positions_;
+  Index item_bytes_;
+  Queue queue_;
+  Workspace items_;
+  Workspace products_;
+  Workspace blas_memory_;
+  std::unique_ptr<cublasContext, DestroyBlas> blas_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> cublas_method(const Tiles<T>& tiles, const Geometry& geometry,
+                                         const Queue& queue) {
+  return std::make_unique<CublasMethod<T>>(tiles, geometry, queue);
+}
+
+template std::unique_ptr<Method<float>> cublas_method(const Tiles<float>&, const Geometry&,
+                                                      const Queue&);
+template std::unique_ptr<Method<double>> cublas_method(const Tiles<double>&, const Geometry&,
+                                                       const Queue&);
+
+std::string cublas_version() {
+  const auto property = [](libraryPropertyType type) {
+    int value = 0;
+    check(cublasGetProperty(type, &value), "reporting its version");
+    return value;
+  };
+  return fmt::format("{}.{}.{}", property(MAJOR_VERSION), property(MINOR_VERSION),
+                     property(PATCH_LEVEL));
+}
+
+}  // namespace pairsum::cuda

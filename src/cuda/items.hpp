@@ -1,0 +1,47 @@
+// Cuts tasks into the work of single thread blocks. It runs on the host and calls no CUDA function.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cuda/kernels/common/launch.hpp"
+
+namespace pairsum::cuda {
+
+/// A task with its place in scratch memory, if it has one.
+struct Patch {
+  Task task{};
+  Index scratch = 0;
+  int pitch = 0;
+};
+
+/// How scratch memory holds a patch: row by row, or as rows of 32 × 32 blocks.
+enum class Scratch { none, row_major, blocks };
+
+struct ItemShape {
+  int rows = kTile;
+  int panels = 1;  ///< Items hold a multiple of this many, where they can.
+  int slots = 1;   ///< Thread blocks that run at once.
+  Scratch scratch = Scratch::none;
+};
+
+/// The tasks as the fused kernels take them: without the columns that hold no label of the batch,
+/// and with `Mirror::diagonal` reaching on past the square, where it is mirrored.
+std::vector<Patch> patches_of(const Epilogue& epilogue, std::span<const Task> tasks);
+
+/// Items shrink towards the end of the list, so that all multiprocessors finish together, and
+/// neighbours share their columns, so that those come from L2.
+std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& shape);
+
+/// Cuts tasks into patches with sides of at most `side`, padded to whole panels, on a grid that
+/// depends on the strips alone. Patches come in groups that fill at most `capacity` values.
+std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, Index strip,
+                                                 Index side, Index capacity);
+
+/// The values of scratch memory that a group of patches takes.
+Index scratch_values(std::span<const Patch> patches);
+
+/// The second product's work for stored patches.
+std::vector<WideItem> make_wide_items(std::span<const Patch> patches);
+
+}  // namespace pairsum::cuda

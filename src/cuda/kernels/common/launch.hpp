@@ -1,0 +1,148 @@
+// What the host hands to the GPU kernels. Positions fit 32 bits; offsets into arrays do not.
+// A tile's rows are targets, and its columns are sources.
+#pragma once
+
+#include <cstddef>
+#include <tuple>
+#include <type_traits>
+
+#include "core/kernel.hpp"
+
+namespace pairsum::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr int kTile = kPanel;
+
+/// One thread block's work: a few rows against a run of panels.
+struct Item {
+  int row;
+  int row_end;
+  int column;
+  int column_end;
+  Mirror mirror;
+  int pitch;      ///< The width of the patch of scratch memory that the item lies in, if any.
+  Index scratch;  ///< Where (row, column) lies there.
+};
+
+/// One side of a product. The pointers are those that position 0 would have.
+template <class T>
+struct Side {
+  const T* exact;
+  const std::byte* packed;
+};
+
+/// The first argument of every kernel that computes distances.
+template <class T>
+struct Launch {
+  const Item* items;
+  Side<T> targets;
+  Side<T> sources;
+  int dim;
+  int packed_bytes;  ///< Of one panel.
+  T gram_factor;     ///< Turns a packed dot product into -2·x·y.
+  Formula<T> formula;
+  const T* products;  ///< From cuBLAS, for the kernel that follows it.
+};
+
+/// The epilogue that stores D for a second matrix product.
+struct StoreEntries {
+  void* store;
+};
+
+/// The argument of the kernels that pack points: one thread block for each panel.
+template <class T>
+struct Packing {
+  const T* exact;
+  std::byte* packed;
+  const double* centre;
+  int dim;
+  int packed_bytes;
+  double scale;     ///< A power of two for the centred coordinates.
+  double budget;    ///< See `square_budget`.
+  double rounding;  ///< A bound on the Gram form's rounding error, relative to the norms.
+};
+
+/// 128 points of a stored patch of D, to be multiplied by every 128 columns of weights.
+struct WideItem {
+  Index scratch;  ///< Where the first block lies.
+  int pitch;
+  int point;   ///< The first position that is credited.
+  int source;  ///< The first position that is summed over.
+  int sources;
+  bool transposed;  ///< The credited points are the patch's columns.
+};
+
+/// The argument of the second matrix product.
+template <class T>
+struct WideLaunch {
+  const WideItem* items;
+  int item_count;
+  int column_tiles;
+  int count;
+  const T* store;
+  const std::byte* weights;  ///< [column tile][32 positions] blocks of `kWeightBlockBytes`.
+  Index weight_blocks;       ///< In one column tile.
+  Sums sums;
+};
+
+/// 128 columns × 32 positions: doubles, or floats in two parts.
+inline constexpr int kWeightBlockBytes = kTile * kWarp * 8;
+
+/// The argument of the kernels that pack weights: one thread block for each block of them.
+template <class T>
+struct WeightPacking {
+  const T* weights;
+  Index weight_stride;
+  int count;
+  std::byte* packed;
+  Index weight_blocks;
+  Index first_block;
+};
+
+/// A kernel, and the shape of its thread blocks.
+template <class... Arguments>
+struct Entry {
+  void (*function)(Arguments...) = nullptr;
+  int threads = 0;
+  int shared_bytes = 0;
+};
+
+/// A kernel that computes distances is compiled once for each epilogue, which is its second
+/// argument.
+template <class T, class... Epilogues>
+struct EntriesFor : std::tuple<Entry<Launch<T>, Epilogues>...> {
+  EntriesFor() = default;
+  /// `function(std::type_identity<Epilogue>())` is the kernel, or null if it does not serve.
+  template <class Function>
+  EntriesFor(int threads, int shared_bytes, Function function)
+      : std::tuple<Entry<Launch<T>, Epilogues>...>(Entry<Launch<T>, Epilogues>{
+            function(std::type_identity<Epilogues>()), threads, shared_bytes}...) {}
+
+  template <class Epilogue>
+  [[nodiscard]] const Entry<Launch<T>, Epilogue>& of() const {
+    return std::get<Entry<Launch<T>, Epilogue>>(*this);
+  }
+};
+
+template <class T>
+using Entries = EntriesFor<T, WeightedSum, SumByLabel, StoreEntries>;
+
+/// A way to compute distances.
+template <class T>
+struct Tiles {
+  Entries<T> entries{};
+  int rows = 0;    ///< In one item.
+  int panels = 1;  ///< An item should hold a multiple of this many.
+  Entry<Packing<T>> pack{};
+  int packed_bytes = 0;
+  double scale = 1;     ///< As in `Packing`.
+  double rounding = 0;  ///< As in `Packing`.
+};
+
+template <class T>
+struct WideProduct {
+  Entry<WideLaunch<T>> entry{};
+  Entry<WeightPacking<T>> pack{};
+};
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,45 @@
+// The head of a packed panel on Hopper: what the Gram form needs besides the dot products.
+#pragma once
+
+#include "cuda/kernels/common/repair.cuh"
+
+namespace pairsum::cuda {
+
+template <class T>
+struct alignas(128) Margins {
+  T norms[kTile];
+  T limits[kTile];
+  T highest_limits[kTile / kWarp];  ///< Of each group of 32 points.
+
+  /// Called by one thread for each point of the panel.
+  __device__ __forceinline__ void set(T norm, T limit) {
+    norms[threadIdx.x] = norm;
+    limits[threadIdx.x] = limit;
+    for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+      limit = fmax(limit, __shfl_xor_sync(kAllLanes, limit, distance));
+    }
+    if (lane() == 0) highest_limits[threadIdx.x / kWarp] = limit;
+  }
+};
+
+template <class T>
+__device__ __forceinline__ const Margins<T>& margins_at(const Launch<T>& launch,
+                                                        const Side<T>& side, int position) {
+  return *reinterpret_cast<const Margins<T>*>(packed_panel(launch, side, position));
+}
+
+/// The `limits` argument of `repair`.
+template <class T>
+struct MarginLimits {
+  const Launch<T>& launch;
+
+  [[nodiscard]] __device__ __forceinline__ T of_row(int position) const {
+    return __ldg(&margins_at(launch, launch.targets, position).limits[position & (kTile - 1)]);
+  }
+  [[nodiscard]] __device__ __forceinline__ Run<T, 8> of_columns(int position) const {
+    return load_constant_run<8>(
+        &margins_at(launch, launch.sources, position).limits[position & (kTile - 1)]);
+  }
+};
+
+}  // namespace pairsum::cuda

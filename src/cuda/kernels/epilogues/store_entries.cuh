@@ -1,0 +1,41 @@
+// The epilogue for `StoreEntries`.
+#pragma once
+
+#include "cuda/kernels/common/tile.cuh"
+
+namespace pairsum::cuda {
+
+template <class T, int Rows, int Groups>
+class TileEpilogue<StoreEntries, T, Rows, Groups> {
+ public:
+  using Values = Tile<T, Rows, Groups>;
+
+  __device__ __forceinline__ TileEpilogue(const StoreEntries& patch, const Values&, const Item&)
+      : patch_(patch) {}
+
+  __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item) {
+    apply_formula<Math>(launch.formula, tile.values);
+    const int row = ptx::opaque(tile.first_row) - item.row;
+    T* blocks = static_cast<T*>(patch_.store) + item.scratch +
+                Index{row / kWarp} * kWarp * item.pitch +
+                Index{tile.first_column - item.column} * kWarp;
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+#pragma unroll
+      for (int h = 0; h < Rows; ++h) {
+#pragma unroll
+        for (int i = 0; i < 8; i += 4) {
+          const int offset = block_offset<T>((row + 2 * h) & (kWarp - 1), 8 * quad_lane() + i);
+          *reinterpret_cast<Run<T, 4>*>(blocks + group * kBlockValues + offset) = {
+              tile.at(group, h, i), tile.at(group, h, i + 1), tile.at(group, h, i + 2),
+              tile.at(group, h, i + 3)};
+        }
+      }
+    }
+  }
+
+ private:
+  const StoreEntries& patch_;
+};
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,27 @@
+// The shape of the kernels that have no copy pipeline: 8 warps, each with a 32 × 32 tile.
+#pragma once
+
+#include "cuda/kernels/epilogues/epilogues.cuh"
+
+namespace pairsum::cuda {
+
+inline constexpr int kPlainRows = 2 * kWarp;
+inline constexpr int kPlainThreads = 8 * kWarp;
+
+/// Calls `compute(tile, item)` and then the epilogue for each of this warp's tiles.
+template <class T, class Reduction, class Compute>
+__device__ __forceinline__ void for_each_warp_tile(const Launch<T>& launch,
+                                                   const Reduction& reduction, Compute compute) {
+  const Item item = launch.items[blockIdx.x];
+  const int warp = warp_index();
+  const int row = item.row + warp / 4 * kWarp;
+  if (row >= item.row_end) return;
+  for (int column = item.column + warp % 4 * kWarp; column < item.column_end; column += kTile) {
+    Tile<T, 4, 1> tile(row + first_row_of_lane(), column);
+    auto epilogue = begin_epilogue(reduction, tile, item);
+    compute(tile, item);
+    epilogue.finish(tile, launch, item);
+  }
+}
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,126 @@
+// What the three float32 Gram kernels share. All compute three or four float16 products on Hopper's
+// `wgmma`; they differ in where the rows wait and in the shape of a warp's tile.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "cuda/kernels/epilogues/epilogues.cuh"
+#include "cuda/kernels/kernels.hpp"
+#include "cuda/kernels/sm90/pipeline.cuh"
+#include "cuda/kernels/sm90/split_f16.cuh"
+#include "cuda/kernels/sm90/warpgroups.cuh"
+
+namespace pairsum::cuda {
+
+/// A packed panel of at most `kShortDim` features.
+template <int Steps>
+struct ShortPanel {
+  /// With few features the fourth product hides behind the epilogue, and makes repairs rarer.
+  static constexpr bool kWhole = Steps <= 4;
+
+  Margins<float> margins;
+  Chunk<Steps> chunk;
+};
+
+/// Calls `visit(group, h, i, index)` with each place in a tile and its index among the sums of
+/// `wgmma`. With four rows those are two products: one of rows 0 and 2, and one of rows 1 and 3.
+template <int Rows, int Groups, class Visit>
+__device__ __forceinline__ void for_each_product(Visit visit) {
+#pragma unroll
+  for (int group = 0; group < Groups; ++group) {
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) {
+      const int row_offset = Rows == 2 ? 2 * h : h % 2 * 32 + h / 2 * 2;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) visit(group, h, i, row_offset + 16 * group + i / 2 * 4 + i % 2);
+    }
+  }
+}
+
+/// The margins of a lane's columns, from a panel's point `first` on.
+template <int Groups>
+struct OwnColumns {
+  Run<float, 8> norms[Groups];
+  float highest_limit = 0;
+
+  __device__ __forceinline__ OwnColumns(const Margins<float>& margins, int first) {
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      norms[group] = load_run<8>(&margins.norms[first + kWarp * group + 8 * quad_lane()]);
+      highest_limit = fmaxf(highest_limit, margins.highest_limits[first / kWarp + group]);
+    }
+  }
+};
+
+/// The margins of a lane's rows.
+template <int Rows>
+struct OwnRows {
+  int first;
+  float norms[Rows];
+  float highest_limit = 0;
+
+  __device__ __forceinline__ OwnRows(const Launch<float>& launch, int first_row)
+      : first(first_row) {
+    const Margins<float>& margins = margins_at(launch, launch.targets, first);
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) {
+      norms[h] = margins.norms[(first & (kTile - 1)) + 2 * h];
+      highest_limit = fmaxf(highest_limit, margins.limits[(first & (kTile - 1)) + 2 * h]);
+    }
+  }
+
+  /// Fills the tile with squares, and returns the `highest` argument of `repair`.
+  template <int Groups>
+  __device__ __forceinline__ float to_squares(Tile<float, Rows, Groups>& tile,
+                                              const float (&dots)[64],
+                                              const OwnColumns<Groups>& columns,
+                                              float factor) const {
+    for_each_product<Rows, Groups>([&](int group, int h, int i, int index) {
+      tile.at(group, h, i) = fmaf(dots[index], factor, norms[h] + columns.norms[group].at[i]);
+    });
+    return highest_limit + columns.highest_limit;
+  }
+};
+
+/// Where warps have 16 rows each: this lane's first.
+__device__ __forceinline__ int first_flat_row(const Item& item, int warp) {
+  return item.row + warp / 2 * kWarp + warp % 2 * 4 + first_row_of_lane();
+}
+
+/// Where warps have 16 rows each: those whose warpgroup has any.
+__device__ __forceinline__ int busy_flat_warps(const Item& item) {
+  return (item.row_end - item.row + kWarpgroupRows - 1) / kWarpgroupRows * 4;
+}
+
+/// A sum over chunks starts again after this many, which bounds its error at any dimension.
+inline constexpr int kSumChunks = 16;
+
+/// A kernel's tiles, for points that are packed in chunks of `Steps`.
+template <int Steps, bool Whole>
+Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries, int rows,
+                         int panels = 1) {
+  const Index chunks = ceil_div(geometry.dim, Steps * kStepFeatures);
+  const Index additions = std::min<Index>(chunks, kSumChunks) - 1 + (chunks - 1) / kSumChunks;
+  return {.entries = entries,
+          .rows = rows,
+          .panels = panels,
+          .pack = {pack_split<Steps, Whole>, kTile},
+          .packed_bytes = static_cast<int>(sizeof(Margins<float>) + chunks * sizeof(Chunk<Steps>)),
+          // Most coordinates come to at most 2⁹: float16 then has room for points 100 times further
+          // out, and precision for those 1,000 times further in. 1 / scale² must be a normal float.
+          .scale = std::ldexp(1.0, 8 - std::ilogb(std::clamp(geometry.reach, 0x1p-40, 0x1p50))),
+          // 4 roundings in the tensor cores, 2 in the norms, and those of the sum over chunks.
+          .rounding = static_cast<double>(6 + additions) * 0x1p-24};
+}
+
+/// Calls `make` with the number of steps that `dim` needs, as a constant.
+template <int Steps = 1, class Make>
+Tiles<float> with_steps(Index dim, Make make) {
+  if constexpr (Steps * kStepFeatures < kShortDim) {
+    if (dim > Steps * kStepFeatures) return with_steps<Steps + 1>(dim, make);
+  }
+  return make(std::integral_constant<int, Steps>{});
+}
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,82 @@
+// Float32 points as the sum of two float16 parts, for the tensor cores.
+//
+// The tensor cores truncate as they add, which would bias a plain split by up to 5 units in the
+// last place for every 16 features. So the high part is a multiple of a quantum, about 2⁻¹² of the
+// point's length over a *chunk* of features. By Cauchy-Schwarz every partial sum of high·high is
+// then an integer below 2²⁴ quanta², and so exact. The small products come first and lose at most
+// two units of the result in all. What else is lost is measured here, point by point, and goes into
+// the point's limit: the low·low product where it is left out, and what the two parts fail to hold.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include "cuda/kernels/common/margins.cuh"
+
+namespace pairsum::cuda {
+
+inline constexpr int kStepFeatures = 16;
+
+/// In the order that `ptx::Operand` describes. A panel is its `Margins` and then its chunks.
+template <int Steps>
+struct Chunk {
+  enum Part { kHigh, kLow };
+  Run<__half, 8> parts[2][2 * Steps][kTile];
+};
+
+/// `Whole` says that the kernel computes the low·low product too.
+template <int Steps, bool Whole>
+__global__ void pack_split(const Packing<float> packing) {
+  constexpr int kFeatures = Steps * kStepFeatures;
+  constexpr double kLargest = 60000;
+  const float* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
+  auto* margins =
+      reinterpret_cast<Margins<float>*>(packing.packed + Index{blockIdx.x} * packing.packed_bytes);
+  auto* chunk = reinterpret_cast<Chunk<Steps>*>(margins + 1);
+  const auto centred = [&](int feature) {
+    if (feature >= packing.dim) return 0.0;
+    return (exact[Index{feature} * kTile] - packing.centre[feature]) * packing.scale;
+  };
+
+  double norm = 0;
+  double low_norm = 0;
+  double lost_norm = 0;
+  for (int first = 0; first < packing.dim; first += kFeatures, ++chunk) {
+    double chunk_norm = 0;
+    for (int k = 0; k < kFeatures; ++k)
+      chunk_norm = fma(centred(first + k), centred(first + k), chunk_norm);
+    int exponent = 0;
+    frexp(1.01 * sqrt(chunk_norm), &exponent);
+    const double quantum = ldexp(1.0, max(exponent - 12, -24));
+    const double quanta = 1 / quantum;
+#pragma unroll 1
+    for (int slab = 0; slab < 2 * Steps; ++slab) {
+      Run<__half, 8> high;
+      Run<__half, 8> low;
+#pragma unroll
+      for (int k = 0; k < 8; ++k) {
+        const double x = centred(first + 8 * slab + k);
+        const double rounded = rint(x * quanta) * quantum;
+        const bool fits = fmax(fabs(x), fabs(rounded)) < kLargest;
+        high.at[k] = __double2half(fits ? rounded : 0);
+        low.at[k] = __double2half(fits ? x - __half2float(high.at[k]) : 0);
+        const double small = __half2float(low.at[k]);
+        const double held = __half2float(high.at[k]) + small;
+        norm = fma(held, held, norm);
+        low_norm = fma(small, small, low_norm);
+        lost_norm = fma(x - held, x - held, lost_norm);
+      }
+      chunk->parts[chunk->kHigh][slab][slot_of(threadIdx.x)] = high;
+      chunk->parts[chunk->kLow][slab][slot_of(threadIdx.x)] = low;
+    }
+  }
+
+  // Moving two points by δ changes their square s by 2·√(2·Σδ²·s) ≤ b·s + 2·Σδ²/b, for any b.
+  const double for_loss = 0.15 * packing.budget;
+  const double for_rest = packing.budget - for_loss;
+  const double limit = limit_of(packing.rounding * norm + (Whole ? 0 : low_norm), norm, for_rest) +
+                       2 * lost_norm / (for_loss * for_rest);
+  const double unscale = 1 / (packing.scale * packing.scale);
+  margins->set(static_cast<float>(norm * unscale), __double2float_ru(limit * unscale));
+}
+
+}  // namespace pairsum::cuda

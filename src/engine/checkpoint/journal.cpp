@@ -1,0 +1,154 @@
+#include "engine/checkpoint/journal.hpp"
+
+#include <fmt/format.h>
+
+#include "core/metric.hpp"
+#include "core/trace.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+/// Computing a shorter job again costs little, beside which saving it would be a burden.
+constexpr double kWorthKeepingSeconds = 10;
+
+/// Everything that the result depends on. It is part of the file format.
+std::string describe_job(const Runtime& runtime, const Options& options,
+                         const std::string& identity, std::span<const MatrixView> inputs) {
+  std::string text = fmt::format("{}\n{} {:016x} {} {:d}", identity, metric_name(options.metric),
+                                 bits_of(options.bandwidth.value_or(0)),
+                                 static_cast<int>(options.precision), options.symmetry);
+  for (const MatrixView& view : inputs) text += describe_input(runtime, view, options.precision);
+  return text;
+}
+
+std::string describe_producer(const Runtime& runtime, const Options& options) {
+  return fmt::format("pairsum {} on {} with kernel {}", PAIRSUM_RELEASE,
+                     runtime.members[0].device.model, options.kernel);
+}
+
+}  // namespace
+
+std::string describe_input(const Runtime& runtime, const MatrixView& view, Precision precision) {
+  if (view.data == nullptr || view.rows <= 0 || view.columns <= 0) return "\nnone";
+  return fmt::format("\n{} {} {:d} {}", view.rows, view.columns,
+                     precision == Precision::automatic && is_narrow(view.type),
+                     checksum_of(runtime, view, {0, view.rows}));
+}
+
+Journal::Journal(const Runtime& runtime, const Options& options, const std::string& identity,
+                 std::span<const MatrixView> inputs, bool may_replace)
+    : runtime_(runtime),
+      path_(options.checkpoint),
+      every_seconds_(options.checkpoint_every_seconds) {
+  comm::Ranks& ranks = *runtime.ranks;
+  std::string outline;
+  ranks.agree("reading the checkpoint", [&] {
+    if (!(every_seconds_ >= 0)) {
+      throw InputError("the time between checkpoints must be 0 or more seconds");
+    }
+    if (ranks.rank() != 0) return;
+    file_.emplace(path_);
+    const std::optional<std::string> bytes = read_checkpoint(path_);
+    contents_.fingerprint = fingerprint_of(describe_job(runtime, options, identity, inputs));
+    contents_.producer = describe_producer(runtime, options);
+    on_disk_ = bytes.has_value();
+    if (bytes) adopt(*bytes, may_replace);
+    if (resumed_) outline = outline_of(contents_);
+  });
+  comm::broadcast(ranks, outline, "reading the checkpoint");
+  resumed_ = !outline.empty();
+  if (resumed_ && !file_) contents_ = parse_checkpoint(outline, path_);
+  since_save_.lap();
+}
+
+void Journal::adopt(const std::string& bytes, bool may_replace) {
+  Checkpoint found = parse_checkpoint(bytes, path_);
+  if (found.fingerprint != contents_.fingerprint) {
+    if (may_replace) return;
+    throw InputError(unusable_checkpoint(path_, "belongs to other inputs or options"));
+  }
+  resumed_ = !found.entries.empty() || !found.partials.empty();
+  if (resumed_) runtime_.say("resuming from the checkpoint " + path_);
+  if (resumed_ && found.producer != contents_.producer) {
+    runtime_.say(fmt::format(
+        "the checkpoint was made by {}, and this is {}: the result is as accurate, but its bits "
+        "may differ from those of a run that was never stopped",
+        found.producer, contents_.producer));
+    contents_.producer = "several releases, devices or kernels";
+  }
+  found.producer = contents_.producer;
+  contents_ = std::move(found);
+}
+
+const Entry* Journal::replay() {
+  if (!file_ && replayed_ > 0) contents_.entries[replayed_ - 1] = {};
+  if (replayed_ == contents_.entries.size()) return nullptr;
+  Entry& entry = contents_.entries[replayed_++];
+  comm::broadcast(*runtime_.ranks, entry.values, "reading the checkpoint");
+  return &entry;
+}
+
+std::optional<Partial> Journal::take_partial(Index most_columns) {
+  if (contents_.partials.empty()) return std::nullopt;
+  Partial& first = contents_.partials.front();
+  const Index stored = std::ssize(first.unit_exponents);
+  const Index columns = std::min(stored, most_columns);
+  const auto cut = [&](std::vector<std::int64_t>& values) {
+    const auto end = values.begin() + std::ssize(values) / stored * columns;
+    std::vector<std::int64_t> front(values.begin(), end);
+    values.erase(values.begin(), end);
+    return front;
+  };
+  Partial taken{first.done, cut(first.unit_exponents), cut(first.words)};
+  if (columns == stored) contents_.partials.pop_front();
+  return taken;
+}
+
+void Journal::record(Entry entry) {
+  changed_ = true;
+  if (contents_.partials.empty()) contents_.orders.clear();
+  if (!file_) return;
+  contents_.entries.push_back(std::move(entry));
+  replayed_ = contents_.entries.size();
+}
+
+void Journal::refuse_contents() const {
+  refuse(runtime_, unusable_checkpoint(path_, "does not fit this job's sizes"));
+}
+
+void Journal::save(const std::function<Snapshot()>& snapshot, bool vital) {
+  const TraceRange trace("pairsum: checkpoint");
+  const Stopwatch watch;
+  Snapshot now = snapshot ? snapshot() : Snapshot{};
+  const bool under_way = snapshot && file_;
+  if (under_way) {
+    contents_.sizes = now.sizes;
+    contents_.orders = std::move(now.orders);
+    contents_.partials.push_front(std::move(now.partial));
+  }
+  runtime_.ranks->agree("saving the checkpoint", [&] {
+    if (!file_) return;
+    try {
+      write_checkpoint(contents_, *file_);
+    } catch (const Error& error) {
+      const std::string message = fmt::format(
+          "the checkpoint was not saved, and any earlier one is intact: {}", error.what());
+      if (vital) throw Error(message);
+      runtime_.say(message);
+    }
+  });
+  if (under_way) contents_.partials.pop_front();
+  on_disk_ = true;
+  save_seconds_ = watch.seconds();
+  since_save_.lap();
+}
+
+void Journal::close() {
+  std::int64_t wanted = changed_ && (on_disk_ || age_.seconds() >= kWorthKeepingSeconds) ? 1 : 0;
+  runtime_.ranks->broadcast(&wanted, sizeof wanted, 0, "saving the checkpoint");
+  if (wanted != 0) save({}, false);
+  changed_ = false;
+}
+
+}  // namespace pairsum::engine

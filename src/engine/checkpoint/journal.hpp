@@ -1,0 +1,71 @@
+// A job's checkpoint over its life: what is left to replay, and what there is to save.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/stopwatch.hpp"
+#include "engine/checkpoint/format.hpp"
+#include "engine/runtime/agreement.hpp"
+#include "engine/runtime/buffers.hpp"
+#include "engine/runtime/views.hpp"
+
+namespace pairsum::engine {
+
+/// The state of a product under way. Only rank 0's counts.
+struct Snapshot {
+  GridSizes sizes{};
+  std::vector<std::vector<Row>> orders{};
+  Partial partial{};
+};
+
+/// A matrix's part in the text that a fingerprint is taken of.
+std::string describe_input(const Runtime& runtime, const MatrixView& view, Precision precision);
+
+class Journal {
+ public:
+  /// Collective. Refuses a path that cannot be written, and a file that is not this job's. A file
+  /// that `may_replace` is known to hold a finished job of the same caller.
+  Journal(const Runtime& runtime, const Options& options, const std::string& identity,
+          std::span<const MatrixView> inputs, bool may_replace);
+
+  [[nodiscard]] bool resumed() const { return resumed_; }
+  [[nodiscard]] const Checkpoint& contents() const { return contents_; }
+
+  /// Collective. The results of the next batch, if it was finished. They last until the next call.
+  const Entry* replay();
+  /// The saved state of the next batch, cut to at most `most_columns`, if it was under way.
+  /// Only rank 0 gets the accumulators.
+  std::optional<Partial> take_partial(Index most_columns);
+  void record(Entry entry);
+
+  /// Collective. For contents that do not fit the job, in spite of their fingerprint.
+  [[noreturn]] void refuse_contents() const;
+
+  /// The time between saves. It is never less than a save takes, so at least half is left for work.
+  [[nodiscard]] double interval() const { return std::max(every_seconds_, save_seconds_); }
+  [[nodiscard]] bool due() const { return since_save_.seconds() >= interval(); }
+
+  /// Collective. A failure is an `Error` if the save is `vital`, and otherwise a warning.
+  void save(const std::function<Snapshot()>& snapshot, bool vital);
+  /// Collective. Saves the finished job, unless it was short and has no file.
+  void close();
+
+ private:
+  void adopt(const std::string& bytes, bool may_replace);
+
+  const Runtime& runtime_;
+  std::string path_;
+  double every_seconds_;
+  std::optional<AtomicFile> file_{};  ///< On rank 0.
+  Checkpoint contents_{};             ///< On the other ranks, only its outline.
+  std::size_t replayed_ = 0;
+  bool resumed_ = false;
+  bool on_disk_ = false;
+  bool changed_ = false;
+  Stopwatch age_{};
+  Stopwatch since_save_{};
+  double save_seconds_ = 0;
+};
+
+}  // namespace pairsum::engine

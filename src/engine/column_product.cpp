@@ -1,0 +1,72 @@
+#include "engine/column_product.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "engine/pass.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+void check_alpha(const MatrixView& alpha, Index points) {
+  check_view(alpha, "alpha");
+  if (alpha.rows != points) {
+    throw InputError(fmt::format("{} has {} rows, but there are {} points; pass one row for each",
+                                 name_of(alpha, "alpha"), alpha.rows, points));
+  }
+}
+
+}  // namespace
+
+void ColumnProduct::describe(Report& report, Index columns) const {
+  points_.describe(report);
+  strategy_->describe(report, columns);
+}
+
+double ColumnProduct::apply(Job::State& job, const MatrixView& alpha, const Output& y) {
+  const Runtime& runtime = *points_.runtime;
+  const bool first = runtime.ranks->rank() == 0;
+  const bool ones = alpha.data == nullptr && alpha.rows == 0;
+  const Index points = points_.sources().count;
+  const bool sound = ones || (alpha.data != nullptr && alpha.rows == points && alpha.columns > 0);
+  std::array<std::int64_t, 1> columns{};
+  if (first && sound) columns[0] = ones ? 1 : alpha.columns;
+  job.poll(columns);
+  if (columns[0] == 0) {
+    runtime.ranks->agree("checking alpha", [&] {
+      if (first) check_alpha(alpha, points);
+    });
+  }
+  const std::vector<double> totals =
+      run(job, {{.columns = columns[0], .matrix = ones ? nullptr : &alpha}, y});
+  const auto total = static_cast<double>(std::accumulate(totals.begin(), totals.end(), 0.0L));
+  if (!std::isfinite(total)) refuse_overflow(runtime);
+  return total;
+}
+
+std::vector<double> ColumnProduct::run(Job::State& job, const ProductRequest& request) {
+  const Index total = request.alpha.columns;
+  if (total <= 0) return {};
+  describe(job.report, total);
+  memory_.reserve(total, job.journal.has_value());
+  if (!request.forms() && memory_.capacity() < total) {
+    // A bad value in the last batch must not be found only after all the others are computed.
+    for (Index first = 0; first < total; first += memory_.capacity()) {
+      const ColumnArrays batch = memory_.arrays(std::min(memory_.capacity(), total - first));
+      weights_.make(request.alpha, first, batch);
+      weights_.check(request.alpha, first, batch);
+    }
+  }
+  std::vector<double> totals;
+  while (std::ssize(totals) < total) {
+    WeightedSumReduction batch(job, points_, *strategy_, memory_, weights_, request, totals);
+    run_pass(job, points_, *strategy_, batch);
+  }
+  return totals;
+}
+
+}  // namespace pairsum::engine

@@ -1,0 +1,30 @@
+// Products with columns of alpha: one pass for each batch that fits in memory.
+#pragma once
+
+#include "engine/reductions/weighted_sum.hpp"
+
+namespace pairsum::engine {
+
+class ColumnProduct {
+ public:
+  ColumnProduct(PreparedPoints& points, std::unique_ptr<Strategy> strategy)
+      : points_(points),
+        strategy_(std::move(strategy)),
+        memory_(points, *strategy_),
+        weights_(points, memory_) {}
+
+  /// As `Engine::apply`.
+  double apply(Job::State& job, const MatrixView& alpha, const Output& y);
+  /// Collective. Returns each column's total.
+  std::vector<double> run(Job::State& job, const ProductRequest& request);
+
+  void describe(Report& report, Index columns) const;
+
+ private:
+  PreparedPoints& points_;
+  std::unique_ptr<Strategy> strategy_;
+  BatchMemory memory_;
+  Weights weights_;
+};
+
+}  // namespace pairsum::engine

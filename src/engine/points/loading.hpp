@@ -1,0 +1,25 @@
+// Brings the input's points to the devices, and checks them there.
+#pragma once
+
+#include <vector>
+
+#include "engine/points/point_set.hpp"
+#include "pairsum/report.hpp"
+
+namespace pairsum::engine {
+
+/// Each feature's least and greatest value.
+struct Box {
+  std::vector<double> low{};
+  std::vector<double> high{};
+};
+
+/// Collective. Fills `set.exact` in `set.order`, in chunks of about `chunk_bytes`. Refuses values
+/// that are not finite, and fails unless every copy matches what was read.
+Box load(const Runtime& runtime, PointSet& set, const MatrixView& view, Index chunk_bytes,
+         Timings& seconds);
+
+/// Collective. The box of the points as they are now.
+Box bound(const Runtime& runtime, const PointSet& set);
+
+}  // namespace pairsum::engine

@@ -1,0 +1,50 @@
+// One side of a product, as this rank holds it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/stopwatch.hpp"
+#include "engine/runtime/agreement.hpp"
+#include "engine/runtime/buffers.hpp"
+#include "engine/runtime/views.hpp"
+
+namespace pairsum::engine {
+
+struct PointSet {
+  std::string role{};  ///< "points" or "targets".
+  Index count = 0;
+  Index dim = 0;
+  Index spare_features = 0;  ///< `exact` has room for this many more.
+  Index block = 0;
+  bool single = false;
+  bool sharded = false;
+  Range held{};              ///< All positions, unless sharded.
+  std::vector<Row> order{};  ///< The input's row at each position.
+  Buffer order_on_device{};
+  Buffer exact{};
+  Buffer packed{};
+
+  [[nodiscard]] Index padded() const { return round_up(count, kPanel); }
+  [[nodiscard]] const Row* rows() const { return data_of<Row>(order_on_device); }
+  [[nodiscard]] Points points() const { return {held, exact.get(), packed.get()}; }
+  [[nodiscard]] Reals reals() const { return {exact.get(), single}; }
+  /// From a held position that starts a panel.
+  [[nodiscard]] Reals reals_from(Index position) const {
+    return reals().from((position - held.begin) * dim);
+  }
+  [[nodiscard]] Index exact_bytes(Index points) const {
+    return round_up(points, kPanel) * dim * reals().element_bytes();
+  }
+};
+
+/// The argument of `rearrange` that gives the set this order, if there is one.
+std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<Row>& order);
+
+/// Moves the point at position `source[p]` to position p, which is in the same block.
+void rearrange(const Runtime& runtime, PointSet& set, const std::vector<Row>& source);
+
+/// Collective. Fills the last panel, and makes the kernel's own form.
+void pack(const Runtime& runtime, PointSet& set, Kernel& kernel);
+
+}  // namespace pairsum::engine

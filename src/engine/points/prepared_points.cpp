@@ -1,0 +1,157 @@
+#include "engine/points/prepared_points.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+#include <utility>
+
+#include "core/metric.hpp"
+#include "core/trace.hpp"
+#include "engine/points/ordering.hpp"
+#include "engine/points/shape.hpp"
+#include "engine/runtime/staging.hpp"
+#include "engine/schedule/budget.hpp"
+#include "engine/strategies/low_rank.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+std::unique_ptr<Kernel> make_kernel(const Runtime& runtime, const Geometry& geometry) {
+  std::unique_ptr<Kernel> kernel;
+  runtime.ranks->agree("choosing a kernel",
+                       [&] { kernel = runtime.device->make_kernel(geometry); });
+  return kernel;
+}
+
+/// The real kernel needs the points' centre, so a stand-in tells its needs before they are loaded.
+/// Where there is ample room, small problems save that time.
+Footprint foreseen(const Runtime& runtime, Footprint footprint, Geometry geometry, Index spare) {
+  constexpr Index kAmple = Index{1} << 30;
+  if (footprint.least_bytes(1) < spare / 64 && spare > kAmple) return footprint;
+  geometry.centre.assign(geometry.dim, 0);
+  geometry.reach = 1;
+  footprint.add(runtime, *make_kernel(runtime, geometry));
+  return footprint;
+}
+
+PointSet empty_set(const Runtime& runtime, std::string role, Index count, const Shape& shape,
+                   Index block, bool sharded) {
+  const comm::Ranks& ranks = *runtime.ranks;
+  PointSet set{
+      .role = std::move(role),
+      .count = count,
+      .dim = shape.dim,
+      .spare_features = shape.spare_features,
+      .block = block,
+      .single = shape.precision == Precision::f32,
+      .sharded = sharded,
+      .held = sharded ? block_share(count, block, ranks.rank(), ranks.size()) : Range{0, count},
+      .order = std::vector<Row>(count)};
+  std::iota(set.order.begin(), set.order.end(), 0);
+  return set;
+}
+
+}  // namespace
+
+PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
+    : runtime(job.runtime), memory_limit(job.options.memory_limit) {
+  const TraceRange trace("pairsum: set up");
+  const Stopwatch watch;
+  Timings& seconds = job.report.timings;
+  const double moving_before = seconds.reading + seconds.broadcast;
+  const Options& options = job.options;
+  const std::optional<double> bandwidth = problem.bandwidth ? problem.bandwidth : options.bandwidth;
+  const Shape shape = agree_on_shape(*runtime, problem, options, bandwidth);
+  input_dim = shape.dim;
+  sizes = grid_sizes_for(std::max(shape.targets, shape.sources), !problem.groups.empty());
+  const bool low_rank = has_low_rank(options) && problem.groups.empty() && !problem.slice;
+  Geometry geometry{.precision = shape.precision,
+                    .dim = shape.dim + shape.spare_features,
+                    .formula = formula_of(options.metric, 1),
+                    .strip = sizes.strip,
+                    .kernel = options.kernel,
+                    .positions = std::max(shape.targets, shape.sources)};
+
+  const Index room = spare_bytes(*runtime, memory_limit, 0);
+  Footprint footprint(*runtime->device, shape, sizes.block);
+  if (low_rank) footprint.add_workspace(low_rank_bytes(shape.sources, shape.dim, sizes.strip));
+  const bool shard = choose_sharding(
+      *runtime, low_rank ? footprint : foreseen(*runtime, footprint, geometry, room),
+      problem.slice ? Distribution::replicated : options.distribution, room);
+
+  sets.push_back(empty_set(*runtime, "points", shape.sources, shape, sizes.block, shard));
+  if (shape.targets > 0) {
+    sets.push_back(empty_set(*runtime, "targets", shape.targets, shape, sizes.block, shard));
+  }
+  if (!problem.groups.empty()) label_starts = order_by_label(problem.groups, sets[0].order);
+  const Index chunk_bytes = std::min(Staging::kChunkBytes, room / 32);
+  std::vector<Box> boxes{load(*runtime, sets[0], problem.points, chunk_bytes, seconds)};
+  if (shape.targets > 0) {
+    boxes.push_back(
+        load(*runtime, sets[1], problem.targets.value_or(MatrixView{}), chunk_bytes, seconds));
+  }
+  scaling = scale_points(*runtime, sets, std::move(boxes), options.metric, chunk_bytes);
+  if (!low_rank) {
+    prepare_kernel(std::move(geometry), options.metric, bandwidth);
+    footprint.add(*runtime, *kernel);
+  }
+  point_bytes = footprint.point_bytes(shard ? runtime->ranks->size() : 1);
+  runtime->device->wait();
+  seconds.preparing += watch.seconds() - (seconds.reading + seconds.broadcast - moving_before);
+}
+
+void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
+                                    std::optional<double> bandwidth) {
+  const Sample sample = draw_sample(*runtime, sets);
+  geometry.dim = sample.dim;
+  geometry.formula = fit_formula(*runtime, scaling, sample, metric, bandwidth, precision());
+  geometry.centre = centre_of(sample);
+  geometry.reach = reach_of(sample, geometry.centre);
+  if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
+  if (!label_starts.empty()) {
+    typical = typical_entry(scaling, metric, spread_of(sample, geometry.centre));
+  }
+  kernel = make_kernel(*runtime, geometry);
+  // Unlike devices may choose unlike kernels, yet all must share one order.
+  if (greatest_of(*runtime, kernel->cancels() ? 1 : 0, "comparing the kernels") != 0) {
+    order_by_pivots(*runtime, sets, sample, geometry.centre, label_starts);
+  }
+  for (PointSet& set : sets) pack(*runtime, set, *kernel);
+  if (sharded() && runtime->ranks->size() > 1) {
+    const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
+    exchange = std::make_unique<BlockExchange>(*runtime, smaller, *kernel);
+  }
+}
+
+void PreparedPoints::check_floor(Job::State& job, double least, double floor, Index unit) const {
+  const double allowed = least * tolerance(precision());
+  if (floor <= allowed || scaling.diagonal == 0 || std::exchange(job.warned_of_floor, true)) return;
+  const PowerOfTwo to_result(unit);
+  runtime->say(fmt::format(
+      "warning: the smallest results (down to {:.3g}) are near the accumulator's floor, so their "
+      "error may reach {:.3g}, which is more than the tolerance; {}",
+      to_result(least), to_result(floor),
+      single() ? "use --precision f64" : "look for outliers, or widen the bandwidth"));
+}
+
+Index PreparedPoints::spare() const { return spare_bytes(*runtime, memory_limit, point_bytes); }
+
+void PreparedPoints::describe(Report& report) const {
+  report.precision = precision();
+  report.distribution = sharded() ? Distribution::sharded : Distribution::replicated;
+  report.bandwidth = scaling.bandwidth;
+}
+
+bool PreparedPoints::adopt_orders(const std::vector<std::vector<Row>>& orders) {
+  if (orders.size() != sets.size()) return false;
+  for (std::size_t i = 0; i < sets.size(); ++i) {
+    if (!kernel || orders[i] == sets[i].order) continue;
+    const std::optional<std::vector<Row>> source = moves_to(sets[i], orders[i]);
+    if (!source) return false;
+    rearrange(*runtime, sets[i], *source);
+    pack(*runtime, sets[i], *kernel);
+  }
+  return true;
+}
+
+}  // namespace pairsum::engine

@@ -1,0 +1,61 @@
+// A problem that is ready for products: its points loaded, scaled, ordered and packed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/points/scaling.hpp"
+#include "engine/runtime/job.hpp"
+#include "engine/schedule/block_exchange.hpp"
+
+namespace pairsum::engine {
+
+struct PreparedPoints {
+  /// Collective. Adds its times to the job.
+  PreparedPoints(Job::State& job, const Problem& problem);
+  PreparedPoints(const PreparedPoints&) = delete;
+  PreparedPoints& operator=(const PreparedPoints&) = delete;
+  ~PreparedPoints() = default;
+
+  [[nodiscard]] const PointSet& sources() const { return sets.front(); }
+  [[nodiscard]] const PointSet& targets() const { return sets.back(); }
+  [[nodiscard]] bool single() const { return sources().single; }
+  [[nodiscard]] Precision precision() const { return single() ? Precision::f32 : Precision::f64; }
+  [[nodiscard]] bool sharded() const { return sources().sharded; }
+  [[nodiscard]] Index limbs() const { return single() ? kLimbs<float> : kLimbs<double>; }
+  /// What one product counts for in `Progress`.
+  [[nodiscard]] double pairs() const {
+    return static_cast<double>(targets().count) * static_cast<double>(sources().count);
+  }
+
+  /// Warns, once in a job, if the floor exceeds the tolerance of the `least` sum under a positive
+  /// alpha. Both are in units of 2^unit.
+  void check_floor(Job::State& job, double least, double floor, Index unit) const;
+
+  /// Collective. The bytes that are left for a batch.
+  [[nodiscard]] Index spare() const;
+  void describe(Report& report) const;
+
+  /// Collective. Puts the points in the orders of a checkpoint, or returns false if they do not
+  /// fit.
+  [[nodiscard]] bool adopt_orders(const std::vector<std::vector<Row>>& orders);
+
+  std::shared_ptr<Runtime> runtime;
+  std::vector<PointSet> sets{};  ///< The sources, and then the targets if they are separate.
+  Index input_dim = 0;
+  GridSizes sizes{};
+  Scaling scaling{};
+  std::vector<Index> label_starts{};          ///< Each group's first position, and the end.
+  std::unique_ptr<Kernel> kernel{};           ///< Null on the low-rank path.
+  std::unique_ptr<BlockExchange> exchange{};  ///< If other ranks hold blocks of the smaller side.
+  double typical = 0;                         ///< As `typical_entry`, for the sample's spread.
+  Index memory_limit = 0;
+  Index point_bytes = 0;
+
+ private:
+  /// Completes the geometry from a sample, and then orders and packs the points.
+  void prepare_kernel(Geometry geometry, Metric metric, std::optional<double> bandwidth);
+};
+
+}  // namespace pairsum::engine

@@ -1,0 +1,131 @@
+#include "engine/points/scaling.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/metric.hpp"
+
+#include "engine/points/scaling_steps.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+constexpr std::string_view kNormalising = "normalising the points";
+
+/// A zero vector takes a feature of its own, which puts it at right angles to all other vectors.
+/// The points spread into their spare room from the end, so none is overwritten before it moves.
+void add_zero_feature(const Runtime& runtime, PointSet& set, const Buffer& flag,
+                      Index chunk_bytes) {
+  Device& device = *runtime.device;
+  const Index piece =
+      std::clamp<Index>(chunk_bytes / set.exact_bytes(kPanel), 1, set.padded() / kPanel) * kPanel;
+  const Buffer scratch = allocate_together(runtime, set.exact_bytes(piece), "the " + set.role);
+  for (Index first = round_up(set.held.size(), piece) - piece; first >= 0; first -= piece) {
+    const Index count = std::min(piece, set.held.size() - first);
+    device.copy(scratch.get(), set.reals().from(first * set.dim).data, set.exact_bytes(count));
+    run(device, NormalisePoints{.from = {scratch.get(), set.single},
+                                .to = set.reals().from(first * (set.dim + 1)),
+                                .count = count,
+                                .dim = set.dim,
+                                .to_dim = set.dim + 1,
+                                .found_zero = data_of<std::uint64_t>(flag)});
+    runtime.ranks->pulse(kNormalising);
+  }
+  device.wait();
+  ++set.dim;
+  --set.spare_features;
+}
+
+void normalise(const Runtime& runtime, std::span<PointSet> sets, Index chunk_bytes) {
+  Device& device = *runtime.device;
+  const Buffer flag = zeroed<std::uint64_t>(device, 1);
+  for (const PointSet& set : sets) {
+    run(device, NormalisePoints{.from = set.reals(),
+                                .to = set.reals(),
+                                .count = set.held.size(),
+                                .dim = set.dim,
+                                .to_dim = set.dim,
+                                .found_zero = data_of<std::uint64_t>(flag)});
+  }
+  const std::int64_t found_zero = download<std::int64_t>(device, flag.get(), 1)[0];
+  if (greatest_of(runtime, found_zero, kNormalising) == 0) return;
+  for (PointSet& set : sets) add_zero_feature(runtime, set, flag, chunk_bytes);
+}
+
+/// In long double, whose range holds the square of any difference of doubles.
+std::vector<long double> side_lengths(const std::vector<Box>& boxes) {
+  std::vector<long double> sides;
+  for (std::size_t f = 0; f < boxes[0].low.size(); ++f) {
+    const long double high = std::max(boxes.front().high[f], boxes.back().high[f]);
+    sides.push_back(high - std::min(boxes.front().low[f], boxes.back().low[f]));
+  }
+  return sides;
+}
+
+}  // namespace
+
+Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vector<Box> boxes,
+                     Metric metric, Index chunk_bytes) {
+  const MetricRecord& record = record_of(metric);
+  if (record.transform == Transform::unit_length) {
+    normalise(runtime, sets, chunk_bytes);
+    for (std::size_t i = 0; i < sets.size(); ++i) boxes[i] = bound(runtime, sets[i]);
+  }
+  long double square = 0;
+  long double perimeter = 0;
+  std::vector<std::uint8_t> varies;
+  for (const long double side : side_lengths(boxes)) {
+    square += side * side;
+    perimeter += side;
+    varies.push_back(side > 0 ? 1 : 0);
+  }
+  const int exponent = square > 0 ? kDiagonalExponent - 1 - std::ilogb(std::sqrt(square)) : 0;
+  const Buffer varies_on_device = upload(*runtime.device, varies);
+  for (const PointSet& set : sets) {
+    run(*runtime.device,
+        ScalePoints{set.reals(), set.held.size(), set.dim, data_of<std::uint8_t>(varies_on_device),
+                    PowerOfTwo(exponent)});
+  }
+  runtime.device->wait();
+
+  Scaling scaling{.exponent = exponent,
+                  .diagonal = static_cast<double>(std::ldexp(std::sqrt(square), exponent))};
+  if (record.degree() == 0 || square == 0) return scaling;
+  scaling.entry_exponent = record.exponent - record.degree() * exponent;
+  const double longest = record.formula.term == Term::absolute
+                             ? static_cast<double>(std::ldexp(perimeter, exponent))
+                             : scaling.diagonal;
+  scaling.largest_entry = record.degree() == 2 ? longest * longest : longest;
+  return scaling;
+}
+
+double typical_entry(const Scaling& scaling, Metric metric, double distance) {
+  const MetricRecord& record = record_of(metric);
+  if (record.degree() == 0 || record.transform == Transform::unit_length) return 1;
+  return PowerOfTwo(scaling.entry_exponent)(std::pow(distance, record.degree()));
+}
+
+Formula<double> fit_formula(const Runtime& runtime, Scaling& scaling, const Sample& sample,
+                            Metric metric, std::optional<double> bandwidth, Precision precision) {
+  if (!is_kernel(metric)) return formula_of(metric, 1);
+  if (scaling.diagonal == 0) {
+    scaling.bandwidth = bandwidth.value_or(1);
+    return formula_of(metric, 1);
+  }
+  double scaled = bandwidth ? PowerOfTwo(scaling.exponent)(*bandwidth) : median_distance(sample);
+  if (!bandwidth && scaled == 0) scaled = scaling.diagonal;
+  scaling.bandwidth = bandwidth.value_or(PowerOfTwo(-scaling.exponent)(scaled));
+  // Below this the rate overflows, or squares that matter underflow.
+  const double least = precision == Precision::f32 ? 0x1p-40 : 0x1p-450;
+  if (scaled < least) {
+    refuse(runtime,
+           fmt::format("the bandwidth {} is too small beside the extent of the points; use "
+                       "at least {:.3g}{}",
+                       *scaling.bandwidth, PowerOfTwo(-scaling.exponent)(1.01 * least),
+                       precision == Precision::f32 ? ", or --precision f64" : ""));
+  }
+  return formula_of(metric, scaled);
+}
+
+}  // namespace pairsum::engine

@@ -1,0 +1,116 @@
+#include "engine/points/shape.hpp"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "core/metric.hpp"
+#include "engine/checkpoint/format.hpp"
+#include "engine/runtime/views.hpp"
+#include "pairsum/error.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+void check_options(const Problem& problem, const Options& options,
+                   std::optional<double> bandwidth) {
+  if (bandwidth && !is_kernel(options.metric)) {
+    throw InputError(fmt::format(
+        "the metric {} takes no bandwidth; leave it out, or choose a kernel such as gaussian",
+        metric_name(options.metric)));
+  }
+  if (bandwidth && !(*bandwidth > 0 && std::isfinite(*bandwidth))) {
+    throw InputError(
+        fmt::format("the bandwidth is {}; pass a positive, finite number", *bandwidth));
+  }
+  if (options.memory_limit < 0) {
+    throw InputError("the memory limit is negative; pass a size, or 0 for what is free");
+  }
+  if (problem.slice &&
+      (problem.slice->first < 0 || problem.slice->first >= problem.slice->second)) {
+    throw InputError(fmt::format("there is no slice {} of {}; slices count from 0",
+                                 problem.slice->first, problem.slice->second));
+  }
+}
+
+void check_size(const MatrixView& view, const std::string& role, Index most_rows) {
+  check_view(view, role);
+  if (view.rows > most_rows) {
+    throw InputError(
+        fmt::format("{} has {} rows, and the limit is {}; split it, and add the "
+                    "results",
+                    name_of(view, role), view.rows, most_rows));
+  }
+}
+
+Shape shape_of(const Problem& problem, Precision precision) {
+  const MatrixView& points = problem.points;
+  if (precision == Precision::automatic) {
+    const bool narrow = is_narrow(points.type) && is_narrow(problem.targets.value_or(points).type);
+    precision = narrow ? Precision::f32 : Precision::f64;
+  }
+  constexpr Index kMostRows = std::numeric_limits<Row>::max() - kPanel;
+  constexpr Index kSecondLimbRoom = (Index{1} << 24) * kSourcesPerPartial;
+  check_size(points, "points", precision == Precision::f32 ? kMostRows : kSecondLimbRoom);
+  if (!problem.targets) return {points.rows, 0, points.columns, precision};
+  const MatrixView& targets = *problem.targets;
+  check_size(targets, "targets", kMostRows);
+  if (targets.columns != points.columns) {
+    throw InputError(fmt::format("{} has {} features, but {} has {}; they must be the same",
+                                 name_of(targets, "targets"), targets.columns,
+                                 name_of(points, "points"), points.columns));
+  }
+  return {points.rows, targets.rows, points.columns, precision};
+}
+
+void check_groups(std::span<const std::int32_t> groups, const Shape& shape) {
+  if (groups.empty()) return;
+  const auto [least, most] = std::minmax_element(groups.begin(), groups.end());
+  bool sound = std::ssize(groups) == shape.sources && shape.targets == 0 && *least == 0 &&
+               *most < shape.sources;
+  if (sound) {
+    std::vector<bool> used(*most + 1);
+    for (const std::int32_t group : groups) used[group] = true;
+    sound = std::find(used.begin(), used.end(), false) == used.end();
+  }
+  if (!sound) throw InputError("each point needs a group, numbered from 0 with none empty");
+}
+
+/// Ranks that differ in any of these would make different collective calls.
+Fingerprint digest_of(const Options& options, std::optional<double> bandwidth) {
+  return fingerprint_of(fmt::format("{} {} {} {} {} {}", static_cast<int>(options.metric),
+                                    bandwidth.value_or(0), static_cast<int>(options.precision),
+                                    options.symmetry, static_cast<int>(options.distribution),
+                                    options.kernel));
+}
+
+}  // namespace
+
+Shape agree_on_shape(const Runtime& runtime, const Problem& problem, const Options& options,
+                     std::optional<double> bandwidth) {
+  comm::Ranks& ranks = *runtime.ranks;
+  const Fingerprint own = digest_of(options, bandwidth);
+  struct {
+    Shape shape;
+    Fingerprint options;
+  } first{{}, own};
+  ranks.agree("checking the input", [&] {
+    check_options(problem, options, bandwidth);
+    if (ranks.rank() == 0) first.shape = shape_of(problem, options.precision);
+  });
+  ranks.broadcast(&first, sizeof first, 0, "checking the input");
+  ranks.agree("checking the input", [&] {
+    if (own != first.options) {
+      throw InputError(
+          fmt::format("rank {} was given other options than rank 0; pass the same on "
+                      "every rank",
+                      ranks.rank()));
+    }
+    check_groups(problem.groups, first.shape);
+  });
+  first.shape.spare_features =
+      record_of(options.metric).transform == Transform::unit_length ? 1 : 0;
+  return first.shape;
+}
+
+}  // namespace pairsum::engine

@@ -1,0 +1,83 @@
+#include "engine/reductions/batch_memory.hpp"
+
+#include "engine/schedule/budget.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+constexpr Index kColumnBytes = sizeof(Column);
+
+Index state_bytes(Index count) { return round_up(count * kColumnBytes, 256); }
+
+}  // namespace
+
+Index BatchMemory::array_bytes(Index count) const {
+  const PointSet& sources = points_.sources();
+  const Index weights = sources.padded() * sources.reals().element_bytes();
+  return state_bytes(count) + count * (weights + 8 * column_words());
+}
+
+Index BatchMemory::dense_rows() const {
+  return std::max(points_.targets().count, points_.sources().count);
+}
+
+ColumnArrays BatchMemory::arrays(Index count) const {
+  const Reals weights{arrays_.get(), points_.single()};
+  auto* columns = static_cast<std::byte*>(weights.from(count * points_.sources().padded()).data);
+  std::byte* sums = columns + state_bytes(count);
+  return {count,
+          weights,
+          reinterpret_cast<Column*>(columns),
+          {reinterpret_cast<std::int64_t*>(sums), points_.targets().padded()},
+          sums + count * column_words() * 8};
+}
+
+Index BatchMemory::largest_batch(Index total, bool journals) const {
+  const Runtime& runtime = *points_.runtime;
+  const bool host = runtime.device->is_host();
+  const auto own_bytes = [&](Index count) {
+    return array_bytes(count) + (host && !journals ? 0 : count * dense_rows() * 8);
+  };
+  const auto all_bytes = [&](Index count) {
+    return own_bytes(count) + strategy_.workspace_bytes(count, total);
+  };
+  const Index spare = points_.spare();
+  require_memory(runtime, points_.memory_limit > 0 ? all_bytes(1) - spare : 0,
+                 "a batch of columns");
+  // A larger batch saves little, and takes memory that the caller may want.
+  const Index most =
+      std::min({total, (Index{host ? 2 : 16} << 30) / own_bytes(1), strategy_.most_columns()});
+  Range search{1, most + 1};
+  while (search.size() > 1) {
+    const Index middle = search.begin + search.size() / 2;
+    (all_bytes(middle) <= spare ? search.begin : search.end) = middle;
+  }
+  return least_of(runtime, search.begin, "comparing free memory");
+}
+
+void BatchMemory::reserve(Index total, bool journals) {
+  if (total == total_) return;
+  Device& device = *points_.runtime->device;
+  total_ = 0;
+  device.wait();
+  strategy_.release_workspace();
+  arrays_.reset();
+  dense_.reset();
+  capacity_ = ceil_div(total, ceil_div(total, largest_batch(total, journals)));  // Equal batches.
+  arrays_ = allocate_together(*points_.runtime, array_bytes(capacity_), "a batch of columns");
+  fetched_ = device.allocate_pinned(capacity_ * kColumnBytes);
+  total_ = total;
+}
+
+double* BatchMemory::dense() {
+  if (!dense_) dense_ = allocate<double>(*points_.runtime->device, capacity_ * dense_rows());
+  return data_of<double>(dense_);
+}
+
+std::span<const Column> BatchMemory::fetch_columns(const ColumnArrays& batch) {
+  points_.runtime->device->copy(fetched_.get(), batch.columns, batch.count * kColumnBytes);
+  points_.runtime->device->wait();
+  return {data_of<Column>(fetched_), static_cast<std::size_t>(batch.count)};
+}
+
+}  // namespace pairsum::engine

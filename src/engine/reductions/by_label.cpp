@@ -1,0 +1,119 @@
+#include "engine/reductions/by_label.hpp"
+
+#include "engine/pass.hpp"
+#include "engine/reductions/weighted_sum_steps.hpp"
+#include "engine/schedule/budget.hpp"
+#include "engine/schedule/strip_schedule.hpp"
+#include "engine/strategies/tiles.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+/// The most room for sums. A GPU wants many targets in a launch, and a CPU wants its cache.
+constexpr Index kGpuWindowBytes = Index{4} << 30;
+constexpr Index kCpuWindowBytes = Index{16} << 20;
+
+}  // namespace
+
+void LabelReduction::run(Pace& pace, std::vector<double>& results) {
+  const auto needs = [this](Range targets) { return labelled(labels_needed(targets)); };
+  strategy_ = std::make_unique<TileStrategy>(points_, pace,
+                                             std::make_unique<StripSchedule>(points_, needs));
+  results_ = &results;
+  points_.describe(job_.report);
+  strategy_->describe(job_.report, 1);
+  run_pass(job_, points_, *strategy_, *this);
+}
+
+Index LabelReduction::largest_label() const {
+  Index largest = 0;
+  for (Index label = 0; label < labels_; ++label) {
+    largest = std::max(largest, members(label).size());
+  }
+  return largest;
+}
+
+void LabelReduction::allocate_window() {
+  const Index strip = points_.sizes.strip;
+  // With sharded points, all ranks must cut the labels into the same batches.
+  const Index fixed_bytes =
+      set_.padded() * (set_.reals().element_bytes() + 4) + (column_words() + labels_) * 8 +
+      greatest_of(runtime_, strategy_->workspace_bytes(1, 1), "comparing the kernels");
+  const Index room = std::min(points_.spare() - fixed_bytes,
+                              runtime_.device->is_host() ? kCpuWindowBytes : kGpuWindowBytes);
+  const Index cell_bytes = strip * points_.limbs() * 8;  // One strip's sums for one label.
+  require_memory(runtime_, cell_bytes - room, "the sums of " + std::to_string(labels_) + " groups");
+  window_labels_ = std::clamp<Index>(room / cell_bytes, 1, labels_needed({0, set_.count}).size());
+  const Index strips =
+      std::clamp<Index>(room / (cell_bytes * window_labels_), 1, ceil_div(set_.count, strip));
+  window_targets_ = strips * strip;
+  window_ = allocate_together(runtime_, strips * window_labels_ * cell_bytes, "the groups' sums");
+}
+
+void LabelReduction::start(const std::optional<Partial>& saved) {
+  Device& device = *runtime_.device;
+  const Scaling& scaling = points_.scaling;
+  unit_ = saved ? saved->unit_exponents[0]
+                : scaling.entry_exponent - exponent_to_fill(static_cast<double>(largest_label()) *
+                                                            scaling.largest_entry);
+  allocate_window();
+  state_ = allocate_together(runtime_, column_words() * 8, "the groups' results");
+  device.zero(state_.get(), column_words() * 8);
+
+  std::vector<std::int32_t> labels(set_.padded(), static_cast<std::int32_t>(labels_ - 1));
+  for (std::int32_t label = 0; label < labels_; ++label) {
+    std::fill(labels.begin() + starts_[label], labels.begin() + starts_[label + 1], label);
+  }
+  label_by_position_ = upload(device, labels);
+  starts_on_device_ = upload(device, starts_);
+  std::vector<std::byte> weights(set_.padded() * set_.reals().element_bytes());
+  const double weight = PowerOfTwo(scaling.entry_exponent - unit_)(1);
+  for (Index p = 0; p < set_.count; ++p) Reals{weights.data(), set_.single}.set(p, weight);
+  weights_ = upload(device, weights);
+}
+
+void LabelReduction::add(Range targets, const Multiply& multiply) {
+  const Range needed = targets.size() > 0 ? labels_needed(targets) : Range{};
+  // With sharded points, all ranks pass the same sources round.
+  const Range swept = points_.exchange ? labels_needed({0, set_.count}) : needed;
+  const Sums sums{data_of<std::int64_t>(window_), round_up(targets.size(), kPanel)};
+  for (Index first = swept.begin; first < swept.end; first += window_labels_) {
+    const Range batch = overlap({first, first + window_labels_}, swept);
+    const LabelSums window{{sums, set_.single},
+                           targets,
+                           overlap(batch, needed),
+                           data_of<std::int32_t>(label_by_position_)};
+    const Index bytes = window.labels.size() * points_.limbs() * sums.stride * 8;
+    if (bytes > 0) runtime_.device->zero(window_.get(), bytes);
+    multiply(SumByLabel{.weights = weights_.get(),
+                        .labels = window.label_at,
+                        .wanted = window.labels,
+                        .labelled = labelled(window.labels),
+                        .first_target = targets.begin,
+                        .sums = sums},
+             labelled(batch));
+    if (bytes > 0) fold(window);
+  }
+}
+
+Entry LabelReduction::finish() {
+  Stopwatch watch;
+  runtime_.device->wait();  // A process alone has not waited for a short product until now.
+  job_.computing_seconds += watch.lap();
+  window_.reset();
+  Entry entry{.floor = floor_for(largest_label()), .values = results()};
+  job_.report.timings.reduction += watch.seconds();
+  return entry;
+}
+
+void LabelReduction::deliver(const Entry& entry) {
+  results_->insert(results_->end(), entry.values.begin(), entry.values.end());
+}
+
+/// Equal points rightly sum to 0, and tight groups are compared with other points, so a typical
+/// entry of D is the least that counts.
+void LabelReduction::check_floor(Index label, double least) const {
+  points_.check_floor(job_, std::max(least, points_.typical), floor_for(members(label).size()), 0);
+}
+
+}  // namespace pairsum::engine

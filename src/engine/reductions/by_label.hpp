@@ -1,0 +1,91 @@
+// Reductions over each target's sums by label, at a cost that does not grow with the labels.
+//
+// The points lie in order of label. A launch makes the sums of a few strips of targets in a
+// *window*, and folds them into the state at once, so the ranks add up only the folded results.
+#pragma once
+
+#include "engine/points/prepared_points.hpp"
+#include "engine/reductions/by_label_steps.hpp"
+#include "engine/schedule/rounds.hpp"
+#include "engine/strategies/strategy.hpp"
+
+namespace pairsum::engine {
+
+class LabelReduction : public Reduction {
+ public:
+  /// `pairs` count for `Progress`.
+  LabelReduction(Job::State& job, PreparedPoints& points, double pairs)
+      : job_(job),
+        points_(points),
+        runtime_(*points.runtime),
+        set_(points.sources()),
+        starts_(points.label_starts),
+        labels_(std::ssize(starts_) - 1),
+        pairs_(pairs) {}
+
+  /// Collective. Runs the pass, and appends its results to `results`.
+  void run(Pace& pace, std::vector<double>& results);
+
+  [[nodiscard]] double pairs(Index /*columns*/) const final { return pairs_; }
+  void start(const std::optional<Partial>& saved) final;
+  [[nodiscard]] std::span<std::int64_t> state() const final {
+    return {data_of<std::int64_t>(state_), static_cast<std::size_t>(column_words())};
+  }
+  [[nodiscard]] std::vector<std::int64_t> unit_exponents() const final { return {unit_}; }
+  [[nodiscard]] Index most_targets() const final { return window_targets_; }
+  void add(Range targets, const Multiply& multiply) final;
+  Entry finish() final;
+  [[nodiscard]] bool fits(const Entry& entry) const final {
+    return std::ssize(entry.values) == result_count();
+  }
+  void deliver(const Entry& entry) final;
+
+ protected:
+  /// The labels that these targets, which are not none, need their sums for.
+  [[nodiscard]] virtual Range labels_needed(Range targets) const = 0;
+  [[nodiscard]] virtual Index result_count() const = 0;
+  /// Takes a window into the state.
+  virtual void fold(const LabelSums& window) = 0;
+  /// Collective. From the merged state.
+  virtual std::vector<double> results() = 0;
+
+  [[nodiscard]] Index label_at(Index position) const {
+    return std::upper_bound(starts_.begin(), starts_.end(), position) - starts_.begin() - 1;
+  }
+  /// The positions with these labels.
+  [[nodiscard]] Range labelled(Range labels) const {
+    return labels.size() > 0 ? Range{starts_[labels.begin], starts_[labels.end]} : Range{};
+  }
+  [[nodiscard]] Range members(Index label) const { return labelled({label, label + 1}); }
+  /// For a sum over a label of this size, which may straddle one more run of sources than it needs.
+  [[nodiscard]] double floor_for(Index size) const {
+    return PowerOfTwo(unit_)(strategy_->floor_units(size + kSourcesPerPartial));
+  }
+  /// Warns if the floor exceeds the tolerance of a label's `least` sum over itself.
+  void check_floor(Index label, double least) const;
+
+  Job::State& job_;
+  PreparedPoints& points_;
+  const Runtime& runtime_;
+  const PointSet& set_;
+  const std::vector<Index>& starts_;
+  Index labels_;
+  Index unit_ = 0;  ///< A first limb counts 2 to this power.
+  Buffer starts_on_device_{};
+
+ private:
+  [[nodiscard]] Index largest_label() const;
+  void allocate_window();
+
+  double pairs_;
+  std::unique_ptr<Strategy> strategy_{};
+  std::vector<double>* results_ = nullptr;
+  Index window_targets_ = 0;
+  Index window_labels_ = 0;
+  Buffer state_{};
+  Buffer window_{};
+  Buffer weights_{};
+  Buffer label_by_position_{};
+};
+
+}  // namespace pairsum::engine

@@ -1,0 +1,55 @@
+// What can be kept of the sums by label. Results by point are in the input's order.
+#pragma once
+
+#include "engine/reductions/by_label.hpp"
+
+namespace pairsum::engine {
+
+/// Each point's sum over the `chosen` label, or else over its own.
+class OneLabelSums : public LabelReduction {
+ public:
+  OneLabelSums(Job::State& job, PreparedPoints& points, double pairs,
+               std::optional<Index> chosen = std::nullopt);
+
+  [[nodiscard]] Index column_words() const override { return result_count(); }
+
+ protected:
+  [[nodiscard]] Range labels_needed(Range targets) const override;
+  [[nodiscard]] Index result_count() const override { return set_.count; }
+  void fold(const LabelSums& window) override;
+  std::vector<double> results() override;
+
+ private:
+  std::optional<Index> chosen_;
+};
+
+/// Each point's sum over its own label, and then each point's least mean over another.
+class NearestLabelMeans final : public OneLabelSums {
+ public:
+  NearestLabelMeans(Job::State& job, PreparedPoints& points, double pairs)
+      : OneLabelSums(job, points, pairs) {}
+
+ private:
+  [[nodiscard]] Range labels_needed(Range /*targets*/) const override { return {0, labels_}; }
+  [[nodiscard]] Index result_count() const override { return 2 * set_.count; }
+  void fold(const LabelSums& window) override;
+  std::vector<double> results() override;
+};
+
+/// The sum over each two labels, by `pair_offset`.
+class LabelPairTotals final : public LabelReduction {
+ public:
+  using LabelReduction::LabelReduction;
+
+  [[nodiscard]] Index column_words() const override { return result_count() * Total::kDigits; }
+
+ private:
+  [[nodiscard]] Range labels_needed(Range targets) const override {
+    return {label_at(targets.begin), labels_};
+  }
+  [[nodiscard]] Index result_count() const override { return pair_offset(0, labels_); }
+  void fold(const LabelSums& window) override;
+  std::vector<double> results() override;
+};
+
+}  // namespace pairsum::engine

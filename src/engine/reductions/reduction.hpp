@@ -1,0 +1,54 @@
+// What becomes of the entries of D in one pass. A new reduction implements this interface, and
+// names the `Epilogue` that does its work inside the kernels. `run_pass` gives it ranks, sharding,
+// progress and checkpoints.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "comm/collectives.hpp"
+#include "engine/checkpoint/format.hpp"
+
+namespace pairsum::engine {
+
+class Reduction {
+ public:
+  /// Runs the epilogue on the launch's entries, leaving out sources that lie outside the range.
+  using Multiply = std::function<void(const Epilogue& epilogue, Range sources)>;
+
+  virtual ~Reduction() = default;
+
+  /// The columns of the pass: at most this many before `start`, and exactly as many after it.
+  [[nodiscard]] virtual Index columns() const { return 1; }
+  /// The words of state for each column.
+  [[nodiscard]] virtual Index column_words() const = 0;
+  /// What this many columns count for in `Progress`.
+  [[nodiscard]] virtual double pairs(Index columns) const = 0;
+
+  /// Collective. Sets the state to the identity, which is all zeros. A `saved` pass keeps its
+  /// columns and their units.
+  virtual void start(const std::optional<Partial>& saved) = 0;
+  /// On the device. With `unit_exponents` it is all that a checkpoint needs.
+  [[nodiscard]] virtual std::span<std::int64_t> state() const = 0;
+  [[nodiscard]] virtual std::vector<std::int64_t> unit_exponents() const = 0;
+  /// If not 0, a launch completes at most this many targets.
+  [[nodiscard]] virtual Index most_targets() const { return 0; }
+
+  /// Takes one launch into the state. A schedule by strips meets all sources of the `targets` in
+  /// that launch, and a schedule by cells names no targets.
+  virtual void add(Range targets, const Multiply& multiply) = 0;
+  /// Collective. Gives every rank the state of all.
+  virtual void merge(comm::Collectives& collectives, std::string_view what) {
+    collectives.allreduce(state().data(), std::ssize(state()), what);
+  }
+  /// Collective. Turns the merged state into results.
+  virtual Entry finish() = 0;
+
+  /// Whether results from a checkpoint have the shape of this pass's.
+  [[nodiscard]] virtual bool fits(const Entry& entry) const = 0;
+  /// Takes the results, whether they were computed or restored.
+  virtual void deliver(const Entry& entry) = 0;
+};
+
+}  // namespace pairsum::engine

@@ -1,0 +1,45 @@
+#include "engine/runtime/agreement.hpp"
+
+#include <array>
+
+#include "pairsum/error.hpp"
+
+namespace pairsum::engine {
+
+void enter(const Runtime& runtime, const std::function<void()>& work) {
+  runtime.ranks->guard([&] {
+    runtime.device->activate();
+    work();
+  });
+}
+
+void refuse(const Runtime& runtime, const std::string& message) {
+  runtime.ranks->agree("refusing the input", [&] { throw InputError(message); });
+  throw InputError(message);
+}
+
+Index greatest_of(const Runtime& runtime, Index value, std::string_view what) {
+  runtime.ranks->allreduce(&value, 1, comm::Reduce::max, what);
+  return value;
+}
+
+Index least_of(const Runtime& runtime, Index value, std::string_view what) {
+  return ~greatest_of(runtime, ~value, what);
+}
+
+bool all_equal(const Runtime& runtime, std::int64_t value, std::string_view what) {
+  std::array<std::int64_t, 2> most{value, ~value};
+  runtime.ranks->allreduce(most.data(), 2, comm::Reduce::max, what);
+  return most[0] == ~most[1];
+}
+
+std::string corruption_message(const std::string& data) {
+  return "the checksum of " + data +
+         " is wrong: memory or a link is faulty; run `pairsum selftest` on these nodes";
+}
+
+void refuse_overflow(const Runtime& runtime) {
+  refuse(runtime, "the result overflows float64; scale the points or alpha down");
+}
+
+}  // namespace pairsum::engine

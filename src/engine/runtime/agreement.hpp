@@ -1,0 +1,30 @@
+// How ranks come to one decision, and fail together.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "engine/runtime/runtime.hpp"
+
+namespace pairsum::engine {
+
+/// Every entry to the engine runs through this.
+void enter(const Runtime& runtime, const std::function<void()>& work);
+
+/// Collective: every rank throws an `InputError` with rank 0's message.
+[[noreturn]] void refuse(const Runtime& runtime, const std::string& message);
+
+/// Collective: the greatest and the least of the ranks' values.
+Index greatest_of(const Runtime& runtime, Index value, std::string_view what);
+Index least_of(const Runtime& runtime, Index value, std::string_view what);
+
+/// Collective: whether every rank passed the same value.
+bool all_equal(const Runtime& runtime, std::int64_t value, std::string_view what);
+
+/// The message for data that changed on its way to a device.
+std::string corruption_message(const std::string& data);
+
+/// Collective: refuses a result that is too large for a double.
+[[noreturn]] void refuse_overflow(const Runtime& runtime);
+
+}  // namespace pairsum::engine

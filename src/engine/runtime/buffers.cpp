@@ -1,0 +1,34 @@
+#include "engine/runtime/buffers.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "pairsum/error.hpp"
+
+namespace pairsum::engine {
+
+Buffer allocate_together(const Runtime& runtime, Index bytes, const std::string& purpose) {
+  Buffer buffer;
+  runtime.ranks->agree("allocating memory", [&] {
+    try {
+      buffer = allocate<std::byte>(*runtime.device, bytes);
+    } catch (const Error& error) {
+      throw InputError(fmt::format(
+          "too little memory on rank {} for {} ({}): {}; free some, or use more ranks with "
+          "--distribution sharded",
+          runtime.ranks->rank(), purpose, describe_bytes(bytes), error.what()));
+    }
+  });
+  return buffer;
+}
+
+std::string describe_bytes(Index bytes) {
+  constexpr std::array<const char*, 5> kUnits{"bytes", "KiB", "MiB", "GiB", "TiB"};
+  auto size = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
+  return fmt::format("{:.4g} {}", size, kUnits.at(unit));
+}
+
+}  // namespace pairsum::engine

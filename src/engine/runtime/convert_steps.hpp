@@ -1,0 +1,65 @@
+// The step that reads the caller's matrices.
+#pragma once
+
+#include "core/arithmetic.hpp"
+#include "core/element.hpp"
+#include "core/step.hpp"
+
+namespace pairsum {
+
+/// Rounds rows of any matrix to a row-major array. An index is a run of elements.
+struct ConvertRows {
+  Elements from{};
+  const Row* order = nullptr;  ///< The matrix's row for each of `rows`, if not that row itself.
+  Range rows{};
+  Index columns = 0;
+  Reals to{};  ///< Null if only the checksum is wanted.
+  Index to_stride = 0;
+  std::int64_t* checksum = nullptr;  ///< Optional.
+  Index run = 16;
+
+  [[nodiscard]] Index indices() const { return ceil_div(rows.size() * columns, run); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Range elements = run_of(i, run, rows.size() * columns);
+    std::uint64_t sum = 0;
+    for (Index row = elements.begin / columns; row * columns < elements.end; ++row) {
+      const Index start = row * columns;
+      const Range part{elements.begin > start ? elements.begin - start : 0,
+                       lesser(columns, elements.end - start)};
+      sum += to.single ? convert<float>(row, part) : convert<double>(row, part);
+    }
+    if (checksum != nullptr) atomic_add(checksum, static_cast<std::int64_t>(sum));
+  }
+
+ private:
+  /// Plain rows get loops of their own, which run at the speed of memory.
+  template <class T>
+  [[nodiscard]] PAIRSUM_HD std::uint64_t convert(Index row, Range part) const {
+    const Index source = order != nullptr ? order[rows.begin + row] : rows.begin + row;
+    if (const auto* doubles = from.plain_row<double>(source)) {
+      return copy<T>(row, part, [doubles](Index column) { return doubles[column]; });
+    }
+    if (const auto* floats = from.plain_row<float>(source)) {
+      return copy<T>(row, part, [floats](Index column) { return floats[column]; });
+    }
+    return copy<T>(row, part, [this, source](Index column) { return from(source, column); });
+  }
+
+  template <class T, class Read>
+  [[nodiscard]] PAIRSUM_HD std::uint64_t copy(Index row, Range part, Read read) const {
+    T* const out = to.data != nullptr ? static_cast<T*>(to.data) + row * to_stride : nullptr;
+    const Index start = (rows.begin + row) * columns;
+    const bool checks = checksum != nullptr;
+    std::uint64_t sum = 0;
+    for (Index column = part.begin; column < part.end; ++column) {
+      const auto value = static_cast<T>(read(column));
+      if (out != nullptr) out[column] = value;
+      if (checks) sum += checksum_term(start + column, value);
+    }
+    return sum;
+  }
+};
+PAIRSUM_STEP(ConvertRows);
+
+}  // namespace pairsum

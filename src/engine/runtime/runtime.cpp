@@ -1,0 +1,121 @@
+#include "engine/runtime/runtime.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "comm/launch/binding.hpp"
+#include "comm/launch/lifetime.hpp"
+#include "comm/mpi/collectives.hpp"
+#include "comm/mpi/group.hpp"
+#include "comm/nccl/collectives.hpp"
+#include "comm/record.hpp"
+#include "comm/solo.hpp"
+#include "cpu/cpu.hpp"
+#include "cuda/cuda.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+constexpr std::string_view kBinding = "binding the ranks to their devices";
+
+comm::RankFacts own_facts(const ContextOptions& options) {
+  comm::RankFacts facts{
+      .backend = options.backend,
+      .device = options.device,
+      .share_gpu = options.share_gpu,
+      .host = comm::host_name(),
+      .cpus = comm::allowed_cpus(),
+      .quota = comm::cpu_quota(),
+      .requested_threads = comm::count_in_environment("OMP_NUM_THREADS").value_or(0)};
+  if (options.backend != Backend::cpu) {
+    const cuda::Inventory inventory = cuda::inventory();
+    for (const DeviceInfo& gpu : inventory.devices) facts.gpus.push_back(gpu.uuid);
+    facts.why_no_gpu = inventory.why_none;
+  }
+  return facts;
+}
+
+// NCCL refuses two ranks on one GPU unless it takes them for different hosts, and then it connects
+// them through sockets. It reads these variables once, at its first call.
+void let_nccl_share(const std::vector<comm::RankFacts>& ranks, int rank) {
+  const std::string& host = ranks[rank].host;
+  setenv("NCCL_HOSTID", fmt::format("{}-{}-{}", host, getpid(), rank).c_str(), 1);
+  if (std::ranges::all_of(ranks, [&](const auto& other) { return other.host == host; })) {
+    setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+    setenv("NCCL_IB_DISABLE", "1", 0);
+    setenv("NCCL_RAS_ENABLE", "0", 0);
+  }
+}
+
+void open_device(Runtime& runtime) {
+  comm::Ranks& ranks = *runtime.ranks;
+  const std::vector<comm::RankFacts> facts = comm::allgather_records(
+      ranks, own_facts(runtime.options),
+      [](comm::RankFacts& f) {
+        return std::tie(f.backend, f.device, f.share_gpu, f.host, f.gpus, f.why_no_gpu, f.cpus,
+                        f.quota.group, f.quota.cpus, f.requested_threads);
+      },
+      kBinding);
+  comm::Binding binding;
+  ranks.agree(kBinding, [&] {
+    binding = comm::bind_ranks(facts);
+    const comm::Placement& place = binding.placements[ranks.rank()];
+    runtime.device = binding.backend == Backend::cuda
+                         ? cuda::open_device(place.device, place.sharers)
+                         : cpu::open_device(place.threads, place.sharers);
+    runtime.device->activate();
+  });
+  runtime.options.backend = binding.backend;
+  const auto shares = [](const comm::Placement& place) { return place.sharers > 1; };
+  if (binding.backend == Backend::cuda && std::ranges::any_of(binding.placements, shares)) {
+    let_nccl_share(facts, ranks.rank());
+  }
+  if (!binding.note.empty()) runtime.say(binding.note);
+}
+
+void introduce_members(Runtime& runtime) {
+  runtime.members = comm::allgather_records(
+      *runtime.ranks, Member{comm::host_name(), runtime.device->info()},
+      [](Member& m) {
+        return std::tie(m.host, m.device.model, m.device.uuid, m.device.ordinal,
+                        m.device.compute_capability, m.device.threads, m.device.memory_bytes);
+      },
+      kBinding);
+  std::vector<std::string> models;
+  models.reserve(runtime.members.size());
+  for (const Member& member : runtime.members) models.push_back(member.device.model);
+  const std::string warning = comm::mixed_models_warning(models);
+  if (!warning.empty()) runtime.say(warning);
+}
+
+std::unique_ptr<comm::Collectives> connect(Runtime& runtime) {
+  auto* ranks = dynamic_cast<comm::MpiRanks*>(runtime.ranks.get());
+  if (ranks == nullptr) return comm::solo_collectives();
+  return runtime.device->is_host() ? comm::mpi_collectives(*ranks, *runtime.device)
+                                   : comm::nccl_collectives(*ranks, *runtime.device);
+}
+
+}  // namespace
+
+std::shared_ptr<Runtime> make_runtime(std::unique_ptr<comm::Ranks> ranks,
+                                      const ContextOptions& options) {
+  auto runtime = std::make_shared<Runtime>(Runtime{.options = options, .ranks = std::move(ranks)});
+  runtime->ranks->guard([&] {
+    runtime->ranks->pulse(kBinding);
+    open_device(*runtime);
+    introduce_members(*runtime);
+    runtime->collectives = connect(*runtime);
+  });
+  return runtime;
+}
+
+std::map<std::string, std::string> library_versions() {
+  std::map<std::string, std::string> versions = comm::library_versions();
+  versions.merge(cuda::library_versions());
+  return versions;
+}
+
+}  // namespace pairsum::engine

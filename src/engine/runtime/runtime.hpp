@@ -1,0 +1,42 @@
+// What a `Context` holds: this rank's device and its links to the other ranks.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "comm/collectives.hpp"
+#include "core/device.hpp"
+#include "pairsum/context.hpp"
+
+namespace pairsum::engine {
+
+struct Member {
+  std::string host{};
+  DeviceInfo device{};
+};
+
+struct Runtime {
+  ContextOptions options{};  ///< With the back end resolved.
+  std::unique_ptr<comm::Ranks> ranks{};
+  std::unique_ptr<Device> device{};
+  std::unique_ptr<comm::Collectives> collectives{};
+  std::vector<Member> members{};  ///< By rank.
+
+  static const std::shared_ptr<Runtime>& of(const Context& context) { return context.runtime_; }
+
+  /// Passes a note or warning to the user. It does nothing except on rank 0.
+  void say(const std::string& message) const {
+    if (ranks->rank() == 0 && options.on_message) options.on_message(message);
+  }
+};
+
+/// Collective. Binds each rank to its device, and connects the devices.
+std::shared_ptr<Runtime> make_runtime(std::unique_ptr<comm::Ranks> ranks,
+                                      const ContextOptions& options);
+
+/// Of MPI, NCCL and CUDA's parts, by name.
+std::map<std::string, std::string> library_versions();
+
+}  // namespace pairsum::engine

@@ -1,0 +1,39 @@
+// The caller's matrices: checking and reading them, and naming them in messages.
+#pragma once
+
+#include <string>
+
+#include "engine/runtime/convert_steps.hpp"
+#include "engine/runtime/runtime.hpp"
+
+namespace pairsum::engine {
+
+/// Runs the step on the host's cores, whatever the back end.
+void convert_on_host(const Runtime& runtime, ConvertRows step);
+
+/// Whether the device cannot read this matrix where it lies.
+inline bool needs_transfer(const Device& device, Memory memory) {
+  return memory == Memory::host && !device.is_host();
+}
+
+/// Whether `Precision::automatic` means f32 for points of this type.
+constexpr bool is_narrow(ElementType type) {
+  return type == ElementType::f32 || type == ElementType::f16 || type == ElementType::bf16;
+}
+
+/// Throws an `InputError` unless the view is a matrix with elements.
+void check_view(const MatrixView& view, const std::string& role);
+
+/// What messages call a matrix.
+inline const std::string& name_of(const MatrixView& view, const std::string& role) {
+  return view.name.empty() ? role : view.name;
+}
+
+/// The message for an element that is not finite in the working precision.
+std::string bad_value_message(const Runtime& runtime, const MatrixView& view,
+                              const std::string& role, Index row, Index column);
+
+/// A checksum of some rows' values, whatever their type and layout.
+std::int64_t checksum_of(const Runtime& runtime, const MatrixView& view, Range rows);
+
+}  // namespace pairsum::engine

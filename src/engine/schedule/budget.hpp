@@ -1,0 +1,48 @@
+// How much memory a problem takes, and whether it fits.
+#pragma once
+
+#include "core/stopwatch.hpp"
+#include "engine/points/shape.hpp"
+#include "engine/runtime/agreement.hpp"
+#include "engine/runtime/buffers.hpp"
+#include "engine/runtime/views.hpp"
+#include "engine/schedule/grid.hpp"
+
+namespace pairsum::engine {
+
+/// Collective. The bytes that every rank can still allocate, given `Options::memory_limit` and the
+/// `held` bytes that count against it.
+Index spare_bytes(const Runtime& runtime, Index limit, Index held);
+
+/// Collective. Refuses if any rank lacks memory for this purpose: if `missing` bytes is positive.
+void require_memory(const Runtime& runtime, Index missing, const std::string& purpose);
+
+class Footprint {
+ public:
+  /// What the points and a batch of one column take, apart from the method's own needs.
+  Footprint(const Device& device, const Shape& shape, Index block);
+
+  /// Collective. Kernels' needs vary with the device and its threads, and the greatest count, so
+  /// that all ranks decide alike.
+  void add(const Runtime& runtime, const Kernel& kernel);
+  void add_workspace(Index bytes) { least_batch_bytes_ += bytes; }
+
+  /// For the points on the fullest of `ranks` that share them: 1 if they are replicated.
+  [[nodiscard]] Index point_bytes(int ranks) const;
+  [[nodiscard]] Index least_bytes(int ranks) const {
+    return point_bytes(ranks) + least_batch_bytes_;
+  }
+
+ private:
+  Shape shape_;
+  Index block_;
+  Index exact_panel_bytes_ = 0;
+  Index packed_panel_bytes_ = 0;
+  Index least_batch_bytes_ = 0;
+};
+
+/// Collective. Whether to shard the points. Refuses a problem that does not fit in `spare` bytes.
+bool choose_sharding(const Runtime& runtime, const Footprint& footprint, Distribution wanted,
+                     Index spare);
+
+}  // namespace pairsum::engine

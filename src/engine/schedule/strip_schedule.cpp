@@ -1,0 +1,66 @@
+#include "engine/schedule/strip_schedule.hpp"
+
+namespace pairsum::engine {
+
+Range StripSchedule::cover(Range sources) const {
+  return positions_of(strips_of(sources, strip_), strip_, points_.sources().count);
+}
+
+Workload StripSchedule::workload(const Reduction& reduction) {
+  first_work_ = {0};
+  for (Index strip = 0; strip < units(); ++strip) {
+    const Range targets = positions_of({strip, strip + 1}, strip_, points_.targets().count);
+    first_work_.push_back(first_work_.back() + targets.size() * cover(needs_(targets)).size());
+  }
+  return {.work_before = [this](Index strip) { return first_work_[strip]; },
+          .work = first_work_.back(),
+          .most_units = reduction.most_targets() / strip_,
+          .lockstep = points_.exchange != nullptr};
+}
+
+void StripSchedule::walk(Rounds& rounds, Reduction& reduction) {
+  const PointSet& set = points_.targets();
+  Intervals own = without({strips_of(set.held, strip_)}, rounds.restored());
+  if (!points_.exchange) {
+    const comm::Ranks& ranks = *points_.runtime->ranks;
+    own = share_of(
+        own, [this](Index strip) { return first_work_[strip]; }, ranks.rank(), ranks.size());
+  }
+  rounds.run(own, [&](const Intervals& strips) {
+    const Range targets = strips.empty() ? Range{} : positions_of(strips[0], strip_, set.count);
+    reduction.add(targets, [&](const Epilogue& epilogue, Range sources) {
+      const auto visit = [&](const Points& block) {
+        multiply(rounds, epilogue, targets, sources, block);
+      };
+      if (points_.exchange) {
+        points_.exchange->tour(sources, visit);
+      } else {
+        visit(points_.sources().points());
+      }
+    });
+  });
+}
+
+void StripSchedule::multiply(const Rounds& rounds, const Epilogue& epilogue, Range targets,
+                             Range sources, const Points& block) const {
+  if (targets.size() == 0) return;
+  const Runtime& runtime = *points_.runtime;
+  const Range all = overlap(cover(overlap(needs_(targets), sources)), block.positions);
+  // Even one strip of targets may take so long that the other ranks need signs of life.
+  const double sources_a_second = rounds.pairs_per_second() / static_cast<double>(targets.size());
+  const Index at_once = round_up(static_cast<Index>(sources_a_second) + 1, strip_);
+  for (Index first = all.begin; first < all.end; first += at_once) {
+    if (first > all.begin) runtime.device->wait();
+    runtime.ranks->pulse("computing");
+    const Range part = overlap({first, first + at_once}, all);
+    std::vector<Task> tasks;
+    for (Index target = targets.begin; target < targets.end; target += strip_) {
+      const Range strip = overlap({target, target + strip_}, targets);
+      add_task(tasks, {strip, overlap(cover(overlap(needs_(strip), sources)), part)});
+    }
+    if (tasks.empty()) continue;
+    points_.kernel->multiply({points_.targets().points(), block, epilogue}, tasks);
+  }
+}
+
+}  // namespace pairsum::engine

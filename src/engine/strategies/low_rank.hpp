@@ -1,0 +1,47 @@
+// Squared Euclidean and cosine distances in O(N·d) a column; low_rank_steps.hpp has the method.
+#pragma once
+
+#include <limits>
+
+#include "core/metric.hpp"
+#include "engine/points/prepared_points.hpp"
+#include "engine/strategies/strategy.hpp"
+
+namespace pairsum::engine {
+
+inline bool has_low_rank(const Options& options) {
+  return options.kernel == "auto" && record_of(options.metric).low_rank();
+}
+
+/// The workspace for one column.
+Index low_rank_bytes(Index sources, Index dim, Index strip);
+
+/// It serves `WeightedSum` alone. It has no units of work, so a saved batch starts again.
+class LowRankStrategy final : public Strategy {
+ public:
+  explicit LowRankStrategy(const PreparedPoints& points) : points_(points) {}
+
+  void describe(Report& report, Index total_columns) const override;
+  [[nodiscard]] Index workspace_bytes(Index count, Index total_columns) const override;
+  void release_workspace() override {
+    workspace_.reset();
+    workspace_columns_ = 0;
+  }
+  [[nodiscard]] Index most_columns() const override;
+  [[nodiscard]] double floor_units(Index /*sources*/) const override {
+    return rounding_floor(1, points_.single());
+  }
+  [[nodiscard]] Index units() const override { return std::numeric_limits<Index>::max(); }
+  void accumulate(Job::State& job, Reduction& reduction,
+                  const std::optional<Partial>& saved) override;
+
+ private:
+  /// Collective. Adds the whole product to the sums of the targets that this rank holds.
+  void multiply(const WeightedSum& batch);
+
+  const PreparedPoints& points_;
+  Buffer workspace_{};
+  Index workspace_columns_ = 0;
+};
+
+}  // namespace pairsum::engine

@@ -1,0 +1,33 @@
+// How a product is computed: tile by tile, or in low rank.
+#pragma once
+
+#include "engine/reductions/reduction.hpp"
+#include "engine/runtime/job.hpp"
+
+namespace pairsum::engine {
+
+class Strategy {
+ public:
+  virtual ~Strategy() = default;
+
+  /// Names the method for a product with this many columns in all.
+  virtual void describe(Report& report, Index total_columns) const = 0;
+  /// The memory that it allocates for a batch of `count` columns.
+  [[nodiscard]] virtual Index workspace_bytes(Index count, Index total_columns) const = 0;
+  virtual void release_workspace() = 0;
+  /// The most columns in a batch.
+  [[nodiscard]] virtual Index most_columns() const = 0;
+  /// The accumulator's floor for a sum over this many sources, in units of the first limb.
+  [[nodiscard]] virtual double floor_units(Index sources) const = 0;
+  /// Whether the ranks compute all of D, and not only a slice of it.
+  [[nodiscard]] virtual bool whole() const { return true; }
+  /// The units of work that a checkpoint may name.
+  [[nodiscard]] virtual Index units() const = 0;
+
+  /// Collective. Takes all entries that the `saved` pass lacks into the reduction, and merges the
+  /// ranks' states.
+  virtual void accumulate(Job::State& job, Reduction& reduction,
+                          const std::optional<Partial>& saved) = 0;
+};
+
+}  // namespace pairsum::engine

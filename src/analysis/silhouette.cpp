@@ -5,6 +5,7 @@
 
 #include "analysis/entry.hpp"
 #include "analysis/groups.hpp"
+#include "core/double_double.hpp"
 #include "core/element.hpp"
 #include "core/metric.hpp"
 #include "engine/engine.hpp"
@@ -41,8 +42,8 @@ double sample_score(double own_sum, Index group_size, double nearest_mean) {
 Silhouette summarise(const Grouping& grouping, const engine::GroupDistances& distances) {
   Silhouette result{.groups = grouping.groups};
   const std::vector<Index>& sizes = grouping.groups.sizes;
-  std::vector<long double> group_sums(sizes.size());
-  long double sum = 0;
+  std::vector<DoubleDouble> group_sums(sizes.size());
+  DoubleDouble sum = 0;
   result.samples.reserve(grouping.codes.size());
   for (std::size_t point = 0; point < grouping.codes.size(); ++point) {
     const std::int32_t group = grouping.codes[point];
@@ -52,9 +53,10 @@ Silhouette summarise(const Grouping& grouping, const engine::GroupDistances& dis
     group_sums[group] += score;
     sum += score;
   }
-  result.score = static_cast<double>(sum / grouping.codes.size());
+  result.score = static_cast<double>(sum / static_cast<double>(grouping.codes.size()));
   for (std::size_t group = 0; group < sizes.size(); ++group) {
-    result.group_scores.push_back(static_cast<double>(group_sums[group] / sizes[group]));
+    const auto size = static_cast<double>(sizes[group]);
+    result.group_scores.push_back(static_cast<double>(group_sums[group] / size));
   }
   return result;
 }

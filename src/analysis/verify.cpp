@@ -8,6 +8,7 @@
 #include "analysis/entry.hpp"
 #include "analysis/groups.hpp"
 #include "analysis/rows.hpp"
+#include "core/double_double.hpp"
 #include "core/synthetic.hpp"
 #include "pairsum/operator.hpp"
 
@@ -57,19 +58,20 @@ Exact mean_of(const Exact& sum, Index count) { return {sum.value / count, sum.sc
 // On rank 0: `y` holds the sums to the first sample and to the second, for each pooled point.
 Exact biased_statistic(const std::vector<double>& y, Index first, Metric metric) {
   const Index count = std::ssize(y) / 2;
-  Exact result;
+  DoubleDouble value = 0;
+  double scale = 0;
   for (Index point = 0; point < count; ++point) {
-    const long double weight = 1.0L / (point < first ? first : count - first);
+    const auto size = static_cast<double>(point < first ? first : count - first);
     for (Index side = 0; side < 2; ++side) {
       const double mean =
           y[2 * point + side] / static_cast<double>(side == 0 ? first : count - first);
       const bool within = (point < first) == (side == 0);
-      result.value += (within ? -weight : weight) * farness_sign(metric) * mean;
+      value += DoubleDouble(farness_sign(metric) * (within ? -mean : mean)) / size;
       // Both this product and the one under test may be off by the tolerance.
-      result.scale += 2 * weight * error_scale(metric, mean);
+      scale += error_scale(metric, mean) / size;
     }
   }
-  return result;
+  return {static_cast<long double>(value), 2.0L * scale};
 }
 
 // Collective. On rank 0, `pooled` holds the first sample and then the second.

@@ -49,6 +49,7 @@ Command find_command(const std::string& name) {
     if (command.name == name) return std::move(command);
     names += fmt::format("{}{}", names.empty() ? "" : ", ", command.name);
   }
+  if (name == "mmd") names += "; the squared MMD is 'pairsum energy A B --metric gaussian'";
   throw InputError(fmt::format("{}; the first argument is one of {}. See 'pairsum --help'",
                                name.empty() ? "no command" : "unknown command '" + name + "'",
                                names));

@@ -37,6 +37,7 @@ Metric parse_metric(std::string_view name) {
     if (definitions()[i].name == name) return static_cast<Metric>(i);
     known.append(i == 0 ? "" : ", ").append(definitions()[i].name);
   }
+  if (name == "rbf") known += "; the RBF kernel is gaussian, with a bandwidth of 1/sqrt(2*gamma)";
   throw InputError("unknown metric '" + std::string(name) + "'; choose one of " + known);
 }
 

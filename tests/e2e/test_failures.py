@@ -42,6 +42,8 @@ def test_help_and_version(pairsum):
     [
         ("", "no command"),
         ("matvex x.npy", "unknown command 'matvex'"),
+        ("mmd x.npy x.npy", "pairsum energy A B --metric gaussian"),
+        ("matvec x.npy --metric rbf", "the RBF kernel is gaussian"),
         ("matvec", "needs a file"),
         ("matvec x.npy alpha.npy", "unexpected argument 'alpha.npy'"),
         ("matvec x.npy --ver", "--ver"),

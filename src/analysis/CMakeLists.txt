@@ -1,4 +1,4 @@
 pairsum_part(analysis
-             SOURCES energy.cpp groups.cpp medoid.cpp permutation.cpp rows.cpp selftest.cpp
-                     silhouette.cpp verify.cpp
+             SOURCES comparisons.cpp energy.cpp groups.cpp medoid.cpp permutation.cpp rows.cpp
+                     selftest.cpp silhouette.cpp verify.cpp
              LINKS pairsum_engine OpenMP::OpenMP_CXX)

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "analysis/bounds.hpp"
+#include "analysis/comparisons.hpp"
 #include "analysis/entry.hpp"
 #include "analysis/groups.hpp"
 #include "analysis/permutation.hpp"
@@ -17,10 +17,11 @@
 namespace pairsum {
 namespace {
 
+using analysis::Comparisons;
 using analysis::Grouping;
 using analysis::OwnedMatrix;
 
-// Every two of this many groups make 50 million comparisons, or 3 GB.
+// Every two of this many groups make 50 million comparisons.
 constexpr Index kMostGroupsForAllPairs = 10'000;
 constexpr Index kMostPermutations = 100'000'000;
 
@@ -59,16 +60,9 @@ void check(const Grouping& grouping, const std::string& name, const EnergyOption
   }
 }
 
-std::vector<Comparison> pairs_to_compare(const Groups& groups, const EnergyOptions& test) {
-  const Index count = std::ssize(groups.labels);
-  std::vector<Comparison> pairs;
-  for (Index first = 0; first < count; ++first) {
-    if (test.control && groups.labels[first] != *test.control) continue;
-    for (Index second = test.control ? 0 : first; second < count; ++second) {
-      if (second != first) pairs.push_back({.first = first, .second = second});
-    }
-  }
-  return pairs;
+std::optional<Index> place_of_control(const Groups& groups, const EnergyOptions& test) {
+  if (!test.control) return std::nullopt;
+  return std::ranges::lower_bound(groups.labels, *test.control) - groups.labels.begin();
 }
 
 // The state of one call, from the groups to the q-values.
@@ -80,19 +74,21 @@ class Comparer {
         points_(with_strides(points)),
         grouping_(std::move(grouping)),
         test_(test),
-        options_(options),
-        comparisons_(pairs_to_compare(grouping_.groups, test)),
+        result_{.groups = grouping_.groups,
+                .control = place_of_control(grouping_.groups, test),
+                .metric = options.metric,
+                .unbiased = test.unbiased},
         job_(context, options,
              fmt::format("energy permutations={} seed={} control={}", test.permutations,
-                         test.permutations > 0 ? test.seed : 0,
-                         test.control ? comparisons_.front().first : -1),
+                         test.permutations > 0 ? test.seed : 0, result_.control.value_or(-1)),
              std::array{points_, grouping_.view()}) {}
 
-  Energy run() && {
+  Comparisons run() && {
     job_.expect_pairs(pairs_of_points());
     measure();
     if (test_.permutations > 0) permute();
-    return {std::move(grouping_.groups), std::move(comparisons_), job_.finish()};
+    result_.report = job_.finish();
+    return std::move(result_);
   }
 
  private:
@@ -104,97 +100,76 @@ class Comparer {
     const auto square = [](double value) { return value * value; };
     double pairs = square(static_cast<double>(grouping_.codes.size()));
     if (test_.permutations == 0) return pairs;
-    for (const Comparison& pair : comparisons_) {
-      pairs += 2 * square(size_of(pair.first) + size_of(pair.second));
+    for (Index place = 0; place < result_.size(); ++place) {
+      const auto [first, second] = result_.pair_at(place);
+      pairs += 2 * square(size_of(first) + size_of(second));
     }
     return pairs;
-  }
-
-  // The sums are those of D over A × A, A × B and B × B.
-  void set_statistics(Comparison& pair, double within_a, double between, double within_b) const {
-    const double a = size_of(pair.first);
-    const double b = size_of(pair.second);
-    const double sign = analysis::farness_sign(options_.metric);
-    const double diagonal = is_kernel(options_.metric) ? 1 : 0;
-    const double across = 2 * between / (a * b);
-    // Every metric here is of negative type, so only rounding can make this negative.
-    const double biased = std::max(0.0, sign * (across - within_a / (a * a) - within_b / (b * b)));
-    pair.edist = biased * a * b / (a + b);
-    pair.statistic = test_.unbiased ? sign * (across - (within_a / a - diagonal) / (a - 1) -
-                                              (within_b / b - diagonal) / (b - 1))
-                                    : biased;
   }
 
   void measure() {
     engine::Engine engine(job_, {.points = points_, .groups = grouping_.codes});
     bandwidth_ = engine.bandwidth();
-    if (test_.control) {
-      const auto control = static_cast<std::int32_t>(comparisons_.front().first);
-      const auto [within, against] = engine.group_totals(job_, control);
-      for (Comparison& pair : comparisons_) {
-        set_statistics(pair, within[control], against[pair.second], within[pair.second]);
-      }
+    if (result_.control) {
+      auto totals = engine.group_totals(job_, static_cast<std::int32_t>(*result_.control));
+      result_.within = std::move(totals.within);
+      result_.across = std::move(totals.against);
       return;
     }
-    const std::vector<double> sums = engine.group_pair_sums(job_);
-    const auto sum = [&](Index a, Index b) { return sums[b * (b + 1) / 2 + a]; };
-    for (Comparison& pair : comparisons_) {
-      set_statistics(pair, sum(pair.first, pair.first), sum(pair.first, pair.second),
-                     sum(pair.second, pair.second));
+    result_.across = engine.group_pair_sums(job_);
+    for (Index group = 0; group < grouping_.count(); ++group) {
+      result_.within.push_back(result_.across[group * (group + 1) / 2 + group]);
     }
   }
 
   // `pooled` holds the first sample, then the second.
-  double p_value_of(const Comparison& pair, const MatrixView& pooled) {
+  double p_value_of(Index first, const MatrixView& pooled) {
     engine::Engine engine(job_, {.points = pooled, .bandwidth = bandwidth_});
     const analysis::PValue p = analysis::p_value(
         runtime_, job_, engine,
-        {.first = grouping_.groups.sizes[pair.first], .options = test_, .metric = options_.metric});
+        {.first = grouping_.groups.sizes[first], .options = test_, .metric = result_.metric});
     if (p.blurred && engine.precision() == Precision::f32) ++blurred_;
     return p.value;
   }
 
   std::vector<double> p_values() {
-    if (grouping_.count() == 2 && comparisons_.front().first == 0 &&
+    if (grouping_.count() == 2 && result_.pair_at(0).first == 0 &&
         std::is_sorted(grouping_.codes.begin(), grouping_.codes.end())) {
-      return {p_value_of(comparisons_.front(), points_)};
+      return {p_value_of(0, points_)};
     }
     const std::vector<std::vector<Index>> members = grouping_.members();
     OwnedMatrix all;
     std::vector<double> result;
-    for (const Comparison& pair : comparisons_) {
+    result.reserve(result_.size());
+    for (Index place = 0; place < result_.size(); ++place) {
+      const std::pair<Index, Index> pair = result_.pair_at(place);
       OwnedMatrix pooled;
       runtime_.ranks->agree("pooling two groups", [&] {
         if (runtime_.ranks->rank() != 0) return;
         if (all.view.data == nullptr) all = analysis::on_host(*runtime_.device, points_);
         pooled = analysis::gather(all.view, members[pair.first], members[pair.second]);
       });
-      result.push_back(p_value_of(pair, pooled.view));
+      result.push_back(p_value_of(pair.first, pooled.view));
     }
     return result;
   }
 
   void permute() {
-    const std::vector<double> p = p_values();
-    const std::vector<double> q = analysis::q_values(p);
-    for (std::size_t i = 0; i < comparisons_.size(); ++i) {
-      comparisons_[i].p_value = p[i];
-      comparisons_[i].q_value = q[i];
-    }
+    result_.p_values = p_values();
+    result_.q_values = analysis::q_values(result_.p_values);
     if (blurred_ == 0) return;
     runtime_.say(
         fmt::format("warning: {} of {} p-values may be too high: many permutations come within "
                     "float32's rounding of the observed statistic, and count as reaching it; use "
-                    "precision f64 to tell them from true ties",
-                    blurred_, p.size()));
+                    "--precision f64 to tell them from true ties",
+                    blurred_, result_.size()));
   }
 
   engine::Runtime& runtime_;
   MatrixView points_;
   Grouping grouping_;
   const EnergyOptions& test_;
-  const Options& options_;
-  std::vector<Comparison> comparisons_;
+  Comparisons result_;
   engine::Job job_;
   std::optional<double> bandwidth_;
   Index blurred_ = 0;  // p-values that float64 might lower
@@ -205,10 +180,25 @@ MatrixView named(MatrixView view, const char* fallback) {
   return view;
 }
 
+// `rest` is the labels, or the second sample.
+template <class Rest>
+Energy list_comparisons(const Context& context, const MatrixView& points, const Rest& rest,
+                        const EnergyOptions& test, const Options& options) {
+  return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
+    const Comparisons all = analysis::compare(context, points, rest, test, options);
+    Energy result{.groups = all.groups, .report = all.report};
+    runtime.ranks->agree("listing the comparisons", [&] {
+      result.comparisons.reserve(all.size());
+      for (Index place = 0; place < all.size(); ++place) result.comparisons.push_back(all[place]);
+    });
+    return result;
+  });
+}
+
 }  // namespace
 
-Energy energy(const Context& context, const MatrixView& points, Labels labels,
-              const EnergyOptions& test, const Options& options) {
+Comparisons analysis::compare(const Context& context, const MatrixView& points, Labels labels,
+                              const EnergyOptions& test, const Options& options) {
   return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
     Grouping grouping = analysis::share_grouping(*runtime.ranks, points, labels);
     runtime.ranks->agree("checking the groups", [&] {
@@ -218,8 +208,8 @@ Energy energy(const Context& context, const MatrixView& points, Labels labels,
   });
 }
 
-Energy energy(const Context& context, const MatrixView& a, const MatrixView& b,
-              const EnergyOptions& test, const Options& options) {
+Comparisons analysis::compare(const Context& context, const MatrixView& a, const MatrixView& b,
+                              const EnergyOptions& test, const Options& options) {
   return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
     OwnedMatrix pooled;
     std::vector<std::int64_t> labels;
@@ -230,8 +220,18 @@ Energy energy(const Context& context, const MatrixView& a, const MatrixView& b,
       labels.resize(a.rows, 0);
       labels.resize(a.rows + b.rows, 1);
     });
-    return energy(context, pooled.view, labels, test, options);
+    return compare(context, pooled.view, labels, test, options);
   });
+}
+
+Energy energy(const Context& context, const MatrixView& points, Labels labels,
+              const EnergyOptions& test, const Options& options) {
+  return list_comparisons(context, points, labels, test, options);
+}
+
+Energy energy(const Context& context, const MatrixView& a, const MatrixView& b,
+              const EnergyOptions& test, const Options& options) {
+  return list_comparisons(context, a, b, test, options);
 }
 
 }  // namespace pairsum

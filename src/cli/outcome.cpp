@@ -74,7 +74,7 @@ void Outcome::timings(const Timings& seconds) {
   json.set("computing_fastest", seconds.computing_fastest)
       .set("slowest_rank", seconds.slowest_rank)
       .set("fastest_rank", seconds.fastest_rank);
-  set("timings", std::move(json));
+  set("timings", json);
   line("time", text);
   if (session_.context().ranks() > 1) {
     line("balance", fmt::format("slowest rank {} computed for {}, fastest rank {} for {}",
@@ -89,7 +89,7 @@ void Outcome::verification(const analysis::Verification& verification) {
       .set("rows", verification.rows)
       .set("worst_error", verification.worst_error)
       .set("tolerance", verification.tolerance);
-  set("verify", std::move(json));
+  set("verify", json);
   const std::string text =
       fmt::format("worst error {:.2g} in {}; the tolerance is {}", verification.worst_error,
                   counted(verification.rows, "sampled row"), verification.tolerance);
@@ -112,8 +112,10 @@ ExitStatus Outcome::print() {
   set("version", version());
   if (streams_to_standard_output(session_.arguments().text("output"))) {
     print_aside(text_);
+  } else if (wants_json()) {
+    json_.write(cli::print);
   } else {
-    cli::print(wants_json() ? json_.dump() + '\n' : text_);
+    cli::print(text_);
   }
   return failed_ ? kCheckFailed : kDone;
 }

@@ -21,7 +21,11 @@ class Outcome {
   [[nodiscard]] bool wants_json() const { return session_.arguments().has("json"); }
 
   /// Each is for one of the two forms only.
-  void set(const std::string& key, Json value) { json_.set(key, std::move(value)); }
+  void set(const std::string& key, const Json& value) { json_.set(key, value); }
+  /// `element` is called by `print`.
+  void set_array(const std::string& key, Index count, JsonDocument::Element element) {
+    json_.set_array(key, count, std::move(element));
+  }
   void line(std::string_view title, std::string_view text);
   void block(const std::string& text) { text_ += text; }
   void groups(const std::vector<std::string>& names, const Groups& groups);
@@ -42,7 +46,7 @@ class Outcome {
   void timings(const Timings& seconds);
 
   const Session& session_;
-  Json json_;
+  JsonDocument json_;
   std::string text_;
   std::optional<Precision> precision_;
   bool failed_ = false;

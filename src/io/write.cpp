@@ -28,6 +28,7 @@ std::int64_t rows_written(const Result& result) {
 /// writes what it adds to `pending`.
 template <class Append>
 void write_rows(const Result& result, AtomicFile& file, std::string& pending, Append append) {
+  if (result.rows_before > 0) pending.clear();  // The first part has written this header.
   std::int64_t point = 0;
   for (std::int64_t row = 0; row < rows_written(result); ++row) {
     const bool kept =
@@ -45,7 +46,8 @@ void write_npy(const Result& result, AtomicFile& file) {
   std::string pending("\x93NUMPY\1\0", 8);
   pending += {static_cast<char>(kHeader - 10), '\0'};
   pending += fmt::format(
-      "{{'descr': '<f8', 'fortran_order': False, 'shape': ({},{}), }}", rows_written(result),
+      "{{'descr': '<f8', 'fortran_order': False, 'shape': ({},{}), }}",
+      rows_written(result) + result.rows_after,
       result.one_dimensional && result.columns == 1 ? "" : fmt::format(" {}", result.columns));
   pending.resize(kHeader - 1, ' ');
   pending += '\n';
@@ -103,7 +105,7 @@ void ResultFile::write(const Result& result) {
   } else {
     write_text(result, file_, delimiter_);
   }
-  file_.commit();
+  if (result.rows_after == 0) file_.commit();
 }
 
 std::string csv_field(std::string_view text, char delimiter) {

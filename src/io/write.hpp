@@ -27,6 +27,9 @@ struct Result {
   std::int64_t file_rows = 0;
   std::string row_names_title{};  ///< Empty is the unnamed index column of pandas and R.
   std::string labels_title = "label";
+  /// A long result may be written as several parts, in order. These count the other parts' rows.
+  std::int64_t rows_before = 0;
+  std::int64_t rows_after = 0;
 };
 
 /// An output whose name gives its format: .npy, .csv, or tab-separated .tsv and .txt.
@@ -35,7 +38,8 @@ class ResultFile {
   /// Throws InputError if the name fits no format or cannot be written: construct it early.
   explicit ResultFile(const std::string& path);
 
-  /// Writes the whole file, or throws Error and leaves an earlier one untouched.
+  /// Writes the whole file, or throws Error and leaves an earlier one untouched. A result in parts
+  /// appears with its last part.
   void write(const Result& result);
 
  private:

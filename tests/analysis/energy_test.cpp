@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/comparisons.hpp"
 #include "analysis/fixture.hpp"
 #include "analysis/permutation.hpp"
 #include "analysis/verify.hpp"
@@ -189,6 +190,19 @@ TEST_F(EnergyTest, VerificationNoticesAWrongStatistic) {
   EXPECT_TRUE(passes());
   result.comparisons.back().edist += 1e-8;
   EXPECT_EQ(passes(), world_rank() != 0);
+}
+
+TEST(ComparisonsTest, AreInOrderUpToTheMostGroups) {
+  for (const Index count : {2, 3, 10'000}) {
+    const analysis::Comparisons all{.groups = {.sizes = std::vector<Index>(count)}};
+    Index place = 0;
+    for (Index first = 0; first + 1 < count; ++first) {
+      ASSERT_EQ(all.pair_at(place), std::pair(first, first + 1));
+      place += count - 1 - first;
+      ASSERT_EQ(all.pair_at(place - 1), std::pair(first, count - 1));
+    }
+    EXPECT_EQ(all.size(), place);
+  }
 }
 
 TEST(SplitsTest, EverySubsetIsEquallyLikely) {

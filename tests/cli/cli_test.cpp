@@ -45,6 +45,25 @@ TEST(JsonTest, HoldsAnyTextAndNumber) {
   EXPECT_EQ(json.dump(), R"({"text":"\"\ufffd\n\u009b","numbers":[0.1,null]})");
 }
 
+TEST(JsonTest, ADocumentInPiecesEqualsOneWrittenWhole) {
+  const std::vector<double> row(1000, 0.1);
+  JsonDocument document;
+  document.set("a\"", 1);
+  document.set_array("rows", 600, [&](std::int64_t) { return Json(row); });
+  document.set_array("none", 0, {});
+  document.set("a\"", "again");
+  std::string text;
+  int pieces = 0;
+  document.write([&](std::string_view piece) {
+    text += piece;
+    ++pieces;
+  });
+  Json whole;
+  whole.set("a\"", "again").set("rows", std::vector(600, row)).set("none", Json::array());
+  EXPECT_TRUE(text == whole.dump() + '\n');
+  EXPECT_GT(pieces, 1);
+}
+
 TEST(ArgumentsTest, SizesHaveBinaryUnits) {
   const auto bytes = [](const char* size) {
     return Arguments(bench_command(), {std::string("--memory-limit=") + size})

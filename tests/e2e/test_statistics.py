@@ -98,6 +98,21 @@ def test_energy_of_groups_equals_dcors(pairsum, ranks, estimator, monkeypatch):
         assert np.array(result["edists"]) == pytest.approx(right / np.add.outer(1 / n, 1 / n))
 
 
+def test_many_groups_give_the_same_numbers_in_every_form(pairsum):
+    # Their 79,800 comparisons are written in two parts. A lone point's statistic is twice D.
+    x = np.random.default_rng(0).random((400, 3))
+    np.save("x.npy", x)
+    np.save("labels.npy", np.arange(400))
+    words = ("energy", "x.npy", "--labels", "labels.npy", "--verify", "-o")
+    matrix = np.array(pairsum.json(*words, "pairs.npy")["matrix"])
+    np.testing.assert_allclose(matrix, 2 * cdist(x, x), rtol=1e-11)
+    pairsum.run(*words, "pairs.csv")
+    first, second = np.triu_indices(400, 1)
+    rows = np.c_[first, second, matrix[first, second], matrix[first, second] / 2]
+    np.testing.assert_array_equal(np.loadtxt("pairs.csv", delimiter=",", skiprows=1), rows)
+    np.testing.assert_array_equal(np.load("pairs.npy"), rows[:, 2:])
+
+
 def test_mmd_equals_scikit_learns_kernel(pairsum):
     x, labels = save_data_set("iris")
     result = pairsum.json("energy", "x.npy", "--labels", "labels.npy", "--metric", "gaussian")

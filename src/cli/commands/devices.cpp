@@ -120,7 +120,7 @@ ExitStatus run_devices(Session& session) {
     for (int rank = 0; rank < session.context().ranks(); ++rank) {
       ranks.push(json_of(rank, session.runtime().members[rank], kernels[rank]));
     }
-    outcome.set("ranks", std::move(ranks));
+    outcome.set("ranks", ranks);
     outcome.block(rank_table(session.runtime()) + '\n' + kernel_table(kernels) + '\n');
 
     Json libraries;
@@ -129,7 +129,7 @@ ExitStatus run_devices(Session& session) {
       libraries.set(library, version);
       table.add({library, version});
     }
-    outcome.set("libraries", std::move(libraries));
+    outcome.set("libraries", libraries);
     outcome.block(table.text());
   });
 }

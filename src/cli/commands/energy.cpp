@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "analysis/comparisons.hpp"
 #include "cli/files.hpp"
 #include "cli/outcome.hpp"
 #include "cli/settings.hpp"
@@ -15,6 +17,7 @@
 namespace pairsum::cli {
 namespace {
 
+using analysis::Comparisons;
 using Names = std::vector<std::string>;
 
 void check_form(const Arguments& arguments) {
@@ -50,78 +53,93 @@ std::int64_t share_control(const Session& session, const Files& files) {
   return code;
 }
 
-// One row for each comparison.
-void write(Files& files, const Energy& result, const Names& names, bool tested) {
-  std::vector<double> values;
-  io::Strings firsts;
-  io::Labels seconds{.codes = {}, .names = names, .source = {}};
-  for (const Comparison& pair : result.comparisons) {
-    firsts.push_back(names[pair.first]);
-    seconds.codes.push_back(static_cast<std::int32_t>(pair.second));
-    values.insert(values.end(), {pair.statistic, pair.edist});
-    if (pair.p_value && pair.q_value) values.insert(values.end(), {*pair.p_value, *pair.q_value});
-  }
+// One row for each comparison, made and written a part at a time.
+void write(Files& files, const Comparisons& result, const Names& names, bool tested) {
+  constexpr Index kRowsInPart = 1 << 16;
   Names columns{"statistic", "edist", "p_value", "q_value"};
   columns.resize(tested ? 4 : 2);
-  files.write({.values = values.data(),
-               .rows = firsts.size(),
-               .columns = std::ssize(columns),
-               .column_names = columns,
-               .row_names = &firsts,
-               .labels = &seconds,
-               .row_names_title = "first",
-               .labels_title = "second"});
-}
-
-// Groups by groups, or with a control only its row. `itself` stands where a group meets itself.
-Json matrix_of(const Energy& result, bool controlled, double itself,
-               const std::function<double(const Comparison&)>& value_of) {
-  const std::size_t count = result.groups.sizes.size();
-  std::vector<std::vector<double>> rows(controlled ? 1 : count, std::vector(count, itself));
-  for (const Comparison& pair : result.comparisons) {
-    rows[controlled ? 0 : pair.first][pair.second] = value_of(pair);
-    if (!controlled) rows[pair.second][pair.first] = value_of(pair);
+  io::Labels seconds{.codes = {}, .names = names, .source = {}};
+  for (Index begin = 0; begin < result.size(); begin += kRowsInPart) {
+    const Index end = std::min(begin + kRowsInPart, result.size());
+    std::vector<double> values;
+    io::Strings firsts;
+    seconds.codes.clear();
+    for (Index place = begin; place < end; ++place) {
+      const Comparison pair = result[place];
+      firsts.push_back(names[pair.first]);
+      seconds.codes.push_back(static_cast<std::int32_t>(pair.second));
+      values.insert(values.end(), {pair.statistic, pair.edist});
+      if (pair.p_value && pair.q_value) values.insert(values.end(), {*pair.p_value, *pair.q_value});
+    }
+    files.write({.values = values.data(),
+                 .rows = end - begin,
+                 .columns = std::ssize(columns),
+                 .column_names = columns,
+                 .row_names = &firsts,
+                 .labels = &seconds,
+                 .row_names_title = "first",
+                 .labels_title = "second",
+                 .rows_before = begin,
+                 .rows_after = result.size() - end});
   }
-  return rows;
 }
 
-void set_matrices(const Energy& result, const EnergyOptions& test, Outcome& outcome) {
-  const bool controlled = test.control.has_value();
-  const auto set = [&](const char* key, double itself, const auto& value_of) {
-    outcome.set(key, matrix_of(result, controlled, itself, value_of));
+// Groups by groups, or with a control only its row. `result` has to outlive the outcome.
+void set_matrices(const Comparisons& result, Outcome& outcome) {
+  const Index count = std::ssize(result.groups.sizes);
+  // `itself` stands where a group meets itself.
+  const auto set = [&](const char* key, double itself, double (*value_of)(const Comparison&)) {
+    outcome.set_array(key, result.control ? 1 : count, [=, &result](Index row) {
+      const Index group = result.control.value_or(row);
+      std::vector<double> values(count, itself);
+      for (Index other = 0; other < count; ++other) {
+        if (other != group) values[other] = value_of(result.of(group, other));
+      }
+      return Json(values);
+    });
   };
   set("matrix", 0, [](const Comparison& pair) { return pair.statistic; });
   set("edists", 0, [](const Comparison& pair) { return pair.edist; });
-  if (test.permutations == 0) return;
+  if (result.p_values.empty()) return;
   set("p_values", NAN, [](const Comparison& pair) { return pair.p_value.value_or(NAN); });
   set("q_values", NAN, [](const Comparison& pair) { return pair.q_value.value_or(NAN); });
 }
 
-std::string table_of(const Energy& result, const Names& names, const char* title, bool tested) {
+// The first, the middle and the last comparison: as many as are verified.
+Energy excerpt_of(const Comparisons& result) {
+  Energy excerpt{.groups = result.groups, .report = result.report};
+  for (const Index place : std::set<Index>{0, result.size() / 2, result.size() - 1}) {
+    excerpt.comparisons.push_back(result[place]);
+  }
+  return excerpt;
+}
+
+std::string table_of(const Comparisons& result, const Names& names, const char* title,
+                     bool tested) {
   const auto rounded = [](std::optional<double> value) {
     return value ? fmt::format("{:.4g}", *value) : "";
   };
   Table table({"first", "second", title, "edist", tested ? "p" : "", tested ? "q" : ""}, 2);
-  for (Index i = 0; i < std::min(std::ssize(result.comparisons), Table::kMostRows); ++i) {
-    const Comparison& pair = result.comparisons[i];
+  for (Index i = 0; i < std::min(result.size(), Table::kMostRows); ++i) {
+    const Comparison pair = result[i];
     table.add({names[pair.first], names[pair.second], fmt::format("{:#.6g}", pair.statistic),
                fmt::format("{:#.6g}", pair.edist), rounded(pair.p_value), rounded(pair.q_value)});
   }
-  return table.text(std::ssize(result.comparisons));
+  return table.text(result.size());
 }
 
-void describe(const Energy& result, const EnergyOptions& test, const Files& files, Metric metric,
+void describe(const Comparisons& result, const EnergyOptions& test, const Files& files,
               Outcome& outcome) {
   const Names& names = files.label_names();
-  const char* title = is_kernel(metric) ? "MMD^2" : "energy";
-  if (result.comparisons.size() == 1) {
-    const Comparison& pair = result.comparisons.front();
+  const char* title = is_kernel(result.metric) ? "MMD^2" : "energy";
+  if (result.size() == 1) {
+    const Comparison pair = result[0];
     outcome.set("statistic", pair.statistic);
     outcome.set("edist", pair.edist);
     outcome.set("p_value", pair.p_value);
   }
   if (names.empty()) {
-    const Comparison& pair = result.comparisons.front();
+    const Comparison pair = result[0];
     outcome.set("sizes", result.groups.sizes);
     outcome.line(title, fmt::format("{}", pair.statistic));
     outcome.line("edist", fmt::format("{}", pair.edist));
@@ -129,7 +147,7 @@ void describe(const Energy& result, const EnergyOptions& test, const Files& file
   } else {
     outcome.groups(names, result.groups);
     outcome.set("control", test.control ? Json(names[*test.control]) : Json());
-    if (outcome.wants_json()) set_matrices(result, test, outcome);
+    set_matrices(result, outcome);
     outcome.block(table_of(result, names, title, test.permutations > 0) + '\n');
   }
   outcome.set("unbiased", test.unbiased);
@@ -164,21 +182,22 @@ ExitStatus run_energy(Session& session) {
   const Options& options = session.options();
   std::optional<analysis::Verification> verification;
   const auto compare = [&](const auto& rest) {
-    Energy result = energy(context, files.points(), rest, test, options);
+    Comparisons result = analysis::compare(context, files.points(), rest, test, options);
     if (arguments.has("verify")) {
-      verification = analysis::verify_energy(context, files.points(), rest, result, options);
+      verification =
+          analysis::verify_energy(context, files.points(), rest, excerpt_of(result), options);
     }
     return result;
   };
   const bool grouped = arguments.has("labels");
-  const Energy result = grouped ? compare(files.labels()) : compare(files.other_points());
+  const Comparisons result = grouped ? compare(files.labels()) : compare(files.other_points());
 
   return conclude(session, [&](Outcome& outcome) {
     if (arguments.has("output")) {
       write(files, result, grouped ? files.label_names() : arguments.files(),
             test.permutations > 0);
     }
-    describe(result, test, files, options.metric, outcome);
+    describe(result, test, files, outcome);
     if (verification) outcome.verification(*verification);
   });
 }

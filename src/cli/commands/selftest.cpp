@@ -23,7 +23,7 @@ ExitStatus run_selftest(Session& session) {
       passed = passed && check.passed;
     }
     outcome.set("passed", passed);
-    outcome.set("checks", std::move(list));
+    outcome.set("checks", list);
     outcome.block(fmt::format("\nselftest {}: {} on {}\n", passed ? "passed" : "FAILED",
                               counted(session.context().ranks(), "rank"),
                               name_of(session.context().backend())));

@@ -34,7 +34,7 @@ constexpr std::array<Spelling, 13> kSpellings{{
     {'f', Code::Float, 2, ElementType::f16},
     {'f', Code::Float, 4, ElementType::f32},
     {'f', Code::Float, 8, ElementType::f64},
-    {'\0', Code::Bfloat, 2, ElementType::bf16},
+    {'V', Code::Bfloat, 2, ElementType::bf16},  // The package lets no other 'V' through.
 }};
 
 template <class Matches>

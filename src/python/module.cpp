@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "core/metric.hpp"
+#include "cuda/cuda.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
 #include "python/array.hpp"
@@ -24,23 +25,37 @@ using Bandwidth = std::optional<double>;
 
 Labels labels_of(const Codes& codes) { return {codes.data(), codes.size()}; }
 
-Options options_for(Session& session, const std::string& metric, Bandwidth bandwidth) {
+/// The keywords that every function has.
+struct Settings {
+  Metric metric;
+  Bandwidth bandwidth;
+  Precision precision;
+
+  Settings(const std::string& metric_name, Bandwidth length, Precision arithmetic)
+      : metric(parse_metric(metric_name)), bandwidth(length), precision(arithmetic) {}
+};
+
+Options options_for(Session& session, const Settings& settings) {
   Options options = session.interruptible_options();
-  options.metric = parse_metric(metric);
-  options.bandwidth = bandwidth;
+  options.metric = settings.metric;
+  options.bandwidth = settings.bandwidth;
+  options.precision = settings.precision;
   return options;
 }
 
+nb::module_ messages() { return nb::module_::import_("pairsum._messages"); }
+
 void log_message(const std::string& message) {
   const nb::gil_scoped_acquire gil;
-  nb::module_::import_("logging").attr("getLogger")("pairsum").attr("warning")("%s", message);
+  messages().attr("warn")(messages().attr("with_keywords")(message));
 }
 
+/// A rank that names its GPU and one that leaves the choice open must agree on the back end.
 void open_session(Session* session, std::optional<int> gpu, std::optional<int> communicator) {
-  new (session) Session(communicator, {.backend = gpu ? Backend::cuda : Backend::automatic,
-                                       .device = gpu.value_or(-1),
-                                       .on_message = log_message});
+  new (session) Session(communicator, {.device = gpu.value_or(-1), .on_message = log_message});
 }
+
+bool has_cuda() { return !cuda::library_versions().empty(); }
 
 /// False also when mpi4py started another MPI library than the one linked here.
 bool mpi_is_started() {
@@ -52,10 +67,10 @@ bool mpi_is_started() {
 class SessionOperator {
  public:
   SessionOperator(Session& session, const Matrix& points, const Matrix* targets,
-                  const std::string& metric, Bandwidth bandwidth)
+                  const Settings& settings)
       : session_(session), slot_(session.add_slot()) {
     try {
-      const Options options = options_for(session, metric, bandwidth);
+      const Options options = options_for(session, settings);
       session.run([&](const Context& context) {
         *slot_ = targets == nullptr ? Operator(context, points.view, options)
                                     : Operator(context, targets->view, points.view, options);
@@ -87,8 +102,8 @@ class SessionOperator {
 using Samples = nb::ndarray<double, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 double run_silhouette(Session& session, const Matrix& points, const Codes& labels,
-                      const std::string& metric, const Samples& samples) {
-  const Options options = options_for(session, metric, {});
+                      const Settings& settings, const Samples& samples) {
+  const Options options = options_for(session, settings);
   Silhouette result;
   session.run([&](const Context& context) {
     result = silhouette(context, points.view, labels_of(labels), options);
@@ -98,10 +113,10 @@ double run_silhouette(Session& session, const Matrix& points, const Codes& label
 }
 
 std::pair<double, std::optional<double>> run_energy(Session& session, const Matrix& a,
-                                                    const Matrix& b, const std::string& metric,
-                                                    Bandwidth bandwidth, bool unbiased,
-                                                    std::int64_t permutations, std::uint64_t seed) {
-  const Options options = options_for(session, metric, bandwidth);
+                                                    const Matrix& b, const Settings& settings,
+                                                    bool unbiased, std::int64_t permutations,
+                                                    std::uint64_t seed) {
+  const Options options = options_for(session, settings);
   const EnergyOptions test{.unbiased = unbiased, .permutations = permutations, .seed = seed};
   Comparison result;
   session.run([&](const Context& context) {
@@ -111,8 +126,8 @@ std::pair<double, std::optional<double>> run_energy(Session& session, const Matr
 }
 
 std::vector<std::int64_t> run_medoid(Session& session, const Matrix& points, const Codes& labels,
-                                     const std::string& metric, Bandwidth bandwidth) {
-  const Options options = options_for(session, metric, bandwidth);
+                                     const Settings& settings) {
+  const Options options = options_for(session, settings);
   Medoids result;
   session.run([&](const Context& context) {
     result = medoid(context, points.view, labels_of(labels), options);
@@ -121,12 +136,17 @@ std::vector<std::int64_t> run_medoid(Session& session, const Matrix& points, con
 }
 
 void translate_error(const std::exception_ptr& error, void* /*payload*/) {
+  const auto raise = [](PyObject* type, const Error& cause) {
+    PyErr_SetObject(type, messages().attr("with_keywords")(cause.what()).ptr());
+  };
   try {
     std::rethrow_exception(error);
   } catch (const InputError& bad_input) {
-    PyErr_SetString(PyExc_ValueError, bad_input.what());
+    raise(PyExc_ValueError, bad_input);
   } catch (const Stopped&) {
     PyErr_SetString(PyExc_KeyboardInterrupt, "another rank was interrupted");
+  } catch (const Error& failure) {
+    raise(PyExc_RuntimeError, failure);
   }
 }
 
@@ -140,24 +160,38 @@ void define(nb::module_& module) {
   module.def("borrow_numpy", borrow_numpy);
   module.def("borrow_dlpack", borrow_dlpack);
   module.def("mpi_is_started", mpi_is_started);
+  module.def("has_cuda", has_cuda);
+
+  nb::enum_<Precision>(module, "Precision")
+      .value("auto", Precision::automatic)
+      .value("f64", Precision::f64)
+      .value("f32", Precision::f32);
+  nb::class_<Settings>(module, "Settings")
+      .def(nb::init<const std::string&, Bandwidth, Precision>(), value, maybe, value);
 
   nb::class_<Session>(module, "Session")
       .def("__init__", open_session, maybe, maybe)
       .def("close", &Session::close)
+      .def("survive_fork",
+           [](Session& session) {
+             const bool survives = session.survive_fork();
+             if (!survives) nb::find(session).inc_ref();  // Only the parent can free what it holds.
+             return survives;
+           })
       .def_prop_ro("device", &Session::device)
       .def_prop_ro("stream", [](const Session& session) {
         return reinterpret_cast<std::uintptr_t>(session.stream());
       });
 
   nb::class_<SessionOperator>(module, "Operator")
-      .def(nb::init<Session&, const Matrix&, const Matrix*, const std::string&, Bandwidth>(), value,
-           value, maybe, value, maybe, nb::keep_alive<1, 2>())
+      .def(nb::init<Session&, const Matrix&, const Matrix*, const Settings&>(), value, value, maybe,
+           value, nb::keep_alive<1, 2>())
       .def("apply", &SessionOperator::apply)
       .def_prop_ro("bandwidth", &SessionOperator::bandwidth);
 
   module.def("silhouette", run_silhouette);
-  module.def("energy", run_energy, value, value, value, value, maybe, value, value, value);
-  module.def("medoid", run_medoid, value, value, value, value, maybe);
+  module.def("energy", run_energy);
+  module.def("medoid", run_medoid);
 }
 
 }  // namespace

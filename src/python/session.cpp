@@ -55,7 +55,8 @@ void check_signals() {
 
 }  // namespace
 
-Session::Session(std::optional<int> communicator, const ContextOptions& options) {
+Session::Session(std::optional<int> communicator, const ContextOptions& options)
+    : has_communicator_(communicator.has_value()) {
   exclusively([&] {
     context_ = communicator ? Context(MPI_Comm_f2c(*communicator), options) : Context(options);
     const Device& device = *engine::Runtime::of(*context_)->device;
@@ -75,6 +76,11 @@ void Session::exclusively(const std::function<void()>& work) {
 }
 
 void Session::run(const std::function<void(const Context&)>& work) {
+  if (lost_in_fork_) {
+    throw Error(
+        "this process was forked, and cannot use its parent's GPU, communicator or running "
+        "call; start processes with multiprocessing.get_context('spawn')");
+  }
   const nb::gil_scoped_release no_gil;
   std::unique_lock lock(mutex_, std::defer_lock);
   while (!lock.try_lock_for(kSignalInterval)) check_signals();
@@ -114,11 +120,19 @@ Options Session::interruptible_options() {
 Session::Slot Session::add_slot() { return operators_.emplace(operators_.end()); }
 
 void Session::remove_slot(Slot slot) {
+  if (lost_in_fork_) return;
   exclusively([&] { slot->reset(); });
   operators_.erase(slot);
 }
 
+bool Session::survive_fork() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (device_ >= 0 || has_communicator_ || !lock.owns_lock() || running_) lost_in_fork_ = true;
+  return !lost_in_fork_;
+}
+
 void Session::close() {
+  if (lost_in_fork_) return;
   exclusively([&] {
     {
       const nb::gil_scoped_acquire gil;  // It guards the list itself.

@@ -35,6 +35,10 @@ class Session {
   void remove_slot(Slot slot);
   void close();
 
+  /// Call it first in a forked child. A GPU, MPI and another thread's call do not pass through a
+  /// fork: with any of them it returns false, `run` throws from then on, and nothing is freed.
+  bool survive_fork();
+
   /// The CUDA device, or -1 on the CPU.
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] void* stream() const { return stream_; }
@@ -49,6 +53,8 @@ class Session {
   std::recursive_timed_mutex mutex_;
   std::optional<Context> context_;
   std::list<std::optional<Operator>> operators_;
+  bool has_communicator_;
+  bool lost_in_fork_ = false;
   bool running_ = false;
   Clock::time_point next_signal_check_;
   std::exception_ptr interruption_;

@@ -1,9 +1,13 @@
-"""PyTorch's and CuPy's arrays."""
+"""PyTorch's, CuPy's and TensorFlow's arrays."""
+
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pairsum
 import pytest
 from numpy.testing import assert_array_equal
+from pairsum._arrays import Array
 
 
 class Torch:
@@ -78,6 +82,33 @@ def test_bfloat16_and_gradients(rng):
     assert torch.equal(pairsum.matvec(X), pairsum.matvec(X.float()))
     with pytest.raises(ValueError, match="detach"):
         pairsum.matvec(X.requires_grad_())
+
+
+class ClaimsAGpu:
+    """Records the stream that it is asked to order its work before."""
+
+    shape = (3,)
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, *, stream=None):
+        self.stream = stream
+        return np.ones(self.shape).__dlpack__()
+
+
+class LikeTensorFlows(ClaimsAGpu):
+    def __dlpack__(self, *, stream=None):
+        if stream is not None:
+            raise RuntimeError("no stream is supported")
+        return super().__dlpack__()
+
+
+def test_every_producer_but_tensorflow_is_told_the_stream(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", SimpleNamespace(Tensor=LikeTensorFlows))
+    for tensor, stream in (ClaimsAGpu(), 77), (LikeTensorFlows(), None):
+        Array("X", tensor).borrow(77)
+        assert tensor.stream == stream
 
 
 @pytest.mark.gpu

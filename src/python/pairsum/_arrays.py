@@ -9,11 +9,15 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pairsum._foreign import is_a
+from pairsum._names import Names, column_order, names_of
 from pairsum._native import core
 
 _DLPACK_HOST = (1, 3)  # Ordinary and pinned memory.
 _DLPACK_CUDA = (2, 13)  # Ordinary and managed memory.
 _DLPACK_DEFAULT_STREAM = 1
+_USER_DEFINED = 2  # A value of dtype.isbuiltin.
+_VECTORS = (np.ndarray, list, tuple)
 _NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.ndarray)
 
 
@@ -24,11 +28,6 @@ class Tensor(Protocol):
 
 
 Data = ArrayLike | Tensor
-
-
-def _is_a(value: object, module: str, name: str) -> bool:
-    """isinstance, for a package that may be absent and must not be imported."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def _numbers_from_objects(name: str, array: NDArray[Any], columns: Any) -> NDArray[np.float64]:
@@ -46,8 +45,21 @@ def _numbers_from_objects(name: str, array: NDArray[Any], columns: Any) -> NDArr
     return array.astype(np.float64)
 
 
-def _to_numpy(name: str, value: Any) -> NDArray[Any]:
-    if hasattr(value, "toarray"):
+def _stack_vectors(name: str, cells: NDArray[Any]) -> NDArray[Any]:
+    """A column whose cells are vectors, as a matrix with their type."""
+    length = next(len(cell) for cell in cells if isinstance(cell, _VECTORS))
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, _VECTORS) or len(cell) != length:
+            found = f"{len(cell)} numbers" if isinstance(cell, _VECTORS) else repr(cell)
+            raise ValueError(
+                f"{name}: row {row} holds {found}, not a vector of {length}; leave out that row"
+            )
+    return _to_numpy(name, cells.tolist())
+
+
+def _to_numpy(name: str, value: Any, columns: list[Any] | None = None) -> NDArray[Any]:
+    # AnnData's dense views have this method too.
+    if hasattr(type(value), "toarray") and not isinstance(value, np.ndarray):
         raise ValueError(f"{name} is sparse; pass {name}.toarray(), or a dense embedding")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked elements; fill them or leave out their rows")
@@ -56,10 +68,15 @@ def _to_numpy(name: str, value: Any) -> NDArray[Any]:
     except ValueError as error:
         raise ValueError(f"{name} is not a matrix of numbers: {error}") from None
     _check_shape(name, array.shape)
-    if array.dtype.kind == "O":
-        return _numbers_from_objects(name, array, getattr(value, "columns", None))
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} holds {array.dtype}, not real numbers; convert it to float64")
+    dtype = array.dtype
+    if dtype.kind == "O":
+        if array.size == len(array) and any(isinstance(cell, _VECTORS) for cell in array.flat):
+            return _stack_vectors(name, array.ravel())
+        return _numbers_from_objects(name, array, columns)
+    if dtype.isbuiltin == _USER_DEFINED and np.can_cast(dtype, np.float32):  # Those of ml_dtypes.
+        return array if dtype.name == "bfloat16" else array.astype(np.float32)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {dtype}, not real numbers; convert it to float64")
     return array if array.itemsize <= 8 else array.astype(np.float64)
 
 
@@ -75,6 +92,7 @@ class Array:
 
     def __init__(self, name: str, value: Any) -> None:
         self.name = name
+        self.names = names_of(name, value)
         self.gpu: int | None = None
         speaks_dlpack = hasattr(value, "__dlpack_device__") and hasattr(value, "shape")
         if speaks_dlpack and not isinstance(value, np.ndarray):
@@ -85,16 +103,22 @@ class Array:
             elif kind not in _DLPACK_HOST:
                 raise ValueError(f"{name} is on a device that is not CUDA's; move it to the CPU")
         else:
-            value = _to_numpy(name, value)
+            value = _to_numpy(name, value, self.names.columns)
         self.value = value
         self.shape: tuple[int, ...] = tuple(value.shape)
+
+    def match_columns(self, points: Names) -> None:
+        """Puts a data frame's columns in the order of the points' columns of the same names."""
+        if order := column_order(points, self.names):
+            self.value = self.value[:, order]
 
     def borrow(self, stream: int) -> core.Matrix:
         """A view of the array. Work queued on `stream` from now on waits until it is ready."""
         if isinstance(self.value, np.ndarray):
             return core.borrow_numpy(self.value, self.name)
         try:
-            if self.gpu is None:
+            # TensorFlow refuses any stream, and instead waits until its GPU is idle.
+            if self.gpu is None or is_a(self.value, "tensorflow", "Tensor"):
                 capsule = self.value.__dlpack__()
             else:
                 with self._on_its_gpu():
@@ -105,25 +129,25 @@ class Array:
 
     def empty_result(self, shape: tuple[int, ...]) -> Any:
         """Room for a float64 result, of this array's kind and on its device."""
-        if _is_a(self.value, "torch", "Tensor"):
+        if is_a(self.value, "torch", "Tensor"):
             return self.value.new_empty(shape, dtype=sys.modules["torch"].float64)
-        if _is_a(self.value, "cupy", "ndarray"):
+        if is_a(self.value, "cupy", "ndarray"):
             with self._on_its_gpu():
                 return sys.modules["cupy"].empty(shape, np.float64)
         return np.empty(shape)
 
     def move_result(self, result: NDArray[np.float64]) -> Any:
         """The result as an array of this one's kind, on its device."""
-        if _is_a(self.value, "torch", "Tensor"):
+        if is_a(self.value, "torch", "Tensor"):
             return sys.modules["torch"].from_numpy(result).to(self.value.device)
-        if _is_a(self.value, "cupy", "ndarray"):
+        if is_a(self.value, "cupy", "ndarray"):
             with self._on_its_gpu():
                 return sys.modules["cupy"].asarray(result)
         return result
 
     def _on_its_gpu(self) -> Any:
-        if _is_a(self.value, "torch", "Tensor"):
+        if is_a(self.value, "torch", "Tensor"):
             return sys.modules["torch"].cuda.device(self.gpu)
-        if _is_a(self.value, "cupy", "ndarray"):
+        if is_a(self.value, "cupy", "ndarray"):
             return sys.modules["cupy"].cuda.Device(self.gpu)
         return contextlib.nullcontext()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pairsum._arrays import Array
+from pairsum._names import Names, check_row_order
 from pairsum._native import core
 from pairsum._sessions import session_for
 
@@ -15,20 +16,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_SCIKIT_LEARN_METRICS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-
-
-def metric_name(metric: str) -> str:
-    if not isinstance(metric, str):
-        raise ValueError(f"metric is {metric!r}; give a metric's name, such as 'euclidean'")
-    return _SCIKIT_LEARN_METRICS.get(metric, metric)
+# Any other array has a row for each point of X.
+_POINTS = ("X", "Y", "targets")
 
 
 class Call:
     """The named arrays of one call, and the session that serves them.
 
     Rank 0's arrays count, and it must give `required`. On other ranks they may be None, and
-    otherwise say only what kind of array the result is.
+    otherwise say only what kind of array the result is. A call without X may give the names of the
+    points that alpha's rows stand for.
     """
 
     def __init__(
@@ -37,6 +34,7 @@ class Call:
         required: dict[str, Any],
         optional: dict[str, Any] | None = None,
         session: core.Session | None = None,
+        points: Names | None = None,
     ) -> None:
         if comm is not None:
             mpi = sys.modules.get("mpi4py.MPI")
@@ -47,6 +45,10 @@ class Call:
         self._comm = comm
         self.is_root = comm is None or comm.Get_rank() == 0
         self.arrays = self.agree(lambda: self._read(required, optional or {}))
+        if self.is_root and "X" in self.arrays:
+            points = self.arrays["X"].names
+        #: Empty on other ranks than 0.
+        self.points = points or Names("X")
         #: Those of rank 0's arrays.
         self.shapes = self.from_root({name: array.shape for name, array in self.arrays.items()})
         gpus = [array.gpu for array in self.arrays.values() if array.gpu is not None]
@@ -77,6 +79,13 @@ class Call:
         given = required | optional
         return {name: Array(name, value) for name, value in given.items() if value is not None}
 
+    def _match_names(self) -> None:
+        for name, array in self.arrays.items():
+            if name in _POINTS:
+                array.match_columns(self.points)
+            else:
+                check_row_order(self.points, array.names)
+
     def _borrow(self) -> dict[str, core.Matrix]:
         device = self.session.device
         for name, array in self.arrays.items():
@@ -92,4 +101,5 @@ class Call:
                 )
         if not self.is_root:
             return {name: core.Matrix() for name in self.shapes}
+        self._match_names()
         return {name: array.borrow(self.session.stream) for name, array in self.arrays.items()}

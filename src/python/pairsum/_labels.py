@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pairsum._foreign import is_a
+
 
 def _is_missing(label: Any) -> bool:
     try:
@@ -14,10 +16,20 @@ def _is_missing(label: Any) -> bool:
         return True
 
 
+def _as_array(labels: Any) -> Any:
+    """Something with `tolist`, in which each label keeps its type."""
+    if is_a(labels, "h5py", "Dataset"):  # It cannot read numbers as objects.
+        return np.asarray(labels)
+    if is_a(labels, "pyarrow", "Table") and labels.num_columns == 1:
+        labels = labels.column(0)
+    if is_a(labels, "pyarrow", "ChunkedArray"):  # NumPy would turn a null category into another.
+        labels = labels.to_pylist()
+    return labels if hasattr(labels, "tolist") else np.asarray(labels, dtype=object)
+
+
 def encode(labels: Any, points: int) -> tuple[NDArray[np.int64], list[Any]]:
     """Each point's group number, and each group's label."""
-    if not hasattr(labels, "tolist"):
-        labels = np.asarray(labels, dtype=object)
+    labels = _as_array(labels)
     shape = tuple(getattr(labels, "shape", None) or np.shape(labels))
     if shape not in ((points,), (points, 1)):
         raise ValueError(

@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pairsum._arrays import Array, Data
-from pairsum._call import Call, metric_name
+from pairsum._call import Call
 from pairsum._native import core
+from pairsum._settings import settings_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
-def _prepare(call: Call, metric: str, bandwidth: float | None) -> core.Operator:
+def _prepare(call: Call, settings: core.Settings) -> core.Operator:
     points, targets = call.matrices["X"], call.matrices.get("targets")
-    return core.Operator(call.session, points, targets, metric_name(metric), bandwidth)
+    return core.Operator(call.session, points, targets, settings)
 
 
 def _shape_of_d(call: Call) -> tuple[int, int]:
@@ -44,17 +45,19 @@ def matvec(
     targets: Data | None = None,
     metric: str = "euclidean",
     bandwidth: float | None = None,
+    precision: str = "auto",
     comm: Intracomm | None = None,
 ) -> Any:
     """Returns D(targets, X) @ alpha in float64, without storing D.
 
     Args:
-        X: N points, one per row. float32 and float16 points are computed in float32.
+        X: N points, one per row.
         alpha: N weights, or N×k. The default is ones, which gives the row sums.
         targets: The points that D's rows stand for. The default is X.
         metric: "euclidean", "sqeuclidean", "cosine" or "manhattan", or one of the kernels
             "gaussian", "laplacian", "matern32" and "matern52".
         bandwidth: A kernel's length scale. The default is the median distance of a fixed sample.
+        precision: "f64", "f32", or "auto", which is f32 for floats of at most 32 bits.
         comm: An mpi4py communicator whose ranks share the work. Rank 0's arrays count, the others
             may pass None, and all get the result.
 
@@ -66,7 +69,9 @@ def matvec(
         ValueError: The input is bad. The message says where.
     """
     call = Call(comm, {"X": X}, {"alpha": alpha, "targets": targets})
-    return _apply(call, _prepare(call, metric, bandwidth), _shape_of_d(call)[0])
+    return _apply(
+        call, _prepare(call, settings_of(metric, bandwidth, precision)), _shape_of_d(call)[0]
+    )
 
 
 class Operator:
@@ -83,12 +88,16 @@ class Operator:
         targets: Data | None = None,
         metric: str = "euclidean",
         bandwidth: float | None = None,
+        precision: str = "auto",
         comm: Intracomm | None = None,
     ) -> None:
         call = Call(comm, {"X": X}, {"targets": targets})
         self._comm, self._session, self._metric = comm, call.session, metric
-        self._shape = _shape_of_d(call)
-        self._forward = _prepare(call, metric, bandwidth)
+        self._precision, self._shape = precision, _shape_of_d(call)
+        self._point_names = call.points
+        has_targets = call.is_root and "targets" in call.arrays
+        self._target_names = call.arrays["targets"].names if has_targets else call.points
+        self._forward = _prepare(call, settings_of(metric, bandwidth, precision))
         self._backward: core.Operator | None = self._forward
         if "targets" in call.shapes:
             # Few callers need the transpose, so it waits for `rmatvec`, with points of its own.
@@ -113,7 +122,7 @@ class Operator:
 
     def matvec(self, alpha: Data | None) -> Any:
         """Returns D @ alpha, for a vector or a matrix."""
-        call = Call(self._comm, {"alpha": alpha}, session=self._session)
+        call = Call(self._comm, {"alpha": alpha}, session=self._session, points=self._point_names)
         return _apply(call, self._forward, self._shape[0])
 
     matmat = matvec
@@ -124,8 +133,10 @@ class Operator:
         if self._backward is None:
             swapped = {"X": self._kept.get("targets"), "targets": self._kept.get("X")}
             call = Call(self._comm, swapped, session=self._session)
-            self._backward = _prepare(call, self._metric, self.bandwidth)
-        call = Call(self._comm, {"alpha": alpha}, session=self._session)
+            self._backward = _prepare(
+                call, settings_of(self._metric, self.bandwidth, self._precision)
+            )
+        call = Call(self._comm, {"alpha": alpha}, session=self._session, points=self._target_names)
         return _apply(call, self._backward, self._shape[1])
 
     def __repr__(self) -> str:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import atexit
 import functools
+import os
 import threading
 from typing import TYPE_CHECKING
 
+from pairsum._fork import refuse_lost_cuda
 from pairsum._native import core
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ def session_for(gpu: int | None, comm: Intracomm | None) -> core.Session:
     if comm is None:
         with _lock:
             if gpu not in _alone:
+                refuse_lost_cuda()
                 session = core.Session(gpu, None)
                 _alone[gpu] = _alone.setdefault(session.device, session)
             return _alone[gpu]
@@ -34,6 +37,19 @@ def session_for(gpu: int | None, comm: Intracomm | None) -> core.Session:
         comm.Set_attr(key, attached)
         _collective.append(attached)
     return attached
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()  # Its holder may be a thread that the child does not have.
+    for gpu, session in list(_alone.items()):
+        if not session.survive_fork():
+            del _alone[gpu]
+    for session in _collective:
+        session.survive_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _close(session: core.Session) -> None:

@@ -1,0 +1,54 @@
+"""The names of a data frame's columns and rows, held against those of the points."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pairsum._foreign import is_a
+from pairsum._messages import warn
+
+
+class Names(NamedTuple):
+    owner: str
+    columns: list[Any] | None = None
+    index: Any = None  #: pandas' own.
+
+
+def names_of(owner: str, value: Any) -> Names:
+    if is_a(value, "pandas", "DataFrame"):
+        return Names(owner, list(value.columns), value.index)
+    if is_a(value, "pandas", "Series"):
+        return Names(owner, index=value.index)
+    if is_a(value, "polars", "DataFrame"):
+        return Names(owner, value.columns)
+    if is_a(value, "pyarrow", "Table") or is_a(value, "pyarrow", "RecordBatch"):
+        return Names(owner, value.schema.names)
+    return Names(owner)
+
+
+def column_order(points: Names, other: Names) -> list[int] | None:
+    """Where each of the points' columns is in `other`, if it has them in another order."""
+    ours, theirs = points.columns, other.columns
+    if ours is None or theirs is None or ours == theirs or len(ours) != len(theirs):
+        return None
+    places = {name: place for place, name in enumerate(theirs)}
+    if len(places) == len(theirs) and places.keys() == set(ours):
+        return [places[name] for name in ours]
+    warn(
+        f"{other.owner}: its column names differ from those of {points.owner}, so features are "
+        "paired in order"
+    )
+    return None
+
+
+def check_row_order(points: Names, other: Names) -> None:
+    """Rows are paired by position, as in scikit-learn. Warns if the indexes say otherwise."""
+    ours, theirs = points.index, other.index
+    if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+        return
+    if ours.nlevels == theirs.nlevels and ours.isin(theirs).all() and theirs.isin(ours).all():
+        warn(
+            f"warning: {other.owner} has the index of {points.owner} in another order, but rows "
+            f"are paired by position; to pair them by index, pass "
+            f"{other.owner}.loc[{points.owner}.index]"
+        )

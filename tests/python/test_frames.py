@@ -1,0 +1,138 @@
+"""The containers of pandas, pyarrow, polars, AnnData, h5py and ml_dtypes."""
+
+import anndata
+import h5py
+import ml_dtypes
+import numpy as np
+import pairsum
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+FIVE = np.array([[0.0, 0], [1, 0], [3, 0], [10, 0], [11, 0]])
+LABELS = [0, 0, 0, 1, 1]
+SILHOUETTE = pytest.approx(0.819893, abs=1e-6)
+FRAME = pd.DataFrame(FIVE, columns=["x", "y"], index=list("abcde"))
+SHUFFLED = list("daebc")
+
+
+def test_a_view_of_anndata_is_as_dense_as_its_array():
+    points = np.vstack([FIVE, [[99, 99]]])
+    cells = anndata.AnnData(scipy.sparse.csr_matrix(points), obsm={"X_pca": points})
+    view = cells[np.arange(6) < 5]
+    assert pairsum.silhouette_score(view.obsm["X_pca"], LABELS) == SILHOUETTE
+    with pytest.raises(ValueError, match="X is sparse"):
+        pairsum.matvec(view.X)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_columns_are_paired_by_name(table, rng, caplog):
+    X, Y = rng.random((9, 3)), rng.random((7, 3))
+    x = table({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2]})
+    y = table({"b": Y[:, 1], "c": Y[:, 2], "a": Y[:, 0]})
+    assert_array_equal(pairsum.matvec(x, targets=y), pairsum.matvec(X, targets=Y))
+    assert pairsum.energy_test(x, y) == pairsum.energy_test(X, Y)
+    transposed = pairsum.Operator(x, targets=y).rmatvec(np.ones(7))
+    assert_array_equal(transposed, pairsum.matvec(Y, targets=X))
+    assert "names" not in caplog.text
+
+
+@pytest.mark.parametrize("names", [["y", "z"], ["x", "x"]])
+def test_other_column_names_are_paired_in_order_with_a_warning(names, caplog):
+    assert pairsum.energy_distance(FRAME, FRAME.set_axis(names, axis=1)) == 0
+    assert "Y: its column names differ from those of X" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("labels", lambda values: pairsum.silhouette_score(FRAME, values)),
+        ("labels", lambda values: pairsum.medoid(FRAME, values.to_frame())),
+        ("alpha", lambda values: pairsum.matvec(FRAME, values)),
+        ("alpha", lambda values: pairsum.Operator(FRAME) @ values),
+        ("alpha", lambda values: pairsum.Operator(FIVE, targets=FRAME).rmatvec(values)),
+    ],
+)
+def test_an_index_in_another_order_gives_a_warning(name, call, caplog):
+    values = pd.Series(LABELS, index=FRAME.index)
+    call(values)
+    call(values.reset_index(drop=True))
+    assert "index" not in caplog.text
+    call(values.loc[SHUFFLED])
+    assert f"{name} has the index of " in caplog.text and f"{name}.loc[" in caplog.text
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "int4"])
+def test_the_types_of_ml_dtypes(rng, dtype):
+    X = rng.uniform(-7, 7, (30, 8)).astype(getattr(ml_dtypes, dtype))[:, ::2]
+    same = X.astype(np.float32)
+    assert_array_equal(pairsum.matvec(X, X[:, 0]), pairsum.matvec(same, same[:, 0]))
+
+
+def test_raw_bytes_are_not_taken_for_bfloat16():
+    with pytest.raises(ValueError, match="X holds .V2"):
+        pairsum.matvec(np.zeros((3, 2), "V2"))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda X: pd.Series(list(X)),
+        lambda X: pd.DataFrame({"embedding": list(X)}),
+        lambda X: pa.array(list(X)),
+        lambda X: pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1]),
+        lambda X: pa.chunked_array([list(X[:3]), list(X[3:])]),
+        lambda X: pa.table({"embedding": list(X)}),
+        lambda X: pa.array(list(X)).to_pandas(types_mapper=pd.ArrowDtype),
+        lambda X: pl.Series(pa.array(list(X))),
+    ],
+)
+def test_a_column_of_vectors_is_a_matrix_of_their_type(rng, column):
+    X = rng.random((20, 6), np.float32)
+    assert_array_equal(pairsum.matvec(column(X)), pairsum.matvec(X))
+
+
+def test_a_column_of_lists():
+    assert_allclose(pairsum.matvec(pd.Series(FIVE.tolist())).sum(), 124)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (pd.Series([[1, 2], [3]]), "X: row 1 holds 1 numbers, not a vector of 2"),
+        (pa.array([None, [1, 2]]), "X: row 0 holds None"),
+        (pa.array([[1, 2], [3, None]]), "X.*row 1"),
+        (pd.Series([["a"], ["b"]]), "X holds <U1"),
+    ],
+)
+def test_a_bad_column_of_vectors(column, message):
+    with pytest.raises(ValueError, match=message):
+        pairsum.matvec(column)
+
+
+@pytest.mark.parametrize(
+    "labels", [LABELS, np.c_[LABELS], list("aaabb"), np.array([*"aaabb"], "S")]
+)
+def test_points_and_labels_in_hdf5(tmp_path, labels):
+    with h5py.File(tmp_path / "five.h5", "w") as file:
+        file["X"], file["labels"] = FIVE, labels
+        assert pairsum.silhouette_score(file["X"], file["labels"]) == SILHOUETTE
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array,
+        pl.Series,
+        lambda values: pa.chunked_array([values]),
+        lambda values: pa.chunked_array([values]).dictionary_encode(),
+        lambda values: pa.table({"label": pa.array(values).dictionary_encode()}),
+    ],
+)
+def test_labels_in_arrow(column):
+    assert pairsum.medoid(FIVE, column(list("aaabb"))) == {"a": 1, "b": 3}
+    with pytest.raises(ValueError, match="row 2 has no label"):
+        pairsum.medoid(FIVE, column(["a", "a", None, "b", "b"]))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -31,6 +32,9 @@ struct Report {
   double accumulator_floor = 0;
   bool resumed = false;  ///< Part of the work came from a checkpoint.
   Timings timings{};
+  /// The distances that all ranks evaluated. It leaves out those that symmetry, skipping, the
+  /// low-rank form or a checkpoint saved.
+  std::int64_t pairs_computed = 0;
 };
 
 }  // namespace pairsum

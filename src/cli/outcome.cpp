@@ -43,6 +43,7 @@ void Outcome::method(const Report& report) {
   set("distribution", name_of(report.distribution));
   set("accumulator_floor", report.accumulator_floor);
   set("resumed", report.resumed);
+  set("pairs_computed", report.pairs_computed);
 
   line("metric", report.bandwidth ? fmt::format("{}, bandwidth {}", metric, *report.bandwidth)
                                   : std::string(metric));

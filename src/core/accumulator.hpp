@@ -27,6 +27,9 @@ inline double rounding_floor(Index partials, bool single) {
   return 0.5 * static_cast<double>(partials) / (single ? 1 : kFractionUnits);
 }
 
+/// Skipped entries add up to at most this share of that.
+inline constexpr double kSkippedShare = 0.125;
+
 template <bool Shared>
 PAIRSUM_HD void add_to_limb(std::int64_t* limb, std::int64_t value) {
   if constexpr (Shared) {

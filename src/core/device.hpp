@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "core/arithmetic.hpp"
 #include "core/kernel.hpp"
 #include "core/step.hpp"
 
@@ -17,6 +18,11 @@ using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 template <class T>
 T* data_of(const Buffer& buffer) {
   return reinterpret_cast<T*>(buffer.get());
+}
+
+/// What `Device::sort` needs besides its arrays.
+constexpr Index sort_scratch_bytes(Index count) {
+  return 16 * round_up(count, 64) + (Index{32} << 10);
 }
 
 struct DeviceInfo {
@@ -53,6 +59,8 @@ class Device {
   virtual void zero(void* memory, Index bytes) = 0;
   /// Calls the step for each of its indices, in any order and in parallel.
   virtual void run(const Step& step) = 0;
+  /// Sorts rising `values` by their keys, stably. The keys are left undefined.
+  virtual void sort(std::uint64_t* keys, Row* values, Index count, void* scratch) = 0;
   virtual void wait() = 0;
 
   /// Throws `InputError` if `geometry.kernel` is unknown or cannot serve the problem.

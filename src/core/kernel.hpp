@@ -41,6 +41,10 @@ struct Geometry {
   Index strip = kPanel;         ///< Points in a strip, for targets and sources alike.
   std::string kernel = "auto";  ///< As in `Options::kernel`.
   Index positions = 0;          ///< The larger of the numbers of targets and sources.
+  /// Each strip has its own centre, in `Points::centres`: see core/gram.hpp.
+  bool local_centres = false;
+  /// What a kernel may spend on tables of local norms. It changes no result.
+  Index table_bytes = Index{128} << 20;
 };
 
 /// Consecutive positions, in the back end's memory. They start at a strip's boundary. Copies of the
@@ -49,6 +53,7 @@ struct Points {
   Range positions{};            ///< Without that padding.
   const void* exact = nullptr;  ///< Scaled but not centred, so differences are those of the input.
   void* packed = nullptr;       ///< The kernel's own form: `packed_bytes()` for each panel.
+  const double* centres = nullptr;  ///< [strip][feature], from strip 0 on. Each is exact in T.
 };
 
 /// Whether an entry also counts for its mirror image in a symmetric D.
@@ -58,7 +63,8 @@ enum class Mirror : std::int32_t {
   diagonal  ///< Targets and sources are the same. The effect is that of `none`, at half the work.
 };
 
-/// A rectangle of whole cells, in positions. A range ends at a strip's boundary or the last point.
+/// A rectangle of whole cells, in positions. Where the rest of a cell is skipped, it is a part of
+/// one cell: `kStripUnit` targets against whole panels. A range may end early at the last point.
 struct Task {
   Range targets{};
   Range sources{};

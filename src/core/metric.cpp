@@ -47,4 +47,18 @@ Formula<double> formula_of(Metric metric, double bandwidth) {
   return formula;
 }
 
+double slope_at_zero(const Formula<double>& kernel) {
+  if (!kernel.takes_root()) return -kernel.rate;
+  return kernel.linear == 1 ? kernel.rate * kernel.rate * (kernel.quadratic - 0.5) : -INFINITY;
+}
+
+double reach_of(const Formula<double>& kernel, double value) {
+  // This falls towards the argument at which the kernel equals the value, and never passes it.
+  double a = kLargestDecay<double>;
+  for (int step = 0; step < 8; ++step) {
+    a = std::log((1 + a * (kernel.linear + a * kernel.quadratic)) / value);
+  }
+  return kernel.takes_root() ? a / kernel.rate : std::sqrt(a / kernel.rate);
+}
+
 }  // namespace pairsum

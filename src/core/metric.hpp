@@ -41,15 +41,15 @@ inline bool is_kernel(Metric metric) { return record_of(metric).formula.decays()
 /// `bandwidth` is in the units of the coordinates that the formula will see.
 Formula<double> formula_of(Metric metric, double bandwidth);
 
+/// A kernel's derivative by the squared distance, at 0. It is infinite where the kernel has a cusp.
+double slope_at_zero(const Formula<double>& kernel);
+
+/// The distance beyond which a kernel is below `value`, which is less than 1.
+double reach_of(const Formula<double>& kernel, double value);
+
 /// The promised relative error of an entry of D.
 constexpr double tolerance(Precision precision) {
   return precision == Precision::f32 ? 1e-5 : 1e-12;
-}
-
-/// The relative error that the Gram form may leave in a squared distance. A root halves that
-/// error; the rest of the tolerance is kept for the formula and the sums.
-constexpr double square_budget(const Formula<double>& formula, Precision precision) {
-  return tolerance(precision) * (formula.profile == Profile::root ? 1.5 : 0.75);
 }
 
 }  // namespace pairsum

@@ -1,5 +1,6 @@
 #include "core/synthetic.hpp"
 
+#include <cmath>
 #include <limits>
 
 namespace pairsum {
@@ -52,6 +53,16 @@ void clustered_point(std::uint64_t seed, std::uint64_t row, std::span<T> point) 
   }
 }
 
+template <class T>
+void curve_point(std::uint64_t seed, std::uint64_t row, std::span<T> point) {
+  const double t = static_cast<double>(random_word(random_word(seed, 0), row) >> 11U) * 0x1p-53;
+  for (std::size_t k = 0; k < point.size(); ++k) {
+    const auto noise = static_cast<double>(normal(random_word(seed, 1), row * point.size() + k));
+    point[k] =
+        static_cast<T>(std::cos(0.1 * static_cast<double>(k + 1) * t) + 1e-3 * noise / kNormalUnit);
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -62,6 +73,8 @@ void generate(Synthetic kind, std::uint64_t seed, Index dim, std::span<T> points
     const std::span<T> point = points.subspan(row * dim, dim);
     if (kind == Synthetic::uniform) {
       uniform_point(seed, row, point);
+    } else if (kind == Synthetic::curve) {
+      curve_point(seed, row, point);
     } else {
       clustered_point(seed, row, point);
     }

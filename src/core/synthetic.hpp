@@ -13,7 +13,10 @@ enum class Synthetic : std::uint8_t {
   uniform,  ///< In [0, 1).
   /// 20 Gaussian clusters in shuffled order, each with a spread 1/100 of that of their centres.
   /// One point in 100 is a copy of an earlier one.
-  clusters
+  clusters,
+  /// Feature f = 1, 2, ... is cos(0.1·f·t) plus noise of 1e-3, for a t that is uniform in [0, 1).
+  /// Its last bits depend on the C library.
+  curve
 };
 
 /// The `counter`th of a seed's random words: SplitMix64, started from the mixed seed.

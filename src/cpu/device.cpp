@@ -48,6 +48,13 @@ class Cores final : public Device {
       step.on_host(step.function, run_of(omp_get_thread_num(), length, step.count));
     }
   }
+  void sort(std::uint64_t* keys, Row* values, Index count, void* scratch) override {
+    // Rising values make a plain sort stable.
+    auto* pairs = static_cast<std::pair<std::uint64_t, Row>*>(scratch);
+    for (Index i = 0; i < count; ++i) std::construct_at(pairs + i, keys[i], values[i]);
+    std::sort(pairs, pairs + count);
+    for (Index i = 0; i < count; ++i) values[i] = pairs[i].second;
+  }
   void wait() override {}
 
   std::unique_ptr<Kernel> make_kernel(const Geometry& geometry) override {

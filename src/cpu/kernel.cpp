@@ -6,7 +6,6 @@
 #include <limits>
 #include <optional>
 
-#include "core/metric.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/simd.hpp"
 #include "pairsum/error.hpp"
@@ -38,11 +37,12 @@ bool chooses_gram(const Geometry& geometry) {
 /// A sum of n like terms drifts by up to about 0.35·n roundings. Float sums are compensated from
 /// chunk to chunk and have exact norms; double sums are not, and their norms drift as much again.
 template <class T>
-T suspect_share(const Geometry& geometry) {
+double gram_rounding(const Geometry& geometry) {
   const Index in_chunk = std::min(geometry.dim, kChunk);
   const Index terms = sizeof(T) == 4 ? in_chunk : 2 * (in_chunk + geometry.dim / kChunk);
-  const double bound = (0.35 * terms + 6) * std::numeric_limits<T>::epsilon() / 2;
-  return static_cast<T>(std::min(0.5, bound / square_budget(geometry.formula, geometry.precision)));
+  // A local norm starts from the rounded norm.
+  const double roundings = 0.35 * terms + (geometry.local_centres ? 7 : 6);
+  return roundings * std::numeric_limits<T>::epsilon() / 2 + local_rounding(geometry);
 }
 
 template <class T>
@@ -52,8 +52,11 @@ Method<T> choose_method(const Geometry& geometry) {
                    .formula = geometry.formula.as<T>(),
                    .gram = gram,
                    .packs = gram || geometry.dim > kMostUnpackedDim,
-                   .suspect_share = suspect_share<T>(geometry)};
-  if (gram) method.centre.assign(geometry.centre.begin(), geometry.centre.end());
+                   .strip = geometry.strip,
+                   .local = gram && geometry.local_centres,
+                   .rounding = gram_rounding<T>(geometry),
+                   .budget = square_budget(geometry)};
+  if (gram) method.centre = geometry.centre;
   method.centre.resize(geometry.dim);
   return method;
 }
@@ -123,6 +126,7 @@ class BlockKernel final : public Kernel {
 #pragma omp parallel for schedule(static) num_threads(threads_) if (panels > 1)
     for (Index panel = 0; panel < panels; ++panel) {
       routines_.pack_panel(method_,
+                           method_.centre_at(points, points.positions.begin + panel * kPanel),
                            static_cast<const T*>(points.exact) + panel * method_.dim * kPanel,
                            static_cast<T*>(points.packed) + panel * method_.packed_size());
     }

@@ -9,7 +9,8 @@
 #include <mutex>
 #include <vector>
 
-#include "core/kernel.hpp"
+#include "core/arithmetic.hpp"
+#include "core/gram.hpp"
 
 namespace pairsum::cpu {
 
@@ -31,12 +32,18 @@ struct Method {
   Formula<T> formula{};
   bool gram = false;
   bool packs = false;
-  std::vector<T> centre{};  ///< Zeros for the direct form.
-  /// The Gram form's square is not trusted below this share of the sum of the two norms.
-  T suspect_share = 0;
+  Index strip = 0;
+  bool local = false;            ///< Each strip has its own centre.
+  std::vector<double> centre{};  ///< Otherwise. Zeros for the direct form.
+  double rounding = 0;           ///< A bound on the Gram form's error, relative to the norms.
+  SquareBudget budget{};
 
-  /// Elements in a packed panel: its centred coordinates, and then their squared norms.
-  [[nodiscard]] Index packed_size() const { return packs ? (dim + 1) * kPanel : 0; }
+  /// Elements in a packed panel: its centred coordinates, their squared norms, and their limits.
+  [[nodiscard]] Index packed_size() const { return packs ? (dim + 2) * kPanel : 0; }
+
+  [[nodiscard]] const double* centre_at(const Points& points, Index position) const {
+    return local ? points.centres + position / strip * dim : centre.data();
+  }
 };
 
 /// One thread's memory.
@@ -62,7 +69,7 @@ class SumLocks {
 
 template <class T>
 struct Routines {
-  void (*pack_panel)(const Method<T>& method, const T* exact, T* packed);
+  void (*pack_panel)(const Method<T>& method, const double* centre, const T* exact, T* packed);
   void (*multiply_block)(const Method<T>& method, const Product& product, const Task& block,
                          const Scratch<T>& scratch, SumLocks& locks);
 };

@@ -16,6 +16,7 @@ target_compile_options(pairsum_hopper PRIVATE -gencode=arch=compute_90a,code=sm_
 
 pairsum_part(cuda
   SOURCES choice.cpp device.cpp fused_method.cpp gpu_kernel.cpp handles.cpp cublas_method.cpp
-          items.cpp wide_method.cpp kernels/simt/after_cublas.cu kernels/simt/direct.cu
-          kernels/simt/few_features.cu
+          items.cpp wide_method.cpp sort.cu
+          kernels/simt/after_cublas.cu kernels/simt/direct.cu
+          kernels/simt/few_features.cu kernels/simt/local_norms.cu
   LINKS pairsum_core pairsum_hopper CUDA::cudart_static CUDA::cublas)

@@ -6,6 +6,7 @@
 #include "cuda/cuda.hpp"
 #include "cuda/gpu_kernel.hpp"
 #include "cuda/method.hpp"
+#include "cuda/sort.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cuda {
@@ -96,6 +97,10 @@ class Gpu final : public Device {
   void run(const Step& step) override {
     step.on_gpu(step.function, step.count, queue_.stream);
     check(cudaPeekAtLastError(), "starting a GPU step");
+  }
+
+  void sort(std::uint64_t* keys, Row* values, Index count, void* scratch) override {
+    sort_pairs(keys, values, count, scratch, queue_);
   }
 
   void wait() override { check(cudaStreamSynchronize(queue_.stream), "computing"); }

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <cstdint>
+#include <optional>
 
-#include "core/metric.hpp"
 #include "cuda/choice.hpp"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/method.hpp"
+#include "cuda/norm_tables.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cuda {
@@ -45,7 +46,9 @@ class GpuKernel final : public Kernel {
         queue_(queue),
         choice_(choose(geometry, queue.compute_capability)),
         tiles_(tiles_of<T>(choice_.family, geometry)),
-        centre_memory_(queue) {}
+        centre_memory_(queue) {
+    if (geometry.local_centres && cancels()) tables_.emplace(geometry, tiles_.norm_factor, queue);
+  }
 
   [[nodiscard]] std::string name(Index total_count) const override {
     return std::string(family_name(choice_.family)) +
@@ -54,21 +57,29 @@ class GpuKernel final : public Kernel {
   [[nodiscard]] bool cancels() const override { return choice_.family != Family::direct; }
   [[nodiscard]] Index packed_bytes() const override { return tiles_.packed_bytes; }
   [[nodiscard]] Index workspace_bytes(Index count, Index total_count) const override {
-    return make_method(route_for(total_count))->workspace_bytes(count);
+    return make_method(route_for(total_count))->workspace_bytes(count) +
+           (tables_ ? tables_->bytes() : 0);
   }
-  void release_workspace() override { method_.reset(); }
+  void release_workspace() override {
+    method_.reset();
+    if (tables_) tables_->release();
+  }
 
   void pack(const Points& points) override {
     if (tiles_.packed_bytes == 0) return;
-    if (centre_ == nullptr) centre_ = centre_memory_.upload<double>(geometry_.centre);
-    const Packing<T> packing{.exact = static_cast<const T*>(points.exact),
-                             .packed = static_cast<std::byte*>(points.packed),
-                             .centre = centre_,
-                             .dim = static_cast<int>(geometry_.dim),
-                             .packed_bytes = tiles_.packed_bytes,
-                             .scale = tiles_.scale,
-                             .budget = square_budget(geometry_.formula, geometry_.precision),
-                             .rounding = tiles_.rounding};
+    if (!tables_ && centre_ == nullptr) centre_ = centre_memory_.upload<double>(geometry_.centre);
+    const Index strip = geometry_.strip;
+    const Packing<T> packing{
+        .exact = static_cast<const T*>(points.exact),
+        .packed = static_cast<std::byte*>(points.packed),
+        .centres =
+            tables_ ? points.centres + points.positions.begin / strip * geometry_.dim : centre_,
+        .strip_panels = static_cast<int>(tables_ ? strip / kPanel : 0),
+        .dim = static_cast<int>(geometry_.dim),
+        .packed_bytes = tiles_.packed_bytes,
+        .scale = tiles_.scale,
+        .budget = square_budget(geometry_),
+        .rounding = tiles_.rounding};
     start(tiles_.pack, queue_, ceil_div(points.positions.size(), kPanel), packing);
   }
 
@@ -87,7 +98,11 @@ class GpuKernel final : public Kernel {
       method_.reset();  // Only one method holds memory at a time.
       method_ = make_method(route_ = route);
     }
-    method_->multiply(launch, product.epilogue, tasks);
+    if (!tables_) return method_->multiply(launch, product.epilogue, tasks);
+    for (const Sheet& sheet : cut_into_sheets(tasks, geometry_.strip, tables_->side())) {
+      tables_->fill(sheet, product, launch);
+      method_->multiply(launch, product.epilogue, sheet.tasks);
+    }
   }
 
  private:
@@ -120,8 +135,11 @@ class GpuKernel final : public Kernel {
 
   [[nodiscard]] Side<T> side_of(const Points& points) const {
     const Index panel = points.positions.begin / kPanel;
+    const auto* packed = before<std::byte>(points.packed, panel * tiles_.packed_bytes);
+    // A packed panel starts with its norms.
     return {before<T>(points.exact, panel * geometry_.dim * kPanel),
-            before<std::byte>(points.packed, panel * tiles_.packed_bytes)};
+            packed,
+            {packed, tiles_.packed_bytes, 0}};
   }
 
   Geometry geometry_;
@@ -130,6 +148,7 @@ class GpuKernel final : public Kernel {
   Tiles<T> tiles_;
   Workspace centre_memory_;
   const double* centre_ = nullptr;
+  std::optional<NormTables<T>> tables_;  ///< With a centre for each strip.
   Route route_ = Route::plain;
   std::unique_ptr<Method<T>> method_;
 };

@@ -1,6 +1,8 @@
 #include "cuda/items.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 namespace pairsum::cuda {
 namespace {
@@ -125,6 +127,41 @@ std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, In
     }
   }
   return groups;
+}
+
+Index sheet_side(const Geometry& geometry, Index real_bytes) {
+  const Index cells = geometry.table_bytes / (2 * geometry.strip * real_bytes);
+  const Index most = std::max<Index>(1, std::lround(std::floor(std::sqrt(cells))));
+  const Index strips = ceil_div(geometry.positions, geometry.strip);
+  return ceil_div(strips, ceil_div(strips, most)) * geometry.strip;
+}
+
+std::vector<Sheet> cut_into_sheets(std::span<const Task> tasks, Index strip, Index side) {
+  const auto part = [](Range range, Index first, Index step) {
+    return Range{first, std::min(round_up(first + 1, step), range.end)};
+  };
+  const auto hull = [](Range a, Range b) {
+    return a.size() == 0 ? b : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};
+  };
+  // Every kernel's items divide `kStripUnit`.
+  const Index height = strip % kStripUnit == 0 ? side : strip;
+  std::map<std::pair<Index, Index>, Sheet> by_place;
+  for (const Task& task : tasks) {
+    for (Range down = part(task.targets, task.targets.begin, height); down.size() > 0;
+         down = part(task.targets, down.end, height)) {
+      for (Range across = part(task.sources, task.sources.begin, side); across.size() > 0;
+           across = part(task.sources, across.end, side)) {
+        Sheet& sheet = by_place[{down.begin / side, across.begin / side}];
+        sheet.targets = hull(sheet.targets, down);
+        sheet.sources = hull(sheet.sources, across);
+        sheet.tasks.push_back({down, across, task.mirror});
+      }
+    }
+  }
+  std::vector<Sheet> sheets;
+  sheets.reserve(by_place.size());
+  for (auto& [place, sheet] : by_place) sheets.push_back(std::move(sheet));
+  return sheets;
 }
 
 Index scratch_values(std::span<const Patch> patches) {

@@ -38,6 +38,20 @@ std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& sh
 std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, Index strip,
                                                  Index side, Index capacity);
 
+/// Tasks that lie close together, and the positions that they span.
+struct Sheet {
+  Range targets{};
+  Range sources{};
+  std::vector<Task> tasks{};
+};
+
+/// The most positions along a sheet, in whole strips, whose tables of local norms fit their memory.
+Index sheet_side(const Geometry& geometry, Index real_bytes);
+
+/// Cuts tasks along a grid of `side` positions. No item of the new tasks spans two strips of
+/// targets.
+std::vector<Sheet> cut_into_sheets(std::span<const Task> tasks, Index strip, Index side);
+
 /// The values of scratch memory that a group of patches takes.
 Index scratch_values(std::span<const Patch> patches);
 

@@ -4,15 +4,15 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 pairsum_part(engine
   SOURCES column_product.cpp device_vectors.cpp engine.cpp operator.cpp pass.cpp
           checkpoint/format.cpp checkpoint/journal.cpp
-          points/loading.cpp points/ordering.cpp points/point_set.cpp points/prepared_points.cpp
-          points/sample.cpp points/scaling.cpp points/shape.cpp
+          points/bounds.cpp points/loading.cpp points/ordering.cpp points/point_set.cpp
+          points/prepared_points.cpp points/sample.cpp points/scaling.cpp points/shape.cpp
           reductions/batch_memory.cpp reductions/by_label.cpp reductions/label_folds.cpp
           reductions/weighted_sum.cpp reductions/weights.cpp
           runtime/agreement.cpp runtime/buffers.cpp runtime/context.cpp runtime/job.cpp
           runtime/runtime.cpp runtime/staging.cpp runtime/views.cpp
           schedule/block_exchange.cpp schedule/budget.cpp schedule/cell_schedule.cpp
-          schedule/grid.cpp schedule/intervals.cpp schedule/rounds.cpp schedule/strip_schedule.cpp
-          strategies/low_rank.cpp strategies/tiles.cpp
+          schedule/grid.cpp schedule/intervals.cpp schedule/rounds.cpp schedule/skipping.cpp
+          schedule/strip_schedule.cpp strategies/low_rank.cpp strategies/tiles.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(pairsum_engine PRIVATE ${XXHASH_LIBRARY})

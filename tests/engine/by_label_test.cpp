@@ -103,7 +103,8 @@ TEST(Groups, AreAccurateAndTheSameUnderAnyLayout) {
       {Data::clustered, 1600, 7, {.precision = Precision::f32, .kernel = gram_kernel()}},
       {Data::duplicated, 700, 300, {.precision = Precision::f64}},
       {Data::sparse, 500, 499, {.metric = Metric::cosine, .precision = Precision::f64}},
-      {Data::uniform, 600, 40, {Metric::matern32, 0.5, Precision::f32}}};
+      {Data::uniform, 600, 40, {Metric::matern32, 0.5, Precision::f32}},
+      {Data::curve, 1300, 3, {Metric::gaussian, 0.005, Precision::f64}}};
   for (Case test : cases) {
     SCOPED_TRACE(testing::Message() << test.count << " points in " << test.groups << " groups");
     const Table points = make_points(test.data, test.count, 10);

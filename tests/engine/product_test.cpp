@@ -1,12 +1,10 @@
 // Products against the reference, and against each other under different layouts.
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "core/metric.hpp"
 #include "core/synthetic.hpp"
 #include "engine/harness.hpp"
-#include "engine/points/prepared_points.hpp"
 #include "pairsum/operator.hpp"
 #include "support/backend.hpp"
 
@@ -236,27 +234,6 @@ TEST(Product, WarnsWhenTheFloorExceedsTheTolerance) {
   EXPECT_GT(far.report.accumulator_floor, 0);
   EXPECT_LT(far.report.accumulator_floor, 2 * 0x1p-80);
   EXPECT_EQ(take_messages().find("floor") != std::string::npos, world_rank() == 0);
-}
-
-TEST(Ordering, MakesClustersContiguousInEachBlock) {
-  constexpr Index kCount = 8000;
-  const Table centres = make_points(Data::uniform, 20, 30);
-  Table points = make_points(Data::uniform, kCount, 30, 5);
-  const auto cluster_of = [](Index row) { return static_cast<Index>(random_word(9, row) % 20); };
-  for (Index row = 0; row < kCount; ++row) {
-    for (Index f = 0; f < 30; ++f)
-      points(row, f) = centres(cluster_of(row), f) + points(row, f) / 100;
-  }
-  engine::Job job(world(), {.kernel = gram_kernel()}, "order", {});
-  const engine::PreparedPoints prepared(job.state(), {.points = points.view()});
-  const std::vector<Row>& order = prepared.sources().order;
-  std::set<std::pair<Index, Index>> runs;
-  for (Index p = 0; p < kCount; ++p) {
-    const Index block = p / prepared.sizes.block;
-    ASSERT_EQ(order[p] / prepared.sizes.block, block);
-    if (p % prepared.sizes.block > 0 && cluster_of(order[p]) == cluster_of(order[p - 1])) continue;
-    ASSERT_TRUE(runs.emplace(block, cluster_of(order[p])).second) << "at position " << p;
-  }
 }
 
 }  // namespace

@@ -23,6 +23,9 @@ class DeviceWrapper : public Device {
   void copy(void* to, const void* from, Index bytes) override { real_.copy(to, from, bytes); }
   void zero(void* memory, Index bytes) override { real_.zero(memory, bytes); }
   void run(const Step& step) override { real_.run(step); }
+  void sort(std::uint64_t* keys, Row* values, Index count, void* scratch) override {
+    real_.sort(keys, values, count, scratch);
+  }
   void wait() override { real_.wait(); }
   std::unique_ptr<Kernel> make_kernel(const Geometry& geometry) override {
     return real_.make_kernel(geometry);

@@ -131,6 +131,19 @@ TEST_P(Kernels, EachDistanceOfHardData) {
   }
 }
 
+// Near pairs then lie in different strips, whose centres differ.
+TEST_P(Kernels, EachDistanceAcrossStrips) {
+  constexpr Index kPoints = 420;
+  for (const Data data : {Data::curve, Data::surface, Data::nested, Data::heavy_tailed}) {
+    for (const auto& [metric, dim] : {std::pair<Metric, Index>{Metric::euclidean, 12},
+                                      {Metric::sqeuclidean, 40},
+                                      {Metric::matern52, 150}}) {
+      check({metric, data, dim, kPoints}, {one_hot(kPoints, 30, 117), one_hot(kPoints, 105, 1)},
+            kSymmetric);
+    }
+  }
+}
+
 TEST_P(Kernels, SixteenThousandFeatures) {
   constexpr Index kPoints = 24;
   for (const auto& [metric, data] : {std::pair{Metric::euclidean, Data::uniform},
@@ -158,7 +171,9 @@ TEST_P(Kernels, MoreTilesThanProcessors) {
 // A pipeline stage that is refilled too early spoils a few tiles among millions, which neither the
 // sampled reference nor compute-sanitizer sees. But it spoils different ones each time.
 TEST_P(Kernels, SameBitsUnderFullLoad) {
-  const Index n = on_gpu() ? 100'000 : 500;
+  if (device_->info().compute_capability != 90)
+    GTEST_SKIP() << "only Hopper's kernels have this race";
+  const Index n = 100'000;
   const std::vector<Plan> repeats(3, {.symmetric = true});
   for (const auto& [dim, columns] :
        {std::pair<Index, Index>{16, 1}, {80, 1}, {80, 2}, {112, 2}, {140, 1}, {12, 40}}) {

@@ -80,13 +80,18 @@ Runner::Runner(Device& device, const Problem& problem, const std::string& kernel
       problem_(problem),
       real_bytes_(problem.geometry().precision == Precision::f32 ? 4 : 8) {
   Geometry geometry = problem.geometry();
-  geometry.kernel = kernel;
+  geometry.kernel = kernel.substr(0, kernel.find('+'));
+  geometry.local_centres = kernel.ends_with("+local");
+  // Room for 3 x 3 cells at most, so that larger problems take several sheets.
+  geometry.table_bytes = 18 * geometry.strip * real_bytes_;
   kernel_ = device.make_kernel(geometry);
   if (kernel_->packed_bytes() % 128 != 0) throw std::logic_error("packed panels are misaligned");
-  columns_.whole = upload_points(problem.sources(), {0, problem.sources().rows});
+  columns_.whole = upload_points(problem.sources(), {0, problem.sources().rows},
+                                 upload_centres(problem.sources()));
   rows_.whole = problem.shape().targets == 0
                     ? columns_.whole
-                    : upload_points(problem.targets(), {0, problem.targets().rows});
+                    : upload_points(problem.targets(), {0, problem.targets().rows},
+                                    upload_centres(problem.targets()));
 }
 
 Buffer Runner::upload(const void* data, Index bytes) {
@@ -102,7 +107,17 @@ Buffer Runner::upload_reals(const std::vector<double>& values) {
   return upload(narrow.data(), std::ssize(narrow) * 4);
 }
 
-Points Runner::upload_points(const Table& table, Range positions) {
+/// Any centre must do. This one is the strip's middle point.
+const double* Runner::upload_centres(const Table& table) {
+  std::vector<double> centres;
+  for (const Range strip : strips_of(table.rows, problem_.shape().strip)) {
+    for (Index k = 0; k < table.columns; ++k)
+      centres.push_back(table((strip.begin + strip.end) / 2, k));
+  }
+  return data_of<double>(buffers_.emplace_back(upload(centres.data(), std::ssize(centres) * 8)));
+}
+
+Points Runner::upload_points(const Table& table, Range positions, const double* centres) {
   const Index padded = round_up(positions.size(), kPanel);
   std::vector<double> exact(padded * table.columns);
   for (Index k = 0; k < table.columns; ++k) {
@@ -111,7 +126,7 @@ Points Runner::upload_points(const Table& table, Range positions) {
           table(std::min(positions.begin + i, positions.end - 1), k);
     }
   }
-  Points points{positions, buffers_.emplace_back(upload_reals(exact)).get()};
+  Points points{positions, buffers_.emplace_back(upload_reals(exact)).get(), nullptr, centres};
   if (const Index bytes = padded / kPanel * kernel_->packed_bytes(); bytes > 0) {
     // NaN in every floating-point type, so that whatever `pack` leaves out shows.
     const std::vector<std::uint8_t> poison(bytes, 0xff);
@@ -124,7 +139,7 @@ Points Runner::upload_points(const Table& table, Range positions) {
 void Runner::upload_strips(const Table& table, Side& side) {
   if (!side.strips.empty()) return;
   for (const Range strip : strips_of(table.rows, problem_.shape().strip)) {
-    side.strips.push_back(upload_points(table, strip));
+    side.strips.push_back(upload_points(table, strip, side.whole.centres));
   }
 }
 

@@ -29,6 +29,7 @@ struct Plan {
 
 class Runner {
  public:
+  /// A kernel whose name ends in "+local" gets a centre for each strip.
   Runner(Device& device, const Problem& problem, const std::string& kernel);
 
   [[nodiscard]] std::string name(Index total_count) const { return kernel_->name(total_count); }
@@ -45,7 +46,8 @@ class Runner {
 
   Buffer upload(const void* data, Index bytes);
   Buffer upload_reals(const std::vector<double>& values);
-  Points upload_points(const Table& table, Range positions);
+  const double* upload_centres(const Table& table);
+  Points upload_points(const Table& table, Range positions, const double* centres);
   void upload_strips(const Table& table, Side& side);
   void call_kernel(Product product, const Plan& plan);
 

@@ -19,6 +19,7 @@ constexpr Index kFailuresShown = 4;
 std::vector<std::string> kernels_of(const Device& device) {
   std::vector<std::string> kernels{"auto", "direct", device.is_host() ? "gram" : "portable"};
   if (device.info().compute_capability == 90) kernels.emplace_back("tensor");
+  for (std::size_t i = kernels.size() - 1; i >= 2; --i) kernels.push_back(kernels[i] + "+local");
   if (const char* wanted = std::getenv("PAIRSUM_TEST_KERNELS")) {
     std::erase_if(kernels, [&](const std::string& kernel) {
       return std::string_view(wanted).find(kernel) == std::string_view::npos;

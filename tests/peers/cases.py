@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 PRECISIONS = ("f64", "f32")
+REAL_DATA = ("patches", "components")
 DIMENSIONS = (1, 2, 3, 8, 16, 17, 33, 50, 64, 100, 129, 256, 768, 1025, 4096)
 
 
@@ -15,6 +16,7 @@ class Case:
     data: str = "uniform"
     metric: str = "euclidean"
     silhouette: bool = False
+    bandwidth: float | None = None
 
     @property
     def name(self) -> str:
@@ -25,12 +27,18 @@ class Case:
     @property
     def oddities(self) -> list[str]:
         words = [word for word in (self.data, self.metric) if word not in ("uniform", "euclidean")]
+        words += [f"H={self.bandwidth}"] if self.bandwidth else []
         return words + (["silhouette"] if self.silhouette else [])
 
     @property
     def has_peers(self) -> bool:
         """Other data and metrics compare pairsum with itself: they do not slow the peers down."""
-        return self.data == "uniform" and self.metric == "euclidean"
+        return self.data in ("uniform", "patches") and self.metric == "euclidean"
+
+    @property
+    def plain(self) -> "Case":
+        """Uniform points of the same shape, under the Euclidean distance."""
+        return replace(self, data="uniform", metric="euclidean", bandwidth=None)
 
 
 def _variations(points: int) -> list[Case]:
@@ -40,9 +48,18 @@ def _variations(points: int) -> list[Case]:
         for case in plain
         for varied in (
             replace(case, data="clusters"),
+            replace(case, data="curve"),
             replace(case, data="outlier"),
             replace(case, metric="gaussian"),
         )
+    ]
+
+
+def _real(points: int, precisions: tuple[str, ...]) -> list[Case]:
+    return [
+        *(Case(precision, 192, points, data="patches") for precision in precisions),
+        Case("f32", 192, points, data="patches", metric="gaussian"),
+        *(Case(precision, 50, points, data="components") for precision in precisions),
     ]
 
 
@@ -52,6 +69,7 @@ def headline(backend: str) -> list[Case]:
             *(Case(precision, dim, 20_000) for dim in (100, 3) for precision in PRECISIONS),
             *(Case(precision, 100, 20_000, columns=16) for precision in PRECISIONS),
             *(Case(precision, 50, 20_000, silhouette=True) for precision in PRECISIONS),
+            *_real(20_000, ("f32",)),
             *_variations(20_000),
         ]
     return [
@@ -61,7 +79,10 @@ def headline(backend: str) -> list[Case]:
         Case("f32", 3, 1_048_576),
         *(Case(precision, 100, 131_072, k) for k in (16, 1000) for precision in PRECISIONS),
         Case("f64", 100, 5000),
+        *_real(262_144, PRECISIONS),
         *_variations(131_072),
+        Case("f32", 3, 1_048_576, metric="gaussian", bandwidth=0.01),
+        Case("f64", 2, 1_048_576, metric="matern32", bandwidth=0.002),
     ]
 
 

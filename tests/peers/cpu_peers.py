@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import sklearn
 from cases import Case
-from data import labelled_points, uniform_points
+from data import labelled_points, points_and_alpha
 from results import Measurement
 from sklearn.metrics import pairwise_distances_chunked, silhouette_score
 
@@ -32,7 +32,7 @@ class ScikitLearn:
 
 
 def _product(case: Case) -> Measurement:
-    points, alpha = uniform_points(case)
+    points, alpha = points_and_alpha(case)
     targets = points[:6000]
     seconds = []
     for _ in range(2):

@@ -1,19 +1,45 @@
 """Inputs in host memory."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
-from cases import Case
+from cases import REAL_DATA, Case
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 TYPES = {"f64": np.float64, "f32": np.float32}
 
 
-def uniform_points(case: Case) -> tuple[Array, Array]:
-    """Points and alpha."""
+@cache
+def patches(count: int) -> Array:
+    """Shuffled 8 x 8 colour patches of scikit-learn's two sample photographs, divided by 255.
+
+    The photographs are by danielbuechele and vultilion on Flickr, under CC BY 2.0.
+    """
+    from sklearn.datasets import load_sample_images
+    from sklearn.feature_extraction.image import extract_patches_2d
+
+    every = np.concatenate(
+        [extract_patches_2d(each, (8, 8)) for each in load_sample_images().images]
+    )
+    chosen = np.random.default_rng(0).permutation(len(every))[:count]
+    return every[chosen].reshape(count, -1) / 255
+
+
+def real_points(case: Case) -> Array:
+    """The patches, or their first principal components."""
+    points = patches(case.points)
+    if case.data == "components":
+        centred = points - points.mean(axis=0)
+        points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, : -case.dim - 1 : -1]
+    return points.astype(TYPES[case.precision])
+
+
+def points_and_alpha(case: Case) -> tuple[Array, Array]:
+    """The points are real or uniform."""
     random = np.random.default_rng(0)
-    points = random.random((case.points, case.dim))
+    points = real_points(case) if case.data in REAL_DATA else random.random((case.points, case.dim))
     alpha = random.random((case.points, case.columns))
     return points.astype(TYPES[case.precision]), alpha.astype(TYPES[case.precision])
 

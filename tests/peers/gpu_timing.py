@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 
 import torch
-from cases import Case
+from cases import REAL_DATA, Case
+from data import real_points
 from gpu_peers import PEERS, Variant, import_keops
 from results import Measurement
 from torch import Tensor
@@ -22,7 +23,9 @@ def _inputs(case: Case) -> tuple[Tensor, Tensor]:
     torch.manual_seed(0)
     real = torch.float32 if case.precision == "f32" else torch.float64
     return (
-        torch.rand(case.points, case.dim, dtype=real, device=DEVICE),
+        torch.from_numpy(real_points(case)).to(DEVICE)
+        if case.data in REAL_DATA
+        else torch.rand(case.points, case.dim, dtype=real, device=DEVICE),
         torch.rand(case.points, case.columns, dtype=real, device=DEVICE),
     )
 

@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from cases import headline
+from program import bench_words
 
 POINTS = 1_000_000
 
@@ -49,7 +51,26 @@ def slices(program):
         print(f"| {ranks} | {1e3 * slowest:.2f} ms | {slowest * ranks / whole:.3f} |")
 
 
+def balance(program, folder):
+    """The slowest of 8 slices over their mean, where the work is not even."""
+    for case in headline("cuda"):
+        if not case.bandwidth and not case.name.endswith("patches"):
+            continue
+        bench = ("bench", *bench_words(case, folder), "--runs", 5, "--rank-slice")
+        times = [run(program, *bench, f"{rank}/8")["seconds_per_run"] for rank in range(8)]
+        print(f"| {case.name} | {1e3 * max(times):.2f} ms | {max(times) / np.mean(times):.3f} |")
+
+
+def set_up(program):
+    for data in ("uniform", "curve"):
+        shape = ("--points", 4_000_000, "--precision", "f32", "--rank-slice", "0/1000")
+        seconds = run(program, "bench", *shape, "--data", data, "--runs", 1)["setup_seconds"]
+        print(f"| set-up, {data} | {seconds:.2f} s |")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         statistics(sys.argv[1], Path(name))
+        balance(sys.argv[1], Path(name))
+    set_up(sys.argv[1])
     slices(sys.argv[1])

@@ -57,6 +57,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def choose_cases(arguments: argparse.Namespace, results: Results, tool: str) -> list[Case]:
     cases = headline(arguments.backend) + by_dimension(arguments.backend)
+    # Other data are compared with uniform points of their shape, which need no peers.
+    cases += [case.plain for case in cases if tool == "pairsum"]
     cases = [replace(case, points=arguments.points or case.points) for case in cases]
     return [
         case

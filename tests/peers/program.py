@@ -8,11 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import Case
-from data import labelled_points
+from cases import REAL_DATA, Case
+from data import labelled_points, real_points
 from results import Measurement
 
 LONGEST_RUN_SECONDS = 120
+
+
+def bench_words(case: Case, folder: Path) -> list[object]:
+    """The case as arguments of `pairsum bench`. Real points are saved in the folder."""
+    words: list[object] = ["--precision", case.precision, "--metric", case.metric]
+    words += ["--columns", case.columns]
+    words += ["--bandwidth", case.bandwidth] if case.bandwidth else []
+    if case.data not in REAL_DATA:
+        return [*words, "--points", case.points, "--dim", case.dim, "--data", case.data]
+    np.save(folder / "points.npy", real_points(case))
+    return [*words, folder / "points.npy"]
 
 
 @dataclass
@@ -42,11 +53,11 @@ class Program:
             return self._silhouette(case)
         work = case.points**2 * (case.dim + 2 * case.columns)
         runs = 3 if work > 5e12 or self.backend == "cpu" else 7 if work > 1e10 else 100
-        report = self._run(
-            *("bench", "--verify", "--runs", runs, "--kernel", self.kernel),
-            *("--points", case.points, "--dim", case.dim, "--columns", case.columns),
-            *("--precision", case.precision, "--data", case.data, "--metric", case.metric),
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            report = self._run(
+                *("bench", "--verify", "--runs", runs, "--kernel", self.kernel),
+                *bench_words(case, Path(folder)),
+            )
         error = report["verify"]["worst_error"]
         return Measurement(report["gpairs_per_second"], error, report["kernel"])
 

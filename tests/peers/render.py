@@ -56,18 +56,17 @@ def title(case: Case) -> str:
     return ", ".join([case.precision, f"d = {case.dim:,}", *columns, *case.oddities])
 
 
-def table(results: Results, cases: list[Case]) -> str:
-    """Cases that have peers are compared with the best; the others with pairsum's plain case."""
-    tools = tools_of(results)
-    against = "the best peer" if cases[0].has_peers else "uniform, Euclidean"
-    tools = tools if cases[0].has_peers else ["pairsum"]
+def table(results: Results, cases: list[Case], with_peers: bool) -> str:
+    """Compares pairsum with the best peer, or else with itself on the plain case."""
+    against = "the best peer" if with_peers else "uniform, Euclidean"
+    tools = tools_of(results) if with_peers else ["pairsum"]
     rows = [["Case", "N", *(TITLES[tool] for tool in tools), f"Against {against}"]]
     rows.append(["---", *["--:"] * (len(tools) + 2)])
     for case in cases:
-        if case.has_peers:
+        if with_peers:
             base = max((results.rate(case, t) or 0 for t in tools if t != "pairsum"), default=0)
         else:
-            base = results.rate(replace(case, data="uniform", metric="euclidean"), "pairsum") or 0
+            base = results.rate(case.plain, "pairsum") or 0
         ours = results.rate(case, "pairsum")
         ratio = f"{ours / base:.2f}×" if ours and base else "–"
         cells = [cell(results.cases[case].get(tool)) for tool in tools]
@@ -85,12 +84,12 @@ def markdown(results: Results) -> str:
         rates = ", ".join(f"{number(rate)} in {name}" for name, rate in results.ceilings.items())
         parts.append(f"cuBLAS multiplies large matrices at these TFLOP/s: {rates}.")
     main = measured(results, headline(results.backend))
-    for cases in (
-        [case for case in main if case.has_peers],
-        [case for case in main if not case.has_peers],
-        measured(results, by_dimension(results.backend)),
+    for cases, with_peers in (
+        ([case for case in main if case.has_peers], True),
+        ([case for case in main if case != case.plain], False),
+        (measured(results, by_dimension(results.backend)), True),
     ):
-        parts += [table(results, cases)] if cases else []
+        parts += [table(results, cases, with_peers)] if cases else []
     return "\n\n".join(parts)
 
 

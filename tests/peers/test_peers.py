@@ -17,7 +17,7 @@ def script(name, *arguments):
 
 
 def measure(figures, *more):
-    chosen = ("--match", "f32 d=(3|50) ", "--points", "400")
+    chosen = ("--match", "f32 d=(3|50) .*(0|silhouette)$", "--points", "400")
     return script("measure.py", figures, "--backend", "cpu", *chosen, *more)
 
 

@@ -49,6 +49,23 @@ double coordinate(Data kind, const Table& uniform, const Table& done, Index i, I
       return u < 0.3 ? 1 : 0;
     case Data::identical:
       return uniform(0, k);
+    case Data::curve:
+      return std::cos(0.1 * static_cast<double>((k + 1) * i) / static_cast<double>(uniform.rows)) +
+             u / 1e4;
+    case Data::surface: {
+      const Index line = i / 40;
+      const double a = (static_cast<double>(line) + of_point) / 40;
+      const double b = (static_cast<double>(i % 40) + uniform(uniform.rows - 1 - i, 0)) / 40;
+      return std::sin(a * static_cast<double>(1 + k % 3) + b * static_cast<double>(k % 5) +
+                      uniform(0, k));
+    }
+    case Data::nested:
+      return uniform(i / 400, k) + uniform(i / 90, k) / 1e2 + uniform(i / 11, k) / 1e4 + u / 1e6;
+    case Data::heavy_tailed:
+      return (u - 0.5) / (uniform(uniform.rows - 1 - i, 0) + 1e-9);
+    case Data::far_outliers:
+      if (i == uniform.rows / 4) return 1e12 * u;
+      return i == uniform.rows / 2 + 1 ? -1e17 : u;
     default:
       return u;
   }
@@ -58,8 +75,9 @@ double coordinate(Data kind, const Table& uniform, const Table& done, Index i, I
 
 std::string_view data_name(Data kind) {
   constexpr std::array<std::string_view, kAllData.size()> kNames{
-      "uniform", "offset",     "clustered", "grouped",  "duplicated", "outlier", "tiny",     "huge",
-      "uneven",  "correlated", "constant",  "drifting", "sparse",     "binary",  "identical"};
+      "uniform",   "offset", "clustered",  "grouped",  "duplicated",   "outlier",     "tiny",
+      "huge",      "uneven", "correlated", "constant", "drifting",     "sparse",      "binary",
+      "identical", "curve",  "surface",    "nested",   "heavy_tailed", "far_outliers"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -37,13 +37,19 @@ enum class Data : std::uint8_t {
   drifting,    ///< The same, with five values whose long sums drift the furthest.
   sparse,      ///< Mostly zeros, and some zero vectors.
   binary,
-  identical
+  identical,
+  curve,         ///< Along a noisy curve, in its order.
+  surface,       ///< On a curved sheet, row by row of a jittered grid.
+  nested,        ///< Clusters within clusters, at four scales from 1 to 1e-6.
+  heavy_tailed,  ///< Radii whose density falls as 1/r².
+  far_outliers   ///< Uniform, with two points at 1e12 and -1e17.
 };
 
 inline constexpr std::array kAllData{
-    Data::uniform,  Data::offset,   Data::clustered, Data::grouped, Data::duplicated,
-    Data::outlier,  Data::tiny,     Data::huge,      Data::uneven,  Data::correlated,
-    Data::constant, Data::drifting, Data::sparse,    Data::binary,  Data::identical};
+    Data::uniform,  Data::offset,   Data::clustered, Data::grouped,      Data::duplicated,
+    Data::outlier,  Data::tiny,     Data::huge,      Data::uneven,       Data::correlated,
+    Data::constant, Data::drifting, Data::sparse,    Data::binary,       Data::identical,
+    Data::curve,    Data::surface,  Data::nested,    Data::heavy_tailed, Data::far_outliers};
 
 std::string_view data_name(Data kind);
 

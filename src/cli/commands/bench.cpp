@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "analysis/rows.hpp"
+#include "cli/files.hpp"
 #include "cli/outcome.hpp"
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
@@ -16,8 +17,8 @@
 namespace pairsum::cli {
 namespace {
 
-enum class Data : std::uint8_t { uniform, clusters, outlier };
-constexpr std::array<std::string_view, 3> kDataNames{"uniform", "clusters", "outlier"};
+enum class Data : std::uint8_t { uniform, clusters, outlier, curve };
+constexpr std::array<std::string_view, 4> kDataNames{"uniform", "clusters", "outlier", "curve"};
 
 constexpr double kOutlier = 1e6;
 constexpr Index kDefaultRuns = 100;
@@ -33,6 +34,7 @@ struct Plan {
   Data data;
   std::uint64_t seed;
   std::optional<std::pair<int, int>> slice;
+  bool from_file;  // The points, and so their numbers, come from a file.
 };
 
 std::optional<std::pair<int, int>> slice_of(const Arguments& arguments) {
@@ -59,7 +61,14 @@ Plan plan_of(const Arguments& arguments, Precision precision) {
                   .runs = arguments.integer("runs", 1),
                   .data = static_cast<Data>(arguments.choice("data", kDataNames)),
                   .seed = arguments.seed(),
-                  .slice = slice_of(arguments)};
+                  .slice = slice_of(arguments),
+                  .from_file = !arguments.files().empty()};
+  for (const char* flag : {"points", "dim", "targets", "data"}) {
+    if (plan.from_file && arguments.has(flag)) {
+      throw InputError(
+          fmt::format("--{} is for generated points; leave out either it or the file", flag));
+    }
+  }
   const double rows =
       static_cast<double>(plan.points) + static_cast<double>(plan.targets.value_or(0));
   const double bytes = rows * (static_cast<double>(plan.dim) + static_cast<double>(plan.columns)) *
@@ -83,12 +92,14 @@ struct Generated {
 
 template <class T>
 Generated generate_as(const Plan& plan, int threads) {
-  const Index coordinates = (plan.points + plan.targets.value_or(0)) * plan.dim;
+  const Index coordinates =
+      plan.from_file ? 0 : (plan.points + plan.targets.value_or(0)) * plan.dim;
   const auto values = std::make_shared<std::vector<T>>(coordinates + plan.points * plan.columns);
   const std::span<T> points = std::span(*values).first(coordinates);
   const std::span<T> alpha = std::span(*values).subspan(coordinates);
-  generate(plan.data == Data::clusters ? Synthetic::clusters : Synthetic::uniform, plan.seed,
-           plan.dim, points, threads);
+  constexpr std::array kKinds{Synthetic::uniform, Synthetic::clusters, Synthetic::uniform,
+                              Synthetic::curve};
+  generate(kKinds.at(static_cast<std::size_t>(plan.data)), plan.seed, plan.dim, points, threads);
   generate(Synthetic::uniform, ~plan.seed, plan.columns, alpha, threads);
   if (plan.data == Data::outlier) {
     std::fill_n(&points[plan.points / 2 * plan.dim], plan.dim, static_cast<T>(kOutlier));
@@ -190,6 +201,7 @@ Measurement measure(const Session& session, const Plan& plan, const Generated& d
   for (Index run = 0; run < runs; ++run) result.runs.push_back(timed_run(job));
   std::sort(result.runs.begin(), result.runs.end());
   result.report = job.finish();
+  result.report.pairs_computed /= runs;
   result.report.timings.reading += before.reading;
   result.report.timings.preparing += before.preparing;
   result.report.timings.broadcast += before.broadcast;
@@ -200,7 +212,8 @@ void describe(const Plan& plan, const Measurement& result, Outcome& outcome) {
   const Index targets = plan.targets.value_or(plan.points);
   const double rate =
       static_cast<double>(plan.points) * static_cast<double>(targets) / result.median() / 1e9;
-  const std::string_view data = kDataNames.at(static_cast<std::size_t>(plan.data));
+  const std::string_view data =
+      plan.from_file ? "file" : kDataNames.at(static_cast<std::size_t>(plan.data));
   outcome.set("total", result.total);
   outcome.set("seconds_per_run", result.median());
   outcome.set("gpairs_per_second", rate);
@@ -232,7 +245,12 @@ void describe(const Plan& plan, const Measurement& result, Outcome& outcome) {
 }
 
 ExitStatus run_bench(Session& session) {
-  const Plan plan = plan_of(session.arguments(), session.options().precision);
+  Plan plan = plan_of(session.arguments(), session.options().precision);
+  std::optional<Files> files;
+  if (plan.from_file) {
+    plan.points = files.emplace(session).points().rows;
+    plan.dim = files->points().columns;
+  }
   Device& device = *session.runtime().device;
   Generated data;
   Resident resident;
@@ -240,6 +258,7 @@ ExitStatus run_bench(Session& session) {
     const int threads = analysis::host_threads(device);
     data = session.options().precision == Precision::f32 ? generate_as<float>(plan, threads)
                                                          : generate_as<double>(plan, threads);
+    if (files) data.points = data.targets = files->points();
     resident = Resident(device, data);
   });
   Measurement result;
@@ -258,10 +277,10 @@ ExitStatus run_bench(Session& session) {
 
 Command bench_command() {
   return {.name = "bench",
-          .summary = "Time the product on generated points",
-          .usage = "pairsum bench [--points N] [--dim D] [--columns K] [--runs R]",
+          .summary = "Time the product on generated points, or on those of a file",
+          .usage = "pairsum bench [POINTS] [--points N] [--dim D] [--columns K] [--runs R]",
           .fewest_files = 0,
-          .most_files = 0,
+          .most_files = 1,
           .flags = with_common_flags(
               {{"points", "N", "Points (default: 5000)"},
                {"dim", "D", "Features of each point (default: 100)"},
@@ -269,15 +288,16 @@ Command bench_command() {
                {"targets", "M", "Separate targets (default: the points themselves)"},
                {"runs", "R", "Timed runs (default: 100, or as many as fit in 20 s)"},
                {"data", "KIND",
-                "uniform (default), clusters (20 tight ones, with duplicates) or outlier (uniform, "
-                "with one point at 1e6)"},
+                "uniform (default), clusters (20 tight ones, with duplicates), outlier (uniform, "
+                "with one point at 1e6) or curve (a noisy curve)"},
                {"seed", "S", "For the points and alpha (default: 0)"},
                {"rank-slice", "R/P", "Time only the share of rank R of P"},
                kVerifyFlag}),
           .examples =
               "  pairsum bench\n"
               "  mpirun -np 8 pairsum bench --points 1000000 --precision f32 --runs 5\n"
-              "  pairsum bench --points 1000000 --rank-slice 3/64 --json\n",
+              "  pairsum bench --points 1000000 --rank-slice 3/64 --json\n"
+              "  pairsum bench X.npy --metric gaussian\n",
           .run = run_bench};
 }
 

@@ -1,12 +1,45 @@
 // One block of a product, from the points to the exact accumulator.
 
+/// One side of a block.
 template <class T>
-Panel<T> panel_at(const Method<T>& method, const Points& points, Index position, Index end) {
-  const Index panel = (position - points.positions.begin) / kPanel;
-  return {static_cast<const T*>(points.exact) + panel * method.dim * kPanel,
-          static_cast<const T*>(points.packed) + panel * method.packed_size(),
-          std::min(kPanel, end - position)};
-}
+class BlockSide {
+ public:
+  /// The block's other side starts at `other_position` of `other`.
+  BlockSide(const Method<T>& method, const Points& points, Range positions, const Points& other,
+            Index other_position)
+      : method_(method), points_(points), positions_(positions) {
+    for (Index first = positions.begin; method.local && first < positions.end; first += kPanel) {
+      find_local_norms(method, panel_at(first).packed, method.centre_at(points, first),
+                       method.centre_at(other, other_position),
+                       &local_norms_[first - positions.begin]);
+    }
+  }
+
+  [[nodiscard]] Panel<T> panel_at(Index position) const {
+    const Index panel = (position - points_.positions.begin) / kPanel;
+    const T* packed = static_cast<const T*>(points_.packed) + panel * method_.packed_size();
+    const T* norms = method_.gram ? packed + method_.dim * kPanel : nullptr;
+    return {static_cast<const T*>(points_.exact) + panel * method_.dim * kPanel, packed,
+            method_.local ? &local_norms_[position - positions_.begin] : norms,
+            std::min(kPanel, positions_.end - position)};
+  }
+
+ private:
+  const Method<T>& method_;
+  const Points& points_;
+  Range positions_;
+  std::array<T, kBlock> local_norms_;
+};
+
+template <class T>
+struct BlockSides {
+  BlockSides(const Method<T>& method, const Product& product, const Task& block)
+      : targets(method, product.targets, block.targets, product.sources, block.sources.begin),
+        sources(method, product.sources, block.sources, product.targets, block.targets.begin) {}
+
+  BlockSide<T> targets;
+  BlockSide<T> sources;
+};
 
 template <class T>
 Weights<T> weights_at(const WeightedSum& batch, Index position) {
@@ -35,16 +68,17 @@ template <class T>
 void reduce_block(const Method<T>& method, const Product& product, const WeightedSum& batch,
                   const Task& block, const Scratch<T>& scratch, SumLocks& locks) {
   const auto& [targets, sources, mirror] = block;
+  const BlockSides<T> sides(method, product, block);
   // On the diagonal, targets and sources are the same points and share their sums.
   T* source_sums = mirror == Mirror::all ? scratch.source_sums : scratch.target_sums;
   clear(scratch.target_sums, batch.count, targets);
   if (mirror == Mirror::all) clear(source_sums, batch.count, sources);
 
   for (Index target = targets.begin; target < targets.end; target += kPanel) {
-    const Panel<T> own = panel_at(method, product.targets, target, targets.end);
+    const Panel<T> own = sides.targets.panel_at(target);
     const Index first = mirror == Mirror::diagonal ? target : sources.begin;
     for (Index source = first; source < sources.end; source += kPanel) {
-      const Panel<T> other = panel_at(method, product.sources, source, sources.end);
+      const Panel<T> other = sides.sources.panel_at(source);
       fill_tile(method, own, other, scratch);
       add_to_lanes(scratch.tile, other.size, own.size, weights_at<T>(batch, source),
                    scratch.target_sums + (target - targets.begin));
@@ -81,11 +115,14 @@ void add_by_label(const SumByLabel& batch, Range targets, Range sources, const S
 template <class T>
 void reduce_block(const Method<T>& method, const Product& product, const SumByLabel& batch,
                   const Task& block, const Scratch<T>& scratch, SumLocks& locks) {
+  if (block.sources.begin >= batch.labelled.end || block.sources.end <= batch.labelled.begin)
+    return;
+  const BlockSides<T> sides(method, product, block);
   for (Index source = block.sources.begin; source < block.sources.end; source += kPanel) {
     if (source >= batch.labelled.end || source + kPanel <= batch.labelled.begin) continue;
-    const Panel<T> other = panel_at(method, product.sources, source, block.sources.end);
+    const Panel<T> other = sides.sources.panel_at(source);
     for (Index target = block.targets.begin; target < block.targets.end; target += kPanel) {
-      const Panel<T> own = panel_at(method, product.targets, target, block.targets.end);
+      const Panel<T> own = sides.targets.panel_at(target);
       fill_tile(method, own, other, scratch);
       add_by_label(batch, {target, target + own.size}, {source, source + other.size}, scratch,
                    locks);

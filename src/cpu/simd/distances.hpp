@@ -7,7 +7,8 @@ template <class T>
 struct Panel {
   const T* exact;
   const T* packed;
-  Index size;  ///< Without the padding.
+  const T* norms;  ///< For the Gram form, in this cell.
+  Index size;      ///< Without the padding.
 };
 
 /// Packed coordinates lie as [chunk][group of points][feature][point], so that a patch reads each
@@ -22,25 +23,63 @@ constexpr Index packed_offset(std::size_t point, Index depth) {
 }
 
 template <class T>
-void pack_panel(const Method<T>& method, const T* HWY_RESTRICT exact, T* HWY_RESTRICT packed) {
+void pack_panel(const Method<T>& method, const double* centre, const T* HWY_RESTRICT exact,
+                T* HWY_RESTRICT packed) {
   std::array<double, kPanel> norms{};
   for (Index first = 0; first < method.dim; first += kChunk) {
     const Index depth = std::min(kChunk, method.dim - first);
     std::array<double, kPanel> squares{};
     for (Index k = 0; k < depth; ++k) {
-      const T centre = method.centre[first + k];
+      const auto middle = static_cast<T>(centre[first + k]);
       for (Index group = 0; group < kPanel; group += kGroup<T>) {
         const T* from = exact + (first + k) * kPanel + group;
         T* to = packed + first * kPanel + packed_offset<T>(group, depth) + k * kGroup<T>;
         for (Index i = 0; i < kGroup<T>; ++i) {
-          to[i] = from[i] - centre;
+          to[i] = from[i] - middle;
           squares[group + i] += double{to[i]} * to[i];
         }
       }
     }
     for (Index i = 0; i < kPanel; ++i) norms[i] += squares[i];
   }
-  std::ranges::copy(norms, packed + method.dim * kPanel);
+  T* margins = packed + method.dim * kPanel;
+  for (Index i = 0; i < kPanel; ++i) {
+    margins[i] = static_cast<T>(norms[i]);
+    margins[kPanel + i] = static_cast<T>(method.budget.limit(method.rounding * norms[i], norms[i]));
+  }
+}
+
+/// The local norms (core/gram.hpp) of a packed panel with the centre `own`, against the centre
+/// `other`.
+template <class T>
+HWY_NOINLINE void find_local_norms(const Method<T>& method, const T* HWY_RESTRICT packed,
+                                   const double* own, const double* other, T* HWY_RESTRICT norms) {
+  std::array<CarefulSum, kPanel> dots{};
+  CarefulSum square;
+  for (Index first = 0; first < method.dim; first += kLocalChunk) {
+    const Index count = std::min<Index>(kLocalChunk, method.dim - first);
+    std::array<double, kLocalChunk> shifts{};
+    for (Index k = 0; k < count; ++k) {
+      shifts[k] = own[first + k] - other[first + k];
+      square.add(shifts[k] * shifts[k]);
+    }
+    const Index chunk = first / kChunk * kChunk;
+    const Index depth = std::min(kChunk, method.dim - chunk);
+    for (Index group = 0; group < kPanel; group += kGroup<T>) {
+      const T* from =
+          packed + chunk * kPanel + packed_offset<T>(group, depth) + (first - chunk) * kGroup<T>;
+      std::array<double, kGroup<T>> sums{};
+      for (Index k = 0; k < count; ++k) {
+#pragma omp simd
+        for (Index i = 0; i < kGroup<T>; ++i) sums[i] += shifts[k] * from[k * kGroup<T> + i];
+      }
+      for (Index i = 0; i < kGroup<T>; ++i) dots[group + i].add(sums[i]);
+    }
+  }
+  for (Index i = 0; i < kPanel; ++i) {
+    norms[i] =
+        static_cast<T>(packed[method.dim * kPanel + i] + 2 * dots[i].value() + square.value() / 2);
+  }
 }
 
 /// Patches of one tile, each by its first source and target.
@@ -97,16 +136,23 @@ HWY_INLINE void add_earlier_chunks(Patch<T>& patch, const T* earlier, T* errors,
 /// Turns dot products into squared distances, and tells whether all can be trusted.
 template <class T>
 HWY_INLINE bool expand_squares(Patch<T>& patch, const T* target_norms, const T* source_norms,
-                               T suspect_share) {
+                               const T* target_limits, const T* source_limits) {
   const Tag<T> tag;
   auto least_margin = hn::Zero(tag);
   PAIRSUM_UNROLL
-  for (int i = 0; i < patch.kCount; ++i) {
-    const auto norms = hn::Add(hn::LoadU(tag, target_norms + patch.offset(i, 0)),
-                               hn::Set(tag, source_norms[i / kPatchVectors]));
-    patch.sums[i] = hn::MulAdd(patch.sums[i], hn::Set(tag, T{-2}), norms);
+  for (int vector = 0; vector < kPatchVectors; ++vector) {
+    const auto own_norms = hn::LoadU(tag, target_norms + vector * kLanes<T>);
+    auto least = hn::Set(tag, std::numeric_limits<T>::infinity());
+    PAIRSUM_UNROLL
+    for (int row = 0; row < kPatchRows; ++row) {
+      auto& sum = patch.sums[row * kPatchVectors + vector];
+      sum =
+          hn::MulAdd(sum, hn::Set(tag, T{-2}), hn::Add(own_norms, hn::Set(tag, source_norms[row])));
+      const auto margin = hn::Sub(sum, hn::Set(tag, source_limits[row]));
+      least = row == 0 ? margin : hn::Min(least, margin);
+    }
     least_margin =
-        hn::Min(least_margin, hn::NegMulAdd(norms, hn::Set(tag, suspect_share), patch.sums[i]));
+        hn::Min(least_margin, hn::Sub(least, hn::LoadU(tag, target_limits + vector * kLanes<T>)));
   }
   return hn::AllFalse(tag, hn::Lt(least_margin, hn::Zero(tag)));
 }
@@ -139,8 +185,10 @@ HWY_NOINLINE HWY_FLATTEN PatchList<T> sweep(const Method<T>& method, const Panel
         add_earlier_chunks(patch, scratch.tile + at, scratch.spare + at, first > kChunk);
       }
       if (first + depth == dim) {
-        if (kGram && !expand_squares(patch, x + depth * kPanel + place.target,
-                                     y + depth * kPanel + place.source, method.suspect_share)) {
+        if (kGram &&
+            !expand_squares(patch, targets.norms + place.target, sources.norms + place.source,
+                            x + (depth + 1) * kPanel + place.target,
+                            y + (depth + 1) * kPanel + place.source)) {
           suspects.push(place);
           continue;
         }

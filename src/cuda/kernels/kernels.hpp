@@ -24,6 +24,9 @@ inline constexpr int kCublasDepth = sizeof(T) == 4 ? 256 : 1024;
 template <class T>
 Tiles<T> cublas_tiles(const Geometry& geometry);
 
+template <class T>
+Entry<NormLaunch<T>> local_norms_entry();
+
 // These need Hopper.
 Tiles<double> gram_f64_tiles(const Geometry& geometry);
 /// Up to this many features a point's parts are one chunk, which the first two kernels need.

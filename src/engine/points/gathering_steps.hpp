@@ -26,25 +26,67 @@ struct GatherPoints {
 };
 PAIRSUM_STEP(GatherPoints);
 
-/// to[p] = from[source[p]], and copies of the last of those fill the last panel. Without `source`
-/// the arrays may be the same. An index is an element.
-struct ArrangePoints {
-  Reals from{};
-  Reals to{};
-  Index count = 0;
+/// Some features of the held points, and a *line* for each with that feature of all points.
+struct FeatureLines {
+  Reals exact{};
+  Range held{};
   Index dim = 0;
-  const Row* source = nullptr;
+  Range features{};
+  Reals lines{};
+  Index length = 0;  ///< Of a line: a multiple of `kPanel`.
 
-  [[nodiscard]] Index indices() const { return round_up(count, kPanel) * dim; }
-
-  PAIRSUM_HD void operator()(Index i) const {
-    const Index line = i / kPanel;
-    const Index point = line / dim * kPanel + i % kPanel;
-    if (source == nullptr && point < count) return;
-    const Index kept = lesser(point, count - 1);
-    to.set(i, from[exact_offset(source != nullptr ? source[kept] : kept, line % dim, dim)]);
+  [[nodiscard]] PAIRSUM_HD Index offset(Index position, Index line) const {
+    return exact_offset(position - held.begin, features.begin + line, dim);
   }
 };
-PAIRSUM_STEP(ArrangePoints);
+
+/// line[p] = the point at `source[p]`, or zero bits if it is held elsewhere. An index is a
+/// position.
+struct GatherLines {
+  FeatureLines part{};
+  const Row* source = nullptr;
+  Index count = 0;
+
+  [[nodiscard]] Index indices() const { return part.length; }
+
+  PAIRSUM_HD void operator()(Index position) const {
+    const Index from = position < count ? source[position] : -1;
+    const bool here = from >= part.held.begin && from < part.held.end;
+    for (Index line = 0; line < part.features.size(); ++line) {
+      part.lines.set(line * part.length + position, here ? part.exact[part.offset(from, line)] : 0);
+    }
+  }
+};
+PAIRSUM_STEP(GatherLines);
+
+/// An index is a held point.
+struct StoreLines {
+  FeatureLines part{};
+
+  [[nodiscard]] Index indices() const { return part.held.size(); }
+
+  PAIRSUM_HD void operator()(Index point) const {
+    const Index position = part.held.begin + point;
+    for (Index line = 0; line < part.features.size(); ++line) {
+      part.exact.set(part.offset(position, line), part.lines[line * part.length + position]);
+    }
+  }
+};
+PAIRSUM_STEP(StoreLines);
+
+/// An index is a feature.
+struct PadLastPanel {
+  Reals exact{};
+  Index count = 0;
+  Index dim = 0;
+
+  [[nodiscard]] Index indices() const { return count % kPanel == 0 ? 0 : dim; }
+
+  PAIRSUM_HD void operator()(Index feature) const {
+    const double last = exact[exact_offset(count - 1, feature, dim)];
+    for (Index p = count; p % kPanel != 0; ++p) exact.set(exact_offset(p, feature, dim), last);
+  }
+};
+PAIRSUM_STEP(PadLastPanel);
 
 }  // namespace pairsum

@@ -1,127 +1,139 @@
 #include "engine/points/ordering.hpp"
 
-#include <array>
-#include <limits>
 #include <numeric>
 
 #include "core/trace.hpp"
-#include "engine/schedule/grid.hpp"
-
 #include "engine/points/ordering_steps.hpp"
+#include "engine/schedule/grid.hpp"
 
 namespace pairsum::engine {
 namespace {
 
-constexpr Index kMostPivots = 256;
+constexpr std::string_view kOrdering = "ordering the points";
 
-/// Finding a point's pivot must cost a small part of its row of D. Small problems spend more on
-/// it, to tell a few dozen clusters apart.
-Index pivots_for(Index thinner_side) {
-  return std::clamp(thinner_side / 512, std::min<Index>(thinner_side / 128, 32), kMostPivots);
+/// Up to this many features, cuts along the axes make the tightest boxes.
+constexpr Index kMostAxisDim = 4;
+constexpr int kPowerSteps = 4;
+
+/// Where a node is cut: near its middle, at the boundary of the largest unit that it spans. A node
+/// within one panel has no cut.
+std::optional<Index> cut_of(Range node, Index strip) {
+  for (const Index unit : {strip, std::min(strip, kStripUnit), kPanel}) {
+    const Index first = node.begin / unit + 1;
+    const Index last = (node.end - 1) / unit;
+    if (first <= last)
+      return std::clamp((node.begin + node.end + unit) / (2 * unit), first, last) * unit;
+  }
+  return std::nullopt;
 }
 
-/// The sample less its centre. Floats hold any square of the scaling, and suffice for an order.
-class Cloud {
+/// Each node of a level has a panel's boundary of its own.
+Index most_nodes(const PointSet& set) { return ceil_div(set.count, kPanel); }
+
+Index sample_bytes(const PointSet& set) {
+  return (set.dim * (NodeSamples::kSize + 1) + NodeSamples::kSize) * 8;
+}
+
+/// The nodes that are sampled at once. It changes no result.
+Index nodes_at_once(const PointSet& set) {
+  return std::max<Index>(1, std::min(set.count / 1024, (Index{32} << 20) / sample_bytes(set)));
+}
+
+class Tree {
  public:
-  Cloud(const Sample& sample, const std::vector<double>& centre)
-      : dim_(sample.dim), count_(sample.count), values_(sample.values.size() + sample.dim) {
-    for (Index i = 0; i < count_; ++i) {
-      for (Index f = 0; f < dim_; ++f) {
-        values_[i * dim_ + f] = static_cast<float>(sample.row(i)[f] - centre[f]);
-      }
-    }
+  Tree(const Runtime& runtime, const PointSet& set)
+      : runtime_(runtime), device_(*runtime.device), set_(set) {
+    const auto take = [&](Index bytes) { return allocate_together(runtime, bytes, "the order"); };
+    keys_ = take(set.count * 8);
+    source_ = take(set.count * Index{sizeof(Row)});
+    sort_scratch_ = take(sort_scratch_bytes(set.count));
+    nodes_ = take(most_nodes(set) * Index{sizeof(Range)});
+    origins_ = take(most_nodes(set) * 8);
+    directions_ = take(most_nodes(set) * set.dim * 4);
+    samples_ = take(nodes_at_once(set) * sample_bytes(set));
   }
 
-  [[nodiscard]] Index dim() const { return dim_; }
-  [[nodiscard]] Index count() const { return count_; }
-  [[nodiscard]] const float* row(Index i) const { return values_.data() + i * dim_; }
-  [[nodiscard]] float square(Index i, Index j) const {
-    return square_between(row(i), row(j), dim_);
+  /// Collective. Sorts each node's points along its direction.
+  void sort_level(const std::vector<Range>& nodes) {
+    upload(device_, nodes_.get(), nodes);
+    const Index count = std::ssize(nodes);
+    for (Index first = 0; first < count; first += nodes_at_once(set_)) {
+      find_directions(samples_of({first, std::min(first + nodes_at_once(set_), count)}));
+    }
+    auto* keys = data_of<std::uint64_t>(keys_);
+    run(device_, NameNodes{data_of<Range>(nodes_), count, source(), set_.count, keys});
+    // Each key comes from one rank, so even unlike devices agree on the order.
+    const comm::Ranks& ranks = *runtime_.ranks;
+    run(device_, ProjectPoints{samples_of({0, 0}), set_.reals(), set_.held,
+                               block_share(set_.count, set_.block, ranks.rank(), ranks.size()),
+                               set_.count, keys, data_of<Row>(source_)});
+    runtime_.collectives->allreduce(data_of<std::int64_t>(keys_), set_.count, kOrdering);
+    device_.sort(keys, data_of<Row>(source_), set_.count, sort_scratch_.get());
+    sorted_ = true;
+    runtime_.ranks->pulse(kOrdering);
   }
-  [[nodiscard]] float norm(Index i) const { return square(i, count_); }
+
+  [[nodiscard]] const Row* source() const { return sorted_ ? data_of<Row>(source_) : nullptr; }
 
  private:
-  Index dim_;
-  Index count_;
-  std::vector<float> values_;  ///< With the origin as a last row.
+  [[nodiscard]] NodeSamples samples_of(Range nodes) const {
+    auto* values = data_of<double>(samples_);
+    double* means = values + nodes.size() * set_.dim * NodeSamples::kSize;
+    return {.nodes = data_of<Range>(nodes_) + nodes.begin,
+            .count = nodes.size(),
+            .dim = set_.dim,
+            .values = values,
+            .means = means,
+            .sides = reinterpret_cast<float*>(means + nodes.size() * set_.dim),
+            .directions = data_of<float>(directions_) + nodes.begin * set_.dim,
+            .origins = data_of<double>(origins_) + nodes.begin};
+  }
+
+  void find_directions(const NodeSamples& samples) {
+    const SampleNodes draw{samples, set_.reals(), set_.held, source()};
+    run(device_, draw);
+    if (set_.sharded) {
+      runtime_.collectives->allreduce(data_of<std::int64_t>(samples_), draw.indices(), kOrdering);
+    }
+    const bool by_axis = set_.dim <= kMostAxisDim;
+    run(device_, CentreSamples{samples, by_axis});
+    for (int step = 0; step < kPowerSteps && !by_axis; ++step) {
+      run(device_, FindSides{samples});
+      run(device_, TurnDirections{samples});
+    }
+    run(device_, FinishDirections{samples, by_axis});
+    runtime_.ranks->pulse(kOrdering);
+  }
+
+  const Runtime& runtime_;
+  Device& device_;
+  const PointSet& set_;
+  bool sorted_ = false;
+  Buffer keys_{};
+  Buffer source_{};
+  Buffer sort_scratch_{};
+  Buffer nodes_{};
+  Buffer origins_{};
+  Buffer directions_{};
+  Buffer samples_{};
 };
 
-/// Whether at least one pair in a thousand cancels, which is 16 in a tile.
-bool often_cancels(const Cloud& cloud) {
-  constexpr Index kPairs = 4096;
-  std::vector<float> norms(cloud.count());
-  for (Index i = 0; i < cloud.count(); ++i) norms[i] = cloud.norm(i);
-  Index cancelled = 0;
-  for (Index pair = 0; pair < kPairs; ++pair) {
-    const Index i = pair % cloud.count();
-    const Index j = static_cast<Index>(scramble(pair + 1) >> 1) % cloud.count();
-    if (i != j && cloud.square(i, j) < (norms[i] + norms[j]) / 4) ++cancelled;
-  }
-  return cancelled >= kPairs / 1000;
-}
-
-/// Each is the furthest from those before it, so every cluster gets one before any gets two.
-std::vector<Index> spread_pivots(const Cloud& cloud, Index most) {
-  std::vector<float> gaps(cloud.count(), std::numeric_limits<float>::infinity());
-  std::vector<Index> pivots;
-  for (Index next = 0; std::ssize(pivots) < most && gaps[next] > 0;) {
-    pivots.push_back(next);
-    for (Index i = 0; i < cloud.count(); ++i) gaps[i] = std::min(gaps[i], cloud.square(i, next));
-    next = std::max_element(gaps.begin(), gaps.end()) - gaps.begin();
-  }
-  return pivots;
-}
-
-/// Each is followed by the nearest of the rest, so that a cluster's pivots are adjacent.
-void chain(const Cloud& cloud, std::vector<Index>& pivots) {
-  std::vector<float> squares(pivots.size());
-  for (Index i = 1; i < std::ssize(pivots); ++i) {
-    for (Index j = i; j < std::ssize(pivots); ++j) {
-      squares[j] = cloud.square(pivots[i - 1], pivots[j]);
+/// The argument of `rearrange`.
+std::vector<Row> sort_levels(const Runtime& runtime, const PointSet& set,
+                             std::vector<Range> nodes) {
+  Tree tree(runtime, set);
+  while (!nodes.empty()) {
+    tree.sort_level(nodes);
+    std::vector<Range> children;
+    for (const Range node : nodes) {
+      const Index cut = cut_of(node, set.strip).value_or(node.end);
+      for (const Range child : {Range{node.begin, cut}, Range{cut, node.end}}) {
+        if (cut_of(child, set.strip)) children.push_back(child);
+      }
     }
-    std::swap(pivots[i],
-              pivots[std::min_element(squares.begin() + i, squares.end()) - squares.begin()]);
+    nodes = std::move(children);
   }
-}
-
-/// As `FindNearestPivot::pivots`.
-std::vector<float> interleaved(const Cloud& cloud, const std::vector<Index>& pivots) {
-  constexpr Index kAtOnce = FindNearestPivot::kAtOnce;
-  std::vector<float> values(round_up(std::ssize(pivots), kAtOnce) * cloud.dim());
-  for (Index p = 0; p < std::ssize(pivots); ++p) {
-    for (Index f = 0; f < cloud.dim(); ++f) {
-      values[(p / kAtOnce * cloud.dim() + f) * kAtOnce + p % kAtOnce] = cloud.row(pivots[p])[f];
-    }
-  }
-  return values;
-}
-
-/// Each rank finds those of its share of the blocks, so unlike devices still agree on the order.
-std::vector<std::uint8_t> nearest_pivots(const Runtime& runtime, const PointSet& set,
-                                         FindNearestPivot step) {
-  Device& device = *runtime.device;
-  const Index words = ceil_div(set.count, 8);
-  const Buffer nearest = zeroed<std::int64_t>(device, words);
-  const Range share =
-      block_share(set.count, set.block, runtime.ranks->rank(), runtime.ranks->size());
-  const Index at_once = device.is_host() ? set.block : share.size();
-  for (Index first = share.begin; first < share.end; first += at_once) {
-    step.exact = set.reals_from(first);
-    step.count = std::min(at_once, share.end - first);
-    step.nearest = data_of<std::uint8_t>(nearest) + first;
-    run(device, step);
-    runtime.ranks->pulse("ordering the points");
-  }
-  runtime.collectives->allreduce(data_of<std::int64_t>(nearest), words, "ordering the points");
-  return download<std::uint8_t>(device, nearest.get(), set.count);
-}
-
-/// A stable counting sort of one range of positions by key.
-void sort_range(Range range, const std::vector<std::uint8_t>& keys, std::vector<Row>& source) {
-  std::array<Index, kMostPivots + 1> next{range.begin};
-  for (Index p = range.begin; p < range.end; ++p) ++next.at(keys[p] + 1);
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  for (Index p = range.begin; p < range.end; ++p) source[next.at(keys[p])++] = static_cast<Row>(p);
+  return download<Row>(*runtime.device, tree.source(), set.count);
 }
 
 }  // namespace
@@ -137,35 +149,21 @@ std::vector<Index> order_by_label(std::span<const std::int32_t> labels, std::vec
   return starts;
 }
 
-void order_by_pivots(const Runtime& runtime, std::span<PointSet> sets, const Sample& sample,
-                     const std::vector<double>& centre, const std::vector<Index>& label_starts) {
-  const Index most = pivots_for(std::min(sets.front().count, sets.back().count));
-  if (most < 2 || sets[0].block == kPanel) return;
-  const TraceRange trace("pairsum: order points");
-  const Cloud cloud(sample, centre);
-  if (!often_cancels(cloud)) return;
-  std::vector<Index> pivots = spread_pivots(cloud, most);
-  chain(cloud, pivots);
+Index ordering_bytes(const PointSet& set) {
+  return set.count * 12 + sort_scratch_bytes(set.count) + most_nodes(set) * (24 + set.dim * 4) +
+         nodes_at_once(set) * sample_bytes(set);
+}
 
-  const Buffer centre_on_device = upload(*runtime.device, centre);
-  const Buffer pivots_on_device = upload(*runtime.device, interleaved(cloud, pivots));
-  for (PointSet& set : sets) {
-    const std::vector<std::uint8_t> keys =
-        nearest_pivots(runtime, set,
-                       {.dim = set.dim,
-                        .centre = data_of<double>(centre_on_device),
-                        .pivots = data_of<float>(pivots_on_device),
-                        .pivot_count = std::ssize(pivots)});
-    std::vector<Row> source(set.count);
-    for (Range range; range.end < set.count;) {
-      range = {range.end, std::min(set.count, round_up(range.end + 1, set.block))};
-      const auto next_group =
-          std::upper_bound(label_starts.begin(), label_starts.end(), range.begin);
-      if (next_group != label_starts.end()) range.end = std::min(range.end, *next_group);
-      sort_range(range, keys, source);
-    }
-    rearrange(runtime, set, source);
+void order_in_space(const Runtime& runtime, PointSet& set, const std::vector<Index>& label_starts) {
+  const TraceRange trace("pairsum: order points");
+  const std::vector<Index> whole{0, set.count};
+  const std::vector<Index>& starts = label_starts.empty() ? whole : label_starts;
+  std::vector<Range> roots;
+  for (std::size_t i = 1; i < starts.size(); ++i) {
+    const Range root{starts[i - 1], starts[i]};
+    if (cut_of(root, set.strip)) roots.push_back(root);
   }
+  if (!roots.empty()) rearrange(runtime, set, sort_levels(runtime, set, std::move(roots)));
 }
 
 }  // namespace pairsum::engine

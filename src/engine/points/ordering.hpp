@@ -1,20 +1,22 @@
-// Puts near points into the same panels. The Gram form cancels for near pairs, and a kernel repairs
-// a few tiles full of them far faster than a few in every tile.
+// One spatial order of all points, the same for any ranks, replicated or sharded. Strips and panels
+// are then compact: the Gram form cancels less about their centres, and far ones can be skipped.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "engine/points/sample.hpp"
+#include "engine/points/point_set.hpp"
 
 namespace pairsum::engine {
 
 /// Sorts the rows by label, stably, and returns where the labels start.
 std::vector<Index> order_by_label(std::span<const std::int32_t> labels, std::vector<Row>& order);
 
-/// Collective. If the sample shows that it pays, orders each block by the points' nearest pivot.
-/// Points stay within their groups, which start at `label_starts`, if that is not empty.
-void order_by_pivots(const Runtime& runtime, std::span<PointSet> sets, const Sample& sample,
-                     const std::vector<double>& centre, const std::vector<Index>& label_starts);
+/// The memory that `order_in_space` takes while it runs.
+Index ordering_bytes(const PointSet& set);
+
+/// Collective. Halves the points again and again along each node's main direction, down to panels.
+/// They stay within their labels, which start at `label_starts`, if that is not empty.
+void order_in_space(const Runtime& runtime, PointSet& set, const std::vector<Index>& label_starts);
 
 }  // namespace pairsum::engine

@@ -16,7 +16,7 @@ std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<
   for (Index p = 0; p < set.count; ++p) {
     if (order[p] < 0 || order[p] >= set.count) return std::nullopt;
     source[p] = std::exchange(position[order[p]], -1);
-    if (source[p] < 0 || source[p] / set.block != p / set.block) return std::nullopt;
+    if (source[p] < 0) return std::nullopt;
   }
   return source;
 }
@@ -27,23 +27,33 @@ void rearrange(const Runtime& runtime, PointSet& set, const std::vector<Row>& so
   for (Index p = 0; p < set.count; ++p) order[p] = set.order[source[p]];
   set.order = std::move(order);
   upload(device, set.order_on_device.get(), set.order);
-  if (set.held.size() == 0) return;
 
-  std::vector<Row> within_block(source.begin() + set.held.begin, source.begin() + set.held.end);
-  for (Row& position : within_block) position %= static_cast<Row>(set.block);
-  const Buffer moves = upload(device, within_block);
-  const Buffer scratch = device.allocate(set.exact_bytes(std::min(set.block, set.count)));
-  for (Index first = set.held.begin; first < set.held.end; first += set.block) {
-    const Index count = overlap({first, first + set.block}, set.held).size();
-    device.copy(scratch.get(), set.reals_from(first).data, set.exact_bytes(count));
-    run(device, ArrangePoints{.from = {scratch.get(), set.single},
-                              .to = set.reals_from(first),
-                              .count = count,
-                              .dim = set.dim,
-                              .source = data_of<Row>(moves) + (first - set.held.begin)});
+  // A few features of all points at a time, so that no second copy of the points is needed. Each
+  // value comes from the one rank that holds it, and the others add zero bits.
+  const Index line_bytes = set.padded() * set.reals().element_bytes();
+  const Index at_once = std::min(set.dim, std::max<Index>(1, 16 * set.count / line_bytes));
+  const Buffer moves = upload(device, source);
+  const Buffer lines = allocate_together(runtime, at_once * line_bytes, "ordering the " + set.role);
+  for (Index first = 0; first < set.dim; first += at_once) {
+    const FeatureLines part{.exact = set.reals(),
+                            .held = set.held,
+                            .dim = set.dim,
+                            .features = {first, std::min(first + at_once, set.dim)},
+                            .lines = {lines.get(), set.single},
+                            .length = set.padded()};
+    run(device, GatherLines{part, data_of<Row>(moves), set.count});
+    if (set.sharded) {
+      runtime.collectives->allreduce(data_of<std::int64_t>(lines),
+                                     part.features.size() * line_bytes / 8, "ordering the points");
+    }
+    run(device, StoreLines{part});
     runtime.ranks->pulse("ordering the points");
   }
   device.wait();
+}
+
+void pad(const Runtime& runtime, PointSet& set) {
+  run(*runtime.device, PadLastPanel{set.reals(), set.held.size(), set.dim});
 }
 
 void pack(const Runtime& runtime, PointSet& set, Kernel& kernel) {
@@ -51,11 +61,7 @@ void pack(const Runtime& runtime, PointSet& set, Kernel& kernel) {
     const Index bytes = ceil_div(set.held.size(), kPanel) * kernel.packed_bytes();
     set.packed = allocate_together(runtime, bytes, "the packed " + set.role);
   }
-  if (set.held.size() == 0) return;
-  const Index rest = set.held.size() % kPanel;
-  const Reals last = set.reals_from(set.held.end - rest);
-  run(*runtime.device, ArrangePoints{.from = last, .to = last, .count = rest, .dim = set.dim});
-  kernel.pack(set.points());
+  if (set.held.size() > 0) kernel.pack(set.points());
 }
 
 }  // namespace pairsum::engine

@@ -16,6 +16,7 @@ struct PointSet {
   Index count = 0;
   Index dim = 0;
   Index spare_features = 0;  ///< `exact` has room for this many more.
+  Index strip = 0;
   Index block = 0;
   bool single = false;
   bool sharded = false;
@@ -24,10 +25,13 @@ struct PointSet {
   Buffer order_on_device{};
   Buffer exact{};
   Buffer packed{};
+  Buffer centres{};  ///< Of all strips, if each has its own.
 
   [[nodiscard]] Index padded() const { return round_up(count, kPanel); }
   [[nodiscard]] const Row* rows() const { return data_of<Row>(order_on_device); }
-  [[nodiscard]] Points points() const { return {held, exact.get(), packed.get()}; }
+  [[nodiscard]] Points points() const {
+    return {held, exact.get(), packed.get(), data_of<double>(centres)};
+  }
   [[nodiscard]] Reals reals() const { return {exact.get(), single}; }
   /// From a held position that starts a panel.
   [[nodiscard]] Reals reals_from(Index position) const {
@@ -41,10 +45,13 @@ struct PointSet {
 /// The argument of `rearrange` that gives the set this order, if there is one.
 std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<Row>& order);
 
-/// Moves the point at position `source[p]` to position p, which is in the same block.
+/// Collective. Moves the point at position `source[p]` to position p, on whichever rank that is.
 void rearrange(const Runtime& runtime, PointSet& set, const std::vector<Row>& source);
 
-/// Collective. Fills the last panel, and makes the kernel's own form.
+/// Fills the last panel with copies of the last point.
+void pad(const Runtime& runtime, PointSet& set);
+
+/// Collective. Makes the kernel's own form.
 void pack(const Runtime& runtime, PointSet& set, Kernel& kernel);
 
 }  // namespace pairsum::engine

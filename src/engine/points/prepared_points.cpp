@@ -16,6 +16,12 @@
 namespace pairsum::engine {
 namespace {
 
+/// With fewer targets or sources than this, ordering would cost more than the product.
+constexpr Index kLeastOrdered = 256;
+
+/// Bounds are worth their cost where this share of the pairs is beyond a kernel's reach.
+constexpr double kLeastShareBeyond = 1.0 / 3;
+
 std::unique_ptr<Kernel> make_kernel(const Runtime& runtime, const Geometry& geometry) {
   std::unique_ptr<Kernel> kernel;
   runtime.ranks->agree("choosing a kernel",
@@ -35,18 +41,19 @@ Footprint foreseen(const Runtime& runtime, Footprint footprint, Geometry geometr
 }
 
 PointSet empty_set(const Runtime& runtime, std::string role, Index count, const Shape& shape,
-                   Index block, bool sharded) {
+                   GridSizes sizes, bool sharded) {
   const comm::Ranks& ranks = *runtime.ranks;
-  PointSet set{
-      .role = std::move(role),
-      .count = count,
-      .dim = shape.dim,
-      .spare_features = shape.spare_features,
-      .block = block,
-      .single = shape.precision == Precision::f32,
-      .sharded = sharded,
-      .held = sharded ? block_share(count, block, ranks.rank(), ranks.size()) : Range{0, count},
-      .order = std::vector<Row>(count)};
+  PointSet set{.role = std::move(role),
+               .count = count,
+               .dim = shape.dim,
+               .spare_features = shape.spare_features,
+               .strip = sizes.strip,
+               .block = sizes.block,
+               .single = shape.precision == Precision::f32,
+               .sharded = sharded,
+               .held = sharded ? block_share(count, sizes.block, ranks.rank(), ranks.size())
+                               : Range{0, count},
+               .order = std::vector<Row>(count)};
   std::iota(set.order.begin(), set.order.end(), 0);
   return set;
 }
@@ -75,13 +82,15 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
   const Index room = spare_bytes(*runtime, memory_limit, 0);
   Footprint footprint(*runtime->device, shape, sizes.block);
   if (low_rank) footprint.add_workspace(low_rank_bytes(shape.sources, shape.dim, sizes.strip));
+  const Footprint expected = low_rank ? footprint : foreseen(*runtime, footprint, geometry, room);
   const bool shard = choose_sharding(
-      *runtime, low_rank ? footprint : foreseen(*runtime, footprint, geometry, room),
-      problem.slice ? Distribution::replicated : options.distribution, room);
+      *runtime, expected, problem.slice ? Distribution::replicated : options.distribution, room);
 
-  sets.push_back(empty_set(*runtime, "points", shape.sources, shape, sizes.block, shard));
+  const int sharers = shard ? runtime->ranks->size() : 1;
+
+  sets.push_back(empty_set(*runtime, "points", shape.sources, shape, sizes, shard));
   if (shape.targets > 0) {
-    sets.push_back(empty_set(*runtime, "targets", shape.targets, shape, sizes.block, shard));
+    sets.push_back(empty_set(*runtime, "targets", shape.targets, shape, sizes, shard));
   }
   if (!problem.groups.empty()) label_starts = order_by_label(problem.groups, sets[0].order);
   const Index chunk_bytes = std::min(Staging::kChunkBytes, room / 32);
@@ -92,19 +101,24 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
   }
   scaling = scale_points(*runtime, sets, std::move(boxes), options.metric, chunk_bytes);
   if (!low_rank) {
-    prepare_kernel(std::move(geometry), options.metric, bandwidth);
+    prepare_kernel(std::move(geometry), options.metric, bandwidth,
+                   room - expected.least_bytes(sharers));
     footprint.add(*runtime, *kernel);
   }
-  point_bytes = footprint.point_bytes(shard ? runtime->ranks->size() : 1);
+  point_bytes = footprint.point_bytes(sharers);
+  for (const PointSet& set : sets) {
+    if (set.centres) point_bytes += ceil_div(set.count, set.strip) * set.dim * 8;
+  }
   runtime->device->wait();
   seconds.preparing += watch.seconds() - (seconds.reading + seconds.broadcast - moving_before);
 }
 
 void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
-                                    std::optional<double> bandwidth) {
+                                    std::optional<double> bandwidth, Index room) {
   const Sample sample = draw_sample(*runtime, sets);
   geometry.dim = sample.dim;
-  geometry.formula = fit_formula(*runtime, scaling, sample, metric, bandwidth, precision());
+  geometry.formula = formula =
+      fit_formula(*runtime, scaling, sample, metric, bandwidth, precision());
   geometry.centre = centre_of(sample);
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
@@ -113,14 +127,47 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   }
   kernel = make_kernel(*runtime, geometry);
   // Unlike devices may choose unlike kernels, yet all must share one order.
-  if (greatest_of(*runtime, kernel->cancels() ? 1 : 0, "comparing the kernels") != 0) {
-    order_by_pivots(*runtime, sets, sample, geometry.centre, label_starts);
+  const bool gram = greatest_of(*runtime, kernel->cancels() ? 1 : 0, "comparing the kernels") != 0;
+  if (std::min(sources().count, targets().count) >= kLeastOrdered) {
+    local_centres_ = gram && often_cancels(sample, geometry.centre);
+    skips_ = formula.decays() && share_beyond(sample, reach(sources().count)) >= kLeastShareBeyond;
   }
-  for (PointSet& set : sets) pack(*runtime, set, *kernel);
+  if (local_centres_ || skips_) {
+    Index loaded = 0;
+    for (const PointSet& set : sets) loaded += set.exact_bytes(set.held.size()) + set.count * 4;
+    for (PointSet& set : sets) {
+      require_memory(*runtime, ordering_bytes(set) - spare_bytes(*runtime, memory_limit, loaded),
+                     "ordering the " + set.role);
+      order_in_space(*runtime, set, label_starts);
+    }
+  }
+  if (local_centres_) {
+    geometry.local_centres = true;
+    geometry.table_bytes = std::min(geometry.table_bytes, room / 4);
+    kernel = make_kernel(*runtime, geometry);
+  }
+  locate_and_pack();
   if (sharded() && runtime->ranks->size() > 1) {
     const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
     exchange = std::make_unique<BlockExchange>(*runtime, smaller, *kernel);
   }
+}
+
+void PreparedPoints::locate_and_pack() {
+  bounds.clear();
+  for (PointSet& set : sets) {
+    pad(*runtime, set);
+    if (skips_) bounds.emplace_back(*runtime, set);
+    if (local_centres_) find_strip_centres(*runtime, set);
+  }
+  for (PointSet& set : sets) pack(*runtime, set, *kernel);
+  ++order_number;
+}
+
+/// The weights of one sum add up to less than 2⁶³ units.
+double PreparedPoints::reach(Index sources) const {
+  const double floor = rounding_floor(ceil_div(sources, kSourcesPerPartial), single());
+  return reach_of(formula, kSkippedShare * floor * 0x1p-63);
 }
 
 void PreparedPoints::check_floor(Job::State& job, double least, double floor, Index unit) const {
@@ -144,13 +191,15 @@ void PreparedPoints::describe(Report& report) const {
 
 bool PreparedPoints::adopt_orders(const std::vector<std::vector<Row>>& orders) {
   if (orders.size() != sets.size()) return false;
+  bool moved = false;
   for (std::size_t i = 0; i < sets.size(); ++i) {
     if (!kernel || orders[i] == sets[i].order) continue;
     const std::optional<std::vector<Row>> source = moves_to(sets[i], orders[i]);
     if (!source) return false;
     rearrange(*runtime, sets[i], *source);
-    pack(*runtime, sets[i], *kernel);
+    moved = true;
   }
+  if (moved) locate_and_pack();
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/points/bounds.hpp"
 #include "engine/points/scaling.hpp"
 #include "engine/runtime/job.hpp"
 #include "engine/schedule/block_exchange.hpp"
@@ -33,6 +34,10 @@ struct PreparedPoints {
   /// alpha. Both are in units of 2^unit.
   void check_floor(Job::State& job, double least, double floor, Index unit) const;
 
+  /// Under a kernel, the distance beyond which entries may be left out of a sum over this many
+  /// sources.
+  [[nodiscard]] double reach(Index sources) const;
+
   /// Collective. The bytes that are left for a batch.
   [[nodiscard]] Index spare() const;
   void describe(Report& report) const;
@@ -50,12 +55,22 @@ struct PreparedPoints {
   std::unique_ptr<Kernel> kernel{};           ///< Null on the low-rank path.
   std::unique_ptr<BlockExchange> exchange{};  ///< If other ranks hold blocks of the smaller side.
   double typical = 0;                         ///< As `typical_entry`, for the sample's spread.
+  Formula<double> formula{};
+  std::vector<Bounds> bounds{};  ///< For each set, if tiles are skipped.
+  Index order_number = 0;        ///< It changes with the order.
   Index memory_limit = 0;
   Index point_bytes = 0;
 
  private:
-  /// Completes the geometry from a sample, and then orders and packs the points.
-  void prepare_kernel(Geometry geometry, Metric metric, std::optional<double> bandwidth);
+  /// Completes the geometry from a sample, and then orders and packs the points. `room` is the
+  /// memory that the points and one column leave.
+  void prepare_kernel(Geometry geometry, Metric metric, std::optional<double> bandwidth,
+                      Index room);
+  /// Finds the centres and bounds that are wanted, and packs the points.
+  void locate_and_pack();
+
+  bool local_centres_ = false;
+  bool skips_ = false;
 };
 
 }  // namespace pairsum::engine

@@ -28,6 +28,34 @@ std::vector<Row> sample_positions(const PointSet& set) {
   return positions;
 }
 
+/// Σ (a - b)², in four independent chains.
+template <class T>
+T square_between(const T* a, const T* b, Index dim) {
+  T sums[4] = {};
+  Index f = 0;
+  for (; f + 4 <= dim; f += 4) {
+    for (int i = 0; i < 4; ++i) sums[i] += (a[f + i] - b[f + i]) * (a[f + i] - b[f + i]);
+  }
+  for (; f < dim; ++f) sums[0] += (a[f] - b[f]) * (a[f] - b[f]);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+/// The pairs that a share is estimated from.
+constexpr Index kSampledPairs = 4096;
+
+/// The share of some pairs of a source and a target for which `holds(source, target, square)`.
+template <class Test>
+double share_of_pairs(const Sample& sample, Test holds) {
+  const Range targets{sample.count > sample.sources ? sample.sources : 0, sample.count};
+  Index found = 0;
+  for (Index pair = 0; pair < kSampledPairs; ++pair) {
+    const Index i = pair % sample.sources;
+    const Index j = targets.begin + static_cast<Index>(scramble(pair + 1) >> 1) % targets.size();
+    if (i != j && holds(i, j, square_between(sample.row(i), sample.row(j), sample.dim))) ++found;
+  }
+  return static_cast<double>(found) / kSampledPairs;
+}
+
 double nth_least(std::vector<double>& values, Index n) {
   std::nth_element(values.begin(), values.begin() + n, values.end());
   return values[n];
@@ -96,6 +124,22 @@ double spread_of(const Sample& sample, const std::vector<double>& centre) {
   std::vector<double> reaches = reaches_from(sample, centre);
   std::erase(reaches, 0.0);
   return reaches.empty() ? 0 : nth_least(reaches, (std::ssize(reaches) - 1) / 2);
+}
+
+bool often_cancels(const Sample& sample, const std::vector<double>& centre) {
+  std::vector<double> norms(sample.count);
+  for (Index i = 0; i < sample.count; ++i) {
+    norms[i] = square_between(sample.row(i), centre.data(), sample.dim);
+  }
+  const auto cancels = [&](Index i, Index j, double square) {
+    return square < (norms[i] + norms[j]) / 4;
+  };
+  return share_of_pairs(sample, cancels) >= 1.0 / 1024;
+}
+
+double share_beyond(const Sample& sample, double distance) {
+  return share_of_pairs(sample,
+                        [&](Index, Index, double square) { return square > distance * distance; });
 }
 
 double median_distance(const Sample& sample) {

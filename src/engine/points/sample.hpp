@@ -33,16 +33,11 @@ double spread_of(const Sample& sample, const std::vector<double>& centre);
 /// are not, if any.
 double median_distance(const Sample& sample);
 
-/// Σ (a - b)², in four independent chains.
-template <class T>
-T square_between(const T* a, const T* b, Index dim) {
-  T sums[4] = {};
-  Index f = 0;
-  for (; f + 4 <= dim; f += 4) {
-    for (int i = 0; i < 4; ++i) sums[i] += (a[f + i] - b[f + i]) * (a[f + i] - b[f + i]);
-  }
-  for (; f < dim; ++f) sums[0] += (a[f] - b[f]) * (a[f] - b[f]);
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
+/// Whether the Gram form about this centre would often cancel: for one pair in a thousand, which is
+/// 16 in a tile.
+bool often_cancels(const Sample& sample, const std::vector<double>& centre);
+
+/// The share of the pairs of a target and a source that lie further apart than `distance`.
+double share_beyond(const Sample& sample, double distance);
 
 }  // namespace pairsum::engine

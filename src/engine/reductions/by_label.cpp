@@ -17,8 +17,8 @@ constexpr Index kCpuWindowBytes = Index{16} << 20;
 
 void LabelReduction::run(Pace& pace, std::vector<double>& results) {
   const auto needs = [this](Range targets) { return labelled(labels_needed(targets)); };
-  strategy_ = std::make_unique<TileStrategy>(points_, pace,
-                                             std::make_unique<StripSchedule>(points_, needs));
+  strategy_ = std::make_unique<TileStrategy>(
+      points_, pace, std::make_unique<StripSchedule>(points_, needs, largest_label()));
   results_ = &results;
   points_.describe(job_.report);
   strategy_->describe(job_.report, 1);

@@ -21,16 +21,18 @@ void note_times(Timings& seconds, std::span<const std::int64_t> nanoseconds) {
 
 void Job::State::synchronise(std::span<std::int64_t> values, std::string_view what) {
   comm::Ranks& ranks = *runtime->ranks;
-  std::vector<std::int64_t> message(2 + ranks.size() + values.size());
-  const std::span<std::int64_t> times = std::span(message).subspan(2, ranks.size());
+  std::vector<std::int64_t> message(3 + ranks.size() + values.size());
+  const std::span<std::int64_t> times = std::span(message).subspan(3, ranks.size());
   message[0] = options.should_stop && options.should_stop() ? 1 : 0;
   message[1] = ranks.rank() == 0 && journal && journal->due() ? 1 : 0;
+  message[2] = pairs_computed;
   times[ranks.rank()] = std::llround(computing_seconds * 1e9);
   std::copy(values.begin(), values.end(), times.end());
   ranks.allreduce(message.data(), std::ssize(message), comm::Reduce::sum, what);
   std::copy_n(times.end(), values.size(), values.begin());
   stop_agreed = stop_agreed || message[0] != 0;
   save_agreed = message[1] != 0;
+  report.pairs_computed = message[2];
   note_times(report.timings, times);
 }
 
@@ -104,6 +106,7 @@ Report Job::finish() {
     });
   }
   if (job.runtime->ranks->size() == 1) {
+    job.report.pairs_computed = job.pairs_computed;
     job.report.timings.computing = job.computing_seconds;
     job.report.timings.computing_fastest = job.computing_seconds;
   }

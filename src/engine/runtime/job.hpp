@@ -38,6 +38,7 @@ struct Job::State {
   std::optional<Journal> journal{};
 
   double computing_seconds = 0;  ///< On this rank.
+  Index pairs_computed = 0;      ///< On this rank.
   double pairs_expected = 0;
   double pairs_done = 0;  ///< In finished batches.
   double pairs_restored = 0;

@@ -1,6 +1,7 @@
 #include "engine/runtime/runtime.hpp"
 
 #include <fmt/format.h>
+#include <omp.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,6 +21,9 @@ namespace pairsum::engine {
 namespace {
 
 constexpr std::string_view kBinding = "binding the ranks to their devices";
+
+/// Enough to keep up with a GPU's link to the host.
+constexpr int kMostCopyThreads = 8;
 
 comm::RankFacts own_facts(const ContextOptions& options) {
   comm::RankFacts facts{
@@ -99,6 +103,11 @@ std::unique_ptr<comm::Collectives> connect(Runtime& runtime) {
 }
 
 }  // namespace
+
+int Runtime::host_threads() const {
+  const int cores = members[ranks->rank()].device.threads;
+  return cores > 0 ? cores : std::min(omp_get_max_threads(), kMostCopyThreads);
+}
 
 std::shared_ptr<Runtime> make_runtime(std::unique_ptr<comm::Ranks> ranks,
                                       const ContextOptions& options) {

@@ -26,6 +26,9 @@ struct Runtime {
 
   static const std::shared_ptr<Runtime>& of(const Context& context) { return context.runtime_; }
 
+  /// For work on the host, whatever the back end.
+  [[nodiscard]] int host_threads() const;
+
   /// Passes a note or warning to the user. It does nothing except on rank 0.
   void say(const std::string& message) const {
     if (ranks->rank() == 0 && options.on_message) options.on_message(message);

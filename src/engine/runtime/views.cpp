@@ -1,7 +1,6 @@
 #include "engine/runtime/views.hpp"
 
 #include <fmt/format.h>
-#include <omp.h>
 
 #include <array>
 #include <cmath>
@@ -11,9 +10,6 @@
 
 namespace pairsum::engine {
 namespace {
-
-/// Enough to keep up with a GPU's link to the host.
-constexpr int kMostCopyThreads = 8;
 
 double element_of(const Runtime& runtime, const MatrixView& view, Index row, Index column) {
   if (view.memory == Memory::host) return Elements(view)(row, column);
@@ -32,10 +28,7 @@ double element_of(const Runtime& runtime, const MatrixView& view, Index row, Ind
 void convert_on_host(const Runtime& runtime, ConvertRows step) {
   step.run = 8192;
   const Index count = step.indices();
-  const int cores = runtime.members[runtime.ranks->rank()].device.threads;
-  [[maybe_unused]] const int threads =
-      cores > 0 ? cores : std::min(omp_get_max_threads(), kMostCopyThreads);
-#pragma omp parallel for num_threads(threads) firstprivate(step) if (count > 16)
+#pragma omp parallel for num_threads(runtime.host_threads()) firstprivate(step) if (count > 16)
   for (Index i = 0; i < count; ++i) step(i);
 }
 

@@ -19,7 +19,7 @@ Range BlockExchange::share(int rank) const {
 }
 
 Points BlockExchange::packed(Range positions, const void* exact) {
-  const Points points{positions, exact, packed_.get()};
+  const Points points{positions, exact, packed_.get(), data_of<double>(set_.centres)};
   if (positions.size() > 0) kernel_.pack(points);
   return points;
 }

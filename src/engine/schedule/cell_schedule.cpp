@@ -6,24 +6,49 @@ CellSchedule::CellSchedule(const PreparedPoints& points, bool symmetry,
                            std::optional<std::pair<int, int>> slice)
     : points_(points),
       symmetric_(symmetry && points.sets.size() == 1),
-      grid_(points.targets().count, points.sources().count, points.sizes.strip, symmetric_),
-      all_(slice ? grid_.share(slice->first, slice->second, !symmetry) : grid_.cells()) {
-  const int rank = points.runtime->ranks->rank();
-  const int ranks = points.runtime->ranks->size();
-  share_ = slice ? share_of(all_, grid_.work_before(), rank, ranks)
-                 : grid_.share(rank, ranks, !symmetry);
-  share_tasks_ = grid_.tasks(share_);
+      whole_slices_(!symmetry && points.bounds.empty()),
+      slice_(slice),
+      grid_(points.targets().count, points.sources().count, points.sizes.strip, symmetric_) {}
+
+WorkBefore CellSchedule::work_before() const {
+  if (!skipping_) return grid_.work_before();
+  return [this](Index cell) { return first_work_[cell]; };
+}
+
+Intervals CellSchedule::share(int part, int parts) const {
+  return whole_slices_ ? grid_.share(part, parts, true)
+                       : share_of(grid_.cells(), work_before(), part, parts);
+}
+
+std::vector<Task> CellSchedule::tasks(const Intervals& cells) const {
+  return skipping_ ? skipping_->thinned(grid_.tasks(cells)) : grid_.tasks(cells);
 }
 
 Workload CellSchedule::workload(const Reduction& /*reduction*/) {
-  return {.work_before = grid_.work_before(), .work = work_in(all_, grid_.work_before())};
+  if (order_number_ != points_.order_number) {
+    if (!points_.bounds.empty()) {
+      skipping_.emplace(points_, points_.sources().count);
+      first_work_ = skipping_->first_work(units(), [this](Index cell) {
+        return grid_.tasks({{cell, cell + 1}});
+      });
+    }
+    const int rank = points_.runtime->ranks->rank();
+    const int ranks = points_.runtime->ranks->size();
+    all_ = slice_ ? share(slice_->first, slice_->second) : grid_.cells();
+    share_ = slice_ ? share_of(all_, work_before(), rank, ranks) : share(rank, ranks);
+    launched_.clear();
+    launched_tasks_.clear();
+    order_number_ = points_.order_number;
+  }
+  return {.work_before = work_before(), .work = work_in(all_, work_before())};
 }
 
-void CellSchedule::launch(Reduction& reduction, const Points& targets, const Points& sources,
-                          std::span<const Task> tasks) const {
+void CellSchedule::launch(const Rounds& rounds, Reduction& reduction, const Points& targets,
+                          const Points& sources, std::span<const Task> tasks) const {
   if (tasks.empty()) return;
   reduction.add({}, [&](const Epilogue& epilogue, Range /*sources*/) {
     points_.kernel->multiply({targets, sources, epilogue}, tasks);
+    rounds.count(tasks, sources.positions);
   });
 }
 
@@ -33,18 +58,17 @@ void CellSchedule::walk(Rounds& rounds, Reduction& reduction) {
     return;
   }
   const comm::Ranks& ranks = *points_.runtime->ranks;
-  const Intervals own = rounds.restored().empty()
-                            ? share_
-                            : share_of(without(all_, rounds.restored()), grid_.work_before(),
-                                       ranks.rank(), ranks.size());
+  const Intervals own =
+      rounds.restored().empty()
+          ? share_
+          : share_of(without(all_, rounds.restored()), work_before(), ranks.rank(), ranks.size());
   rounds.run(own, [&](const Intervals& cells) {
-    const Points targets = points_.targets().points();
-    const Points sources = points_.sources().points();
-    if (cells == share_) {
-      launch(reduction, targets, sources, share_tasks_);
-    } else {
-      launch(reduction, targets, sources, grid_.tasks(cells));
+    if (cells != launched_) {
+      launched_tasks_ = tasks(cells);
+      launched_ = cells;
     }
+    launch(rounds, reduction, points_.targets().points(), points_.sources().points(),
+           launched_tasks_);
   });
 }
 
@@ -57,8 +81,8 @@ void CellSchedule::walk_sharded(Rounds& rounds, Reduction& reduction) {
   const BlockExchange::Visit visit = [&](const Points& block) {
     rounds.run(without(grid_.cells(home.held, block.positions), rounds.restored()),
                [&](const Intervals& cells) {
-                 launch(reduction, home_is_targets ? home.points() : block,
-                        home_is_targets ? block : home.points(), grid_.tasks(cells));
+                 launch(rounds, reduction, home_is_targets ? home.points() : block,
+                        home_is_targets ? block : home.points(), tasks(cells));
                });
   };
   if (&home != &away && away.count < 4 * away.block * ranks) {
@@ -67,7 +91,7 @@ void CellSchedule::walk_sharded(Rounds& rounds, Reduction& reduction) {
   }
   const auto wants = [&](int rank, Range block) {
     const Intervals cells = grid_.cells(block_share(home.count, home.block, rank, ranks), block);
-    return !without(cells, rounds.restored()).empty();
+    return work_in(without(cells, rounds.restored()), work_before()) > 0;
   };
   points_.exchange->ring(wants, visit);
 }

@@ -4,6 +4,7 @@
 
 #include "engine/schedule/grid.hpp"
 #include "engine/schedule/schedule.hpp"
+#include "engine/schedule/skipping.hpp"
 
 namespace pairsum::engine {
 
@@ -15,21 +16,33 @@ class CellSchedule final : public Schedule {
 
   [[nodiscard]] Index units() const override { return grid_.cells().back().end; }
   [[nodiscard]] bool symmetric() const override { return symmetric_; }
-  [[nodiscard]] bool whole() const override { return all_ == grid_.cells(); }
+  [[nodiscard]] bool whole() const override { return !slice_ || slice_->second == 1; }
   Workload workload(const Reduction& reduction) override;
   void walk(Rounds& rounds, Reduction& reduction) override;
 
  private:
-  void launch(Reduction& reduction, const Points& targets, const Points& sources,
-              std::span<const Task> tasks) const;
+  [[nodiscard]] WorkBefore work_before() const;
+  [[nodiscard]] Intervals share(int part, int parts) const;
+  [[nodiscard]] std::vector<Task> tasks(const Intervals& cells) const;
+  void launch(const Rounds& rounds, Reduction& reduction, const Points& targets,
+              const Points& sources, std::span<const Task> tasks) const;
   void walk_sharded(Rounds& rounds, Reduction& reduction);
 
   const PreparedPoints& points_;
   bool symmetric_;
+  bool whole_slices_;  ///< Each rank takes whole slices, as the plain form of the product says.
+  std::optional<std::pair<int, int>> slice_;
   Grid grid_;
-  Intervals all_;    ///< Of all ranks.
-  Intervals share_;  ///< This rank's, if nothing is restored or sharded.
-  std::vector<Task> share_tasks_;
+
+  // The rest follows the points' order.
+  Index order_number_ = -1;
+  std::optional<Skipping> skipping_{};
+  std::vector<Index> first_work_{};  ///< By cell, and the end, if tiles are skipped.
+  Intervals all_{};                  ///< Of all ranks.
+  Intervals share_{};                ///< This rank's, if nothing is restored or sharded.
+  /// An operator repeats its launches, and a short one would feel the cost of listing their tasks.
+  Intervals launched_{};
+  std::vector<Task> launched_tasks_{};
 };
 
 }  // namespace pairsum::engine

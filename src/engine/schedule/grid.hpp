@@ -14,7 +14,7 @@ namespace pairsum::engine {
 
 struct GridSizes {
   Index strip = kPanel;
-  Index block = kPanel;  ///< Points are ordered within blocks, and ranks hold whole blocks.
+  Index block = kPanel;  ///< Sharded ranks hold whole blocks.
 
   bool operator==(const GridSizes&) const = default;
 };

@@ -77,6 +77,7 @@ Intervals share_of(const Intervals& units, const WorkBefore& before, int part, i
   if (units.empty()) return {};
   const auto work = static_cast<double>(work_in(units, before));
   const auto start_of = [&](int share) {
+    if (share == 0) return units.front().begin;
     return share == parts ? units.back().end : boundary_after(units, before, work * share / parts);
   };
   return clipped(units, {start_of(part), start_of(part + 1)});

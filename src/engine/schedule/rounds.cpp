@@ -38,6 +38,14 @@ double Rounds::pairs_in(Index work) const {
          static_cast<double>(std::max<Index>(load_.work, 1));
 }
 
+void Rounds::count(std::span<const Task> tasks, Range sources) const {
+  for (const Task& task : tasks) {
+    const Index met = overlap(task.sources, sources).size();
+    job_.pairs_computed +=
+        task.mirror == Mirror::diagonal ? met * (met + 1) / 2 : task.targets.size() * met;
+  }
+}
+
 double Rounds::round_seconds() const {
   double seconds = points_.runtime->device->is_host() ? kCpuRoundSeconds : kGpuRoundSeconds;
   if (load_.lockstep) seconds = kLockstepRoundSeconds;

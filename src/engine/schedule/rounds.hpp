@@ -52,6 +52,9 @@ class Rounds {
     return pace_.operations_per_second / operations_per_pair_;
   }
 
+  /// Counts the distances that a kernel evaluates for these tasks, among these sources.
+  void count(std::span<const Task> tasks, Range sources) const;
+
   /// Collective. Launches all of this rank's `units`. A process alone does not wait for a short
   /// product, and leaves its time to the caller.
   void run(const Intervals& units, const Launch& launch);

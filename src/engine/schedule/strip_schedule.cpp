@@ -7,10 +7,20 @@ Range StripSchedule::cover(Range sources) const {
 }
 
 Workload StripSchedule::workload(const Reduction& reduction) {
-  first_work_ = {0};
-  for (Index strip = 0; strip < units(); ++strip) {
+  const auto task_of = [this](Index strip) {
     const Range targets = positions_of({strip, strip + 1}, strip_, points_.targets().count);
-    first_work_.push_back(first_work_.back() + targets.size() * cover(needs_(targets)).size());
+    return Task{targets, cover(needs_(targets))};
+  };
+  if (points_.bounds.empty()) {
+    first_work_ = {0};
+    for (Index strip = 0; strip < units(); ++strip) {
+      const Task task = task_of(strip);
+      first_work_.push_back(first_work_.back() + task.targets.size() * task.sources.size());
+    }
+  } else {
+    skipping_.emplace(points_, longest_sum_);
+    first_work_ =
+        skipping_->first_work(units(), [&](Index strip) { return std::vector{task_of(strip)}; });
   }
   return {.work_before = [this](Index strip) { return first_work_[strip]; },
           .work = first_work_.back(),
@@ -45,7 +55,8 @@ void StripSchedule::multiply(const Rounds& rounds, const Epilogue& epilogue, Ran
                              Range sources, const Points& block) const {
   if (targets.size() == 0) return;
   const Runtime& runtime = *points_.runtime;
-  const Range all = overlap(cover(overlap(needs_(targets), sources)), block.positions);
+  const Range needed = overlap(needs_(targets), sources);
+  const Range all = overlap(cover(needed), block.positions);
   // Even one strip of targets may take so long that the other ranks need signs of life.
   const double sources_a_second = rounds.pairs_per_second() / static_cast<double>(targets.size());
   const Index at_once = round_up(static_cast<Index>(sources_a_second) + 1, strip_);
@@ -58,7 +69,9 @@ void StripSchedule::multiply(const Rounds& rounds, const Epilogue& epilogue, Ran
       const Range strip = overlap({target, target + strip_}, targets);
       add_task(tasks, {strip, overlap(cover(overlap(needs_(strip), sources)), part)});
     }
+    if (skipping_) tasks = skipping_->thinned(tasks);
     if (tasks.empty()) continue;
+    rounds.count(tasks, {needed.begin / kPanel * kPanel, round_up(needed.end, kPanel)});
     points_.kernel->multiply({points_.targets().points(), block, epilogue}, tasks);
   }
 }

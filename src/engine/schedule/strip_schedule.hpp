@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/schedule/schedule.hpp"
+#include "engine/schedule/skipping.hpp"
 
 namespace pairsum::engine {
 
@@ -11,8 +12,12 @@ class StripSchedule final : public Schedule {
   /// The positions of the sources that some targets need.
   using Needs = std::function<Range(Range targets)>;
 
-  StripSchedule(const PreparedPoints& points, Needs needs)
-      : points_(points), needs_(std::move(needs)), strip_(points.sizes.strip) {}
+  /// One sum has at most `longest_sum` sources.
+  StripSchedule(const PreparedPoints& points, Needs needs, Index longest_sum)
+      : points_(points),
+        needs_(std::move(needs)),
+        longest_sum_(longest_sum),
+        strip_(points.sizes.strip) {}
 
   [[nodiscard]] Index units() const override { return ceil_div(points_.targets().count, strip_); }
   Workload workload(const Reduction& reduction) override;
@@ -27,7 +32,9 @@ class StripSchedule final : public Schedule {
 
   const PreparedPoints& points_;
   Needs needs_;
+  Index longest_sum_;
   Index strip_;
+  std::optional<Skipping> skipping_{};
   std::vector<Index> first_work_{};  ///< By strip, and the end.
 };
 

@@ -6,7 +6,8 @@
 #include <tuple>
 #include <type_traits>
 
-#include "core/kernel.hpp"
+#include "core/arithmetic.hpp"
+#include "core/gram.hpp"
 
 namespace pairsum::cuda {
 
@@ -24,11 +25,20 @@ struct Item {
   Index scratch;  ///< Where (row, column) lies there.
 };
 
+/// Where the Gram form's norms lie: in the packed panels, or in a table with a line for each strip
+/// of the other side.
+struct Norms {
+  const std::byte* first;
+  int panel_bytes;
+  int strip_bytes;
+};
+
 /// One side of a product. The pointers are those that position 0 would have.
 template <class T>
 struct Side {
   const T* exact;
   const std::byte* packed;
+  Norms norms;
 };
 
 /// The first argument of every kernel that computes distances.
@@ -41,6 +51,9 @@ struct Launch {
   int packed_bytes;  ///< Of one panel.
   T gram_factor;     ///< Turns a packed dot product into -2·x·y.
   Formula<T> formula;
+  /// 2³² over the panels in a strip, rounded up. With one centre it is 0, as if there were one
+  /// strip.
+  std::uint64_t strip_inverse;
   const T* products;  ///< From cuBLAS, for the kernel that follows it.
 };
 
@@ -54,12 +67,35 @@ template <class T>
 struct Packing {
   const T* exact;
   std::byte* packed;
-  const double* centre;
+  const double* centres;  ///< From that of the first panel's strip on.
+  int strip_panels;       ///< 0 with one centre.
   int dim;
   int packed_bytes;
-  double scale;     ///< A power of two for the centred coordinates.
-  double budget;    ///< See `square_budget`.
+  double scale;  ///< A power of two for the centred coordinates.
+  SquareBudget budget;
   double rounding;  ///< A bound on the Gram form's rounding error, relative to the norms.
+
+  [[nodiscard]] PAIRSUM_HD const double* centre_of(int panel) const {
+    return centres + (strip_panels == 0 ? 0 : Index{panel / strip_panels} * dim);
+  }
+};
+
+inline constexpr int kCentresAtOnce = 16;
+
+/// The argument of the kernel for local norms: one thread block for each panel and each
+/// `kCentresAtOnce` centres of the other side.
+template <class T>
+struct NormLaunch {
+  const T* exact;  ///< As in `Side`.
+  const double* own_centres;
+  const double* other_centres;
+  T* table;  ///< [centre][stride]
+  Index stride;
+  double factor;
+  int first_panel;
+  int strip_panels;
+  int centres;
+  int dim;
 };
 
 /// 128 points of a stored patch of D, to be multiplied by every 128 columns of weights.
@@ -135,8 +171,9 @@ struct Tiles {
   int panels = 1;  ///< An item should hold a multiple of this many.
   Entry<Packing<T>> pack{};
   int packed_bytes = 0;
-  double scale = 1;     ///< As in `Packing`.
-  double rounding = 0;  ///< As in `Packing`.
+  double scale = 1;        ///< As in `Packing`.
+  double rounding = 0;     ///< As in `Packing`.
+  double norm_factor = 1;  ///< The kernel wants its norms times this.
 };
 
 template <class T>

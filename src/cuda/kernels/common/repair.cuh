@@ -1,6 +1,7 @@
 // Finds the squares that the Gram form has lost to cancellation, and recomputes them from the exact
 // coordinates. Each point has a *limit*, from its norm and the kernel's rounding errors; a square
-// below the sum of its two points' limits is suspect. Every decision depends on the tile alone.
+// below the sum of its two points' limits is suspect (core/gram.hpp). Every decision depends on the
+// tile alone.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +9,6 @@
 #include "cuda/kernels/common/differences.cuh"
 
 namespace pairsum::cuda {
-
-/// The limit for a point whose share of a square's error is at most `error`. The kernels keep that
-/// error so small that a square above half the norms is within the tolerance, if not the budget.
-__device__ __forceinline__ double limit_of(double error, double norm, double budget) {
-  return fmin(error / budget, norm / 2);
-}
 
 /// Orders values as integers, well enough for a first look: negative ones come first.
 __device__ __forceinline__ int rank_of(float x) { return __float_as_int(x); }

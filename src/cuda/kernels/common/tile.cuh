@@ -62,6 +62,20 @@ __device__ __forceinline__ const std::byte* packed_panel(const Launch<T>& launch
   return side.packed + Index{static_cast<unsigned>(position) / kTile} * launch.packed_bytes;
 }
 
+template <class T>
+__device__ __forceinline__ int strip_of(const Launch<T>& launch, int position) {
+  return static_cast<int>(static_cast<unsigned>(position) / kTile * launch.strip_inverse >> 32);
+}
+
+/// The norms of the panel that holds `position`, in its cell with the other side's strip.
+template <class T>
+__device__ __forceinline__ const T* panel_norms(const Side<T>& side, int position,
+                                                int other_strip) {
+  return reinterpret_cast<const T*>(side.norms.first +
+                                    Index{position / kTile} * side.norms.panel_bytes +
+                                    Index{other_strip} * side.norms.strip_bytes);
+}
+
 __device__ __forceinline__ int panels_of(const Item& item) {
   return (item.column_end - item.column + kTile - 1) / kTile;
 }

@@ -27,6 +27,15 @@ struct Tails {
     const Index end = (Index{position} + 1) * (launch.packed_bytes / kTile);
     return reinterpret_cast<const Tail<T>*>(side.packed + end)[-1];
   }
+  /// With the norm that the point has in its cell with the other side's `other` position.
+  [[nodiscard]] __device__ __forceinline__ Tail<T> in_cell(const Side<T>& side, int position,
+                                                           int other) const {
+    Tail<T> tail = at(side, position);
+    if (launch.strip_inverse != 0) {
+      tail.norm = panel_norms(side, position, strip_of(launch, other))[position % kTile];
+    }
+    return tail;
+  }
   [[nodiscard]] __device__ __forceinline__ T of_row(int position) const {
     return at(launch.targets, position).limit;
   }
@@ -45,14 +54,14 @@ __global__ void pack(const Packing<T> packing) {
   std::byte* point = packing.packed + (Index{blockIdx.x} * kTile + threadIdx.x) * point_bytes;
   Norm sum;
   for (int feature = 0; feature < packing.dim; ++feature) {
-    const auto x = static_cast<T>(exact[Index{feature} * kTile] - packing.centre[feature]);
+    const auto x =
+        static_cast<T>(exact[Index{feature} * kTile] - packing.centre_of(blockIdx.x)[feature]);
     reinterpret_cast<T*>(point)[feature] = x;
     sum.add(x);
   }
   const double norm = sum.value();
   reinterpret_cast<Tail<T>*>(point + point_bytes)[-1] = {
-      static_cast<T>(norm),
-      static_cast<T>(limit_of(packing.rounding * norm, norm, packing.budget))};
+      static_cast<T>(norm), static_cast<T>(packing.budget.limit(packing.rounding * norm, norm))};
 }
 
 template <class T, class Reduction>
@@ -65,13 +74,13 @@ __global__ void __launch_bounds__(kPlainThreads)
     T column_limit = 0;
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      columns[i] = tails.at(launch.sources, tile.column(0) + i);
+      columns[i] = tails.in_cell(launch.sources, tile.column(0) + i, item.row);
       column_limit = fmax(column_limit, columns[i].limit);
     }
     T row_limit = 0;
 #pragma unroll
     for (int h = 0; h < 4; ++h) {
-      const Tail<T> row = tails.at(launch.targets, tile.row(h));
+      const Tail<T> row = tails.in_cell(launch.targets, tile.row(h), tile.first_column);
       row_limit = fmax(row_limit, row.limit);
       const auto dots = load_constant_run<8>(launch.products + item.scratch +
                                              Index{tile.row(h) - item.row} * item.pitch +
@@ -93,18 +102,22 @@ Tiles<T> cublas_tiles(const Geometry& geometry) {
   // terms, since the worst case would have long points all recomputed.
   const auto terms =
       static_cast<double>(std::min<Index>(dim, kCublasDepth<T>) + dim / kCublasDepth<T>);
-  return {.entries = {kPlainThreads, 0,
-                      []<class Reduction>(std::type_identity<Reduction>) {
-                        if constexpr (!std::is_same_v<Reduction, StoreEntries>) {
-                          return after_cublas<T, Reduction>;
-                        } else {
-                          return nullptr;
-                        }
-                      }},
-          .rows = kPlainRows,
-          .pack = {pack<T>, kTile},
-          .packed_bytes = static_cast<int>(kTile * round_up((dim + 2) * sizeof(T), 16)),
-          .rounding = sizeof(T) == 4 ? (0.35 * terms + 6) * 0x1p-24 : (terms + 6) * 0x1p-53};
+  // Local norms come from the exact offsets, and in float32 the packed ones are rounded.
+  const double more = geometry.local_centres && sizeof(T) == 4 ? 8 : 6;
+  return {
+      .entries = {kPlainThreads, 0,
+                  []<class Reduction>(std::type_identity<Reduction>) {
+                    if constexpr (!std::is_same_v<Reduction, StoreEntries>) {
+                      return after_cublas<T, Reduction>;
+                    } else {
+                      return nullptr;
+                    }
+                  }},
+      .rows = kPlainRows,
+      .pack = {pack<T>, kTile},
+      .packed_bytes = static_cast<int>(kTile * round_up((dim + 2) * sizeof(T), 16)),
+      .rounding = (sizeof(T) == 4 ? (0.35 * terms + more) * 0x1p-24 : (terms + more) * 0x1p-53) +
+                  local_rounding(geometry)};
 }
 
 template Tiles<float> cublas_tiles(const Geometry&);

@@ -23,6 +23,20 @@ struct ShortPanel {
   Chunk<Steps> chunk;
 };
 
+/// Starts the copy of a panel of sources, with the norms that it has in the item's cell.
+template <class Stream>
+__device__ __forceinline__ void load_sources(Stream& stream, unsigned turn,
+                                             const Launch<float>& launch, const Item& item,
+                                             int column) {
+  constexpr int kBytes = sizeof stream.stages[0];
+  constexpr int kNormBytes = sizeof(Margins<float>::norms);
+  Margins<float>& margins = stream.fill(turn, kBytes).margins;
+  stream.copy(turn, margins.norms, panel_norms(launch.sources, column, strip_of(launch, item.row)),
+              kNormBytes);
+  stream.copy(turn, margins.limits, packed_panel(launch, launch.sources, column) + kNormBytes,
+              kBytes - kNormBytes);
+}
+
 /// Calls `visit(group, h, i, index)` with each place in a tile and its index among the sums of
 /// `wgmma`. With four rows those are two products: one of rows 0 and 2, and one of rows 1 and 3.
 template <int Rows, int Groups, class Visit>
@@ -44,10 +58,14 @@ struct OwnColumns {
   Run<float, 8> norms[Groups];
   float highest_limit = 0;
 
-  __device__ __forceinline__ OwnColumns(const Margins<float>& margins, int first) {
+  __device__ __forceinline__ OwnColumns(const Margins<float>& margins, int first)
+      : OwnColumns(margins, margins.norms, first) {}
+
+  __device__ __forceinline__ OwnColumns(const Margins<float>& margins, const float* cell_norms,
+                                        int first) {
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {
-      norms[group] = load_run<8>(&margins.norms[first + kWarp * group + 8 * quad_lane()]);
+      norms[group] = load_run<8>(&cell_norms[first + kWarp * group + 8 * quad_lane()]);
       highest_limit = fmaxf(highest_limit, margins.highest_limits[first / kWarp + group]);
     }
   }
@@ -57,6 +75,7 @@ struct OwnColumns {
 template <int Rows>
 struct OwnRows {
   int first;
+  int strip = -1;  ///< Of the sources that the norms are for.
   float norms[Rows];
   float highest_limit = 0;
 
@@ -65,9 +84,18 @@ struct OwnRows {
     const Margins<float>& margins = margins_at(launch, launch.targets, first);
 #pragma unroll
     for (int h = 0; h < Rows; ++h) {
-      norms[h] = margins.norms[(first & (kTile - 1)) + 2 * h];
       highest_limit = fmaxf(highest_limit, margins.limits[(first & (kTile - 1)) + 2 * h]);
     }
+  }
+
+  /// Call it before each tile.
+  __device__ __forceinline__ void follow(const Launch<float>& launch, int column) {
+    if (__builtin_expect(strip_of(launch, column) == strip, 1)) return;
+    strip = strip_of(launch, column);
+    const int row = ptx::opaque(first);
+    const float* own = panel_norms(launch.targets, row, strip) + (row & (kTile - 1));
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) norms[h] = __ldg(own + 2 * h);
   }
 
   /// Fills the tile with squares, and returns the `highest` argument of `repair`.
@@ -102,6 +130,9 @@ Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries
                          int panels = 1) {
   const Index chunks = ceil_div(geometry.dim, Steps * kStepFeatures);
   const Index additions = std::min<Index>(chunks, kSumChunks) - 1 + (chunks - 1) / kSumChunks;
+  // Local norms, which reach 2⁹⁶, must fit a float in the packed units too.
+  const double reach =
+      std::clamp(geometry.reach, geometry.local_centres ? 0x1p-6 : 0x1p-40, 0x1p50);
   return {.entries = entries,
           .rows = rows,
           .panels = panels,
@@ -109,9 +140,9 @@ Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries
           .packed_bytes = static_cast<int>(sizeof(Margins<float>) + chunks * sizeof(Chunk<Steps>)),
           // Most coordinates come to at most 2⁹: float16 then has room for points 100 times further
           // out, and precision for those 1,000 times further in. 1 / scale² must be a normal float.
-          .scale = std::ldexp(1.0, 8 - std::ilogb(std::clamp(geometry.reach, 0x1p-40, 0x1p50))),
+          .scale = std::ldexp(1.0, 8 - std::ilogb(reach)),
           // 4 roundings in the tensor cores, 2 in the norms, and those of the sum over chunks.
-          .rounding = static_cast<double>(6 + additions) * 0x1p-24};
+          .rounding = static_cast<double>(6 + additions) * 0x1p-24 + local_rounding(geometry)};
 }
 
 /// Calls `make` with the number of steps that `dim` needs, as a constant.

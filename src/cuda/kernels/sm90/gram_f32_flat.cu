@@ -40,11 +40,10 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
 
   const auto fetch = [&](unsigned turn) {
     const int column = item.column + turn * kTile;
-    if (warp == 0 && column < item.column_end)
-      stream.load(turn, packed_panel(launch, launch.sources, column));
+    if (warp == 0 && column < item.column_end) load_sources(stream, turn, launch, item, column);
   };
   for (int turn = 0; turn < kAhead; ++turn) fetch(turn);
-  const OwnRows<2> rows(launch, first_flat_row(item, warp));
+  OwnRows<2> rows(launch, first_flat_row(item, warp));
   std::uint32_t a[2][Steps][4];
   load_rows(a, launch, rows.first);
 
@@ -52,6 +51,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   for (int column = item.column; column < item.column_end; column += kTile, ++turn) {
     Tile<float, 2, 4> tile(rows.first, column);
     auto epilogue = begin_epilogue(reduction, tile, item);
+    rows.follow(launch, column);
     const Panel& panel = stream.wait(turn);
     const ptx::Operand b(&panel.chunk);
     float dots[64];

@@ -60,10 +60,12 @@ __global__ void __launch_bounds__(kFedThreads, 1)
 
   const auto consume = [&](int warp) {
     if (warp >= busy_flat_warps(item)) return;
-    const OwnRows<2> rows(launch, first_flat_row(item, warp));
+    OwnRows<2> rows(launch, first_flat_row(item, warp));
     for (int column = item.column; column < item.column_end; column += kTile) {
       const Margins<float>& other = margins_at(launch, launch.sources, column);
-      ptx::prefetch(lane() < 16 ? &other.norms[8 * lane()] : other.highest_limits);
+      const float* norms = panel_norms(launch.sources, column, strip_of(launch, item.row));
+      rows.follow(launch, column);
+      ptx::prefetch(lane() < 16 ? &norms[8 * lane()] : other.highest_limits);
       Tile<float, 2, 4> tile(rows.first, column);
       auto epilogue = begin_epilogue(reduction, tile, item);
       float totals[64] = {};
@@ -85,7 +87,7 @@ __global__ void __launch_bounds__(kFedThreads, 1)
       }
       if (chunks > kSumChunks) earlier.give_back(totals);
       const float highest =
-          rows.to_squares(tile, totals, OwnColumns<4>(other, 0), launch.gram_factor);
+          rows.to_squares(tile, totals, OwnColumns<4>(other, norms, 0), launch.gram_factor);
       repair<true>(tile, launch, item, highest, MarginLimits<float>{launch});
       epilogue.finish(tile, launch, item);
     }

@@ -72,12 +72,12 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   const auto fetch = [&](unsigned turn) {
     const int column = column_of(turn);
     if (warp % kTeamWarps == kTeamWarps - 1 && column < item.column_end) {
-      stream.load(turn, packed_panel(launch, launch.sources, column));
+      load_sources(stream, turn, launch, item, column);
     }
   };
   if (warp == 0) shared.rows.load(0, &margins_at(launch, launch.targets, item.row) + 1);
   for (int turn = 0; turn < shared.kAhead; ++turn) fetch(turn);
-  const OwnRows<4> rows(launch, row + first_row_of_lane());
+  OwnRows<4> rows(launch, row + first_row_of_lane());
   const float to_packed = -1 / launch.gram_factor;
   [[maybe_unused]] const float root_of_factor = sqrtf(-launch.gram_factor);
   // Each product takes every other 8 slots, so that a warp gets all of one group of 32.
@@ -86,6 +86,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   float sums[64];
   float highest = 0;
   const auto start_tile = [&](unsigned turn) {
+    rows.follow(launch, column_of(turn));
     const Panel& panel = stream.wait(turn);
     if constexpr (Steps == 1) {
       // With one step, two instructions a pair for the norms would be a quarter of the work. So the

@@ -25,26 +25,30 @@ constexpr int kAhead = 3;
 constexpr int kSumFeatures = 1024;
 constexpr int kSumSteps = kSumFeatures / 4;
 
+/// The sums start from the norms, and are then the squares times this.
+constexpr double kNormFactor = -0.5;
+
 struct Stage {
   DmmaStep rows[kStageSteps];
   DmmaStep columns[kStageSteps];
 };
 using Stream = Pipeline<Stage, kStages>;
 
-/// A panel is its `Margins`, with each norm times -1/2, and then its steps.
+/// A panel is its `Margins`, with each norm times `kNormFactor`, and then its steps.
 __global__ void pack(const Packing<double> packing) {
   const double* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
   auto* margins =
       reinterpret_cast<Margins<double>*>(packing.packed + Index{blockIdx.x} * packing.packed_bytes);
   Norm sum;
   for (int feature = 0; feature < round_up(packing.dim, 4); ++feature) {
-    const double x =
-        feature < packing.dim ? exact[Index{feature} * kTile] - packing.centre[feature] : 0;
+    const double x = feature < packing.dim
+                         ? exact[Index{feature} * kTile] - packing.centre_of(blockIdx.x)[feature]
+                         : 0;
     dmma_element(reinterpret_cast<DmmaStep*>(margins + 1), slot_of(threadIdx.x), feature) = x;
     sum.add(x);
   }
   const double norm = sum.value();
-  margins->set(norm / -2, limit_of(packing.rounding * norm, norm, packing.budget));
+  margins->set(kNormFactor * norm, packing.budget.limit(packing.rounding * norm, norm));
 }
 
 template <bool Long, class Reduction>
@@ -84,14 +88,16 @@ __global__ void __launch_bounds__(kThreads, 1)
 
     // Start from the columns' norms, which saves an addition for each pair.
     DmmaTile product;
-    const auto halves = load_constant_run<8>(&other.norms[tile.column(0) - column]);
+    const double* norms = panel_norms(launch.sources, column, strip_of(launch, item.row));
+    const auto halves = load_constant_run<8>(&norms[tile.column(0) - column]);
 #pragma unroll
     for (int i = 0; i < 32; ++i) product.at(i / 8, i % 8) = halves.at[i % 8];
     const double highest =
         __ldg(&own.highest_limits[row_group]) + __ldg(&other.highest_limits[column_group]);
     if (column + kTile < item.column_end) {
       const Margins<double>& next = margins_at(launch, launch.sources, column + kTile);
-      ptx::prefetch(lane() < 8 ? &next.norms[kWarp * column_group + 4 * lane()]
+      const double* next_norms = norms + launch.sources.norms.panel_bytes / sizeof(double);
+      ptx::prefetch(lane() < 8 ? &next_norms[kWarp * column_group + 4 * lane()]
                                : next.highest_limits);
     }
 
@@ -124,9 +130,10 @@ __global__ void __launch_bounds__(kThreads, 1)
       add_steps(steps);
     }
 
+    const double* own_norms = panel_norms(launch.targets, item.row, strip_of(launch, column));
 #pragma unroll
     for (int h = 0; h < 4; ++h) {
-      const double norm = -2 * __ldg(&own.norms[tile.row(h) - item.row]);
+      const double norm = -2 * __ldg(&own_norms[tile.row(h) - item.row]);
 #pragma unroll
       for (int i = 0; i < 8; ++i) tile.at(0, h, i) = fma(product.at(h, i), -2.0, norm);
     }
@@ -148,8 +155,11 @@ Tiles<double> gram_f64_tiles(const Geometry& geometry) {
           .pack = {pack, kTile},
           .packed_bytes = static_cast<int>(sizeof(Margins<double>) +
                                            ceil_div(geometry.dim, 4) * sizeof(DmmaStep)),
-          // Each term rounds a partial sum that, in the square, is at most twice the norms.
-          .rounding = static_cast<double>(2 * terms + 6) * 0x1p-53};
+          // Each term rounds a partial sum that, in the square, is at most twice the norms, or with
+          // local norms three times those and the square itself.
+          .rounding = static_cast<double>((geometry.local_centres ? 3 : 2) * terms + 6) * 0x1p-53 +
+                      local_rounding(geometry),
+          .norm_factor = kNormFactor};
 }
 
 }  // namespace pairsum::cuda

@@ -32,9 +32,10 @@ __global__ void pack_split(const Packing<float> packing) {
   auto* margins =
       reinterpret_cast<Margins<float>*>(packing.packed + Index{blockIdx.x} * packing.packed_bytes);
   auto* chunk = reinterpret_cast<Chunk<Steps>*>(margins + 1);
+  const double* centre = packing.centre_of(blockIdx.x);
   const auto centred = [&](int feature) {
     if (feature >= packing.dim) return 0.0;
-    return (exact[Index{feature} * kTile] - packing.centre[feature]) * packing.scale;
+    return (exact[Index{feature} * kTile] - centre[feature]) * packing.scale;
   };
 
   double norm = 0;
@@ -70,13 +71,23 @@ __global__ void pack_split(const Packing<float> packing) {
     }
   }
 
-  // Moving two points by δ changes their square s by 2·√(2·Σδ²·s) ≤ b·s + 2·Σδ²/b, for any b.
-  const double for_loss = 0.15 * packing.budget;
-  const double for_rest = packing.budget - for_loss;
-  const double limit = limit_of(packing.rounding * norm + (Whole ? 0 : low_norm), norm, for_rest) +
-                       2 * lost_norm / (for_loss * for_rest);
+  const double error = packing.rounding * norm + (Whole ? 0 : low_norm);
+  const double budget = packing.budget.relative;
+  double limit = 0;
+  if (packing.strip_panels == 0) {
+    // Moving two points by δ changes their square s by 2·√(2·Σδ²·s) ≤ b·s + 2·Σδ²/b, for any b.
+    const double for_loss = 0.15 * budget;
+    const double for_rest = budget - for_loss;
+    limit = SquareBudget::capped(error, norm, for_rest) + 2 * lost_norm / (for_loss * for_rest);
+  } else {
+    // Local norms are those of the exact offsets, so only 2·u·v moves: by at most t·‖u‖² + δ²/t for
+    // each point and any t. The best t is δ/‖u‖, and this is its usual value.
+    const double t = 0.32 * sqrt(static_cast<double>(min(kFeatures, packing.dim))) * 0x1p-24;
+    limit = SquareBudget::capped(error, norm, budget) + (t * norm + lost_norm / t) / budget;
+  }
   const double unscale = 1 / (packing.scale * packing.scale);
-  margins->set(static_cast<float>(norm * unscale), __double2float_ru(limit * unscale));
+  margins->set(static_cast<float>(norm * unscale),
+               __double2float_ru(packing.budget.relaxed(limit * unscale)));
 }
 
 }  // namespace pairsum::cuda

@@ -1,0 +1,94 @@
+#include "engine/points/bounds.hpp"
+
+#include <cmath>
+
+namespace pairsum::engine {
+namespace {
+
+constexpr std::string_view kLocating = "locating the points";
+
+/// Far more than the rounding of a sum over all features.
+constexpr double kMargin = 1 + 1e-6;
+
+}  // namespace
+
+void find_strip_centres(const Runtime& runtime, PointSet& set) {
+  const Index words = ceil_div(set.count, set.strip) * set.dim;
+  if (!set.centres) set.centres = allocate_together(runtime, words * 8, "the strips' centres");
+  runtime.device->zero(set.centres.get(), words * 8);
+  run(*runtime.device,
+      FindStripCentres{set.reals(), set.held, set.dim, set.strip, data_of<double>(set.centres)});
+  if (set.sharded) {
+    runtime.collectives->allreduce(data_of<std::int64_t>(set.centres), words, kLocating);
+  }
+}
+
+Hulls::Hulls(const Runtime& runtime, const PointSet& set) : dim_(set.dim) {
+  Device& device = *runtime.device;
+  const Index panels = ceil_div(set.count, kPanel);
+  const Index words = panels * (2 * dim_ + 1);
+  const Buffer found = allocate_together(runtime, words * 8, "the panels' bounds");
+  device.zero(found.get(), words * 8);
+  auto* boxes = data_of<Extent>(found);
+  auto* radii = data_of<std::uint64_t>(found) + 2 * panels * dim_;
+  run(device, FindPanelBoxes{set.reals(), set.held, dim_, boxes});
+  run(device, FindPanelRadii{set.reals(), set.held, dim_, boxes, radii});
+  if (set.sharded) runtime.collectives->allreduce(data_of<std::int64_t>(found), words, kLocating);
+  boxes_ = download<Extent>(device, boxes, panels * dim_);
+  for (const double radius : download<double>(device, radii, panels)) {
+    balls_.push_back({radius, 0, radius});
+  }
+}
+
+Hulls::Hulls(const Hulls& panels, Index length) : dim_(panels.dim_), length_(length) {
+  const Index end = std::ssize(panels.balls_) * kPanel;
+  for (Index first = 0; first < end; first += length) {
+    const Index last = std::min(first + length, end);
+    boxes_.insert(boxes_.end(), panels.box(first), panels.box(first) + dim_);
+    Extent* own = &*(boxes_.end() - dim_);
+    for (Index p = first; p < last; p += kPanel) {
+      for (Index f = 0; f < dim_; ++f) {
+        const Extent part = panels.box(p)[f];
+        own[f] = {std::min(own[f].low, part.low), std::max(own[f].high, part.high)};
+      }
+    }
+    Ball whole{.least_panel = INFINITY};
+    for (Index p = first; p < last; p += kPanel) {
+      const double offset = between_middles(own, panels.box(p));
+      const double radius = panels.ball(p).radius;
+      whole = {std::max(whole.radius, offset + radius), std::max(whole.spread, offset),
+               std::min(whole.least_panel, radius)};
+    }
+    balls_.push_back(whole);
+  }
+}
+
+double Hulls::between_middles(const Extent* a, const Extent* b) const {
+  double square = 0;
+  for (Index f = 0; f < dim_; ++f) {
+    square += (a[f].middle() - b[f].middle()) * (a[f].middle() - b[f].middle());
+  }
+  return std::sqrt(square);
+}
+
+bool Hulls::apart(Index position, const Hulls& other, Index other_position, double reach) const {
+  const Extent* a = box(position);
+  const Extent* b = other.box(other_position);
+  double square = 0;
+  for (Index f = 0; f < dim_; ++f) {
+    const double gap = std::max({a[f].low - b[f].high, b[f].low - a[f].high, 0.0});
+    square += gap * gap;
+  }
+  if (square > reach * reach * kMargin) return true;
+  const double radii = ball(position).radius + other.ball(other_position).radius;
+  return between_middles(a, b) > (reach + radii) * kMargin;
+}
+
+bool Hulls::may_part(Index position, const Hulls& other, Index other_position, double reach) const {
+  const Ball& a = ball(position);
+  const Ball& b = other.ball(other_position);
+  return between_middles(box(position), other.box(other_position)) + a.spread + b.spread >
+         reach + std::min(a.least_panel, b.least_panel);
+}
+
+}  // namespace pairsum::engine

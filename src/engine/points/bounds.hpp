@@ -1,0 +1,64 @@
+// Where the points are: a centre for each strip, and boxes and balls around runs of positions.
+#pragma once
+
+#include <vector>
+
+#include "engine/points/bounds_steps.hpp"
+#include "engine/points/point_set.hpp"
+
+namespace pairsum::engine {
+
+/// Collective. Sets `set.centres`.
+void find_strip_centres(const Runtime& runtime, PointSet& set);
+
+/// A box, and a ball about its middle, around each run of equally many positions. The box is the
+/// tighter at few features, and the ball at many.
+class Hulls {
+ public:
+  Hulls() = default;
+  /// Collective. Around each panel.
+  Hulls(const Runtime& runtime, const PointSet& set);
+  /// Around each run of `length` positions, which is a multiple of a panel.
+  Hulls(const Hulls& panels, Index length);
+
+  /// Whether all points of the two runs that start at these positions are further apart than
+  /// `reach`.
+  [[nodiscard]] bool apart(Index position, const Hulls& other, Index other_position,
+                           double reach) const;
+  /// Whether `apart` is likely to hold for any of the two runs' panels. It is not where the panels
+  /// overlap as much as they do in many dimensions.
+  [[nodiscard]] bool may_part(Index position, const Hulls& other, Index other_position,
+                              double reach) const;
+
+ private:
+  struct Ball {
+    double radius = 0;
+    double spread = 0;       ///< How far the middles of its panels lie from its own.
+    double least_panel = 0;  ///< The least radius among its panels.
+  };
+
+  [[nodiscard]] const Extent* box(Index position) const {
+    return boxes_.data() + position / length_ * dim_;
+  }
+  [[nodiscard]] const Ball& ball(Index position) const { return balls_[position / length_]; }
+  [[nodiscard]] double between_middles(const Extent* a, const Extent* b) const;
+
+  Index dim_ = 0;
+  Index length_ = kPanel;
+  std::vector<Extent> boxes_{};
+  std::vector<Ball> balls_{};
+};
+
+/// The hulls of one side. A *band* is the run of targets that is skipped as a whole.
+struct Bounds {
+  Bounds(const Runtime& runtime, const PointSet& set)
+      : panels(runtime, set), bands(panels, band_of(set.strip)), strips(panels, set.strip) {}
+
+  static Index band_of(Index strip) { return std::min(strip, kStripUnit); }
+
+  Hulls panels;
+  Hulls bands;
+  Hulls strips;
+};
+
+}  // namespace pairsum::engine

@@ -28,7 +28,7 @@ struct Report {
   bool symmetry = false;
   std::string kernel{};
   std::optional<double> bandwidth{};
-  /// A bound on the absolute error that the accumulator adds to one sum.
+  /// Under a kernel, a bound on the absolute error that the accumulator adds to one sum.
   double accumulator_floor = 0;
   bool resumed = false;  ///< Part of the work came from a checkpoint.
   Timings timings{};

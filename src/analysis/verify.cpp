@@ -46,6 +46,11 @@ ReferenceProblem problem_of(const MatrixView& points, const Method& method) {
           .threads = method.threads};
 }
 
+// Sums of distances have no floor, even if a checkpoint of an earlier release brings one.
+double floor_of(Metric metric, const Report& report) {
+  return is_kernel(metric) ? report.accumulator_floor : 0;
+}
+
 Verification start(const Report& report) { return {.tolerance = tolerance(report.precision)}; }
 
 void record(Verification& verification, double error) {
@@ -104,7 +109,8 @@ void verify_comparison(const Context& context, const MatrixView& pooled, const E
     record(outcome, rows.worst_error);
     const double biased =
         pair.edist / static_cast<double>(first) + pair.edist / static_cast<double>(second);
-    const double floor = 4 * (result.report.accumulator_floor + method.report.accumulator_floor);
+    const double floor =
+        4 * (floor_of(options.metric, result.report) + floor_of(options.metric, method.report));
     record(outcome, biased_statistic(y, first, options.metric).error_of(biased, floor));
   });
 }
@@ -124,7 +130,7 @@ Verification verify_product(const MatrixView& targets, const MatrixView& points,
   outcome.rows = std::ssize(rows);
   for (Index i = 0; i < std::ssize(exact); ++i) {
     record(outcome, exact[i].error_of(y[rows[i / columns] * columns + i % columns],
-                                      method.report.accumulator_floor));
+                                      floor_of(method.metric, method.report)));
   }
   return outcome;
 }
@@ -159,9 +165,8 @@ Verification verify_silhouette(const MatrixView& points, Labels labels, const Si
         std::max<long double>({own[i].value, nearest[i].value, std::numeric_limits<double>::min()});
     const Exact score{(nearest[i].value - own[i].value) / larger,
                       (nearest[i].scale + own[i].scale) / larger};
-    const auto floor = static_cast<double>(2 * method.report.accumulator_floor / larger);
     const double found = result.samples[rows[i]];
-    record(outcome, alone ? Exact{}.error_of(found) : score.error_of(found, floor));
+    record(outcome, alone ? Exact{}.error_of(found) : score.error_of(found));
   }
   return outcome;
 }
@@ -171,7 +176,7 @@ Verification verify_medoids(const MatrixView& points, Labels labels, const Medoi
   const std::vector<std::int64_t> one_group(labels.empty() ? points.rows : 0);
   const std::vector<std::vector<Index>> members =
       group_by(labels.empty() ? Labels(one_group) : labels).members();
-  const double floor = method.report.accumulator_floor;
+  const double floor = floor_of(method.metric, method.report);
 
   Verification outcome = start(method.report);
   ReferenceProblem problem = problem_of(points, method);

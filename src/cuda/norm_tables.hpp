@@ -36,6 +36,7 @@ class NormTables {
         same ? launch.targets.norms
              : fill_side(first + side_ * (side_ / strip_), launch.sources, product.sources,
                          sheet.sources, product.targets, sheet.targets);
+    launch.strip = static_cast<int>(strip_);
     launch.strip_inverse = ceil_div(Index{1} << 32, strip_ / kPanel);
   }
 

@@ -1,7 +1,5 @@
 #include "engine/device_vectors.hpp"
 
-#include "engine/runtime/staging.hpp"
-
 namespace pairsum::engine {
 
 DeviceVectors::DeviceVectors(const Runtime& runtime, const PointSet& set, Index columns)
@@ -19,22 +17,9 @@ MatrixView DeviceVectors::view() const {
 
 void DeviceVectors::assign(const MatrixView& matrix) {
   if (runtime_.ranks->rank() == 0) {
-    const bool on_host = matrix.memory == Memory::host;
-    Staging staging(runtime_);
     for (Index c = 0; c < columns_; ++c) {
-      const ConvertRows step{.from = Elements(from_column(matrix, c)),
-                             .order = on_host ? set_.order.data() : set_.rows(),
-                             .rows = {0, set_.count},
-                             .columns = 1,
-                             .to = {data() + c * stride()},
-                             .to_stride = 1};
-      if (on_host) {
-        staging.send(step);
-      } else {
-        run(*runtime_.device, step);
-      }
+      read_rows(runtime_, from_column(matrix, c), &set_, 1, data() + c * stride());
     }
-    runtime_.device->wait();
   }
   runtime_.collectives->broadcast(data(), columns_ * stride() * 8, 0, "broadcasting vectors");
 }

@@ -109,7 +109,10 @@ std::vector<double> Engine::own_group_sums(Job& job) {
 }
 
 std::vector<double> Engine::group_pair_sums(Job& job) {
-  return state_->by_label<LabelPairTotals>(job, 1);
+  std::vector<double> totals;
+  enter(*state_->points.runtime,
+        [&] { totals = LabelPairTotals::of_all(job.state(), state_->points, state_->label_pace); });
+  return totals;
 }
 
 Engine::GroupTotals Engine::group_totals(Job& job, std::int32_t chosen) {

@@ -16,9 +16,10 @@ std::optional<Partial> resume(Job::State& job, PreparedPoints& points, const Str
   std::optional<Partial> saved = journal.take_partial(reduction.columns());
   if (!saved) return saved;
   const Index words = greatest_of(*job.runtime, std::ssize(saved->words), "reading the checkpoint");
+  const Intervals units = strategy.all_units();
   if (journal.contents().sizes != points.sizes ||
       words != std::ssize(saved->unit_exponents) * reduction.column_words() ||
-      (!saved->done.empty() && saved->done.back().end > strategy.units()) ||
+      (!units.empty() && !without(saved->done, units).empty()) ||
       !points.adopt_orders(journal.contents().orders)) {
     journal.refuse_contents();
   }

@@ -36,6 +36,26 @@ void expect_near(const std::vector<double>& found, const std::vector<double>& ri
   for (std::size_t i = 0; i < right.size(); ++i) ASSERT_NEAR(found[i], right[i], error) << i;
 }
 
+TEST_F(SilhouetteTest, AFillValueSpoilsNoOtherScore) {
+  for (const Precision precision : {Precision::f32, Precision::f64}) {
+    const Silhouette result =
+        run(column({0, 1, 10, 11, 9.96921e36}), {0, 0, 1, 1, 2}, {.precision = precision});
+    EXPECT_NEAR(result.score, 0.719799, 1e-6);
+  }
+}
+
+TEST(Verify, AllowsNoFloorForDistances) {
+  const std::vector<float> points{0, 1.1F, 2.3F, 1e20F};
+  const std::vector<float> alpha{1, 1, 1, 0};
+  const MatrixView view = matrix_view(points.data(), 4);
+  const analysis::Method method{.report = {.precision = Precision::f32, .accumulator_floor = 100}};
+  const auto passes = [&](const std::vector<double>& y) {
+    return analysis::verify_product(view, view, matrix_view(alpha.data(), 4), y, method).passed();
+  };
+  EXPECT_TRUE(passes({3.4, 2.3, 3.5, 3e20}));
+  EXPECT_FALSE(passes({0, 0, 0, 3e20}));
+}
+
 TEST_F(SilhouetteTest, ASingletonScoresZeroAndLabelsMayHaveGaps) {
   const Silhouette result = run(column({0, 1, 10}), {1, 1, 3});
   expect_near(result.samples, {0.9, 8.0 / 9, 0}, 1e-14);

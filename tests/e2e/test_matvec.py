@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 COMMON_KEYS = {"ranks", "backend", "precision", "seconds"}
 METHOD_KEYS = COMMON_KEYS | {
     *("points", "dim", "metric", "bandwidth", "kernel", "symmetry", "distribution"),
-    *("accumulator_floor", "resumed", "timings"),
+    *("accumulator_floor", "resumed", "timings", "pairs_computed"),
 }
 
 
@@ -43,6 +43,36 @@ def test_any_number_of_ranks_writes_the_same_bytes(pairsum):
     assert result.keys() >= METHOD_KEYS
     assert result["total"] == pytest.approx(np.load("y.npy").sum(), rel=1e-9)
     assert (result["points"], result["dim"], result["precision"]) == (1500, 40, "f64")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("metric", [("euclidean",), ("gaussian", "--bandwidth", 0.02)], ids=str)
+def test_structured_points_give_the_same_bytes_under_any_layout(pairsum, metric):
+    t = np.random.default_rng(0).random((14_000, 1))
+    save(x=(np.cos(0.1 * t * np.arange(1, 41)) + 1e-3 * random(14_000, 40)).astype(np.float32))
+    words = ("matvec", "x.npy", "-o", "y.npy", "--verify", "--metric", *metric)
+    outputs = set()
+    for ranks, distribution in [
+        (1, "auto"),
+        (3, "replicated"),
+        (3, "sharded"),
+        (8, "replicated"),
+        (8, "sharded"),
+    ]:
+        result = pairsum.json(*words, "--distribution", distribution, ranks=ranks)
+        outputs.add((Path("y.npy").read_bytes(), result["total"], result["pairs_computed"]))
+    assert len(outputs) == 1
+    assert (result["pairs_computed"] < 14_000**2 / 4) == (metric[0] == "gaussian")
+
+
+def test_bench_takes_a_file_or_a_curve(pairsum):
+    save(x=random(300, 5).astype(np.float32))
+    result = pairsum.json("bench", "x.npy", "--runs", 2, "--verify")
+    assert (result["points"], result["dim"], result["precision"]) == (300, 5, "f32")
+    assert result["pairs_computed"] == 300 * 301 // 2
+    assert "--dim" in pairsum.refusal("bench", "x.npy", "--dim", 3)
+    curve = pairsum.json("bench", "--data", "curve", "--points", 600, "--runs", 1, "--verify")
+    assert curve["data"] == "curve" and curve["verify"]["passed"]
 
 
 def test_a_table_on_stdout_has_it_to_itself(pairsum):

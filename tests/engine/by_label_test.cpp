@@ -104,6 +104,8 @@ TEST(Groups, AreAccurateAndTheSameUnderAnyLayout) {
       {Data::duplicated, 700, 300, {.precision = Precision::f64}},
       {Data::sparse, 500, 499, {.metric = Metric::cosine, .precision = Precision::f64}},
       {Data::uniform, 600, 40, {Metric::matern32, 0.5, Precision::f32}},
+      {Data::far_outliers, 500, 9, {.precision = Precision::f32}},
+      {Data::far_outliers, 300, 90, {.metric = Metric::sqeuclidean, .precision = Precision::f64}},
       {Data::curve, 1300, 3, {Metric::gaussian, 0.005, Precision::f64}}};
   for (Case test : cases) {
     SCOPED_TRACE(testing::Message() << test.count << " points in " << test.groups << " groups");
@@ -132,13 +134,23 @@ TEST(Groups, BatchesOfLabelsChangeNoBit) {
   }
 }
 
-TEST(Groups, WarnWhenAnOutlierRaisesTheFloor) {
-  // The second group's sums are rightly 0, and so is the last one's.
-  const std::vector<std::int32_t> labels{0, 0, 0, 1, 1, 2};
-  for (const double last : {9.0, 1e30}) {
-    take_messages();
-    sum_groups(world(), {6, 1, {0, 1, 2, 5, 5, last}}, labels, {.precision = Precision::f32});
-    EXPECT_EQ(take_messages().find("floor") != std::string::npos, last > 9 && world_rank() == 0);
+TEST(Groups, ManyPairsOfLabelsTakeSeveralPasses) {
+  constexpr Index kLabels = 1100;
+  Table points{kLabels + 1, 1, {}};
+  std::vector<std::int32_t> labels;
+  for (Index i = 0; i <= kLabels; ++i) {
+    labels.push_back(static_cast<std::int32_t>(i % kLabels));
+    points.values.push_back(static_cast<double>(labels.back()));
+  }
+  engine::Job job(world(), {}, "pairs", {});
+  const auto sums =
+      engine::Engine(job, {.points = points.view(), .groups = labels}).group_pair_sums(job);
+  auto sum = sums.begin();
+  for (Index high = 0; high < kLabels; ++high) {
+    for (Index low = 0; low <= high; ++low, ++sum) {
+      ASSERT_NEAR(*sum, static_cast<double>((high - low) * (low == 0 ? 2 : 1)), 1e-9)
+          << low << ' ' << high;
+    }
   }
 }
 

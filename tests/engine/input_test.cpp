@@ -164,5 +164,15 @@ TEST(Input, AResultThatOverflowsIsRefused) {
       refuses([&] { multiply(world(), inputs, {.metric = Metric::sqeuclidean}); }, {"overflows"}));
 }
 
+TEST(Input, IntegersThatLoseDigitsGetAWarning) {
+  for (const std::int64_t first : {std::int64_t{1} << 52, std::int64_t{1} << 53}) {
+    const std::array<std::int64_t, 2> times{first, first + 1};
+    take_messages();
+    const double total = Operator(world(), {times.data(), ElementType::i64, 2, 1}).apply({}, {});
+    EXPECT_EQ(take_messages().find("lose their last digits") != std::string::npos,
+              total != 2 && world_rank() == 0);
+  }
+}
+
 }  // namespace
 }  // namespace pairsum::test

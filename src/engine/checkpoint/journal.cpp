@@ -105,6 +105,14 @@ std::optional<Partial> Journal::take_partial(Index most_columns) {
   return taken;
 }
 
+bool Journal::next_has_size(Index values, Index words) const {
+  const bool found =
+      replayed_ < contents_.entries.size()
+          ? std::ssize(contents_.entries[replayed_].values) == values
+          : !contents_.partials.empty() && std::ssize(contents_.partials.front().words) == words;
+  return greatest_of(runtime_, found ? 1 : 0, "reading the checkpoint") != 0;
+}
+
 void Journal::record(Entry entry) {
   changed_ = true;
   if (contents_.partials.empty()) contents_.orders.clear();

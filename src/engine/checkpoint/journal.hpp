@@ -37,6 +37,9 @@ class Journal {
   /// The saved state of the next batch, cut to at most `most_columns`, if it was under way.
   /// Only rank 0 gets the accumulators.
   std::optional<Partial> take_partial(Index most_columns);
+  /// Collective. Whether the next batch was saved with this many results, or this many words of
+  /// state.
+  [[nodiscard]] bool next_has_size(Index values, Index words) const;
   void record(Entry entry);
 
   /// Collective. For contents that do not fit the job, in spite of their fingerprint.

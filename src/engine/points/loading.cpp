@@ -129,6 +129,17 @@ void warn_of_underflow(const Runtime& runtime, const PointSet& set, const Matrix
                   name_of(view, set.role), kFloatTiny));
 }
 
+void warn_of_rounding(const Runtime& runtime, const PointSet& set, const MatrixView& view,
+                      const Box& box) {
+  if (view.type != ElementType::i64 && view.type != ElementType::u64) return;
+  if (std::max(std::ranges::max(box.high), -std::ranges::min(box.low)) < 0x1p53) return;
+  runtime.say(
+      fmt::format("warning: {} has integers of 2^53 or more, which lose their last digits as "
+                  "floating-point numbers; "
+                  "subtract a common offset, such as the earliest time",
+                  name_of(view, set.role)));
+}
+
 }  // namespace
 
 Box load(const Runtime& runtime, PointSet& set, const MatrixView& view, Index chunk_bytes,
@@ -145,6 +156,7 @@ Box load(const Runtime& runtime, PointSet& set, const MatrixView& view, Index ch
   }
   compare_copies(runtime, set, read, found.checksum);
   warn_of_underflow(runtime, set, view, found.box);
+  warn_of_rounding(runtime, set, view, found.box);
   return found.box;
 }
 

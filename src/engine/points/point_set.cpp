@@ -2,11 +2,46 @@
 
 #include <utility>
 
+#include "engine/runtime/staging.hpp"
 #include "engine/schedule/intervals.hpp"
 
 #include "engine/points/gathering_steps.hpp"
 
 namespace pairsum::engine {
+
+Buffer gather(const Runtime& runtime, const PointSet& set, const Reals& coordinates,
+              const std::vector<Row>& positions) {
+  Device& device = *runtime.device;
+  const Index count = std::ssize(positions);
+  const Buffer chosen = upload(device, positions);
+  Buffer rows = allocate<double>(device, count * set.dim);
+  run(device, GatherPoints{coordinates, set.held, set.dim, data_of<Row>(chosen), count,
+                           data_of<double>(rows)});
+  if (set.sharded) {
+    runtime.collectives->allreduce(data_of<std::int64_t>(rows), count * set.dim,
+                                   "gathering points");
+  }
+  device.wait();
+  return rows;
+}
+
+void read_rows(const Runtime& runtime, const MatrixView& matrix, const PointSet* set, Index columns,
+               double* to) {
+  const bool on_host = matrix.memory == Memory::host;
+  ConvertRows step{.from = Elements(matrix),
+                   .rows = {0, matrix.rows},
+                   .columns = columns,
+                   .to = {to},
+                   .to_stride = columns};
+  if (set != nullptr) step.order = on_host ? set->order.data() : set->rows();
+  Staging staging(runtime);
+  if (on_host) {
+    staging.send(step);
+  } else {
+    run(*runtime.device, step);
+  }
+  runtime.device->wait();
+}
 
 std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<Row>& order) {
   if (std::ssize(order) != set.count) return std::nullopt;
@@ -34,20 +69,23 @@ void rearrange(const Runtime& runtime, PointSet& set, const std::vector<Row>& so
   const Index at_once = std::min(set.dim, std::max<Index>(1, 16 * set.count / line_bytes));
   const Buffer moves = upload(device, source);
   const Buffer lines = allocate_together(runtime, at_once * line_bytes, "ordering the " + set.role);
-  for (Index first = 0; first < set.dim; first += at_once) {
-    const FeatureLines part{.exact = set.reals(),
-                            .held = set.held,
-                            .dim = set.dim,
-                            .features = {first, std::min(first + at_once, set.dim)},
-                            .lines = {lines.get(), set.single},
-                            .length = set.padded()};
-    run(device, GatherLines{part, data_of<Row>(moves), set.count});
-    if (set.sharded) {
-      runtime.collectives->allreduce(data_of<std::int64_t>(lines),
-                                     part.features.size() * line_bytes / 8, "ordering the points");
+  for (const Buffer* array : {&set.exact, &set.unscaled}) {
+    for (Index first = 0; *array && first < set.dim; first += at_once) {
+      const FeatureLines part{.exact = {array->get(), set.single},
+                              .held = set.held,
+                              .dim = set.dim,
+                              .features = {first, std::min(first + at_once, set.dim)},
+                              .lines = {lines.get(), set.single},
+                              .length = set.padded()};
+      run(device, GatherLines{part, data_of<Row>(moves), set.count});
+      if (set.sharded) {
+        runtime.collectives->allreduce(data_of<std::int64_t>(lines),
+                                       part.features.size() * line_bytes / 8,
+                                       "ordering the points");
+      }
+      run(device, StoreLines{part});
+      runtime.ranks->pulse("ordering the points");
     }
-    run(device, StoreLines{part});
-    runtime.ranks->pulse("ordering the points");
   }
   device.wait();
 }

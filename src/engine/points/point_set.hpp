@@ -24,6 +24,7 @@ struct PointSet {
   std::vector<Row> order{};  ///< The input's row at each position.
   Buffer order_on_device{};
   Buffer exact{};
+  Buffer unscaled{};  ///< A copy of `exact`, where scaling it loses digits.
   Buffer packed{};
   Buffer centres{};  ///< Of all strips, if each has its own.
 
@@ -33,6 +34,7 @@ struct PointSet {
     return {held, exact.get(), packed.get(), data_of<double>(centres)};
   }
   [[nodiscard]] Reals reals() const { return {exact.get(), single}; }
+  [[nodiscard]] Reals lossless() const { return {unscaled ? unscaled.get() : exact.get(), single}; }
   /// From a held position that starts a panel.
   [[nodiscard]] Reals reals_from(Index position) const {
     return reals().from((position - held.begin) * dim);
@@ -41,6 +43,15 @@ struct PointSet {
     return round_up(points, kPanel) * dim * reals().element_bytes();
   }
 };
+
+/// Collective. The points at some positions, as row-major float64 on every rank's device.
+Buffer gather(const Runtime& runtime, const PointSet& set, const Reals& coordinates,
+              const std::vector<Row>& positions);
+
+/// Copies a matrix's first columns to row-major float64 on the device, in the set's order if there
+/// is a set.
+void read_rows(const Runtime& runtime, const MatrixView& matrix, const PointSet* set, Index columns,
+               double* to);
 
 /// The argument of `rearrange` that gives the set this order, if there is one.
 std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<Row>& order);

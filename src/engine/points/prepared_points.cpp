@@ -1,7 +1,5 @@
 #include "engine/points/prepared_points.hpp"
 
-#include <fmt/format.h>
-
 #include <numeric>
 #include <utility>
 
@@ -107,6 +105,7 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
   }
   point_bytes = footprint.point_bytes(sharers);
   for (const PointSet& set : sets) {
+    if (set.unscaled) point_bytes += set.exact_bytes(set.held.size());
     if (set.centres) point_bytes += ceil_div(set.count, set.strip) * set.dim * 8;
   }
   runtime->device->wait();
@@ -122,9 +121,6 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   geometry.centre = centre_of(sample);
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
-  if (!label_starts.empty()) {
-    typical = typical_entry(scaling, metric, spread_of(sample, geometry.centre));
-  }
   kernel = make_kernel(*runtime, geometry);
   // Unlike devices may choose unlike kernels, yet all must share one order.
   const bool gram = greatest_of(*runtime, kernel->cancels() ? 1 : 0, "comparing the kernels") != 0;
@@ -134,7 +130,8 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   }
   if (local_centres_ || skips_) {
     Index loaded = 0;
-    for (const PointSet& set : sets) loaded += set.exact_bytes(set.held.size()) + set.count * 4;
+    for (const PointSet& set : sets)
+      loaded += set.exact_bytes(set.held.size()) * (set.unscaled ? 2 : 1) + set.count * 4;
     for (PointSet& set : sets) {
       require_memory(*runtime, ordering_bytes(set) - spare_bytes(*runtime, memory_limit, loaded),
                      "ordering the " + set.role);
@@ -168,17 +165,6 @@ void PreparedPoints::locate_and_pack() {
 double PreparedPoints::reach(Index sources) const {
   const double floor = rounding_floor(ceil_div(sources, kSourcesPerPartial), single());
   return reach_of(formula, kSkippedShare * floor * 0x1p-63);
-}
-
-void PreparedPoints::check_floor(Job::State& job, double least, double floor, Index unit) const {
-  const double allowed = least * tolerance(precision());
-  if (floor <= allowed || scaling.diagonal == 0 || std::exchange(job.warned_of_floor, true)) return;
-  const PowerOfTwo to_result(unit);
-  runtime->say(fmt::format(
-      "warning: the smallest results (down to {:.3g}) are near the accumulator's floor, so their "
-      "error may reach {:.3g}, which is more than the tolerance; {}",
-      to_result(least), to_result(floor),
-      single() ? "use --precision f64" : "look for outliers, or widen the bandwidth"));
 }
 
 Index PreparedPoints::spare() const { return spare_bytes(*runtime, memory_limit, point_bytes); }

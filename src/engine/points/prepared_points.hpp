@@ -30,9 +30,10 @@ struct PreparedPoints {
     return static_cast<double>(targets().count) * static_cast<double>(sources().count);
   }
 
-  /// Warns, once in a job, if the floor exceeds the tolerance of the `least` sum under a positive
-  /// alpha. Both are in units of 2^unit.
-  void check_floor(Job::State& job, double least, double floor, Index unit) const;
+  /// For `Report::accumulator_floor`, from a floor in units of 2^unit. Only kernels have one.
+  [[nodiscard]] double promised_floor(double units, Index unit) const {
+    return formula.decays() ? PowerOfTwo(unit)(units) : 0;
+  }
 
   /// Under a kernel, the distance beyond which entries may be left out of a sum over this many
   /// sources.
@@ -54,7 +55,6 @@ struct PreparedPoints {
   std::vector<Index> label_starts{};          ///< Each group's first position, and the end.
   std::unique_ptr<Kernel> kernel{};           ///< Null on the low-rank path.
   std::unique_ptr<BlockExchange> exchange{};  ///< If other ranks hold blocks of the smaller side.
-  double typical = 0;                         ///< As `typical_entry`, for the sample's spread.
   Formula<double> formula{};
   std::vector<Bounds> bounds{};  ///< For each set, if tiles are skipped.
   Index order_number = 0;        ///< It changes with the order.

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "engine/points/gathering_steps.hpp"
-
 namespace pairsum::engine {
 namespace {
 
@@ -88,14 +86,7 @@ Sample draw_sample(const Runtime& runtime, std::span<const PointSet> sets) {
   for (const PointSet& set : sets) {
     const std::vector<Row> positions = sample_positions(set);
     const Index count = std::ssize(positions);
-    const Buffer chosen = upload(device, positions);
-    const Buffer rows = allocate<double>(device, count * set.dim);
-    run(device, GatherPoints{set.reals(), set.held, set.dim, data_of<Row>(chosen), count,
-                             data_of<double>(rows)});
-    if (set.sharded) {
-      runtime.collectives->allreduce(data_of<std::int64_t>(rows), count * set.dim,
-                                     "sampling the points");
-    }
+    const Buffer rows = gather(runtime, set, set.reals(), positions);
     const std::vector<double> values = download<double>(device, rows.get(), count * set.dim);
     sample.values.insert(sample.values.end(), values.begin(), values.end());
     if (sample.count == 0) sample.sources = count;
@@ -118,12 +109,6 @@ double reach_of(const Sample& sample, const std::vector<double>& centre) {
   std::vector<double> reaches = reaches_from(sample, centre);
   const double most = nth_least(reaches, (sample.count - 1) * 99 / 100);
   return most > 0 ? most : nth_least(reaches, sample.count - 1);
-}
-
-double spread_of(const Sample& sample, const std::vector<double>& centre) {
-  std::vector<double> reaches = reaches_from(sample, centre);
-  std::erase(reaches, 0.0);
-  return reaches.empty() ? 0 : nth_least(reaches, (std::ssize(reaches) - 1) / 2);
 }
 
 bool often_cancels(const Sample& sample, const std::vector<double>& centre) {

@@ -26,9 +26,6 @@ std::vector<double> centre_of(const Sample& sample);
 /// `Geometry::reach`, or 0 if the whole sample lies at the centre.
 double reach_of(const Sample& sample, const std::vector<double>& centre);
 
-/// How far a typical point lies from the centre, if it is not at the centre; 0 if all are.
-double spread_of(const Sample& sample, const std::vector<double>& centre);
-
 /// The median Euclidean distance between sources. If that is 0, the median of the distances that
 /// are not, if any.
 double median_distance(const Sample& sample);

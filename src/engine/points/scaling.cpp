@@ -53,6 +53,24 @@ void normalise(const Runtime& runtime, std::span<PointSet> sets, Index chunk_byt
   for (PointSet& set : sets) add_zero_feature(runtime, set, flag, chunk_bytes);
 }
 
+/// Scaling down takes digits from coordinates that become subnormal, and small sums may need them.
+void keep_if_lossy(const Runtime& runtime, std::span<PointSet> sets, const PowerOfTwo& scale) {
+  Device& device = *runtime.device;
+  const Buffer flag = zeroed<std::uint64_t>(device, 1);
+  for (const PointSet& set : sets) {
+    run(device,
+        FindSubnormals{set.reals(), set.held.size(), set.dim, scale, data_of<std::uint64_t>(flag)});
+  }
+  if (greatest_of(runtime, download<std::int64_t>(device, flag.get(), 1)[0],
+                  "scaling the points") == 0)
+    return;
+  for (PointSet& set : sets) {
+    const Index bytes = set.exact_bytes(set.held.size());
+    set.unscaled = allocate_together(runtime, bytes, "an unscaled copy of the " + set.role);
+    device.copy(set.unscaled.get(), set.exact.get(), bytes);
+  }
+}
+
 /// In long double, whose range holds the square of any difference of doubles.
 std::vector<long double> side_lengths(const std::vector<Box>& boxes) {
   std::vector<long double> sides;
@@ -82,6 +100,8 @@ Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vect
   }
   const int exponent = square > 0 ? kDiagonalExponent - 1 - std::ilogb(std::sqrt(square)) : 0;
   const Buffer varies_on_device = upload(*runtime.device, varies);
+  const bool by_entries = record.degree() > 0 && record.transform == Transform::none && square > 0;
+  if (by_entries && exponent < 0) keep_if_lossy(runtime, sets, PowerOfTwo(exponent));
   for (const PointSet& set : sets) {
     run(*runtime.device,
         ScalePoints{set.reals(), set.held.size(), set.dim, data_of<std::uint8_t>(varies_on_device),
@@ -89,8 +109,10 @@ Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vect
   }
   runtime.device->wait();
 
-  Scaling scaling{.exponent = exponent,
-                  .diagonal = static_cast<double>(std::ldexp(std::sqrt(square), exponent))};
+  Scaling scaling{.metric = &record,
+                  .exponent = exponent,
+                  .diagonal = static_cast<double>(std::ldexp(std::sqrt(square), exponent)),
+                  .judged_by_entries = by_entries};
   if (record.degree() == 0 || square == 0) return scaling;
   scaling.entry_exponent = record.exponent - record.degree() * exponent;
   const double longest = record.formula.term == Term::absolute
@@ -98,12 +120,6 @@ Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vect
                              : scaling.diagonal;
   scaling.largest_entry = record.degree() == 2 ? longest * longest : longest;
   return scaling;
-}
-
-double typical_entry(const Scaling& scaling, Metric metric, double distance) {
-  const MetricRecord& record = record_of(metric);
-  if (record.degree() == 0 || record.transform == Transform::unit_length) return 1;
-  return PowerOfTwo(scaling.entry_exponent)(std::pow(distance, record.degree()));
 }
 
 Formula<double> fit_formula(const Runtime& runtime, Scaling& scaling, const Sample& sample,

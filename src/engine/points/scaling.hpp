@@ -4,27 +4,27 @@
 #include <optional>
 #include <span>
 
+#include "core/metric.hpp"
 #include "engine/points/loading.hpp"
 #include "engine/points/sample.hpp"
 
 namespace pairsum::engine {
 
 struct Scaling {
+  const MetricRecord* metric = nullptr;
   Index exponent = 0;                 ///< A kernel's coordinate = the input's · 2^exponent
   Index entry_exponent = 0;           ///< D = a kernel's entry · 2^entry_exponent
   double diagonal = 0;                ///< Of the scaled box.
   double largest_entry = 1;           ///< A positive bound on a kernel's entries.
   std::optional<double> bandwidth{};  ///< In the input's units.
+  /// Whether the tolerance is relative to the entries alone, however small they are, with no floor.
+  bool judged_by_entries = false;
 };
 
 /// Collective. Transforms the loaded sets, whose boxes are given, in place, with about
 /// `chunk_bytes` of scratch memory.
 Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vector<Box> boxes,
                      Metric metric, Index chunk_bytes);
-
-/// The size, in the input's units, that the tolerance is relative to for two points at this
-/// `distance` in the scaling.
-double typical_entry(const Scaling& scaling, Metric metric, double distance);
 
 /// Collective. The formula in the scaling's units. Under a kernel it sets `scaling.bandwidth`, or
 /// refuses it.

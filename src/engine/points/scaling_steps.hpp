@@ -39,6 +39,23 @@ struct NormalisePoints {
 };
 PAIRSUM_STEP(NormalisePoints);
 
+/// Whether any coordinate but 0 would be subnormal once scaled. An index is an element.
+struct FindSubnormals {
+  Reals exact{};
+  Index count = 0;
+  Index dim = 0;
+  PowerOfTwo scale{0};
+  std::uint64_t* found = nullptr;
+
+  [[nodiscard]] Index indices() const { return round_up(count, kPanel) * dim; }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    if (i / kPanel / dim * kPanel + i % kPanel >= count || exact[i] == 0) return;
+    if (fabs(scale(exact[i])) < (exact.single ? 0x1p-126 : 0x1p-1022)) atomic_max(found, 1);
+  }
+};
+PAIRSUM_STEP(FindSubnormals);
+
 /// Scales in place, and zeroes the constant features, which could overflow. An index is an element.
 struct ScalePoints {
   Reals exact{};

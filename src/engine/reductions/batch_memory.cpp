@@ -7,6 +7,9 @@ namespace {
 
 constexpr Index kColumnBytes = sizeof(Column);
 
+/// With few points, the room for each column would otherwise add up to far more than the result.
+constexpr Index kMostColumns = 4096;
+
 Index state_bytes(Index count) { return round_up(count * kColumnBytes, 256); }
 
 }  // namespace
@@ -45,8 +48,8 @@ Index BatchMemory::largest_batch(Index total, bool journals) const {
   require_memory(runtime, points_.memory_limit > 0 ? all_bytes(1) - spare : 0,
                  "a batch of columns");
   // A larger batch saves little, and takes memory that the caller may want.
-  const Index most =
-      std::min({total, (Index{host ? 2 : 16} << 30) / own_bytes(1), strategy_.most_columns()});
+  const Index most = std::min(
+      {total, kMostColumns, (Index{host ? 2 : 16} << 30) / own_bytes(1), strategy_.most_columns()});
   Range search{1, most + 1};
   while (search.size() > 1) {
     const Index middle = search.begin + search.size() / 2;

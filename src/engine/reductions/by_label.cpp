@@ -13,6 +13,8 @@ namespace {
 constexpr Index kGpuWindowBytes = Index{4} << 30;
 constexpr Index kCpuWindowBytes = Index{16} << 20;
 
+constexpr std::size_t kRequestsAtOnce = 1 << 17;
+
 }  // namespace
 
 void LabelReduction::run(Pace& pace, std::vector<double>& results) {
@@ -101,8 +103,12 @@ Entry LabelReduction::finish() {
   runtime_.device->wait();  // A process alone has not waited for a short product until now.
   job_.computing_seconds += watch.lap();
   window_.reset();
-  Entry entry{.floor = floor_for(largest_label()), .values = results()};
-  job_.report.timings.reduction += watch.seconds();
+  const double computed = job_.computing_seconds;
+  Entry entry{.values = results()};
+  // A label may straddle one more run of sources than it needs.
+  entry.floor =
+      points_.promised_floor(strategy_->floor_units(largest_label() + kSourcesPerPartial), unit_);
+  job_.report.timings.reduction += watch.seconds() - (job_.computing_seconds - computed);
   return entry;
 }
 
@@ -110,10 +116,20 @@ void LabelReduction::deliver(const Entry& entry) {
   results_->insert(results_->end(), entry.values.begin(), entry.values.end());
 }
 
-/// Equal points rightly sum to 0, and tight groups are compared with other points, so a typical
-/// entry of D is the least that counts.
-void LabelReduction::check_floor(Index label, double least) const {
-  points_.check_floor(job_, std::max(least, points_.typical), floor_for(members(label).size()), 0);
+void LabelReduction::Redo::add(Index position, Index label) {
+  const Range sources = pass_.members(label);
+  if (sources == Range{position, position + 1}) return take_(position, label, 0);
+  requests_.push_back({static_cast<Row>(position), static_cast<Row>(sources.begin),
+                       static_cast<Row>(sources.end), 0});
+  if (requests_.size() >= kRequestsAtOnce) flush();
+}
+
+void LabelReduction::Redo::flush() {
+  const std::vector<double> sums = small_.compute(requests_);
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    take_(requests_[i].target, pass_.label_at(requests_[i].begin), sums[i]);
+  }
+  requests_.clear();
 }
 
 }  // namespace pairsum::engine

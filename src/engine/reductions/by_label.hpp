@@ -6,8 +6,7 @@
 
 #include "engine/points/prepared_points.hpp"
 #include "engine/reductions/by_label_steps.hpp"
-#include "engine/schedule/rounds.hpp"
-#include "engine/strategies/strategy.hpp"
+#include "engine/reductions/small_sums.hpp"
 
 namespace pairsum::engine {
 
@@ -57,12 +56,32 @@ class LabelReduction : public Reduction {
     return labels.size() > 0 ? Range{starts_[labels.begin], starts_[labels.end]} : Range{};
   }
   [[nodiscard]] Range members(Index label) const { return labelled({label, label + 1}); }
-  /// For a sum over a label of this size, which may straddle one more run of sources than it needs.
-  [[nodiscard]] double floor_for(Index size) const {
-    return PowerOfTwo(unit_)(strategy_->floor_units(size + kSourcesPerPartial));
-  }
-  /// Warns if the floor exceeds the tolerance of a label's `least` sum over itself.
-  void check_floor(Index label, double least) const;
+
+  /// Makes sums of one point over one label again, and passes them on in the order of the requests.
+  /// Only the 0 of a point that is alone in its label is passed on at once.
+  class Redo {
+   public:
+    using Take = std::function<void(Index position, Index label, double sum)>;
+
+    Redo(const LabelReduction& pass, Take take)
+        : pass_(pass),
+          small_(pass.job_, pass.points_, *pass.strategy_, pass),
+          take_(std::move(take)) {}
+
+    /// As `SmallSums::least_trusted`.
+    [[nodiscard]] double least_trusted(Index label) const {
+      return small_.least_trusted(pass_.members(label).size() + kSourcesPerPartial);
+    }
+    /// Both are collective.
+    void add(Index position, Index label);
+    void flush();
+
+   private:
+    const LabelReduction& pass_;
+    SmallSums small_;
+    Take take_;
+    std::vector<SumRequest> requests_{};
+  };
 
   Job::State& job_;
   PreparedPoints& points_;

@@ -79,6 +79,7 @@ struct TotalPairs {
   static constexpr Index kRun = 32;
 
   LabelSums batch{};
+  Index first_pair = 0;  ///< The one that the totals start at.
   Total* totals = nullptr;
 
   [[nodiscard]] Index indices() const {
@@ -95,7 +96,7 @@ struct TotalPairs {
     for (Index p = batch.targets.begin + run.begin; p < end && batch.label_at[p] <= label; ++p) {
       total += batch.exact(column, p);
       if (p + 1 == end || batch.label_at[p + 1] != batch.label_at[p]) {
-        totals[pair_offset(batch.label_at[p], label)].add(total);
+        totals[pair_offset(batch.label_at[p], label) - first_pair].add(total);
         total = 0;
       }
     }

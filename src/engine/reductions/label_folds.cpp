@@ -9,6 +9,9 @@ void require_finite(const Runtime& runtime, std::span<const double> values) {
   if (!std::ranges::all_of(values, is_finite)) refuse_overflow(runtime);
 }
 
+/// The pairs of labels in one pass of `LabelPairTotals`.
+constexpr Index kPairsAtOnce = Index{1} << 19;
+
 }  // namespace
 
 OneLabelSums::OneLabelSums(Job::State& job, PreparedPoints& points, double pairs,
@@ -33,13 +36,16 @@ std::vector<double> OneLabelSums::results() {
   const auto sums = download<double>(*runtime_.device, state().data(), set_.count);
   const PowerOfTwo to_result(unit_);
   std::vector<double> values(set_.count);
-  for (Index label = 0; label < labels_; ++label) {
-    double least = INFINITY;
-    for (Index p = starts_[label]; p < starts_[label + 1]; ++p) {
-      least = std::min(least, values[set_.order[p]] = to_result(sums[p]));
+  Redo redo(*this, [&](Index p, Index /*label*/, double sum) { values[set_.order[p]] = sum; });
+  for (Index own = 0; own < labels_; ++own) {
+    const Index label = chosen_.value_or(own);
+    const double least = redo.least_trusted(label);
+    for (Index p = starts_[own]; p < starts_[own + 1]; ++p) {
+      values[set_.order[p]] = to_result(sums[p]);
+      if (sums[p] < least) redo.add(p, label);
     }
-    if (!chosen_) check_floor(label, least);
   }
+  redo.flush();
   require_finite(runtime_, values);
   return values;
 }
@@ -53,31 +59,88 @@ void NearestLabelMeans::fold(const LabelSums& window) {
 
 std::vector<double> NearestLabelMeans::results() {
   std::vector<double> values = OneLabelSums::results();
-  values.resize(2 * set_.count);
+  values.resize(2 * set_.count, INFINITY);
+  if (labels_ == 1) return values;  // No other label is near.
   const std::span<double> means = std::span(values).subspan(set_.count);
   const auto keys =
       download<std::uint64_t>(*runtime_.device, state().data() + set_.count, set_.count);
+  Redo redo(*this, [&](Index p, Index label, double sum) {
+    double& mean = means[set_.order[p]];
+    mean = std::min(mean, sum / static_cast<double>(members(label).size()));
+  });
+  // If a point's least mean can be trusted, so can all its others.
+  double least = 0;
+  for (Index label = 0; label < labels_; ++label) {
+    least = std::max(least, redo.least_trusted(label) / static_cast<double>(members(label).size()));
+  }
   const PowerOfTwo to_result(unit_);
-  for (Index p = 0; p < set_.count; ++p) means[set_.order[p]] = to_result(from_key(~keys[p]));
-  if (labels_ > 1) require_finite(runtime_, means);  // With one label, no other is near.
+  std::vector<Index> doubtful;
+  for (Index p = 0; p < set_.count; ++p) {
+    if (from_key(~keys[p]) < least) {
+      doubtful.push_back(p);
+    } else {
+      means[set_.order[p]] = to_result(from_key(~keys[p]));
+    }
+  }
+  for (Index label = 0; label < labels_; ++label) {
+    for (const Index p : doubtful) {
+      if (p < starts_[label] || p >= starts_[label + 1]) redo.add(p, label);
+    }
+  }
+  redo.flush();
+  require_finite(runtime_, means);
   return values;
 }
 
+std::vector<double> LabelPairTotals::of_all(Job::State& job, PreparedPoints& points, Pace& pace) {
+  const std::vector<Index>& starts = points.label_starts;
+  const Index labels = std::ssize(starts) - 1;
+  const Index all = pair_offset(0, labels);
+  // A checkpoint of release 0.1.0 has all pairs in one pass.
+  const bool whole = job.journal && job.journal->next_has_size(all, all * Total::kDigits);
+  std::vector<double> totals;
+  totals.reserve(all);
+  for (Range highs; highs.end < labels;) {
+    highs = {highs.end, highs.end + 1};
+    while (highs.end < labels &&
+           (whole || pair_offset(0, highs.end + 1) - pair_offset(0, highs.begin) <= kPairsAtOnce)) {
+      ++highs.end;
+    }
+    const double pairs = std::pow(starts[highs.end], 2) - std::pow(starts[highs.begin], 2);
+    LabelPairTotals(job, points, pairs, highs).run(pace, totals);
+  }
+  return totals;
+}
+
 void LabelPairTotals::fold(const LabelSums& window) {
-  engine::run(*runtime_.device, TotalPairs{window, reinterpret_cast<Total*>(state().data())});
+  engine::run(*runtime_.device,
+              TotalPairs{window, first_pair(), reinterpret_cast<Total*>(state().data())});
 }
 
 std::vector<double> LabelPairTotals::results() {
-  std::vector<double> values;
-  values.reserve(result_count());
-  for (const Total& total : download<Total>(*runtime_.device, state().data(), result_count())) {
-    values.push_back(static_cast<double>(std::ldexp(value_of(total), static_cast<int>(unit_))));
+  const std::vector<Total> totals =
+      download<Total>(*runtime_.device, state().data(), result_count());
+  std::vector<double> values(result_count());
+  CarefulSum running;  // The sums of a pair of labels come one after another.
+  Redo redo(*this, [&](Index p, Index high, double sum) {
+    const Index low = label_at(p);
+    if (p == starts_[low]) running = {};
+    running.add(sum);
+    values[pair_offset(low, high) - first_pair()] = running.value();
+  });
+  for (Index high = highs_.begin; high < highs_.end; ++high) {
+    const double least = redo.least_trusted(high);
+    for (Index low = 0; low <= high; ++low) {
+      const Index at = pair_offset(low, high) - first_pair();
+      const long double total = value_of(totals[at]);
+      values[at] = static_cast<double>(std::ldexp(total, static_cast<int>(unit_)));
+      if (total >= least * static_cast<double>(members(low).size())) continue;
+      if (low == high && members(low).size() == 1) continue;
+      for (Index p = starts_[low]; p < starts_[low + 1]; ++p) redo.add(p, high);
+    }
   }
+  redo.flush();
   require_finite(runtime_, values);
-  for (Index label = 0; label < labels_; ++label) {
-    check_floor(label,
-                values[pair_offset(label, label)] / static_cast<double>(members(label).size()));
-  }
   return values;
 }
 

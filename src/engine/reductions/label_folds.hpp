@@ -36,20 +36,30 @@ class NearestLabelMeans final : public OneLabelSums {
   std::vector<double> results() override;
 };
 
-/// The sum over each two labels, by `pair_offset`.
+/// The sum over each two labels, by `pair_offset`. One pass takes the pairs whose higher label lies
+/// in a range, so that its state stays small.
 class LabelPairTotals final : public LabelReduction {
  public:
-  using LabelReduction::LabelReduction;
+  /// Collective. Runs all passes.
+  static std::vector<double> of_all(Job::State& job, PreparedPoints& points, Pace& pace);
 
   [[nodiscard]] Index column_words() const override { return result_count() * Total::kDigits; }
 
  private:
+  LabelPairTotals(Job::State& job, PreparedPoints& points, double pairs, Range highs)
+      : LabelReduction(job, points, pairs), highs_(highs) {}
+
   [[nodiscard]] Range labels_needed(Range targets) const override {
-    return {label_at(targets.begin), labels_};
+    return overlap({label_at(targets.begin), labels_}, highs_);
   }
-  [[nodiscard]] Index result_count() const override { return pair_offset(0, labels_); }
+  [[nodiscard]] Index first_pair() const { return pair_offset(0, highs_.begin); }
+  [[nodiscard]] Index result_count() const override {
+    return pair_offset(0, highs_.end) - first_pair();
+  }
   void fold(const LabelSums& window) override;
   std::vector<double> results() override;
+
+  Range highs_;
 };
 
 }  // namespace pairsum::engine

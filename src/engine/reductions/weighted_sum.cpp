@@ -1,11 +1,30 @@
 #include "engine/reductions/weighted_sum.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
+#include <utility>
 
 #include "core/trace.hpp"
-#include "engine/schedule/rounds.hpp"
 
 namespace pairsum::engine {
+namespace {
+
+/// Whether y, which has `rows` rows, would be written over some of alpha.
+bool overwrites_alpha(const ProductRequest& request, Index rows) {
+  if (request.alpha.matrix == nullptr || request.y.data == nullptr) return false;
+  const MatrixView& alpha = *request.alpha.matrix;
+  const auto start = reinterpret_cast<Index>(alpha.data);
+  Range read{start, start + element_bytes(alpha.type)};
+  for (const Index span :
+       {(alpha.rows - 1) * alpha.row_stride, (alpha.columns - 1) * alpha.column_stride}) {
+    (span < 0 ? read.begin : read.end) += span;
+  }
+  const auto y = reinterpret_cast<Index>(request.y.data);
+  return overlap(read, {y, y + rows * request.alpha.columns * 8}).size() > 0;
+}
+
+}  // namespace
 
 WeightedSumReduction::WeightedSumReduction(Job::State& job, const PreparedPoints& points,
                                            const Strategy& strategy, BatchMemory& memory,
@@ -85,12 +104,28 @@ Entry WeightedSumReduction::finish() {
   const bool journals = job_.journal && runtime_.ranks->rank() == 0 && !request_.forms();
   const bool staged = journals || (request_.y.data != nullptr &&
                                    needs_transfer(*runtime_.device, request_.y.memory));
-  run(*runtime_.device, finishing_step(staged));
+  const FinishColumns step = finishing_step(staged);
+  // Corrections read alpha, so a y that takes its place has to wait.
+  const bool waits = !staged && overwrites_alpha(request_, rows);
+  FinishColumns early = step;
+  if (waits) early.y = {};
+  run(*runtime_.device, early);
   const std::span<const Column> columns = weights_.check(request_.alpha, first_, batch_);
   // A process alone has not waited for a short product until now.
   (runtime_.ranks->size() == 1 ? job_.computing_seconds : seconds.reduction) += watch.lap();
 
-  Entry entry = summarise(columns);
+  SmallSums small(job_, points_, strategy_, *this);
+  const Corrections corrections =
+      find_corrections(points_, small, weights_, request_.alpha, first_, batch_, columns);
+  watch.lap();
+  Entry entry = summarise(columns, corrections);
+  if (waits) run(*runtime_.device, step);
+  if (waits || !corrections.entries.empty()) {
+    const Buffer listed = upload(*runtime_.device, corrections.entries);
+    run(*runtime_.device,
+        CorrectEntries{data_of<Correction>(listed), std::ssize(corrections.entries), step.y});
+    runtime_.device->wait();
+  }
   if (journals) {
     entry.values.resize(count_ * (1 + rows));
     memory_.staging().fetch(memory_.dense(), rows, count_, entry.values.data() + count_, count_);
@@ -102,21 +137,35 @@ Entry WeightedSumReduction::finish() {
   return entry;
 }
 
-Entry WeightedSumReduction::summarise(std::span<const Column> columns) {
+Entry WeightedSumReduction::summarise(std::span<const Column> columns,
+                                      const Corrections& corrections) {
   Entry entry{.columns = count_};
   const double floor = strategy_.floor_units(points_.sources().count);
-  for (const Column& column : columns) {
+  for (Index c = 0; c < count_; ++c) {
+    const Column& column = columns[c];
     const Index unit = points_.scaling.entry_exponent - column.exponent;
-    entry.values.push_back(
-        static_cast<double>(std::ldexp(value_of(column.total), static_cast<int>(unit))));
+    long double total = std::ldexp(value_of(column.total), static_cast<int>(unit));
+    if (!corrections.totals.empty())
+      total = (total - corrections.removed[c]) + corrections.totals[c];
+    entry.values.push_back(static_cast<double>(total));
     if (column.overflowed != 0 || !std::isfinite(entry.values.back())) refuse_overflow(runtime_);
     if (column.buckets_used == 0) continue;
-    entry.floor = std::max(entry.floor, PowerOfTwo(unit)(floor));
+    const double promised = points_.promised_floor(floor, unit);
+    entry.floor = std::max(entry.floor, promised);
     if (column.not_positive == 0 && strategy_.whole()) {
-      points_.check_floor(job_, from_key(~column.least), floor, unit);
+      warn_of_floor(PowerOfTwo(unit)(from_key(~column.least)), promised);
     }
   }
   return entry;
+}
+
+void WeightedSumReduction::warn_of_floor(double least, double floor) {
+  if (floor <= least * tolerance(points_.precision()) || std::exchange(job_.warned_of_floor, true))
+    return;
+  runtime_.say(fmt::format(
+      "warning: the smallest results (down to {:.3g}) are near the accumulator's floor, so their "
+      "error may reach {:.3g}, which is more than the tolerance; {}",
+      least, floor, points_.single() ? "use --precision f64" : "widen the bandwidth"));
 }
 
 bool WeightedSumReduction::fits(const Entry& entry) const {

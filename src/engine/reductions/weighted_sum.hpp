@@ -1,7 +1,7 @@
 // The reduction y = D·alpha, for one batch of alpha's columns.
 #pragma once
 
-#include "engine/reductions/weights.hpp"
+#include "engine/reductions/corrections.hpp"
 
 namespace pairsum::engine {
 
@@ -38,7 +38,9 @@ class WeightedSumReduction final : public Reduction {
  private:
   /// The step that writes y where it is wanted, or else to the memory's dense array if `staged`.
   [[nodiscard]] FinishColumns finishing_step(bool staged);
-  Entry summarise(std::span<const Column> columns);
+  Entry summarise(std::span<const Column> columns, const Corrections& corrections);
+  /// Once in a job, if the floor exceeds the tolerance of the `least` sum under a positive alpha.
+  void warn_of_floor(double least, double floor);
 
   Job::State& job_;
   const PreparedPoints& points_;

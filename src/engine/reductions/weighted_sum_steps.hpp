@@ -22,7 +22,7 @@ struct Column {
   std::uint64_t not_positive;
   std::int64_t exponent;  ///< weight = alpha · 2^exponent
   Total total;
-  std::uint64_t least;  ///< The complement of the key of the least sum.
+  std::uint64_t least;  ///< The complement of the key of the least size of a sum.
   std::uint64_t overflowed;
   std::int64_t checksum;  ///< In the first column: of this rank's copy of all the weights.
 };
@@ -138,6 +138,26 @@ struct Destination {
   }
 };
 
+struct Correction {
+  Row position;
+  Row column;
+  double value;
+};
+
+/// An index is a correction.
+struct CorrectEntries {
+  const Correction* corrections = nullptr;
+  Index count = 0;
+  Destination y{};
+
+  [[nodiscard]] Index indices() const { return count; }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    y.set(corrections[i].position, corrections[i].column, corrections[i].value);
+  }
+};
+PAIRSUM_STEP(CorrectEntries);
+
 /// Turns sums into rows of y, and totals each column.
 struct FinishColumns {
   ColumnRuns runs{};
@@ -162,7 +182,7 @@ struct FinishColumns {
     for (Index p = positions.begin; p < positions.end; ++p) {
       const double sum = sums.value(c, p);
       const double result = to_result(sum);
-      least = sum < least ? sum : least;
+      least = fabs(sum) < least ? fabs(sum) : least;
       if (!is_finite(result)) atomic_max(&column.overflowed, 1);
       y.set(p, c, result);
       const double factor =

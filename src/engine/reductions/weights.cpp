@@ -12,24 +12,44 @@ Index bytes_between(const void* begin, const void* end) {
 
 }  // namespace
 
-MatrixView Weights::on_device(const Alpha& alpha, Range columns) {
-  Device& device = *points_.runtime->device;
+MatrixView Weights::view_of(const Alpha& alpha, Range columns) {
   const Index rows = points_.sources().count;
   const Index count = columns.size();
   if (alpha.source != nullptr) {
     generated_.resize(rows * count);
     (*alpha.source)(columns, generated_);
-    if (device.is_host()) return {generated_.data(), ElementType::i8, rows, count, 1, rows};
-    upload(device, memory_.dense(), generated_);
-    return {memory_.dense(), ElementType::i8, rows, count, 1, rows};
+    return {generated_.data(), ElementType::i8, rows, count, 1, rows};
   }
   if (alpha.vectors != nullptr) return from_column(alpha.vectors->view(), columns.begin);
-  if (alpha.matrix == nullptr) {
-    if (!one_) one_ = upload(device, std::vector<double>{1});
-    return {one_.get(), ElementType::f64, rows, count, 0, 0};
+  if (alpha.matrix != nullptr) return from_column(*alpha.matrix, columns.begin);
+  if (!one_) one_ = upload(*points_.runtime->device, std::vector<double>{1});
+  return {one_.get(), ElementType::f64, rows, count, 0, 0, Memory::device};
+}
+
+Buffer Weights::unrounded(const Alpha& alpha, Range columns) {
+  const Runtime& runtime = *points_.runtime;
+  const PointSet& sources = points_.sources();
+  const Index bytes = sources.count * columns.size() * 8;
+  Buffer values = allocate_together(runtime, bytes, "recomputing small sums");
+  if (runtime.ranks->rank() == 0) {
+    read_rows(runtime, view_of(alpha, columns), alpha.vectors != nullptr ? nullptr : &sources,
+              columns.size(), data_of<double>(values));
   }
-  MatrixView view = from_column(*alpha.matrix, columns.begin);
+  runtime.collectives->broadcast(values.get(), bytes, 0, "broadcasting alpha");
+  return values;
+}
+
+MatrixView Weights::on_device(const Alpha& alpha, Range columns) {
+  Device& device = *points_.runtime->device;
+  const Index rows = points_.sources().count;
+  const Index count = columns.size();
+  MatrixView view = view_of(alpha, columns);
   if (!needs_transfer(device, view.memory)) return view;
+  if (alpha.source != nullptr) {
+    upload(device, memory_.dense(), generated_);
+    view.data = memory_.dense();
+    return view;
+  }
   const Reals dense{memory_.dense(), is_narrow(view.type)};
   memory_.staging().send({.from = Elements(view),
                           .rows = {0, rows},

@@ -26,7 +26,12 @@ class Weights {
   /// Collective. Waits for the device, and refuses an alpha that is not finite.
   std::span<const Column> check(const Alpha& alpha, Index first, const ColumnArrays& batch);
 
+  /// Collective. Some columns as they were given: float64 on every rank, as [position][column].
+  Buffer unrounded(const Alpha& alpha, Range columns);
+
  private:
+  /// These columns, where they lie.
+  MatrixView view_of(const Alpha& alpha, Range columns);
   /// These columns, where the device can read them.
   MatrixView on_device(const Alpha& alpha, Range columns);
 

@@ -1,8 +1,6 @@
 // Squared Euclidean and cosine distances in O(N·d) a column; low_rank_steps.hpp has the method.
 #pragma once
 
-#include <limits>
-
 #include "core/metric.hpp"
 #include "engine/points/prepared_points.hpp"
 #include "engine/strategies/strategy.hpp"
@@ -16,7 +14,7 @@ inline bool has_low_rank(const Options& options) {
 /// The workspace for one column.
 Index low_rank_bytes(Index sources, Index dim, Index strip);
 
-/// It serves `WeightedSum` alone. It has no units of work, so a saved batch starts again.
+/// It serves `WeightedSum` alone.
 class LowRankStrategy final : public Strategy {
  public:
   explicit LowRankStrategy(const PreparedPoints& points) : points_(points) {}
@@ -31,7 +29,7 @@ class LowRankStrategy final : public Strategy {
   [[nodiscard]] double floor_units(Index /*sources*/) const override {
     return rounding_floor(1, points_.single());
   }
-  [[nodiscard]] Index units() const override { return std::numeric_limits<Index>::max(); }
+  [[nodiscard]] Intervals all_units() const override { return {}; }
   void accumulate(Job::State& job, Reduction& reduction,
                   const std::optional<Partial>& saved) override;
 

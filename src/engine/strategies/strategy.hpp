@@ -21,8 +21,8 @@ class Strategy {
   [[nodiscard]] virtual double floor_units(Index sources) const = 0;
   /// Whether the ranks compute all of D, and not only a slice of it.
   [[nodiscard]] virtual bool whole() const { return true; }
-  /// The units of work that a checkpoint may name.
-  [[nodiscard]] virtual Index units() const = 0;
+  /// The units of work, or none if it has no rounds and starts a saved pass again.
+  [[nodiscard]] virtual Intervals all_units() const = 0;
 
   /// Collective. Takes all entries that the `saved` pass lacks into the reduction, and merges the
   /// ranks' states.

@@ -19,7 +19,7 @@ class TileStrategy final : public Strategy {
   [[nodiscard]] Index most_columns() const override { return std::numeric_limits<Index>::max(); }
   [[nodiscard]] double floor_units(Index sources) const override;
   [[nodiscard]] bool whole() const override { return schedule_->whole(); }
-  [[nodiscard]] Index units() const override { return schedule_->units(); }
+  [[nodiscard]] Intervals all_units() const override { return {{0, schedule_->units()}}; }
   void accumulate(Job::State& job, Reduction& reduction,
                   const std::optional<Partial>& saved) override;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <tuple>
 #include <type_traits>
 
@@ -54,6 +55,7 @@ struct Launch {
   /// 2³² over the panels in a strip, rounded up. With one centre it is 0, as if there were one
   /// strip.
   std::uint64_t strip_inverse;
+  int strip = std::numeric_limits<int>::max();
   const T* products;  ///< From cuBLAS, for the kernel that follows it.
 };
 

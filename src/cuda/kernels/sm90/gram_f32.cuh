@@ -28,6 +28,8 @@ template <class Stream>
 __device__ __forceinline__ void load_sources(Stream& stream, unsigned turn,
                                              const Launch<float>& launch, const Item& item,
                                              int column) {
+  if (launch.strip_inverse == 0)
+    return stream.load(turn, packed_panel(launch, launch.sources, column));
   constexpr int kBytes = sizeof stream.stages[0];
   constexpr int kNormBytes = sizeof(Margins<float>::norms);
   Margins<float>& margins = stream.fill(turn, kBytes).margins;
@@ -75,7 +77,7 @@ struct OwnColumns {
 template <int Rows>
 struct OwnRows {
   int first;
-  int strip = -1;  ///< Of the sources that the norms are for.
+  int norms_end = 0;  ///< The end of the strip of sources that the norms are for.
   float norms[Rows];
   float highest_limit = 0;
 
@@ -90,8 +92,9 @@ struct OwnRows {
 
   /// Call it before each tile.
   __device__ __forceinline__ void follow(const Launch<float>& launch, int column) {
-    if (__builtin_expect(strip_of(launch, column) == strip, 1)) return;
-    strip = strip_of(launch, column);
+    if (__builtin_expect(column < norms_end, 1)) return;
+    const int strip = strip_of(launch, column);
+    norms_end = (strip + 1) * launch.strip;
     const int row = ptx::opaque(first);
     const float* own = panel_norms(launch.targets, row, strip) + (row & (kTile - 1));
 #pragma unroll

@@ -109,8 +109,9 @@ class Kernel {
 
   /// The method that `multiply` takes for this `WeightedSum::total_count`.
   [[nodiscard]] virtual std::string name(Index total_count) const = 0;
-  /// Whether it uses the Gram form, and so runs faster when near points share panels.
-  [[nodiscard]] virtual bool cancels() const = 0;
+  /// About the share of N (core/gram.hpp) below which a square is computed again, or 0 for a kernel
+  /// without the Gram form.
+  [[nodiscard]] virtual double suspect_share() const = 0;
   /// For one panel; a multiple of 128, possibly 0.
   [[nodiscard]] virtual Index packed_bytes() const = 0;
   /// A bound on the memory that `multiply` allocates for itself.

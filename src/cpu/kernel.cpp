@@ -109,7 +109,9 @@ class BlockKernel final : public Kernel {
   [[nodiscard]] std::string name(Index /*total_count*/) const override {
     return method_.gram ? "gram" : "direct";
   }
-  [[nodiscard]] bool cancels() const override { return method_.gram; }
+  [[nodiscard]] double suspect_share() const override {
+    return method_.gram ? method_.rounding / method_.budget.relative : 0;
+  }
   [[nodiscard]] Index packed_bytes() const override { return method_.packed_size() * sizeof(T); }
   [[nodiscard]] Index workspace_bytes(Index count, Index /*total_count*/) const override {
     return threads_ * scratch_size(count) * sizeof(T);

@@ -47,14 +47,17 @@ class GpuKernel final : public Kernel {
         choice_(choose(geometry, queue.compute_capability)),
         tiles_(tiles_of<T>(choice_.family, geometry)),
         centre_memory_(queue) {
-    if (geometry.local_centres && cancels()) tables_.emplace(geometry, tiles_.norm_factor, queue);
+    if (geometry.local_centres && choice_.family != Family::direct)
+      tables_.emplace(geometry, tiles_.norm_factor, queue);
   }
 
   [[nodiscard]] std::string name(Index total_count) const override {
     return std::string(family_name(choice_.family)) +
            (route_for(total_count) == Route::wide ? "-wide" : "");
   }
-  [[nodiscard]] bool cancels() const override { return choice_.family != Family::direct; }
+  [[nodiscard]] double suspect_share() const override {
+    return (tiles_.rounding + tiles_.usual_loss) / square_budget(geometry_).relative;
+  }
   [[nodiscard]] Index packed_bytes() const override { return tiles_.packed_bytes; }
   [[nodiscard]] Index workspace_bytes(Index count, Index total_count) const override {
     return make_method(route_for(total_count))->workspace_bytes(count) +
@@ -93,6 +96,8 @@ class GpuKernel final : public Kernel {
     launch.gram_factor = static_cast<T>(-2 / (tiles_.scale * tiles_.scale));
     launch.formula = geometry_.formula.as<T>();
     const auto* batch = std::get_if<WeightedSum>(&product.epilogue);
+    launch.one_euclidean_column =
+        launch.formula.profile == Profile::root && batch != nullptr && batch->total_count == 1;
     const Route route = batch != nullptr ? route_for(batch->total_count) : tile_route(1);
     if (!method_ || route != route_) {
       method_.reset();  // Only one method holds memory at a time.

@@ -12,7 +12,7 @@ struct HungryKernel final : Kernel {
   explicit HungryKernel(std::unique_ptr<Kernel> wrapped) : real(std::move(wrapped)) {}
 
   [[nodiscard]] std::string name(Index total) const override { return real->name(total); }
-  [[nodiscard]] bool cancels() const override { return real->cancels(); }
+  [[nodiscard]] double suspect_share() const override { return real->suspect_share(); }
   [[nodiscard]] Index packed_bytes() const override { return real->packed_bytes(); }
   [[nodiscard]] Index workspace_bytes(Index count, Index total) const override {
     return real->workspace_bytes(count, total) * 2 + 100'000;

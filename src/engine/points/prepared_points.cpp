@@ -123,12 +123,17 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
   kernel = make_kernel(*runtime, geometry);
   // Unlike devices may choose unlike kernels, yet all must share one order.
-  const bool gram = greatest_of(*runtime, kernel->cancels() ? 1 : 0, "comparing the kernels") != 0;
+  const double suspect = from_bits(greatest_of(
+      *runtime, static_cast<Index>(bits_of(kernel->suspect_share())), "comparing the kernels"));
+  bool gathers_repairs = false;
   if (std::min(sources().count, targets().count) >= kLeastOrdered) {
-    local_centres_ = gram && often_cancels(sample, geometry.centre);
+    // Even pairs that are too rare for the sample to show are worth gathering into few tiles. The
+    // strips' own centres cost a few percent, and need more.
+    gathers_repairs = suspect > 0 && often_cancels(sample, geometry.centre, 0.25);
+    local_centres_ = gathers_repairs && often_cancels(sample, geometry.centre, 2 * suspect);
     skips_ = formula.decays() && share_beyond(sample, reach(sources().count)) >= kLeastShareBeyond;
   }
-  if (local_centres_ || skips_) {
+  if (gathers_repairs || skips_) {
     Index loaded = 0;
     for (const PointSet& set : sets)
       loaded += set.exact_bytes(set.held.size()) * (set.unscaled ? 2 : 1) + set.count * 4;

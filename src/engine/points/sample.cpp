@@ -111,13 +111,13 @@ double reach_of(const Sample& sample, const std::vector<double>& centre) {
   return most > 0 ? most : nth_least(reaches, sample.count - 1);
 }
 
-bool often_cancels(const Sample& sample, const std::vector<double>& centre) {
+bool often_cancels(const Sample& sample, const std::vector<double>& centre, double share) {
   std::vector<double> norms(sample.count);
   for (Index i = 0; i < sample.count; ++i) {
     norms[i] = square_between(sample.row(i), centre.data(), sample.dim);
   }
   const auto cancels = [&](Index i, Index j, double square) {
-    return square < (norms[i] + norms[j]) / 4;
+    return square < share * (norms[i] + norms[j]);
   };
   return share_of_pairs(sample, cancels) >= 1.0 / 1024;
 }

@@ -30,9 +30,9 @@ double reach_of(const Sample& sample, const std::vector<double>& centre);
 /// are not, if any.
 double median_distance(const Sample& sample);
 
-/// Whether the Gram form about this centre would often cancel: for one pair in a thousand, which is
-/// 16 in a tile.
-bool often_cancels(const Sample& sample, const std::vector<double>& centre);
+/// Whether one pair in a thousand, or 16 in a tile, has a square below this `share` of its norms
+/// about the centre.
+bool often_cancels(const Sample& sample, const std::vector<double>& centre, double share);
 
 /// The share of the pairs of a target and a source that lie further apart than `distance`.
 double share_beyond(const Sample& sample, double distance);

@@ -52,6 +52,7 @@ struct Launch {
   int packed_bytes;  ///< Of one panel.
   T gram_factor;     ///< Turns a packed dot product into -2·x·y.
   Formula<T> formula;
+  bool one_euclidean_column;  ///< The commonest case, which gets code of its own.
   /// 2³² over the panels in a strip, rounded up. With one centre it is 0, as if there were one
   /// strip.
   std::uint64_t strip_inverse;
@@ -175,6 +176,7 @@ struct Tiles {
   int packed_bytes = 0;
   double scale = 1;        ///< As in `Packing`.
   double rounding = 0;     ///< As in `Packing`.
+  double usual_loss = 0;   ///< What packing adds to that, for most points.
   double norm_factor = 1;  ///< The kernel wants its norms times this.
 };
 

@@ -14,16 +14,17 @@ class TileEpilogue<WeightedSum, T, Rows, Groups> {
                                           const Item& item)
       : batch_(batch), weights_(tile, first_weights(), item.mirror != Mirror::none) {}
 
-  /// The commonest case gets code of its own: `finish_euclidean`.
-  [[nodiscard]] __device__ __forceinline__ bool is_euclidean(const Values& tile,
-                                                             const Launch<T>& launch,
-                                                             const Item& item) const {
-    return is_mirrored(tile, item) && launch.formula.profile == Profile::root &&
-           batch_.total_count == 1;
+  /// A panel on the diagonal is computed whole, and so adds only to its rows.
+  __device__ __forceinline__ static bool is_mirrored(const Values& tile, const Item& item) {
+    const bool beyond = tile.first_column > (tile.first_row | (kTile - 1));
+    // The vote tells the compiler that the lanes agree.
+    return __any_sync(kAllLanes,
+                      item.mirror == Mirror::all || (item.mirror == Mirror::diagonal && beyond));
   }
 
-  /// Float32 roots have a unit of their own, and without branches they overlap with the sums. The
-  /// squares may be in other units, if a factor for the weights makes up for it.
+  /// `finish` for a mirrored tile of `one_euclidean_column`. Float32 roots have a unit of their
+  /// own, and without branches they overlap with the sums. The squares may be in other units, if a
+  /// factor for the weights makes up for it.
   template <class... Factor>
   __device__ __forceinline__ void finish_euclidean(Values& tile, const Item& item,
                                                    Factor... factor) {
@@ -36,7 +37,8 @@ class TileEpilogue<WeightedSum, T, Rows, Groups> {
 
   __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item) {
     const bool mirrored = is_mirrored(tile, item);
-    if (sizeof(T) == 4 && is_euclidean(tile, launch, item)) return finish_euclidean(tile, item);
+    if (sizeof(T) == 4 && mirrored && launch.one_euclidean_column)
+      return finish_euclidean(tile, item);
     apply_formula<Math>(launch.formula, tile.values);
     if (mirrored) return add_columns<true>(tile, item);
     add_columns<false>(tile, item);
@@ -45,14 +47,6 @@ class TileEpilogue<WeightedSum, T, Rows, Groups> {
  private:
   [[nodiscard]] __device__ __forceinline__ const T* first_weights() const {
     return static_cast<const T*>(batch_.weights);
-  }
-
-  /// A panel on the diagonal is computed whole, and so adds only to its rows.
-  __device__ __forceinline__ static bool is_mirrored(const Values& tile, const Item& item) {
-    const bool beyond = tile.first_column > (tile.first_row | (kTile - 1));
-    // The vote tells the compiler that the lanes agree.
-    return __any_sync(kAllLanes,
-                      item.mirror == Mirror::all || (item.mirror == Mirror::diagonal && beyond));
   }
 
   template <bool Mirrored>

@@ -24,12 +24,11 @@ struct ShortPanel {
 };
 
 /// Starts the copy of a panel of sources, with the norms that it has in the item's cell.
-template <class Stream>
+template <bool Local, class Stream>
 __device__ __forceinline__ void load_sources(Stream& stream, unsigned turn,
                                              const Launch<float>& launch, const Item& item,
                                              int column) {
-  if (launch.strip_inverse == 0)
-    return stream.load(turn, packed_panel(launch, launch.sources, column));
+  if (!Local) return stream.load(turn, packed_panel(launch, launch.sources, column));
   constexpr int kBytes = sizeof stream.stages[0];
   constexpr int kNormBytes = sizeof(Margins<float>::norms);
   Margins<float>& margins = stream.fill(turn, kBytes).margins;
@@ -73,8 +72,9 @@ struct OwnColumns {
   }
 };
 
-/// The margins of a lane's rows.
-template <int Rows>
+/// The margins of a lane's rows. `Local` says that each strip has its own centre; even the few
+/// instructions that this takes cost 4% at few features.
+template <int Rows, bool Local>
 struct OwnRows {
   int first;
   int norms_end = 0;  ///< The end of the strip of sources that the norms are for.
@@ -86,13 +86,14 @@ struct OwnRows {
     const Margins<float>& margins = margins_at(launch, launch.targets, first);
 #pragma unroll
     for (int h = 0; h < Rows; ++h) {
+      if (!Local) norms[h] = margins.norms[(first & (kTile - 1)) + 2 * h];
       highest_limit = fmaxf(highest_limit, margins.limits[(first & (kTile - 1)) + 2 * h]);
     }
   }
 
   /// Call it before each tile.
   __device__ __forceinline__ void follow(const Launch<float>& launch, int column) {
-    if (__builtin_expect(column < norms_end, 1)) return;
+    if (!Local || __builtin_expect(column < norms_end, 1)) return;
     const int strip = strip_of(launch, column);
     norms_end = (strip + 1) * launch.strip;
     const int row = ptx::opaque(first);
@@ -145,7 +146,13 @@ Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries
           // out, and precision for those 1,000 times further in. 1 / scale² must be a normal float.
           .scale = std::ldexp(1.0, 8 - std::ilogb(reach)),
           // 4 roundings in the tensor cores, 2 in the norms, and those of the sum over chunks.
-          .rounding = static_cast<double>(6 + additions) * 0x1p-24 + local_rounding(geometry)};
+          .rounding = static_cast<double>(6 + additions) * 0x1p-24 + local_rounding(geometry),
+          // The low parts are spread evenly over a quantum, which is about 1.45·2⁻¹² of the length.
+          .usual_loss = Whole ? 0
+                              : 0.175 *
+                                    static_cast<double>(
+                                        std::min<Index>(geometry.dim, Steps * kStepFeatures)) *
+                                    0x1p-24};
 }
 
 /// Calls `make` with the number of steps that `dim` needs, as a constant.

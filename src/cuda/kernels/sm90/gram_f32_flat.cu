@@ -28,7 +28,7 @@ __device__ __forceinline__ void load_rows(std::uint32_t (&a)[2][Steps][4],
   }
 }
 
-template <int Steps, class Reduction>
+template <int Steps, bool Local, class Reduction>
 __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     gram_f32_flat(const __grid_constant__ Launch<float> launch,
                   const __grid_constant__ Reduction reduction) {
@@ -40,10 +40,11 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
 
   const auto fetch = [&](unsigned turn) {
     const int column = item.column + turn * kTile;
-    if (warp == 0 && column < item.column_end) load_sources(stream, turn, launch, item, column);
+    if (warp == 0 && column < item.column_end)
+      load_sources<Local>(stream, turn, launch, item, column);
   };
   for (int turn = 0; turn < kAhead; ++turn) fetch(turn);
-  OwnRows<2> rows(launch, first_flat_row(item, warp));
+  OwnRows<2, Local> rows(launch, first_flat_row(item, warp));
   std::uint32_t a[2][Steps][4];
   load_rows(a, launch, rows.first);
 
@@ -79,8 +80,9 @@ Tiles<float> gram_f32_flat_tiles(const Geometry& geometry) {
     return split_tiles<kSteps, ShortPanel<kSteps>::kWhole>(
         geometry,
         {kWarpgroups * kWarpgroup, sizeof(Stream<kSteps>),
-         []<class Reduction>(std::type_identity<Reduction>) {
-           return gram_f32_flat<kSteps, Reduction>;
+         [&]<class Reduction>(std::type_identity<Reduction>) {
+           return geometry.local_centres ? gram_f32_flat<kSteps, true, Reduction>
+                                         : gram_f32_flat<kSteps, false, Reduction>;
          }},
         kWarpgroups * kWarpgroupRows);
   });

@@ -35,7 +35,7 @@ __device__ __forceinline__ void multiply_steps(float (&dots)[64], int steps, Mul
   multiply_parts<Steps, false>(dots, multiply);
 }
 
-template <class Reduction>
+template <bool Local, class Reduction>
 __global__ void __launch_bounds__(kFedThreads, 1)
     gram_f32_long(const __grid_constant__ Launch<float> launch,
                   const __grid_constant__ Reduction reduction) {
@@ -60,10 +60,11 @@ __global__ void __launch_bounds__(kFedThreads, 1)
 
   const auto consume = [&](int warp) {
     if (warp >= busy_flat_warps(item)) return;
-    OwnRows<2> rows(launch, first_flat_row(item, warp));
+    OwnRows<2, Local> rows(launch, first_flat_row(item, warp));
     for (int column = item.column; column < item.column_end; column += kTile) {
       const Margins<float>& other = margins_at(launch, launch.sources, column);
-      const float* norms = panel_norms(launch.sources, column, strip_of(launch, item.row));
+      const float* norms =
+          Local ? panel_norms(launch.sources, column, strip_of(launch, item.row)) : other.norms;
       rows.follow(launch, column);
       ptx::prefetch(lane() < 16 ? &norms[8 * lane()] : other.highest_limits);
       Tile<float, 2, 4> tile(rows.first, column);
@@ -98,11 +99,14 @@ __global__ void __launch_bounds__(kFedThreads, 1)
 }  // namespace
 
 Tiles<float> gram_f32_long_tiles(const Geometry& geometry) {
-  return split_tiles<kSteps, false>(
-      geometry,
-      {kFedThreads, sizeof(Stream),
-       []<class Reduction>(std::type_identity<Reduction>) { return gram_f32_long<Reduction>; }},
-      kTile);
+  return split_tiles<kSteps, false>(geometry,
+                                    {kFedThreads, sizeof(Stream),
+                                     [&]<class Reduction>(std::type_identity<Reduction>) {
+                                       return geometry.local_centres
+                                                  ? gram_f32_long<true, Reduction>
+                                                  : gram_f32_long<false, Reduction>;
+                                     }},
+                                    kTile);
 }
 
 }  // namespace pairsum::cuda

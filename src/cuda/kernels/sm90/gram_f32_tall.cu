@@ -48,14 +48,15 @@ struct Shared {
 };
 
 /// Starts the sums at half the norms, in the packed points' units.
-__device__ __forceinline__ void start_from_norms(float (&sums)[64], const OwnRows<4>& rows,
+template <class Rows>
+__device__ __forceinline__ void start_from_norms(float (&sums)[64], const Rows& rows,
                                                  const OwnColumns<2>& columns, float to_packed) {
   for_each_product<4, 2>([&](int group, int h, int i, int index) {
     sums[index] = fmaf(columns.norms[group].at[i], to_packed, rows.norms[h] * to_packed);
   });
 }
 
-template <int Steps, class Reduction>
+template <int Steps, bool Local, class Reduction>
 __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     gram_f32_tall(const __grid_constant__ Launch<float> launch,
                   const __grid_constant__ Reduction reduction) {
@@ -72,12 +73,12 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   const auto fetch = [&](unsigned turn) {
     const int column = column_of(turn);
     if (warp % kTeamWarps == kTeamWarps - 1 && column < item.column_end) {
-      load_sources(stream, turn, launch, item, column);
+      load_sources<Local>(stream, turn, launch, item, column);
     }
   };
   if (warp == 0) shared.rows.load(0, &margins_at(launch, launch.targets, item.row) + 1);
   for (int turn = 0; turn < shared.kAhead; ++turn) fetch(turn);
-  OwnRows<4> rows(launch, row + first_row_of_lane());
+  OwnRows<4, Local> rows(launch, row + first_row_of_lane());
   const float to_packed = -1 / launch.gram_factor;
   [[maybe_unused]] const float root_of_factor = sqrtf(-launch.gram_factor);
   // Each product takes every other 8 slots, so that a warp gets all of one group of 32.
@@ -132,7 +133,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     if constexpr (Steps == 1) {
       if constexpr (std::is_same_v<Reduction, WeightedSum>) {
         // The Euclidean distance can stay in the packed units.
-        if (epilogue.is_euclidean(tile, launch, item) && !suspect) {
+        if (launch.one_euclidean_column && epilogue.is_mirrored(tile, item) && !suspect) {
           return epilogue.finish_euclidean(tile, item, root_of_factor);
         }
       }
@@ -170,9 +171,10 @@ Tiles<float> gram_f32_tall_tiles(const Geometry& geometry) {
     return split_tiles<kSteps, ShortPanel<kSteps>::kWhole>(
         geometry,
         {kWarpgroups * kWarpgroup, sizeof(Shared<kSteps>),
-         []<class Reduction>(std::type_identity<Reduction>) {
+         [&]<class Reduction>(std::type_identity<Reduction>) {
            if constexpr (kServes<kSteps, Reduction>) {
-             return gram_f32_tall<kSteps, Reduction>;
+             return geometry.local_centres ? gram_f32_tall<kSteps, true, Reduction>
+                                           : gram_f32_tall<kSteps, false, Reduction>;
            } else {
              return nullptr;
            }

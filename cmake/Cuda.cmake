@@ -34,7 +34,7 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   endif()
 endif()
 
-# The portable kernels: machine code for Turing, Ampere, Ada and Hopper, and PTX for newer GPUs.
+# All kernels but Hopper's own: machine code for Turing, Ampere, Ada and Hopper, and PTX for newer GPUs.
 set(pairsum_default_architectures OFF)
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)

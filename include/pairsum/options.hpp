@@ -41,8 +41,8 @@ struct Options {
   Distribution distribution = Distribution::automatic;
   /// Bytes that one rank may use. With 0 it is what is free.
   std::int64_t memory_limit = 0;
-  /// Forces a compute kernel: "direct", "tensor" or "portable" on a GPU, "direct" or "gram" on a
-  /// CPU.
+  /// Forces a compute kernel: "direct", "tensor", "mma" or "portable" on a GPU, "direct" or "gram"
+  /// on a CPU.
   std::string kernel = "auto";
   /// A file that progress is saved to, and resumed from if it exists.
   std::string checkpoint{};

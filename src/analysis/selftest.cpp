@@ -156,13 +156,15 @@ Check agreed(comm::Ranks& group, Check check) {
 std::vector<Check> selftest(const Context& context, const Options& options) {
   return with_runtime(context, [&](engine::Runtime& runtime) {
     comm::Ranks& group = *runtime.ranks;
+    const Diagnosis device = runtime.device->diagnose();
     std::vector<Check> checks{agreed(group, check_binding(runtime)),
+                              agreed(group, {"arithmetic", device.sound, device.text}),
                               agreed(group, check_host_collectives(group)),
                               agreed(group, check_device_collectives(runtime)),
                               agreed(group, check_known_product(context, options))};
     for (const Precision precision : {Precision::f64, Precision::f32}) {
       if (options.precision != Precision::automatic && options.precision != precision) continue;
-      for (const Index dim : {3, 100}) {
+      for (const Index dim : {3, 100, 200}) {
         checks.push_back(agreed(group, check_product(context, options, precision, dim)));
       }
     }

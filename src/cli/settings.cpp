@@ -46,7 +46,7 @@ FlagGroup method_flags() {
             "auto, replicated (each rank holds all points) or sharded (only its share)"},
            {"memory-limit", "SIZE", "The memory that one rank may use, such as 512M or 40G"},
            {"kernel", "NAME",
-            "Force the code that computes: direct, tensor or portable on a GPU; direct or gram on "
+            "Force the code that computes: direct, tensor, mma or portable on a GPU; direct or gram on "
             "a CPU (auto by default)"}}};
 }
 

@@ -34,6 +34,12 @@ struct DeviceInfo {
   Index memory_bytes = 0;
 };
 
+/// What a bug report needs to know of a device.
+struct Diagnosis {
+  bool sound = true;  ///< Whether its arithmetic is what the fastest kernels assume.
+  std::string text{};
+};
+
 /// Work is queued in order and may run later: call `wait` before the host reads a result, or reuses
 /// or frees host memory that a queued copy reads.
 class Device {
@@ -41,6 +47,7 @@ class Device {
   virtual ~Device() = default;
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
+  [[nodiscard]] virtual Diagnosis diagnose() const { return {true, info().model}; }
   [[nodiscard]] virtual Index free_bytes() const = 0;
   /// Whether the host can use pointers from `allocate` directly.
   [[nodiscard]] virtual bool is_host() const = 0;

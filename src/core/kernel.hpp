@@ -112,6 +112,8 @@ class Kernel {
   /// About the share of N (core/gram.hpp) below which a square is computed again, or 0 for a kernel
   /// without the Gram form.
   [[nodiscard]] virtual double suspect_share() const = 0;
+  /// What the user should know, if the device makes this problem slower than it need be.
+  [[nodiscard]] virtual std::string note() const { return {}; }
   /// For one panel; a multiple of 128, possibly 0.
   [[nodiscard]] virtual Index packed_bytes() const = 0;
   /// A bound on the memory that `multiply` allocates for itself.

@@ -6,6 +6,8 @@
 // `PAIRSUM_STEP(Name)`. The build compiles all such headers for the GPU.
 #pragma once
 
+#include <type_traits>
+
 #include "core/host_device.hpp"
 
 namespace pairsum {
@@ -17,7 +19,7 @@ void queue_on_gpu(const void* function, Index count, void* stream);
 #ifdef PAIRSUM_COMPILES_STEPS
 #define PAIRSUM_STEP(Name) template void queue_on_gpu<Name>(const void*, Index, void*)
 #else
-#define PAIRSUM_STEP(Name) static_assert(sizeof(Name) > 0)
+#define PAIRSUM_STEP(Name) static_assert(std::is_trivially_copyable_v<Name>)
 #endif
 
 /// A step of any type. It refers to the function object.

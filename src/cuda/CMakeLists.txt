@@ -14,9 +14,20 @@ pairsum_part(hopper
 set_target_properties(pairsum_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
 target_compile_options(pairsum_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
 
+# These need Ampere or any later GPU.
+pairsum_part(ampere
+  SOURCES kernels/sm80/gram_f32_long.cu kernels/sm80/gram_f32_short.cu kernels/sm80/gram_f64.cu
+          kernels/sm80/probe.cu kernels/sm80/wide_f32.cu kernels/sm80/wide_f64.cu
+  LINKS pairsum_core)
+set(from_ampere ${CMAKE_CUDA_ARCHITECTURES})
+list(FILTER from_ampere EXCLUDE REGEX "^7")
+if(from_ampere)
+  set_target_properties(pairsum_ampere PROPERTIES CUDA_ARCHITECTURES "${from_ampere}")
+endif()
+
 pairsum_part(cuda
   SOURCES choice.cpp device.cpp fused_method.cpp gpu_kernel.cpp handles.cpp cublas_method.cpp
           items.cpp wide_method.cpp sort.cu
           kernels/simt/after_cublas.cu kernels/simt/direct.cu
           kernels/simt/few_features.cu kernels/simt/local_norms.cu
-  LINKS pairsum_core pairsum_hopper CUDA::cudart_static CUDA::cublas)
+  LINKS pairsum_core pairsum_ampere pairsum_hopper CUDA::cudart_static CUDA::cublas)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "cuda/kernels/kernels.hpp"
 #include "pairsum/error.hpp"
 
@@ -23,8 +25,8 @@ constexpr Index kTallFrom = 2;
 constexpr Index kWideFromF32 = 38;
 constexpr Index kWideFromF64 = 38;
 
-Family forced_family(const Geometry& geometry, int compute_capability) {
-  for (const Family family : {Family::direct, Family::tensor, Family::cublas}) {
+Family forced_family(const Geometry& geometry, const Card& card) {
+  for (const Family family : {Family::direct, Family::tensor, Family::mma, Family::cublas}) {
     if (geometry.kernel != family_name(family)) continue;
     if (family != Family::direct &&
         (geometry.formula.term == Term::absolute || geometry.dim > kGramDim)) {
@@ -33,45 +35,84 @@ Family forced_family(const Geometry& geometry, int compute_capability) {
           "choose the kernel direct or auto",
           geometry.kernel, kGramDim));
     }
-    if (family == Family::tensor && compute_capability != kHopper) {
-      throw InputError(fmt::format(
-          "the tensor kernel needs a GPU of compute capability 9.0, and this one has {}.{}; "
-          "choose the kernel portable or auto",
-          compute_capability / 10, compute_capability % 10));
+    if (family != Family::tensor && family != Family::mma) return family;
+    if (family == Family::tensor ? card.compute_capability != kHopper : !card.has_mma()) {
+      throw InputError(
+          fmt::format("the {} kernel needs a GPU of compute capability {}, and this one has {}.{}; "
+                      "choose the kernel portable or auto",
+                      geometry.kernel, family == Family::tensor ? "9.0" : "8.0 or later",
+                      card.compute_capability / 10, card.compute_capability % 10));
+    }
+    if (card.tensor_faults != 0) {
+      throw InputError(
+          fmt::format("the {} kernel would be inaccurate on this GPU, where {}; choose the kernel "
+                      "portable or auto",
+                      geometry.kernel, describe_faults(card.tensor_faults)));
     }
     return family;
   }
-  throw InputError(fmt::format("unknown GPU kernel '{}'; choose auto, direct, tensor or portable",
-                               geometry.kernel));
+  throw InputError(fmt::format(
+      "unknown GPU kernel '{}'; choose auto, direct, tensor, mma or portable", geometry.kernel));
+}
+
+/// For a problem that the Gram form can serve, with more than a few features.
+Family best_family(const Geometry& geometry, const Card& card) {
+  // Such a card is bound by its FP64 pipe whatever else a kernel does, so the fewest operations
+  // win, and cuBLAS knows the card's best instruction for them.
+  if (geometry.precision == Precision::f64 && card.weak_f64()) return Family::cublas;
+  if (card.has_mma() && card.tensor_faults == 0) {
+    return card.compute_capability == kHopper ? Family::tensor : Family::mma;
+  }
+  return geometry.dim < kCublasFrom ? Family::direct : Family::cublas;
 }
 
 }  // namespace
 
-const char* family_name(Family family) {
-  return family == Family::direct ? "direct" : family == Family::tensor ? "tensor" : "portable";
+std::string describe_faults(unsigned tensor_faults) {
+  constexpr std::array kFaults{
+      "sums of whole numbers below 2^24 are not exact", "sums keep fewer than 24 bits",
+      "subnormal float16 numbers count as 0", "float64 keeps fewer than 53 bits"};
+  std::string text;
+  for (std::size_t bit = 0; bit < kFaults.size(); ++bit) {
+    if ((tensor_faults >> bit & 1U) != 0)
+      text.append(text.empty() ? "" : " and ").append(kFaults.at(bit));
+  }
+  return text + " on the tensor cores";
 }
 
-Choice choose(const Geometry& geometry, int compute_capability) {
+const char* family_name(Family family) {
+  return std::array{"direct", "tensor", "mma", "portable"}.at(static_cast<std::size_t>(family));
+}
+
+Choice choose(const Geometry& geometry, const Card& card) {
   const bool single = geometry.precision == Precision::f32;
-  const bool hopper = compute_capability == kHopper;
   const bool low = geometry.dim <= (single ? kFewFeatures<float> : kFewFeatures<double>);
 
   Choice choice;
   if (geometry.kernel != "auto") {
-    choice.family = forced_family(geometry, compute_capability);
-  } else if (low || geometry.formula.term == Term::absolute || geometry.dim > kGramDim) {
-    choice.family = Family::direct;
-  } else if (hopper) {
-    choice.family = Family::tensor;
-  } else {
-    choice.family = geometry.dim < kCublasFrom ? Family::direct : Family::cublas;
+    choice.family = forced_family(geometry, card);
+  } else if (!low && geometry.formula.term == Term::square && geometry.dim <= kGramDim) {
+    choice.family = best_family(geometry, card);
   }
   choice.few_features = choice.family == Family::direct && low && geometry.strip % kStripUnit == 0;
   if (single && choice.family == Family::tensor && geometry.dim <= kShortDim) {
     choice.tall_from = geometry.dim <= kTallDim ? 1 : kTallFrom;
   }
-  if (hopper && choice.family != Family::cublas) {
+  const bool weak = !single && card.weak_f64();
+  if (card.has_mma() && card.tensor_faults == 0 && !weak && choice.family != Family::cublas) {
     choice.wide_from = single ? kWideFromF32 : kWideFromF64;
+    choice.wide_on_hopper = card.compute_capability == kHopper && choice.family != Family::mma;
+  }
+  if (card.tensor_faults != 0) {
+    choice.note = fmt::format(
+        "taking slower kernels, because {} of this GPU; please report the output of 'pairsum "
+        "selftest'",
+        describe_faults(card.tensor_faults));
+  } else if (weak) {
+    choice.note = fmt::format(
+        "this GPU is {} times slower in float64 than in float32; use --precision f32 if a "
+        "tolerance of 1e-5 will do",
+        card.f64_ratio);
   }
   return choice;
 }

@@ -1,12 +1,14 @@
-// Which GPU kernel serves a problem. Every crossover is here, and depends on the problem alone.
+// Which GPU kernel serves a problem. Every crossover is here, and depends on the problem and the
+// card's model alone.
 #pragma once
 
 #include "core/kernel.hpp"
+#include "cuda/card.hpp"
 
 namespace pairsum::cuda {
 
 /// The user names `cublas` "portable".
-enum class Family { direct, tensor, cublas };
+enum class Family { direct, tensor, mma, cublas };
 
 struct Choice {
   Family family = Family::direct;
@@ -16,11 +18,15 @@ struct Choice {
   Index tall_from = 0;
   /// From this many columns on, D is stored and multiplied by a second product. 0 is never.
   Index wide_from = 0;
+  /// Whether that product takes Hopper's instructions.
+  bool wide_on_hopper = false;
+  /// For the user, if the card makes the problem slower than it need be.
+  std::string note{};
 };
 
 const char* family_name(Family family);
 
 /// Throws `InputError` if `geometry.kernel` is unknown or cannot serve the problem on this GPU.
-Choice choose(const Geometry& geometry, int compute_capability);
+Choice choose(const Geometry& geometry, const Card& card);
 
 }  // namespace pairsum::cuda

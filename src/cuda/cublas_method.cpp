@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "cuda/items.hpp"
@@ -17,6 +18,17 @@ constexpr Index kProductValues = 2 * kPatchSide * kPatchSide;
 
 /// cuBLAS picks its algorithm from the shapes and from this size, so both are fixed.
 constexpr Index kBlasWorkspaceBytes = Index{32} << 20;
+
+/// Patches of up to this many values are multiplied in batches, which would otherwise be bound by
+/// their launches. cuBLAS may pick its algorithm from a batch's length too, so that follows from
+/// the shape.
+constexpr Index kBatchedValues = 1024 * 1024;
+
+int batch_length(Index values) {
+  return values > kBatchedValues
+             ? 1
+             : static_cast<int>(std::min<Index>(4 * kBatchedValues / values, 128));
+}
 
 void check(cublasStatus_t status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -37,12 +49,13 @@ class CublasMethod final : public Method<T> {
         item_bytes_(item_bytes(geometry)),
         queue_(queue),
         items_(queue),
+        addresses_(queue),
         products_(queue),
         blas_memory_(queue) {}
 
   [[nodiscard]] Index workspace_bytes(Index /*count*/) const override {
     return item_bytes_ + kBlasWorkspaceBytes +
-           std::min(kProductValues, positions_ * positions_) * Index{sizeof(T)};
+           (std::min(kProductValues, positions_ * positions_) + kBatchedValues) * Index{sizeof(T)};
   }
 
   void multiply(const Launch<T>& launch, const Epilogue& epilogue,
@@ -58,8 +71,8 @@ class CublasMethod final : public Method<T> {
     const auto& entry = tiles_.entries.template of<Reduction>();
     const ItemShape shape{tiles_.rows, tiles_.panels, prepare(entry, queue_), Scratch::row_major};
     for (const auto& patches : cut_into_patches(tasks, strip_, kPatchSide, kProductValues)) {
-      T* products = products_.reserve<T>(scratch_values(patches));
-      for (const Patch& patch : patches) dot_products(launch, patch, products + patch.scratch);
+      T* products = products_.reserve<T>(scratch_values(patches) + kBatchedValues);
+      dot_products(launch, patches, products);
       const std::vector<Item> items = make_items(patches, shape);
       launch.items = items_.upload<Item>(items);
       launch.products = products;
@@ -78,27 +91,73 @@ class CublasMethod final : public Method<T> {
     blas_ = std::move(blas);
   }
 
+  /// `products` has room for one more batched patch, which the products that fill up a batch go to.
+  void dot_products(const Launch<T>& launch, std::span<const Patch> patches, T* products) {
+    std::map<std::pair<int, int>, std::vector<const Patch*>> by_shape;
+    for (const Patch& patch : patches) {
+      by_shape[{static_cast<int>(round_up(patch.task.targets.size(), kWarp)), patch.pitch}]
+          .push_back(&patch);
+    }
+    const int stride = launch.packed_bytes / kTile / int{sizeof(T)};
+    // Each call has the addresses of its sources, then of its targets, then of its products.
+    std::vector<Call> calls;
+    std::vector<const T*> addresses;
+    for (const auto& [shape, list] : by_shape) {
+      const int length = batch_length(Index{shape.first} * shape.second);
+      for (Index next = 0; next < std::ssize(list); next += length) {
+        for (int first = 0; first < launch.dim; first += kCublasDepth<T>) {
+          const Index at = std::ssize(addresses);
+          calls.push_back({shape.first, shape.second, first, length, at});
+          addresses.resize(at + 3 * length);
+          for (int i = 0; i < length; ++i) {
+            const bool real = next + i < std::ssize(list);
+            const Patch& patch = *list[real ? next + i : next];
+            addresses[at + i] = reinterpret_cast<const T*>(launch.sources.packed) +
+                                patch.task.sources.begin * stride + first;
+            addresses[at + length + i] = reinterpret_cast<const T*>(launch.targets.packed) +
+                                         patch.task.targets.begin * stride + first;
+            addresses[at + 2 * length + i] =
+                products + (real ? patch.scratch : scratch_values(patches));
+          }
+        }
+      }
+    }
+    const T* const* on_device = addresses_.upload<const T*>(addresses);
+    for (const Call& call : calls) {
+      multiply_points(call, launch.dim, stride,
+                      (call.length > 1 ? on_device : addresses.data()) + call.at);
+    }
+  }
+
+  struct Call {
+    int height;
+    int width;
+    int first_feature;
+    int length;
+    Index at;
+  };
+
   /// cuBLAS is column-major, so the patch's columns are its rows.
-  void dot_products(const Launch<T>& launch, const Patch& patch, T* out) {
+  void multiply_points(const Call& call, int dim, int stride, const T* const* addresses) {
     constexpr cudaDataType kType = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
     // Pedantic, so that no environment variable can trade the precision for TF32 or an emulation.
     constexpr auto kCompute =
         sizeof(T) == 4 ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F_PEDANTIC;
-    const int stride = launch.packed_bytes / kTile / int{sizeof(T)};
-    const T* rows =
-        reinterpret_cast<const T*>(launch.targets.packed) + patch.task.targets.begin * stride;
-    const T* columns =
-        reinterpret_cast<const T*>(launch.sources.packed) + patch.task.sources.begin * stride;
-    const auto height = static_cast<int>(round_up(patch.task.targets.size(), kWarp));
+    const int depth = std::min(dim - call.first_feature, kCublasDepth<T>);
     const T one = 1;
-    for (int first = 0; first < launch.dim; first += kCublasDepth<T>) {
-      const T keep = first == 0 ? 0 : 1;
-      check(cublasGemmEx(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, patch.pitch, height,
-                         std::min(launch.dim - first, kCublasDepth<T>), &one, columns + first,
-                         kType, stride, rows + first, kType, stride, &keep, out, kType, patch.pitch,
-                         kCompute, CUBLAS_GEMM_DEFAULT),
-            "multiplying points");
-    }
+    const T keep = call.first_feature == 0 ? 0 : 1;
+    const auto* sources = reinterpret_cast<const void* const*>(addresses);
+    const void* const* targets = sources + call.length;
+    auto* products = const_cast<void* const*>(targets + call.length);
+    check(call.length == 1
+              ? cublasGemmEx(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height, depth,
+                             &one, *sources, kType, stride, *targets, kType, stride, &keep,
+                             *products, kType, call.width, kCompute, CUBLAS_GEMM_DEFAULT)
+              : cublasGemmBatchedEx(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height,
+                                    depth, &one, sources, kType, stride, targets, kType, stride,
+                                    &keep, products, kType, call.width, call.length, kCompute,
+                                    CUBLAS_GEMM_DEFAULT),
+          "multiplying points");
   }
 
   Tiles<T> tiles_;
@@ -107,6 +166,7 @@ class CublasMethod final : public Method<T> {
   Index item_bytes_;
   Queue queue_;
   Workspace items_;
+  Workspace addresses_;
   Workspace products_;
   Workspace blas_memory_;
   std::unique_ptr<cublasContext, DestroyBlas> blas_;

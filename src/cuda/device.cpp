@@ -5,6 +5,7 @@
 
 #include "cuda/cuda.hpp"
 #include "cuda/gpu_kernel.hpp"
+#include "cuda/kernels/kernels.hpp"
 #include "cuda/method.hpp"
 #include "cuda/sort.hpp"
 #include "pairsum/error.hpp"
@@ -42,6 +43,19 @@ std::string version_text(int version) {
   return version == 0 ? "none" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
+unsigned find_tensor_faults(const Queue& queue) {
+  constexpr const char* kDoing = "probing the tensor cores";
+  Workspace memory(queue);
+  auto* found = memory.reserve<unsigned>(1);
+  unsigned faults = 0;
+  check(cudaMemsetAsync(found, 0, sizeof faults, queue.stream), kDoing);
+  start(tensor_probe().entry, queue, tensor_probe().blocks, found);
+  check(cudaMemcpyAsync(&faults, found, sizeof faults, cudaMemcpyDeviceToHost, queue.stream),
+        kDoing);
+  check(cudaStreamSynchronize(queue.stream), kDoing);
+  return faults;
+}
+
 class Gpu final : public Device {
  public:
   Gpu(int ordinal, int ranks_on_device) : ranks_on_device_(ranks_on_device) {
@@ -56,11 +70,30 @@ class Gpu final : public Device {
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
     stream_.reset(stream);
-    queue_ = {stream, properties.multiProcessorCount, info_.compute_capability,
+    queue_ = {stream,
+              properties.multiProcessorCount,
+              {info_.compute_capability},
               properties.memoryPoolsSupported != 0};
+    check(cudaDeviceGetAttribute(&queue_.card.f64_ratio,
+                                 cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal),
+          "asking about a GPU");
+    if (queue_.card.has_mma()) queue_.card.tensor_faults = find_tensor_faults(queue_);
   }
 
   [[nodiscard]] DeviceInfo info() const override { return info_; }
+  [[nodiscard]] Diagnosis diagnose() const override {
+    const Card& card = queue_.card;
+    std::string tensor_cores =
+        card.has_mma() ? "the tensor cores round as assumed" : "the tensor cores are not used";
+    if (card.tensor_faults != 0) tensor_cores = describe_faults(card.tensor_faults);
+    const auto versions = library_versions();
+    return {card.tensor_faults == 0,
+            fmt::format("{}, compute capability {}.{}, {} multiprocessors, float64 at 1/{}, CUDA "
+                        "{}, driver for {}; {}",
+                        info_.model, card.compute_capability / 10, card.compute_capability % 10,
+                        queue_.multiprocessors, card.f64_ratio, versions.at("cuda_runtime"),
+                        versions.at("cuda_driver"), tensor_cores)};
+  }
   [[nodiscard]] bool is_host() const override { return false; }
   [[nodiscard]] void* stream() const override { return queue_.stream; }
   void activate() override { check(cudaSetDevice(info_.ordinal), "selecting the GPU"); }

@@ -22,19 +22,22 @@ Tiles<T> tiles_of(Family family, const Geometry& geometry) {
   if (family == Family::direct) return direct_tiles<T>();
   if (family == Family::cublas) return cublas_tiles<T>(geometry);
   if constexpr (sizeof(T) == 4) {
+    if (family == Family::mma)
+      return geometry.dim <= kShortDim ? mma_f32_short_tiles(geometry)
+                                       : mma_f32_long_tiles(geometry);
     return geometry.dim <= kShortDim ? gram_f32_flat_tiles(geometry)
                                      : gram_f32_long_tiles(geometry);
   } else {
-    return gram_f64_tiles(geometry);
+    return family == Family::mma ? mma_f64_tiles(geometry) : gram_f64_tiles(geometry);
   }
 }
 
 template <class T>
-WideProduct<T> wide_product() {
+WideProduct<T> wide_product(bool hopper) {
   if constexpr (sizeof(T) == 4) {
-    return wide_f32_product();
+    return hopper ? wide_f32_product() : mma_wide_f32_product();
   } else {
-    return wide_f64_product();
+    return hopper ? wide_f64_product() : mma_wide_f64_product();
   }
 }
 
@@ -44,7 +47,7 @@ class GpuKernel final : public Kernel {
   GpuKernel(const Geometry& geometry, const Queue& queue)
       : geometry_(geometry),
         queue_(queue),
-        choice_(choose(geometry, queue.compute_capability)),
+        choice_(choose(geometry, queue.card)),
         tiles_(tiles_of<T>(choice_.family, geometry)),
         centre_memory_(queue) {
     if (geometry.local_centres && choice_.family != Family::direct)
@@ -58,6 +61,7 @@ class GpuKernel final : public Kernel {
   [[nodiscard]] double suspect_share() const override {
     return (tiles_.rounding + tiles_.usual_loss) / square_budget(geometry_).relative;
   }
+  [[nodiscard]] std::string note() const override { return choice_.note; }
   [[nodiscard]] Index packed_bytes() const override { return tiles_.packed_bytes; }
   [[nodiscard]] Index workspace_bytes(Index count, Index total_count) const override {
     return make_method(route_for(total_count))->workspace_bytes(count) +
@@ -126,7 +130,8 @@ class GpuKernel final : public Kernel {
 
   /// A method allocates nothing until it multiplies.
   [[nodiscard]] std::unique_ptr<Method<T>> make_method(Route route) const {
-    if (route == Route::wide) return wide_method(tiles_, wide_product<T>(), geometry_, queue_);
+    if (route == Route::wide)
+      return wide_method(tiles_, wide_product<T>(choice_.wide_on_hopper), geometry_, queue_);
     if (route == Route::few_features) {
       return fused_method(few_features_tiles<T>(geometry_), geometry_, queue_);
     }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "cuda/card.hpp"
 #include "cuda/kernels/common/launch.hpp"
 
 namespace pairsum::cuda {
@@ -31,7 +32,7 @@ struct FinishEvent {
 struct Queue {
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
-  int compute_capability = 0;
+  Card card{};
   bool has_pools = true;  ///< Fractional virtual GPUs cannot allocate in stream order.
 };
 

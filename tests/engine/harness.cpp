@@ -48,7 +48,11 @@ const Context& alone() {
 
 std::string take_messages() { return std::exchange(shared->messages, {}); }
 
-std::string gram_kernel() { return on_gpu() ? "portable" : "gram"; }
+std::string gram_kernel() {
+  const char* wanted = std::getenv("PAIRSUM_TEST_GRAM_KERNEL");
+  if (!on_gpu()) return "gram";
+  return wanted != nullptr ? wanted : "portable";
+}
 
 Result multiply(const Context& context, const Inputs& inputs, const Options& options) {
   Operator matrix = inputs.targets.rows > 0

@@ -21,7 +21,8 @@ const Context& alone();
 /// What the contexts have said since the last call, on rank 0.
 std::string take_messages();
 
-/// The kernel that takes the N² path and the Gram form on the back end under test.
+/// The kernel that takes the N² path and the Gram form on the back end under test. On a GPU,
+/// PAIRSUM_TEST_GRAM_KERNEL may name it.
 std::string gram_kernel();
 
 struct Result {

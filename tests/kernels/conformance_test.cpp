@@ -171,8 +171,8 @@ TEST_P(Kernels, MoreTilesThanProcessors) {
 // A pipeline stage that is refilled too early spoils a few tiles among millions, which neither the
 // sampled reference nor compute-sanitizer sees. But it spoils different ones each time.
 TEST_P(Kernels, SameBitsUnderFullLoad) {
-  if (device_->info().compute_capability != 90)
-    GTEST_SKIP() << "only Hopper's kernels have this race";
+  if (device_->info().compute_capability < 80)
+    GTEST_SKIP() << "only kernels with a pipeline have this race";
   const Index n = 100'000;
   const std::vector<Plan> repeats(3, {.symmetric = true});
   for (const auto& [dim, columns] :

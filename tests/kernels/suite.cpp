@@ -18,6 +18,7 @@ constexpr Index kFailuresShown = 4;
 
 std::vector<std::string> kernels_of(const Device& device) {
   std::vector<std::string> kernels{"auto", "direct", device.is_host() ? "gram" : "portable"};
+  if (device.info().compute_capability >= 80) kernels.emplace_back("mma");
   if (device.info().compute_capability == 90) kernels.emplace_back("tensor");
   for (std::size_t i = kernels.size() - 1; i >= 2; --i) kernels.push_back(kernels[i] + "+local");
   if (const char* wanted = std::getenv("PAIRSUM_TEST_KERNELS")) {

@@ -266,6 +266,8 @@ ExitStatus run_bench(Session& session) {
 
   return conclude(session, [&](Outcome& outcome) {
     describe(plan, result, outcome);
+    outcome.set("device", device.diagnose().text);
+    outcome.line("device", device.diagnose().text);
     if (!session.arguments().has("verify")) return;
     outcome.verification(analysis::verify_product(data.targets, data.points, data.alpha,
                                                   resident.fetch_y(device),

@@ -1,6 +1,7 @@
 // The GPU kernels on offer. Each file's head says what bounds its kernel; choice.cpp picks one.
 #pragma once
 
+#include "cuda/card.hpp"
 #include "cuda/kernels/common/launch.hpp"
 
 namespace pairsum::cuda {
@@ -27,10 +28,25 @@ Tiles<T> cublas_tiles(const Geometry& geometry);
 template <class T>
 Entry<NormLaunch<T>> local_norms_entry();
 
+/// Up to this many features a point's parts are one chunk, which the short kernels need.
+inline constexpr Index kShortDim = 128;
+
+// These need Ampere, or any later GPU.
+Tiles<double> mma_f64_tiles(const Geometry& geometry);
+Tiles<float> mma_f32_short_tiles(const Geometry& geometry);
+Tiles<float> mma_f32_long_tiles(const Geometry& geometry);
+WideProduct<double> mma_wide_f64_product();
+WideProduct<float> mma_wide_f32_product();
+
+/// Its argument is a zeroed word, to which it adds each `TensorFault` that it finds.
+struct Probe {
+  Entry<unsigned*> entry;
+  int blocks;
+};
+Probe tensor_probe();
+
 // These need Hopper.
 Tiles<double> gram_f64_tiles(const Geometry& geometry);
-/// Up to this many features a point's parts are one chunk, which the first two kernels need.
-inline constexpr Index kShortDim = 128;
 Tiles<float> gram_f32_flat_tiles(const Geometry& geometry);
 /// Up to this many features the epilogue outweighs the product.
 inline constexpr Index kTallDim = 48;

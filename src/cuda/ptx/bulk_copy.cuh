@@ -4,11 +4,9 @@
 
 #include <cstdint>
 
-namespace pairsum::cuda::ptx {
+#include "cuda/ptx/scalar.cuh"
 
-__device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {
-  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
-}
+namespace pairsum::cuda::ptx {
 
 /// True in one lane of the warp, the same one each time. All lanes call it.
 __device__ __forceinline__ bool elect_one() {

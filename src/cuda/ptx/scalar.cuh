@@ -1,7 +1,13 @@
 // The special-function unit's estimates, and control over loads. For every GPU.
 #pragma once
 
+#include <cstdint>
+
 namespace pairsum::cuda::ptx {
+
+__device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+}
 
 /// Relative error at most 2⁻²³.
 __device__ __forceinline__ float sqrt_approx(float x) {

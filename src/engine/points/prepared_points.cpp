@@ -122,6 +122,7 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
   kernel = make_kernel(*runtime, geometry);
+  runtime->say_once(kernel->note());
   // Unlike devices may choose unlike kernels, yet all must share one order.
   const double suspect = from_bits(greatest_of(
       *runtime, static_cast<Index>(bits_of(kernel->suspect_share())), "comparing the kernels"));

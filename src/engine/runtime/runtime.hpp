@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,11 +24,17 @@ struct Runtime {
   std::unique_ptr<Device> device{};
   std::unique_ptr<comm::Collectives> collectives{};
   std::vector<Member> members{};  ///< By rank.
+  std::set<std::string> said{};
 
   static const std::shared_ptr<Runtime>& of(const Context& context) { return context.runtime_; }
 
   /// For work on the host, whatever the back end.
   [[nodiscard]] int host_threads() const;
+
+  /// As `say`, unless it was said before or is empty.
+  void say_once(const std::string& message) {
+    if (!message.empty() && said.insert(message).second) say(message);
+  }
 
   /// Passes a note or warning to the user. It does nothing except on rank 0.
   void say(const std::string& message) const {

@@ -1,4 +1,5 @@
-// The head of a packed panel on Hopper: what the Gram form needs besides the dot products.
+// The head of a packed panel for the tensor cores: what the Gram form needs besides the dot
+// products.
 #pragma once
 
 #include "cuda/kernels/common/repair.cuh"

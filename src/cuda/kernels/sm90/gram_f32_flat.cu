@@ -1,7 +1,7 @@
 // Float32 distances at up to 128 features, where the tensor cores and the power that they draw are
 // the bound. Three warpgroups keep 64 rows each in registers, which halves the reads of shared
 // memory, and take turns between the tensor cores and the epilogue while panels stream past.
-#include "cuda/kernels/sm90/gram_f32.cuh"
+#include "cuda/kernels/sm90/wgmma_tiles.cuh"
 
 namespace pairsum::cuda {
 namespace {
@@ -60,8 +60,8 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
         dots, [&](int row_part, int column_part, int step, bool add) {
           ptx::wgmma_f16(dots, a[row_part][step], b.step(column_part * Steps + step), add);
         });
-    const float highest =
-        rows.to_squares(tile, dots, OwnColumns<4>(panel.margins, 0), launch.gram_factor);
+    const float highest = rows.to_squares(tile, dots_of<2>(dots), OwnColumns<4>(panel.margins, 0),
+                                          launch.gram_factor);
     stream.release(turn);
     fetch(turn + kAhead);
 

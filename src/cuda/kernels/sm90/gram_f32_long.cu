@@ -2,7 +2,7 @@
 // through shared memory 64 features at a time, and each such chunk's product joins the total with
 // one rounding. Steps of the last chunk that hold only padding are neither copied nor multiplied.
 #include "cuda/kernels/common/long_sums.cuh"
-#include "cuda/kernels/sm90/gram_f32.cuh"
+#include "cuda/kernels/sm90/wgmma_tiles.cuh"
 
 namespace pairsum::cuda {
 namespace {
@@ -87,8 +87,8 @@ __global__ void __launch_bounds__(kFedThreads, 1)
         for (int i = 0; i < 64; ++i) totals[i] += dots[i];
       }
       if (chunks > kSumChunks) earlier.give_back(totals);
-      const float highest =
-          rows.to_squares(tile, totals, OwnColumns<4>(other, norms, 0), launch.gram_factor);
+      const float highest = rows.to_squares(tile, dots_of<2>(totals),
+                                            OwnColumns<4>(other, norms, 0), launch.gram_factor);
       repair<true>(tile, launch, item, highest, MarginLimits<float>{launch});
       epilogue.finish(tile, launch, item);
     }

@@ -3,7 +3,7 @@
 // shuffles and atomics for the columns' sums. The rows wait in shared memory, which leaves
 // registers for four warpgroups. Those work as two teams; a team takes every other panel, half for
 // each member.
-#include "cuda/kernels/sm90/gram_f32.cuh"
+#include "cuda/kernels/sm90/wgmma_tiles.cuh"
 
 namespace pairsum::cuda {
 namespace {
@@ -51,9 +51,11 @@ struct Shared {
 template <class Rows>
 __device__ __forceinline__ void start_from_norms(float (&sums)[64], const Rows& rows,
                                                  const OwnColumns<2>& columns, float to_packed) {
-  for_each_product<4, 2>([&](int group, int h, int i, int index) {
-    sums[index] = fmaf(columns.norms[group].at[i], to_packed, rows.norms[h] * to_packed);
-  });
+#pragma unroll
+  for (int i = 0; i < 64; ++i) {
+    sums[product_index<4>(i / 32, i / 8 % 4, i % 8)] =
+        fmaf(columns.norms[i / 32].at[i % 8], to_packed, rows.norms[i / 8 % 4] * to_packed);
+  }
 }
 
 template <int Steps, bool Local, class Reduction>
@@ -118,11 +120,12 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
 #pragma unroll
       for (int parts = 0; parts < 4; ++parts) multiply(parts / 2, parts % 2, 0, true);
       ptx::wgmma_finish(sums);
-      for_each_product<4, 2>(
-          [&](int group, int h, int i, int index) { tile.at(group, h, i) = sums[index]; });
+#pragma unroll
+      for (int i = 0; i < 64; ++i) tile.values[i] = dots_of<4>(sums)(i / 32, i / 8 % 4, i % 8);
     } else {
       multiply_parts<Steps, Panel::kWhole>(sums, multiply);
-      highest = rows.to_squares(tile, sums, OwnColumns<2>(panel.margins, half), launch.gram_factor);
+      highest = rows.to_squares(tile, dots_of<4>(sums), OwnColumns<2>(panel.margins, half),
+                                launch.gram_factor);
     }
     stream.release(turn);
     const bool suspect = any_below(tile.values, Steps == 1 ? highest * to_packed : highest);

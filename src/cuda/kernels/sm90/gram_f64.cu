@@ -4,13 +4,7 @@
 // 2 slots in it for the product and about 9 for the root and the sums. Sixteen warps, each with a
 // 32 × 32 tile, keep it busy while some of them wait for shuffles or loads. Both panels stream
 // through shared memory 16 features at a time, which takes 16 bytes a clock from L2.
-#include <algorithm>
-
-#include "cuda/kernels/common/long_sums.cuh"
-#include "cuda/kernels/common/margins.cuh"
-#include "cuda/kernels/epilogues/epilogues.cuh"
-#include "cuda/kernels/kernels.hpp"
-#include "cuda/kernels/sm90/dmma_tile.cuh"
+#include "cuda/kernels/common/gram_f64.cuh"
 #include "cuda/kernels/sm90/pipeline.cuh"
 
 namespace pairsum::cuda {
@@ -21,35 +15,11 @@ constexpr int kStageSteps = 4;
 constexpr int kStages = 6;
 constexpr int kAhead = 3;
 
-/// A sum starts again after this many features, which bounds its error at any dimension.
-constexpr int kSumFeatures = 1024;
-constexpr int kSumSteps = kSumFeatures / 4;
-
-/// The sums start from the norms, and are then the squares times this.
-constexpr double kNormFactor = -0.5;
-
 struct Stage {
   DmmaStep rows[kStageSteps];
   DmmaStep columns[kStageSteps];
 };
 using Stream = Pipeline<Stage, kStages>;
-
-/// A panel is its `Margins`, with each norm times `kNormFactor`, and then its steps.
-__global__ void pack(const Packing<double> packing) {
-  const double* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
-  auto* margins =
-      reinterpret_cast<Margins<double>*>(packing.packed + Index{blockIdx.x} * packing.packed_bytes);
-  Norm sum;
-  for (int feature = 0; feature < round_up(packing.dim, 4); ++feature) {
-    const double x = feature < packing.dim
-                         ? exact[Index{feature} * kTile] - packing.centre_of(blockIdx.x)[feature]
-                         : 0;
-    dmma_element(reinterpret_cast<DmmaStep*>(margins + 1), slot_of(threadIdx.x), feature) = x;
-    sum.add(x);
-  }
-  const double norm = sum.value();
-  margins->set(kNormFactor * norm, packing.budget.limit(packing.rounding * norm, norm));
-}
 
 template <bool Long, class Reduction>
 __global__ void __launch_bounds__(kThreads, 1)
@@ -86,12 +56,9 @@ __global__ void __launch_bounds__(kThreads, 1)
     const Margins<double>& own = margins_at(launch, launch.targets, item.row);
     const Margins<double>& other = margins_at(launch, launch.sources, column);
 
-    // Start from the columns' norms, which saves an addition for each pair.
     DmmaTile product;
     const double* norms = panel_norms(launch.sources, column, strip_of(launch, item.row));
-    const auto halves = load_constant_run<8>(&norms[tile.column(0) - column]);
-#pragma unroll
-    for (int i = 0; i < 32; ++i) product.at(i / 8, i % 8) = halves.at[i % 8];
+    start_from_norms(product, &norms[tile.column(0) - column]);
     const double highest =
         __ldg(&own.highest_limits[row_group]) + __ldg(&other.highest_limits[column_group]);
     if (column + kTile < item.column_end) {
@@ -118,25 +85,8 @@ __global__ void __launch_bounds__(kThreads, 1)
         stream.release(turn);
       }
     };
-    if constexpr (Long) {
-      SetAside<double, 32> earlier;
-#pragma unroll 1
-      for (int left = steps; left > 0; left -= kSumSteps) {
-        add_steps(min(left, kSumSteps));
-        earlier.take(product.c, left == steps);
-      }
-      earlier.give_back(product.c);
-    } else {
-      add_steps(steps);
-    }
-
-    const double* own_norms = panel_norms(launch.targets, item.row, strip_of(launch, column));
-#pragma unroll
-    for (int h = 0; h < 4; ++h) {
-      const double norm = -2 * __ldg(&own_norms[tile.row(h) - item.row]);
-#pragma unroll
-      for (int i = 0; i < 8; ++i) tile.at(0, h, i) = fma(product.at(h, i), -2.0, norm);
-    }
+    sum_steps<Long>(product, steps, add_steps);
+    to_squares(tile, product, panel_norms(launch.targets, item.row, strip_of(launch, column)));
     repair<Long>(tile, launch, item, highest, MarginLimits<double>{launch});
     begin_epilogue(reduction, tile, item).finish(tile, launch, item);
   }
@@ -145,21 +95,13 @@ __global__ void __launch_bounds__(kThreads, 1)
 }  // namespace
 
 Tiles<double> gram_f64_tiles(const Geometry& geometry) {
-  const Index terms = std::min<Index>(geometry.dim, kSumFeatures) + geometry.dim / kSumFeatures;
-  return {.entries = {kThreads, sizeof(Stream),
-                      [&]<class Reduction>(std::type_identity<Reduction>) {
-                        return geometry.dim > kSumFeatures ? gram_f64<true, Reduction>
-                                                           : gram_f64<false, Reduction>;
-                      }},
-          .rows = kTile,
-          .pack = {pack, kTile},
-          .packed_bytes = static_cast<int>(sizeof(Margins<double>) +
-                                           ceil_div(geometry.dim, 4) * sizeof(DmmaStep)),
-          // Each term rounds a partial sum that, in the square, is at most twice the norms, or with
-          // local norms three times those and the square itself.
-          .rounding = static_cast<double>((geometry.local_centres ? 3 : 2) * terms + 6) * 0x1p-53 +
-                      local_rounding(geometry),
-          .norm_factor = kNormFactor};
+  return f64_tiles(geometry,
+                   {kThreads, sizeof(Stream),
+                    [&]<class Reduction>(std::type_identity<Reduction>) {
+                      return geometry.dim > kSumFeatures ? gram_f64<true, Reduction>
+                                                         : gram_f64<false, Reduction>;
+                    }},
+                   kTile);
 }
 
 }  // namespace pairsum::cuda

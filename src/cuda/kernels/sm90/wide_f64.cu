@@ -1,33 +1,20 @@
 // Stored float64 distances times many columns of weights, bound by the FP64 tensor cores.
+#include "cuda/kernels/common/wide_f64.cuh"
 #include "cuda/kernels/kernels.hpp"
-#include "cuda/kernels/sm90/dmma_tile.cuh"
-#include "cuda/kernels/sm90/wide.cuh"
+#include "cuda/kernels/sm90/pipeline.cuh"
 
 namespace pairsum::cuda {
 namespace {
 
 constexpr int kWarps = 16;
-constexpr int kSteps = kWarp / 4;
-
-struct Weights {
-  DmmaStep steps[kSteps];
-};
-using Stage = WideStage<double, Weights>;
+using Stage = F64Stage;
 using Stream = Pipeline<Stage, 3>;
-
-__global__ void pack(const WeightPacking<double> packing) {
-  pack_weight_block<Weights>(packing, [](Weights& packed, int column, int source, double weight) {
-    dmma_element(packed.steps, column, source) = weight;
-  });
-}
 
 template <bool Transposed>
 __device__ __forceinline__ void add_stage(DmmaTile& product, const Stage& stage, int warp) {
-  const auto a = [&](int step, int n) {
-    return stored_entry<Transposed>(stage.blocks[warp / 4], 8 * n + quad(), 4 * step + quad_lane());
-  };
+  const auto a = stored_operand<Transposed>(stage, warp / 4);
 #pragma unroll
-  for (int step = 0; step < kSteps; step += 2) {
+  for (int step = 0; step < kF64Steps; step += 2) {
     product.add_two_steps(a, dmma_operand(stage.weights.steps, warp % 4), step);
   }
 }
@@ -38,16 +25,9 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
   const int warp = warp_index();
 
   // Warp 0 also feeds the pipeline, one turn ahead.
-  WideOutput<double> coming(launch);
-  int coming_offset = 0;
+  WideFeed<double> feed(launch);
   const auto fetch = [&](unsigned turn) {
-    if (warp != 0 || !coming.exists()) return;
-    const WideItem item = coming.item();
-    coming.fetch(stream, turn, item, coming_offset);
-    coming_offset += kWarp;
-    if (coming_offset < item.sources) return;
-    coming_offset = 0;
-    coming.advance();
+    if (warp == 0) feed.fetch(stream, turn);
   };
   fetch(0);
 
@@ -65,15 +45,14 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
       }
       stream.release(turn);
     }
-    output.add_sums<4, 8>(item, warp / 4 * kWarp + quad(), warp % 4 * kWarp + 2 * quad_lane(),
-                          [&](int h, int i) { return product.at(h, i); });
+    add_product(output, item, product, warp);
   }
 }
 
 }  // namespace
 
 WideProduct<double> wide_f64_product() {
-  return {{wide_f64, kWarps * kWarp, sizeof(Stream)}, {pack, kWeightPackThreads}};
+  return {{wide_f64, kWarps * kWarp, sizeof(Stream)}, {pack_f64_weights, kWeightPackThreads}};
 }
 
 }  // namespace pairsum::cuda

@@ -4,6 +4,7 @@
 
 #include "cuda/kernels/common/tile.cuh"
 #include "cuda/ptx/dmma.cuh"
+#include "cuda/ptx/mma.cuh"
 
 namespace pairsum::cuda {
 
@@ -25,6 +26,14 @@ struct DmmaTile {
   /// Row slot 8·h + quad(), column slot 8·(i / 2) + 2·quad_lane() + i % 2.
   __device__ __forceinline__ double& at(int h, int i) {
     return c[h / 2 * 16 + i / 2 * 4 + h % 2 * 2 + i % 2];
+  }
+
+  /// With the instruction that every GPU from Ampere on has. The other two need Hopper.
+  template <class A, class B>
+  __device__ __forceinline__ void add_step_by_eights(A a, B b, int step) {
+#pragma unroll
+    for (int i = 0; i < 16; ++i)
+      ptx::mma_f64(&at(i / 4, i % 4 * 2), a(step, i / 4), b(step, i % 4));
   }
 
   template <class A, class B>

@@ -1,57 +1,14 @@
-// What the three float32 Gram kernels share. All compute three or four float16 products on Hopper's
-// `wgmma`; they differ in where the rows wait and in the shape of a warp's tile.
+// What the float32 Gram kernels of every architecture share.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 
+#include "cuda/kernels/common/split_f16.cuh"
 #include "cuda/kernels/epilogues/epilogues.cuh"
 #include "cuda/kernels/kernels.hpp"
-#include "cuda/kernels/sm90/pipeline.cuh"
-#include "cuda/kernels/sm90/split_f16.cuh"
-#include "cuda/kernels/sm90/warpgroups.cuh"
 
 namespace pairsum::cuda {
-
-/// A packed panel of at most `kShortDim` features.
-template <int Steps>
-struct ShortPanel {
-  /// With few features the fourth product hides behind the epilogue, and makes repairs rarer.
-  static constexpr bool kWhole = Steps <= 4;
-
-  Margins<float> margins;
-  Chunk<Steps> chunk;
-};
-
-/// Starts the copy of a panel of sources, with the norms that it has in the item's cell.
-template <bool Local, class Stream>
-__device__ __forceinline__ void load_sources(Stream& stream, unsigned turn,
-                                             const Launch<float>& launch, const Item& item,
-                                             int column) {
-  if (!Local) return stream.load(turn, packed_panel(launch, launch.sources, column));
-  constexpr int kBytes = sizeof stream.stages[0];
-  constexpr int kNormBytes = sizeof(Margins<float>::norms);
-  Margins<float>& margins = stream.fill(turn, kBytes).margins;
-  stream.copy(turn, margins.norms, panel_norms(launch.sources, column, strip_of(launch, item.row)),
-              kNormBytes);
-  stream.copy(turn, margins.limits, packed_panel(launch, launch.sources, column) + kNormBytes,
-              kBytes - kNormBytes);
-}
-
-/// Calls `visit(group, h, i, index)` with each place in a tile and its index among the sums of
-/// `wgmma`. With four rows those are two products: one of rows 0 and 2, and one of rows 1 and 3.
-template <int Rows, int Groups, class Visit>
-__device__ __forceinline__ void for_each_product(Visit visit) {
-#pragma unroll
-  for (int group = 0; group < Groups; ++group) {
-#pragma unroll
-    for (int h = 0; h < Rows; ++h) {
-      const int row_offset = Rows == 2 ? 2 * h : h % 2 * 32 + h / 2 * 2;
-#pragma unroll
-      for (int i = 0; i < 8; ++i) visit(group, h, i, row_offset + 16 * group + i / 2 * 4 + i % 2);
-    }
-  }
-}
 
 /// The margins of a lane's columns, from a panel's point `first` on.
 template <int Groups>
@@ -102,28 +59,26 @@ struct OwnRows {
     for (int h = 0; h < Rows; ++h) norms[h] = __ldg(own + 2 * h);
   }
 
-  /// Fills the tile with squares, and returns the `highest` argument of `repair`.
-  template <int Groups>
-  __device__ __forceinline__ float to_squares(Tile<float, Rows, Groups>& tile,
-                                              const float (&dots)[64],
+  /// Fills the tile with squares from `dot(group, h, i)`, and returns the `highest` argument of
+  /// `repair`.
+  template <int Groups, class Dot>
+  __device__ __forceinline__ float to_squares(Tile<float, Rows, Groups>& tile, Dot dot,
                                               const OwnColumns<Groups>& columns,
                                               float factor) const {
-    for_each_product<Rows, Groups>([&](int group, int h, int i, int index) {
-      tile.at(group, h, i) = fmaf(dots[index], factor, norms[h] + columns.norms[group].at[i]);
-    });
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+#pragma unroll
+      for (int h = 0; h < Rows; ++h) {
+#pragma unroll
+        for (int i = 0; i < 8; ++i) {
+          tile.at(group, h, i) =
+              fmaf(dot(group, h, i), factor, norms[h] + columns.norms[group].at[i]);
+        }
+      }
+    }
     return highest_limit + columns.highest_limit;
   }
 };
-
-/// Where warps have 16 rows each: this lane's first.
-__device__ __forceinline__ int first_flat_row(const Item& item, int warp) {
-  return item.row + warp / 2 * kWarp + warp % 2 * 4 + first_row_of_lane();
-}
-
-/// Where warps have 16 rows each: those whose warpgroup has any.
-__device__ __forceinline__ int busy_flat_warps(const Item& item) {
-  return (item.row_end - item.row + kWarpgroupRows - 1) / kWarpgroupRows * 4;
-}
 
 /// A sum over chunks starts again after this many, which bounds its error at any dimension.
 inline constexpr int kSumChunks = 16;

@@ -1,9 +1,9 @@
-// What the two kernels for many columns share. They multiply stored patches of D by packed weights,
+// What the kernels for many columns share. They multiply stored patches of D by packed weights,
 // 128 points × 128 columns at a time. Thread blocks take such *outputs* in turn, so that neighbours
 // read the same part of D at the same moment, and a pipeline stage holds 32 sources.
 #pragma once
 
-#include "cuda/kernels/sm90/pipeline.cuh"
+#include "cuda/kernels/common/tile.cuh"
 
 namespace pairsum::cuda {
 
@@ -67,6 +67,29 @@ class WideOutput {
  private:
   const WideLaunch<T>& launch_;
   int index_ = blockIdx.x;
+};
+
+/// Goes through this thread block's stages, ahead of the warps that multiply them.
+template <class T>
+class WideFeed {
+ public:
+  __device__ __forceinline__ explicit WideFeed(const WideLaunch<T>& launch) : coming_(launch) {}
+
+  /// Starts the copies of the next stage, if there is one.
+  template <class Stream>
+  __device__ __forceinline__ void fetch(Stream& stream, unsigned turn) {
+    if (!coming_.exists()) return;
+    const WideItem item = coming_.item();
+    coming_.fetch(stream, turn, item, offset_);
+    offset_ += kWarp;
+    if (offset_ < item.sources) return;
+    offset_ = 0;
+    coming_.advance();
+  }
+
+ private:
+  WideOutput<T> coming_;
+  int offset_ = 0;
 };
 
 /// The entry of a stored block for one credited point and one source.

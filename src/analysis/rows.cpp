@@ -65,7 +65,7 @@ OwnedMatrix stack_on_device(Device& device, const MatrixView& top, const MatrixV
 }
 
 OwnedMatrix stack_on_host(const MatrixView& top, const MatrixView& bottom) {
-  OwnedMatrix result = dense_on_host(engine::is_narrow(top.type) && engine::is_narrow(bottom.type),
+  OwnedMatrix result = dense_on_host(is_narrow(top.type) && is_narrow(bottom.type),
                                      top.rows + bottom.rows, top.columns);
   for (Index row = 0; row < top.rows; ++row) copy_row(top, row, result, row);
   for (Index row = 0; row < bottom.rows; ++row) copy_row(bottom, row, result, top.rows + row);
@@ -90,7 +90,7 @@ OwnedMatrix on_host(Device& device, const MatrixView& matrix) {
 
 OwnedMatrix gather(const MatrixView& matrix, std::span<const Index> rows,
                    std::span<const Index> more_rows) {
-  OwnedMatrix result = dense_on_host(engine::is_narrow(matrix.type),
+  OwnedMatrix result = dense_on_host(is_narrow(matrix.type),
                                      std::ssize(rows) + std::ssize(more_rows), matrix.columns);
   result.view.name = matrix.name;
   Index place = 0;

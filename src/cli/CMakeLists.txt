@@ -2,8 +2,8 @@ find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
 find_package(nlohmann_json REQUIRED)
 
 pairsum_part(cli
-             SOURCES arguments.cpp console.cpp files.cpp json.cpp outcome.cpp plot.cpp run.cpp
-                     session.cpp settings.cpp stop.cpp text.cpp
+             SOURCES admission.cpp arguments.cpp console.cpp cut_input.cpp files.cpp json.cpp
+                     outcome.cpp plot.cpp run.cpp session.cpp settings.cpp stop.cpp text.cpp
                      commands/bench.cpp commands/devices.cpp commands/energy.cpp
                      commands/matvec.cpp commands/medoid.cpp commands/selftest.cpp
                      commands/silhouette.cpp

@@ -85,7 +85,13 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
     misuse(command, fmt::format("{} needs a file of points", command.name));
   }
   if (files_.size() > command.most_files) {
-    misuse(command, fmt::format("unexpected argument '{}'", files_[command.most_files]));
+    const std::string& extra = files_[command.most_files];
+    const bool parts = command.most_files > 0 && extra.ends_with(".npy");
+    misuse(command,
+           fmt::format("unexpected argument '{}'{}", extra,
+                       parts ? "; for one array in several files, give a pattern in quotes, such "
+                               "as 'part-*.npy'"
+                             : ""));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "cli/cut_input.hpp"
 #include "cli/settings.hpp"
 #include "core/atomic_file.hpp"
 #include "core/element.hpp"
@@ -29,12 +30,20 @@ bool same_file(const fs::path& a, const fs::path& b) {
   return !error && full == full_name(b);
 }
 
-void refuse_overwrites(const Arguments& arguments, const io::Request& request) {
-  std::vector<std::pair<std::string, std::string>> taken;  // a file, and what it serves as
+std::vector<std::string> input_files(const io::Request& request) {
+  std::vector<std::string> paths;
   for (const auto* input :
        {&request.points, &request.other_points, &request.alpha, &request.labels}) {
-    if (!input->empty()) taken.emplace_back(io::file_of(*input), "an input");
+    if (input->empty()) continue;
+    for (std::string& path : io::files_of(*input)) paths.push_back(std::move(path));
   }
+  return paths;
+}
+
+void refuse_overwrites(const Arguments& arguments, const std::vector<std::string>& inputs) {
+  std::vector<std::pair<std::string, std::string>> taken;  // a file, and what it serves as
+  taken.reserve(inputs.size());
+  for (const std::string& input : inputs) taken.emplace_back(input, "an input");
   for (const std::string flag : {"output", "plot", "checkpoint"}) {
     if (!arguments.has(flag)) continue;
     const std::string path = arguments.text(flag);
@@ -68,6 +77,7 @@ std::uint64_t signature_of(const io::Matrix& matrix) {
 io::Matrix map_same(const std::string& file, const io::Request& request, std::uint64_t signature) {
   if (signature == 0) return {};
   try {
+    explain_cut_inputs(io::files_of(file));
     io::Matrix matrix =
         io::read_inputs(
             {.points = file, .transpose = request.transpose, .features = request.features})
@@ -89,7 +99,9 @@ Files::Files(Session& session) {
 }
 
 void Files::open(const Arguments& arguments, const io::Request& request) {
-  refuse_overwrites(arguments, request);
+  const std::vector<std::string> paths = input_files(request);
+  refuse_overwrites(arguments, paths);
+  explain_cut_inputs(paths);
   if (arguments.has("json") && streams_to_standard_output(arguments.text("output"))) {
     throw InputError("--json keeps stdout to itself; give --output the name of a file");
   }

@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "cli/admission.hpp"
 #include "core/metric.hpp"
 #include "pairsum/error.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 constexpr std::array<std::string_view, 3> kBackends{"auto", "cuda", "cpu"};
 constexpr std::array<std::string_view, 3> kPrecisions{"auto", "f64", "f32"};
 constexpr std::array<std::string_view, 3> kDistributions{"auto", "replicated", "sharded"};
+constexpr std::array<std::string_view, 2> kPairings{"auto", "position"};
 constexpr std::array<std::string_view, 2> kOnOff{"on", "off"};
 constexpr std::string_view kKernelMetrics = "gaussian, laplacian, matern32 or matern52";
 
@@ -24,7 +26,11 @@ FlagGroup input_flags() {
            {"features", "LIST", "The columns to use: names, numbers from 1, or ranges such as 2-5"},
            {"header", "yes|no", "Whether a table has a line of column names (default: detected)"},
            {"delimiter", "CHAR", "Between a table's cells: a character, tab or space"},
-           {"decimal", "CHAR", "A table's decimal mark: . or ,"}}};
+           {"decimal", "CHAR", "A table's decimal mark: . or ,"},
+           {"skip-lines", "N", "Skip this many lines above a table"},
+           {"pair", "auto|position",
+            "Pair labels and alpha with the points by row names where both have them, or always "
+            "by position"}}};
 }
 
 FlagGroup checkpoint_flags() {
@@ -34,20 +40,30 @@ FlagGroup checkpoint_flags() {
            {"checkpoint-every", "SECONDS", "The time between checkpoints (default: 600)"}}};
 }
 
-FlagGroup method_flags() {
-  return {"Computing",
-          {{"metric", "NAME",
-            "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
-            "laplacian, matern32, matern52"},
-           {"bandwidth", "H", "A kernel's length scale (default: a sample's median distance)"},
-           {"precision", "auto|f64|f32", "auto is f32 for float32 and float16 points, else f64"},
-           {"symmetry", "on|off", "Compute each distance once for both its points (default: on)"},
-           {"distribution", "MODE",
-            "auto, replicated (each rank holds all points) or sharded (only its share)"},
-           {"memory-limit", "SIZE", "The memory that one rank may use, such as 512M or 40G"},
-           {"kernel", "NAME",
-            "Force the code that computes: direct, tensor, mma or portable on a GPU; direct or gram on "
-            "a CPU (auto by default)"}}};
+FlagGroup method_flags(Metrics metrics) {
+  FlagGroup group{
+      "Computing",
+      {{"precision", "auto|f64|f32", "auto is f32 for float32 and float16 points, else f64"},
+       {"symmetry", "on|off", "Compute each distance once for both its points (default: on)"},
+       {"distribution", "MODE",
+        "auto, replicated (each rank holds all points) or sharded (only its share)"},
+       {"memory-limit", "SIZE", "The memory that one rank may use, such as 512M or 40G"},
+       {"kernel", "NAME",
+        "Force the code that computes: direct, tensor, mma or portable on a GPU; direct or gram on "
+        "a CPU (auto by default)"}}};
+  std::vector<Flag>& flags = group.flags;
+  if (metrics == Metrics::distances) {
+    flags.insert(flags.begin(),
+                 {"metric", "NAME", "euclidean (default), sqeuclidean, cosine or manhattan"});
+  } else {
+    flags.insert(
+        flags.begin(),
+        {{"metric", "NAME",
+          "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
+          "laplacian, matern32, matern52"},
+         {"bandwidth", "H", "A kernel's length scale (default: a sample's median distance)"}});
+  }
+  return group;
 }
 
 FlagGroup launch_flags() {
@@ -65,6 +81,10 @@ void require(const Arguments& arguments, const char* flag, const char* needed) {
   }
 }
 
+Precision precision_of(const Arguments& arguments) {
+  return static_cast<Precision>(arguments.choice("precision", kPrecisions));
+}
+
 // The word also means a similarity, which is what most users look for under this flag.
 std::string compute_kernel_of(const Arguments& arguments) {
   std::string name = arguments.text("kernel");
@@ -80,15 +100,15 @@ std::string compute_kernel_of(const Arguments& arguments) {
 }  // namespace
 
 std::vector<FlagGroup> with_common_flags(std::vector<Flag> own) {
-  if (own.empty()) return {method_flags(), launch_flags()};
-  return {{"Options", std::move(own)}, method_flags(), launch_flags()};
+  if (own.empty()) return {method_flags(Metrics::all), launch_flags()};
+  return {{"Options", std::move(own)}, method_flags(Metrics::all), launch_flags()};
 }
 
-std::vector<FlagGroup> with_file_flags(std::vector<Flag> own) {
+std::vector<FlagGroup> with_file_flags(std::vector<Flag> own, Metrics metrics) {
   own.push_back(kVerifyFlag);
   return {{"Options", std::move(own)},
           input_flags(),
-          method_flags(),
+          method_flags(metrics),
           checkpoint_flags(),
           launch_flags()};
 }
@@ -109,7 +129,7 @@ Options options_of(const Arguments& arguments) {
     throw InputError(fmt::format("--bandwidth is for kernels, and {} is not one; add --metric {}",
                                  metric_name(options.metric), kKernelMetrics));
   }
-  options.precision = static_cast<Precision>(arguments.choice("precision", kPrecisions));
+  options.precision = precision_of(arguments);
   options.symmetry = arguments.choice("symmetry", kOnOff) == 0;
   options.distribution =
       static_cast<Distribution>(arguments.choice("distribution", kDistributions));
@@ -125,15 +145,23 @@ Options options_of(const Arguments& arguments) {
 io::Request request_of(const Arguments& arguments) {
   require(arguments, "drop-unlabelled", "labels");
   const std::vector<std::string>& files = arguments.files();
-  return {.points = files.front(),
-          .other_points = files.size() > 1 ? files[1] : arguments.text("targets"),
-          .alpha = arguments.text("alpha"),
-          .labels = arguments.text("labels"),
-          .transpose = arguments.has("transpose"),
-          .features = arguments.text("features"),
-          .drop_unlabelled = arguments.has("drop-unlabelled"),
-          .table = io::parse_table_options(arguments.text("header"), arguments.text("delimiter"),
-                                           arguments.text("decimal"))};
+  io::Request request{
+      .points = files.front(),
+      .other_points = files.size() > 1 ? files[1] : arguments.text("targets"),
+      .alpha = arguments.text("alpha"),
+      .labels = arguments.text("labels"),
+      .transpose = arguments.has("transpose"),
+      .features = arguments.text("features"),
+      .drop_unlabelled = arguments.has("drop-unlabelled"),
+      .table = io::parse_table_options(arguments.text("header"), arguments.text("delimiter"),
+                                       arguments.text("decimal")),
+      .pairing = static_cast<io::Pairing>(arguments.choice("pair", kPairings))};
+  request.table.skip_lines = arguments.integer("skip-lines", 0).value_or(0);
+  // How many points are left without the unlabelled ones, no header says.
+  if (!request.drop_unlabelled) {
+    request.admit = Admission(precision_of(arguments), files.size() > 1);
+  }
+  return request;
 }
 
 std::string_view name_of(Backend backend) { return kBackends.at(static_cast<int>(backend)); }

@@ -18,10 +18,13 @@ inline constexpr Flag kLabelsFlag{"labels", "FILE", "One label for each point: i
 inline constexpr Flag kDropFlag{
     "drop-unlabelled", "", "Leave out points whose label is missing, instead of refusing them"};
 
+/// The metrics that a command takes.
+enum class Metrics { all, distances };
+
 /// A command's own flags, followed by those that every command takes.
 std::vector<FlagGroup> with_common_flags(std::vector<Flag> own);
 /// The same for a command that computes a result from files.
-std::vector<FlagGroup> with_file_flags(std::vector<Flag> own);
+std::vector<FlagGroup> with_file_flags(std::vector<Flag> own, Metrics metrics = Metrics::all);
 
 /// Without callbacks.
 ContextOptions context_options_of(const Arguments& arguments);

@@ -30,6 +30,11 @@ PAIRSUM_HD constexpr int element_bytes(ElementType type) {
   }
 }
 
+/// Whether `Precision::automatic` means f32 for points of this type.
+constexpr bool is_narrow(ElementType type) {
+  return type == ElementType::f32 || type == ElementType::f16 || type == ElementType::bf16;
+}
+
 /// Replaces `MatrixView::kDense` by numbers. Every view from a caller of the library passes here.
 inline MatrixView with_strides(MatrixView view) {
   const Index bytes = element_bytes(view.type);

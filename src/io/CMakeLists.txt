@@ -5,14 +5,18 @@ if(GNU_ICONV_LIBRARY)
   set(Iconv_IS_BUILT_IN OFF)
 endif()
 find_package(Iconv REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 
 pairsum_part(io
-  SOURCES array.cpp bytes.cpp format.cpp hdf5.cpp hdf5_file.cpp hdf5_lzf.cpp labels.cpp message.cpp
-          npy.cpp npz.cpp number.cpp read.cpp select.cpp text.cpp vectors.cpp write.cpp
-          table/columns.cpp table/dialect.cpp table/header.cpp table/layout.cpp
-          table/numeric_header.cpp table/records.cpp table/table.cpp
+  SOURCES array.cpp bytes.cpp foreign.cpp format.cpp gzip.cpp hdf5.cpp hdf5_file.cpp hdf5_lzf.cpp
+          hdf5_variable.cpp labels.cpp locate.cpp message.cpp npy.cpp npy_parts.cpp npz.cpp
+          number.cpp pairing.cpp read.cpp safetensors.cpp select.cpp text.cpp vectors.cpp write.cpp
+          table/columns.cpp table/dialect.cpp table/header.cpp table/layout.cpp table/left_out.cpp
+          table/numeric_header.cpp table/records.cpp table/summary.cpp table/table.cpp
   LINKS pairsum_core fmt::fmt)
-target_link_libraries(pairsum_io PRIVATE HDF5::HDF5 Iconv::Iconv)
+target_link_libraries(pairsum_io PRIVATE HDF5::HDF5 Iconv::Iconv nlohmann_json::nlohmann_json
+                                         ZLIB::ZLIB)
 
 # These have no CMake package that works on both Debian and conda-forge.
 foreach(library lzf utf8proc zip)

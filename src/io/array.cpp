@@ -1,9 +1,13 @@
 #include "io/array.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
 
 #include "core/element.hpp"
 #include "io/labels.hpp"
+#include "io/select.hpp"
 
 namespace pairsum::io {
 namespace {
@@ -97,6 +101,28 @@ void deliver(Input& input, Matrix matrix) {
   }
 }
 
+void warn_of_lost_digits(Notes& notes, std::string_view file, std::string_view place) {
+  note(notes, file,
+       fmt::format("warning: {} has more digits than float64 holds, so digits were lost and close "
+                   "values may have become equal; subtract a common offset, such as the first "
+                   "timestamp, before saving",
+                   place));
+}
+
+void note_rounded_integers(const MatrixView& view, Notes& notes) {
+  if (view.type != ElementType::i64 && view.type != ElementType::u64) return;
+  for (std::int64_t row = 0; row < view.rows; ++row) {
+    for (std::int64_t column = 0; column < view.columns; ++column) {
+      std::uint64_t size = 0;
+      std::memcpy(&size, element_at(view, row, column), sizeof size);
+      if (view.type == ElementType::i64 && size >> 63 != 0) size = -size;
+      const int bits = 64 - std::countl_zero(size) - std::countr_zero(size);
+      if (bits <= std::numeric_limits<double>::digits) continue;
+      return warn_of_lost_digits(notes, view.name, fmt::format("row {} (from 0)", row));
+    }
+  }
+}
+
 void refuse_part(const Reading& reading, const Input& input) {
   if (input.part.empty()) return;
   refuse(reading.path, "holds a single array, so leave out {}", shown(":" + input.part));
@@ -119,7 +145,11 @@ const Entry& choose_entry(const std::vector<Entry>& entries, Reading& reading, I
     refuse(path, "{} is sparse; name a dense matrix, as in {}:{}. It has {}", found->name, path,
            fitting.back()->name, described(fitting));
   }
-  if (found != entries.end()) return *found;
+  const auto admitted = [&](const Entry& entry) -> const Entry& {
+    reading.admit(input, entry.shape, entry.narrow);
+    return entry;
+  };
+  if (found != entries.end()) return admitted(*found);
   if (fitting.empty()) {
     for (const Entry& entry : entries) fitting.push_back(&entry);
     refuse(path, "has {}; it holds {}",
@@ -137,7 +167,7 @@ const Entry& choose_entry(const std::vector<Entry>& entries, Reading& reading, I
   }
   input.part = fitting.front()->name;
   if (entries.size() > 1) note(reading.notes, path, fmt::format("{} from {}", role, input.part));
-  return *fitting.front();
+  return admitted(*fitting.front());
 }
 
 }  // namespace pairsum::io

@@ -9,8 +9,6 @@
 
 namespace pairsum::io {
 
-using Shape = std::vector<std::uint64_t>;
-
 /// Refuses a shape that is empty or does not fit the input's role.
 void check_shape(const Input& input, const Shape& shape);
 
@@ -20,6 +18,12 @@ Matrix dense_matrix(const Bytes& bytes, ElementType type, const Shape& shape,
 
 /// Gives the input its numbers, as a matrix or as labels.
 void deliver(Input& input, Matrix matrix);
+
+/// The warning for a number that float64 cannot hold, such as a timestamp in nanoseconds.
+void warn_of_lost_digits(Notes& notes, std::string_view file, std::string_view place);
+
+/// Gives that warning for 64-bit integers, in this machine's byte order, that float64 rounds.
+void note_rounded_integers(const MatrixView& view, Notes& notes);
 
 /// For formats that hold one array.
 void refuse_part(const Reading& reading, const Input& input);
@@ -32,6 +36,7 @@ struct Entry {
   Kind kind = Kind::other;
   Shape shape{};
   bool offered = true;  ///< Whether it may be chosen without being named.
+  bool narrow = false;  ///< Whether it is read as float32 or a narrower float.
 };
 
 /// The entry that the input names, or else the only one that fits it, which becomes its `part`.

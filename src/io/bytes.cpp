@@ -11,6 +11,7 @@
 #include <limits>
 #include <system_error>
 
+#include "io/foreign.hpp"
 #include "io/limits.hpp"
 #include "io/message.hpp"
 
@@ -46,7 +47,7 @@ Bytes load_file(const std::string& path) {
   const int descriptor = fileno(file.get());
   struct stat status {};
   if (fstat(descriptor, &status) != 0) cannot_read(path);
-  if (S_ISDIR(status.st_mode)) refuse(path, "is a directory; name a file");
+  if (S_ISDIR(status.st_mode)) refuse_directory(path);
   if ((S_ISCHR(status.st_mode) && isatty(descriptor) == 0) || S_ISBLK(status.st_mode)) {
     refuse(path, "is a device; name a file or a pipe");
   }

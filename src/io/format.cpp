@@ -2,6 +2,11 @@
 
 #include <algorithm>
 
+#include "core/element.hpp"
+#include "io/foreign.hpp"
+#include "io/gzip.hpp"
+#include "io/limits.hpp"
+#include "io/npy.hpp"
 #include "io/text.hpp"
 
 namespace pairsum::io {
@@ -17,40 +22,55 @@ bool is_hdf5(std::string_view data) {
   return false;
 }
 
-void refuse_known_formats(const Reading& reading) {
-  constexpr std::string_view kCompressed = "compressed; decompress it first";
-  constexpr std::string_view kPickle = "a Python pickle; save the array with numpy.save";
-  static constexpr std::pair<std::string_view, std::string_view> kKnown[] = {
-      {"\x1f\x8b", kCompressed},
-      {"BZh91AY", kCompressed},
-      {"\xfd\x37zXZ", kCompressed},
-      {"\x28\xb5\x2f\xfd", kCompressed},
-      {"\x80\x04\x95", kPickle},
-      {"\x80\x05\x95", kPickle},
-      {"PAR1\x15", "a Parquet file; export it as CSV or .npy"},
-      {"ARROW1\0"sv, "an Arrow file; export it as CSV or .npy"},
-      {"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
-      {"MATLAB 5", "a MATLAB file; save it with -v7.3, which is HDF5"},
-      {"%%MatrixMarket", "a Matrix Market file; save it as a dense .npy"},
-      {"version https://git-lfs", "a Git LFS pointer; fetch the data with git lfs pull"},
-      {"<!DOCTYPE", "a web page; download the raw file"}};
-  for (const auto& [signature, what] : kKnown) {
-    if (reading.bytes.data.starts_with(signature)) refuse(reading.path, "is {}", what);
+/// The header's length as 8 bytes, and then its JSON.
+bool is_safetensors(std::string_view data) {
+  return data.size() > 8 && data.substr(4).starts_with("\0\0\0\0{"sv);
+}
+
+void decompress(Reading& reading) {
+  const Bytes start = gunzip(reading.bytes, reading.path, kNpyPrefix + limits::kNpyHeader);
+  if (start.data.starts_with("\x93NUMPY")) {
+    const NpyHeader header = parse_npy_header(start.data, reading.path);
+    for (const Input* input : reading.inputs) {
+      reading.admit(*input, header.shape, header.is_narrow());
+    }
   }
+  reading.bytes = gunzip(reading.bytes, reading.path);
 }
 
 }  // namespace
 
+void Reading::admit(const Input& input, const Shape& shape, bool narrow) const {
+  if (!request.admit || input.role != Role::points || shape.empty() || shape.size() > 2) return;
+  const std::uint64_t columns = shape.size() == 2 ? shape[1] : 1;
+  request.admit({.file = input.name,
+                 .points = request.transpose ? columns : shape[0],
+                 .narrow = narrow,
+                 .other = &input.matrix != &points});
+}
+
+void Reading::admit(const Input& input) const {
+  const MatrixView& view = input.matrix.view;
+  admit(input, {static_cast<std::uint64_t>(view.rows), static_cast<std::uint64_t>(view.columns)},
+        is_narrow(view.type));
+}
+
 void read_any_format(Reading& reading) {
+  std::string extension = extension_of(reading.path);
+  // The count at the start of an .fbin file may be the signature of gzip by chance.
+  if (reading.bytes.data.starts_with("\x1f\x8b") && !names_vectors(extension)) {
+    decompress(reading);
+    if (extension == "gz")
+      extension = extension_of(reading.path.substr(0, reading.path.size() - 3));
+  }
   const std::string_view data = reading.bytes.data;
-  const std::string extension = extension_of(reading.path);
   if (data.empty()) refuse(reading.path, "is empty; check the step that wrote it");
   if (data.starts_with("\x93NUMPY")) return read_npy(reading);
   if (data.starts_with("PK\3\4") || data.starts_with("PK\5\6")) return read_npz(reading);
-  if (extension == "fbin") return read_fbin(reading);
-  if (extension == "fvecs") return read_fvecs(reading);
+  if (names_vectors(extension)) return read_vectors(reading, extension);
   if (is_hdf5(data)) return read_hdf5(reading);
-  refuse_known_formats(reading);
+  if (is_safetensors(data)) return read_safetensors(reading);
+  refuse_foreign_file(reading.path, data);
   if (data.size() < 8 && (data.starts_with('\x93') || data.starts_with('\x89'))) {
     refuse(reading.path, "is cut short after {}; copy it again", counted(data.size(), "byte"));
   }

@@ -1,11 +1,16 @@
 // HDF5 files, and the way AnnData lays out columns and row names in them.
 #include <algorithm>
+#include <cstring>
 #include <optional>
+#include <utility>
 
 #include "core/element.hpp"
-#include "io/hdf5_file.hpp"
+#include "io/foreign.hpp"
+#include "io/hdf5_variable.hpp"
 #include "io/labels.hpp"
+#include "io/select.hpp"
 #include "io/text.hpp"
+#include "pairsum/error.hpp"
 
 namespace pairsum::io {
 namespace {
@@ -45,32 +50,95 @@ bool has_row_per_observation(std::string_view name) {
          name.starts_with("layers/");
 }
 
+bool is_frame(const Hdf5File& file, const std::string& name) {
+  return file.attribute(name, "encoding-type") == "dataframe";
+}
+
+Entry describe_array(const Hdf5File& file, const std::string& name) {
+  const Layout layout = layout_of(file, name);
+  Entry entry = describe_variable(file, layout.values);
+  entry.name = name;
+  if (!layout.categories.empty()) entry.kind = Kind::text;
+  if (is_sparse(file, name)) entry.kind = Kind::sparse;
+  return entry;
+}
+
+bool is_numeric(const Entry& entry) {
+  return entry.kind == Kind::real || entry.kind == Kind::integer;
+}
+
+/// A data frame as the matrix of its columns of numbers.
+Entry describe_frame(const Hdf5File& file, const std::string& name) {
+  Entry frame{.name = name, .kind = Kind::real, .shape = {0, 0}, .narrow = true};
+  for (const std::string& title : file.texts_of(name, "column-order")) {
+    const Entry column = describe_array(file, fmt::format("{}/{}", name, title));
+    if (!is_numeric(column) || column.shape.size() != 1) continue;
+    frame.shape = {column.shape[0], frame.shape[1] + 1};
+    frame.narrow &= column.narrow;
+  }
+  return frame;
+}
+
 std::vector<Entry> list_entries(const Hdf5File& file, const std::string& index) {
   std::vector<Entry> entries;
+  std::vector<Entry> frames;
   std::string inside;  // The group of the last entry: its members are not entries.
   for (const std::string& name : file.links()) {
     if (!inside.empty() && name.starts_with(inside)) continue;
     if (name.find("__categories") != std::string::npos) continue;
-    const Layout layout = layout_of(file, name);
-    Entry entry = file.describe(layout.values);
-    entry.name = name;
-    if (!layout.categories.empty()) entry.kind = Kind::text;
+    if (name.starts_with("obsm/") && is_frame(file, name)) {
+      frames.push_back(describe_frame(file, name));
+      continue;
+    }
+    Entry entry = describe_array(file, name);
     if (file.is_group(name)) {
-      if (is_sparse(file, name)) entry.kind = Kind::sparse;
       if (entry.kind == Kind::other) continue;
       inside = name + "/";
     }
-    entry.offered = index.empty() || (has_row_per_observation(name) && name != index);
+    entry.offered &= index.empty() || (has_row_per_observation(name) && name != index);
     entries.push_back(std::move(entry));
+  }
+  // A plain matrix is the likelier choice.
+  const bool has_matrix = std::any_of(entries.begin(), entries.end(), [](const Entry& entry) {
+    return entry.offered && is_numeric(entry) && entry.shape.size() == 2;
+  });
+  for (Entry& frame : frames) {
+    frame.offered = !has_matrix && frame.shape[1] > 1;
+    entries.push_back(std::move(frame));
   }
   return entries;
 }
 
+/// Before 0.7, AnnData kept obs and obsm as records, whose fields are no entries.
+const Entry& choose_array(const Hdf5File& file, const std::vector<Entry>& entries, Reading& reading,
+                          Input& input) try {
+  input.part.erase(0, input.part.find_first_not_of('/'));
+  return choose_entry(entries, reading, input);
+} catch (const InputError& error) {
+  if (!file.holds_records("obsm") && !file.holds_records("obs")) throw;
+  throw InputError(fmt::format(
+      "{}. It is from AnnData before 0.7, whose obs and obsm are records (a compound dataset); "
+      "convert it in Python: import anndata; anndata.read_h5ad({}).write_h5ad(\"new.h5ad\")",
+      error.what(), printable(python_string(reading.path))));
+}
+
+/// Where the values of one input come from.
+struct Source {
+  const Hdf5File& file;
+  Input& input;
+  Reading& reading;
+
+  [[nodiscard]] Matrix numbers(const std::string& name) const {
+    return read_variable(file, name, input, reading);
+  }
+};
+
 /// Any one-column dataset as labels. In `literal` text, NA is a name like any other.
-Labels plain_labels(const Hdf5File& file, const std::string& name, bool literal) {
+Labels plain_labels(const Source& source, const std::string& name, bool literal, bool categories) {
+  const Hdf5File& file = source.file;
   const Entry entry = file.describe(name);
-  if (entry.kind != Kind::text && !(literal && entry.kind == Kind::real)) {
-    return numeric_labels(file.numbers(name).view);
+  if (entry.kind != Kind::text && !(categories && entry.kind == Kind::real)) {
+    return numeric_labels(source.numbers(name).view);
   }
   LabelCollector collector(name);
   if (entry.kind == Kind::real) {  // Categories such as doses.
@@ -96,12 +164,15 @@ std::vector<bool> read_mask(const Hdf5File& file, const Layout& layout, std::int
   return missing;
 }
 
-Labels read_labels(const Hdf5File& file, const Layout& layout, const std::string& source) {
+/// AnnData marks missing values apart from the text, so NA is a label in each of its encodings.
+Labels read_labels(const Source& source, const Layout& layout, bool anndata) {
+  const Hdf5File& file = source.file;
   const bool categorical = !layout.categories.empty();
+  const bool encoded = categorical || !layout.mask.empty();
   const Labels values =
-      plain_labels(file, categorical ? layout_of(file, layout.categories).values : layout.values,
-                   categorical || !layout.mask.empty());
-  LabelCollector collector(source);
+      plain_labels(source, categorical ? layout_of(file, layout.categories).values : layout.values,
+                   encoded || anndata, encoded);
+  LabelCollector collector(source.input.name);
   std::vector<std::int32_t> codes;
   codes.reserve(values.names.size());
   for (const std::string& name : values.names) codes.push_back(collector.code_of(name));
@@ -115,8 +186,8 @@ Labels read_labels(const Hdf5File& file, const Layout& layout, const std::string
     for (std::int64_t row = 0; row < indices.view.rows; ++row) {
       const double index = Elements(indices.view)(row, 0);
       if (!(index >= -1 && index < static_cast<double>(count))) {
-        refuse(source, "row {} (from 0) has category {} of {}; write the file again", row, index,
-               count);
+        refuse(source.input.name, "row {} (from 0) has category {} of {}; write the file again",
+               row, index, count);
       }
       add(static_cast<std::int64_t>(index));
     }
@@ -127,14 +198,65 @@ Labels read_labels(const Hdf5File& file, const Layout& layout, const std::string
   return std::move(collector).finish();
 }
 
-Matrix read_matrix(const Hdf5File& file, const Layout& layout, const std::string& source) {
-  if (!layout.categories.empty()) refuse(source, "holds categories where numbers are needed");
-  Matrix matrix = file.numbers(layout.values);
-  matrix.view.name = source;
-  const std::vector<bool> missing = read_mask(file, layout, matrix.view.rows);
+Matrix read_matrix(const Source& source, const Layout& layout, const std::string& name) {
+  if (!layout.categories.empty()) refuse(name, "holds categories where numbers are needed");
+  Matrix matrix = source.numbers(layout.values);
+  matrix.view.name = name;
+  const std::vector<bool> missing = read_mask(source.file, layout, matrix.view.rows);
   if (const auto row = std::find(missing.begin(), missing.end(), true); row != missing.end()) {
-    refuse(source, "row {} (from 0) has no value; fill it in", row - missing.begin());
+    refuse(name, "row {} (from 0) has no value; fill it in", row - missing.begin());
   }
+  return matrix;
+}
+
+/// The columns that --features names, or else those of numbers.
+Indices frame_columns(const Source& source, const std::string& frame, const Strings& titles) {
+  Input& input = source.input;
+  if (!input.features.empty() && !source.reading.request.transpose) {
+    return choose_columns(std::exchange(input.features, {}), titles, titles.size(), input.name);
+  }
+  Indices columns;
+  Indices left_out;
+  for (std::int64_t i = 0; i < titles.size(); ++i) {
+    const Entry column = describe_array(source.file, fmt::format("{}/{}", frame, titles[i]));
+    (is_numeric(column) && column.shape.size() == 1 ? columns : left_out).push_back(i);
+  }
+  if (!left_out.empty()) {
+    note(source.reading.notes, input.name,
+         "left out for holding no numbers: column " + column_list(left_out, titles));
+  }
+  return columns;
+}
+
+Matrix read_frame(const Source& source, const Entry& frame) {
+  Strings titles;
+  for (const std::string& title : source.file.texts_of(frame.name, "column-order")) {
+    titles.push_back(title);
+  }
+  const Indices columns = frame_columns(source, frame.name, titles);
+  const auto rows = static_cast<std::int64_t>(frame.shape[0]);
+  Buffer buffer(source.input.name);
+  Strings names;
+  for (const std::int64_t index : columns) {
+    const std::string path = fmt::format("{}/{}", frame.name, titles[index]);
+    const std::string name = fmt::format("{}:{}", source.reading.path, path);
+    const Matrix column = read_matrix(source, layout_of(source.file, path), name);
+    if (column.view.rows != rows) refuse(name, "has another length than the other columns");
+    note_rounded_integers(column.view, source.reading.notes);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const double value = Elements(column.view)(row, 0);
+      const auto append = [&](auto number) {
+        std::memcpy(buffer.extend(sizeof number), &number, sizeof number);
+      };
+      frame.narrow ? append(static_cast<float>(value)) : append(value);
+    }
+    names.push_back(normalised(titles[index]));
+  }
+  Matrix matrix =
+      dense_matrix(std::move(buffer).finish(), frame.narrow ? ElementType::f32 : ElementType::f64,
+                   {columns.size(), frame.shape[0]}, source.input.name);
+  transpose(matrix);
+  matrix.column_names = std::move(names);
   return matrix;
 }
 
@@ -149,26 +271,28 @@ Strings read_row_names(const Hdf5File& file, const std::string& index) {
 }  // namespace
 
 void read_hdf5(Reading& reading) {
-  if (!reading.bytes.mapped) {
-    refuse(reading.path, "HDF5 cannot be read from a pipe; save it as a file first");
-  }
-  const Hdf5File file(reading.path);
+  const Hdf5File file(reading.path, reading.bytes);
   const std::string index = index_of(file);
   const std::vector<Entry> entries = list_entries(file, index);
   std::optional<Strings> row_names;
   for (Input* input : reading.inputs) {
-    input->part.erase(0, input->part.find_first_not_of('/'));
-    const Entry& entry = choose_entry(entries, reading, *input);
+    const Entry& entry = choose_array(file, entries, reading, *input);
+    const Source source{file, *input, reading};
     const Layout layout = layout_of(file, entry.name);
     file.require_local(layout.values);
     if (entry.kind == Kind::other) {
       refuse(input->name, "holds neither plain numbers nor text; save it as a plain array");
     }
     check_shape(*input, entry.shape);
-    if (input->role == Role::labels) {
-      input->labels = read_labels(file, layout, input->name);
+    if (is_frame(file, entry.name)) {
+      if (input->role == Role::labels) {
+        refuse(input->name, "is a data frame; name its column, as in {}/NAME", input->name);
+      }
+      input->matrix = read_frame(source, entry);
+    } else if (input->role == Role::labels) {
+      input->labels = read_labels(source, layout, !index.empty());
     } else {
-      input->matrix = read_matrix(file, layout, input->name);
+      input->matrix = read_matrix(source, layout, input->name);
     }
     if (index.empty() || !has_row_per_observation(entry.name)) continue;
     if (!row_names) row_names = read_row_names(file, index);

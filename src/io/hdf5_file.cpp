@@ -83,18 +83,35 @@ bool is_short_text(hid_t type) {
   return H5Tget_class(type) == H5T_STRING && H5Tget_size(type) <= limits::kText;
 }
 
+/// With its number of values, which is 0 if it is absent or has too many.
+std::pair<Handle, std::size_t> open_attribute(hid_t object, const char* key) {
+  if (H5Aexists(object, key) <= 0) return {Handle(-1), 0};
+  Handle attribute(H5Aopen(object, key, H5P_DEFAULT));
+  const auto count =
+      static_cast<std::size_t>(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))));
+  return {std::move(attribute), count <= limits::kEntries ? count : 0};
+}
+
 }  // namespace
 
-Hdf5File::Hdf5File(std::string path) : path_(std::move(path)) {
+Hdf5File::Hdf5File(std::string path, const Bytes& bytes) : path_(std::move(path)) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   register_lzf_filter();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
   H5Pset_file_locking(access, false, true);  // Cluster file systems often have no locks.
 #endif
-  file_ = Handle(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, access));
+  if (!bytes.mapped) {
+    constexpr std::size_t kGrowth = 1 << 20;
+    H5Pset_fapl_core(access, kGrowth, false);
+    H5Pset_file_image(access, const_cast<char*>(bytes.data.data()), bytes.data.size());
+  }
+  // An image in memory needs a name that no file has.
+  file_ =
+      Handle(H5Fopen((bytes.mapped ? path_ : path_ + "/image").c_str(), H5F_ACC_RDONLY, access));
   if (file_ < 0) {
-    refuse(path_, "the HDF5 file is cut, damaged or still being written; copy or write it again");
+    refuse(path_, "the HDF5 file{} is cut, damaged or still being written; copy or write it again",
+           bytes.mapped ? "" : " in this pipe or gzip file");
   }
   local_links_ = Handle(H5Pcreate(H5P_LINK_ACCESS));
   H5Pset_elink_cb(
@@ -133,14 +150,42 @@ bool Hdf5File::is_dataset(const std::string& name) const {
 }
 
 std::string Hdf5File::attribute(const std::string& name, const char* key) const {
-  const Handle object = open(name);
-  if (H5Aexists(object, key) <= 0) return {};
-  const Handle attribute(H5Aopen(object, key, H5P_DEFAULT));
+  const std::vector<std::string> texts = texts_of(name, key);
+  return texts.size() == 1 ? texts.front() : "";
+}
+
+std::vector<std::string> Hdf5File::texts_of(const std::string& name, const char* key) const {
+  const auto [attribute, count] = open_attribute(open(name), key);
   const Handle type(H5Aget_type(attribute));
-  const Handle space(H5Aget_space(attribute));
-  if (!is_short_text(type) || H5Sget_simple_extent_npoints(space) != 1) return {};
-  StringBlock text(type, 1);
-  return H5Aread(attribute, text.type(), text.data()) < 0 ? "" : std::string(text[0]);
+  if (count == 0 || !is_short_text(type)) return {};
+  check_expansion(path_, 0, count * H5Tget_size(type));
+  StringBlock block(type, count);
+  if (H5Aread(attribute, block.type(), block.data()) < 0) return {};
+  std::vector<std::string> texts;
+  for (std::size_t i = 0; i < count; ++i) texts.emplace_back(block[i]);
+  return texts;
+}
+
+std::vector<double> Hdf5File::numbers_of(const std::string& name, const char* key) const {
+  const auto [attribute, count] = open_attribute(open(name), key);
+  std::vector<double> values(count);
+  if (count == 0 || H5Aread(attribute, H5T_NATIVE_DOUBLE, values.data()) < 0) return {};
+  return values;
+}
+
+std::optional<double> Hdf5File::fill_value(const std::string& name) const {
+  const Handle creation(H5Dget_create_plist(open(name)));
+  H5D_fill_value_t origin = H5D_FILL_VALUE_UNDEFINED;
+  double value = 0;
+  if (H5Pfill_value_defined(creation, &origin) < 0 || origin != H5D_FILL_VALUE_USER_DEFINED ||
+      H5Pget_fill_value(creation, H5T_NATIVE_DOUBLE, &value) < 0) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+bool Hdf5File::holds_records(const std::string& name) const {
+  return is_dataset(name) && H5Tget_class(Handle(H5Dget_type(open(name)))) == H5T_COMPOUND;
 }
 
 Entry Hdf5File::describe(const std::string& name) const {
@@ -151,6 +196,7 @@ Entry Hdf5File::describe(const std::string& name) const {
   const H5T_class_t kind = H5Tget_class(type);
   Entry entry{name, is_short_text(type) ? text : other, shape_of(dataset)};
   if (kind == H5T_FLOAT) entry.kind = real;
+  entry.narrow = kind == H5T_FLOAT && H5Tget_size(type) <= 4;
   if (kind == H5T_INTEGER || kind == H5T_ENUM) entry.kind = integer;
   return entry;
 }

@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -35,7 +36,8 @@ void register_lzf_filter();
 
 class Hdf5File {
  public:
-  explicit Hdf5File(std::string path);
+  /// Bytes that are not mapped from `path`, as after decompression, are read from memory.
+  Hdf5File(std::string path, const Bytes& bytes);
 
   /// The paths of all links in the file, a group's before its members'.
   std::vector<std::string> links() const;
@@ -45,6 +47,15 @@ class Hdf5File {
 
   /// Empty unless the object has such an attribute and it is one string.
   std::string attribute(const std::string& name, const char* key) const;
+
+  /// The values of an attribute; empty if there is none of that kind.
+  std::vector<std::string> texts_of(const std::string& name, const char* key) const;
+  std::vector<double> numbers_of(const std::string& name, const char* key) const;
+
+  /// What a dataset holds where it was never written, if its writer chose that.
+  std::optional<double> fill_value(const std::string& name) const;
+
+  bool holds_records(const std::string& name) const;
 
   /// A dataset's kind and shape; `other` for what cannot be read.
   Entry describe(const std::string& name) const;

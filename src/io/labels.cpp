@@ -32,22 +32,6 @@ void respell_whole_numbers(std::vector<std::string>& names) {
   names = std::move(respelled);
 }
 
-/// Sorts as text, but with each run of digits as a number.
-std::string natural_key(std::string_view text) {
-  std::string key;
-  for (std::size_t i = 0; i < text.size();) {
-    if (!is_digit(text[i])) {
-      key += text[i++];
-      continue;
-    }
-    const std::size_t end = std::min(text.find_first_not_of("0123456789", i), text.size());
-    i = std::min(text.find_first_not_of('0', i), end);
-    key += fmt::format("{:06}{}", end - i, text.substr(i, end - i));
-    i = end;
-  }
-  return key;
-}
-
 std::string element_text(const MatrixView& column, std::int64_t row, std::uint64_t bits) {
   if (column.byte_swapped) bits = __builtin_bswap64(bits);
   if (column.type == ElementType::u64) return std::to_string(bits);

@@ -7,6 +7,7 @@
 namespace pairsum::io::limits {
 
 constexpr std::size_t kNpyHeader = 64 << 10;
+constexpr std::size_t kSafetensorsHeader = 16 << 20;
 constexpr std::size_t kLine = 64 << 20;  ///< A transposed table of two million points fits.
 constexpr std::size_t kColumns = 1 << 22;
 constexpr std::size_t kText = 64 << 10;    ///< One label or name.

@@ -235,6 +235,7 @@ void read_npy(Reading& reading) {
   for (Input* input : reading.inputs) {
     refuse_part(reading, *input);
     read_npy_array(reading.bytes, *input, reading.notes);
+    reading.admit(*input);
   }
 }
 

@@ -16,6 +16,7 @@ struct NpyHeader {
 
   /// NumPy's letter for the kind of element.
   char kind() const { return type.size() < 2 ? 'V' : type[1]; }
+  bool is_narrow() const { return type.ends_with("f4") || type.ends_with("f2"); }
 };
 
 constexpr std::size_t kNpyPrefix = 12;

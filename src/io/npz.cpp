@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "io/foreign.hpp"
 #include "io/limits.hpp"
 #include "io/npy.hpp"
 
@@ -81,7 +82,8 @@ Entry describe(const Archive& archive, std::size_t index, const std::string& nam
   };
   using enum Entry::Kind;
   // Objects count as text, so that labels saved that way get the message about pickles.
-  return {name, is("f") ? real : is("iub") ? integer : is("USO") ? text : other, header.shape};
+  const Entry::Kind kind = is("f") ? real : is("iub") ? integer : is("USO") ? text : other;
+  return {.name = name, .kind = kind, .shape = header.shape, .narrow = header.is_narrow()};
 }
 
 }  // namespace
@@ -89,15 +91,7 @@ Entry describe(const Archive& archive, std::size_t index, const std::string& nam
 void read_npz(Reading& reading) {
   const Archive archive(reading);
   const std::vector<std::string> names = archive.names();
-  const auto has = [&](std::string_view name) {
-    return std::find(names.begin(), names.end(), name) != names.end();
-  };
-  if (has("[Content_Types].xml") || has("content.xml")) {
-    refuse(reading.path, "is a spreadsheet workbook; save the sheet as CSV");
-  }
-  if (has("format.npy") && has("shape.npy") && has("data.npy")) {
-    refuse(reading.path, "is a SciPy sparse matrix; save a.toarray() with numpy.save instead");
-  }
+  refuse_foreign_archive(reading.path, names);
   std::vector<Entry> entries;
   std::vector<std::size_t> members;
   for (std::size_t i = 0; i < names.size(); ++i) {

@@ -1,5 +1,7 @@
 #include "io/number.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -78,6 +80,25 @@ bool resembles_number(std::string_view text) {
 bool is_integer(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   return !text.empty() && std::all_of(text.begin(), text.end(), is_digit);
+}
+
+std::optional<double> parse_boolean(std::string_view text) {
+  if (is_one_of(text, {"true"})) return 1;
+  return is_one_of(text, {"false"}) ? std::optional(0.0) : std::nullopt;
+}
+
+bool loses_digits(std::string_view text, double value) {
+  // Smaller numbers with many digits are the output of float arithmetic, not counts of time.
+  constexpr double kSecondsSince1970 = 1e9;
+  constexpr std::size_t kRoundTripDigits = 17;
+  if (std::abs(value) < kSecondsSince1970 || text.find_first_of("eEdD") != text.npos) return false;
+  text.remove_prefix(text.find_first_of("123456789"));
+  const std::size_t mark = std::min(text.find_first_of(".,"), text.size());
+  std::string digits(text.substr(0, std::max(mark, text.find_last_of("123456789") + 1)));
+  const std::size_t places = digits.size() > mark ? digits.size() - mark - 1 : 0;
+  if (std::abs(value) < 0x1p53 && mark + places <= kRoundTripDigits) return false;
+  if (places > 0) digits[mark] = '.';
+  return digits != fmt::format("{:.{}f}", std::abs(value), places);
 }
 
 bool is_missing(std::string_view text) {

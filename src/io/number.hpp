@@ -42,6 +42,12 @@ bool resembles_number(std::string_view text);
 /// Digits alone, perhaps after a minus sign.
 bool is_integer(std::string_view text);
 
+/// 1 or 0 for True or False, in any case.
+std::optional<double> parse_boolean(std::string_view text);
+
+/// Whether `text`, an integer or a timestamp with a fraction, has digits that its `value` lacks.
+bool loses_digits(std::string_view text, double value);
+
 /// Nothing, NA, NaN, NULL and the like, or a spreadsheet's error value.
 bool is_missing(std::string_view text);
 

@@ -1,15 +1,14 @@
 #include "io/read.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <unordered_set>
+#include <cmath>
 #include <utility>
 
+#include "core/element.hpp"
 #include "io/format.hpp"
 #include "io/labels.hpp"
-#include "io/number.hpp"
+#include "io/locate.hpp"
+#include "io/pairing.hpp"
 #include "io/select.hpp"
 #include "io/text.hpp"
 #include "pairsum/error.hpp"
@@ -17,63 +16,60 @@
 namespace pairsum::io {
 namespace {
 
-struct Location {
-  std::string path;
-  std::string part;
-  std::pair<dev_t, ino_t> identity;
-};
-
-/// The file is the longest start of FILE:NAME that exists, so either may hold colons.
-std::optional<Location> find_file(const std::string& name) {
-  for (std::size_t end = name.size(); end != std::string::npos && end > 0;
-       end = name.rfind(':', end - 1)) {
-    std::string path = name.substr(0, end);
-    if (path == "-") path = "/dev/stdin";
-    struct stat status {};
-    if (stat(path.c_str(), &status) == 0) {
-      return Location{
-          path, name.substr(std::min(end + 1, name.size())), {status.st_dev, status.st_ino}};
-    }
-    if (errno == EACCES) refuse(name, "cannot be read: permission denied");
-  }
-  return std::nullopt;
-}
-
-Location locate(Input& input) {
-  const std::string& name = input.name;
-  if (const std::optional<Location> location = find_file(name)) {
-    input.part = location->part;
-    return *location;
-  }
-  const bool bare_word = name.find_first_of("./:") == std::string::npos;
-  refuse(name, "no such file; {}",
-         bare_word && input.role != Role::points
-             ? fmt::format("for a column or an array in a file, write FILE:{}", name)
-             : "check the name and the working directory");
-}
-
 /// Opens each file once, for all the inputs that it serves.
 void read_files(const std::vector<Input*>& inputs, const Request& request, Notes& notes) {
   std::vector<Location> locations;
   locations.reserve(inputs.size());
-  for (Input* input : inputs) locations.push_back(locate(*input));
+  for (Input* input : inputs) input->part = locations.emplace_back(locate(*input)).part;
   std::vector<bool> done(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (done[i]) continue;
-    const std::string& path = locations[i].path;
-    Reading reading{path, load_file(path), {}, request, inputs.front()->matrix, notes};
+    const Location& location = locations[i];
+    Reading reading{location.path, {}, {}, request, inputs.front()->matrix, notes};
     for (std::size_t j = i; j < inputs.size(); ++j) {
-      if (locations[j].identity != locations[i].identity) continue;
+      if (!locations[j].is_same(location)) continue;
       reading.inputs.push_back(inputs[j]);
       done[j] = true;
     }
-    read_any_format(reading);
+    if (location.matches.empty()) {
+      reading.bytes = load_file(location.path);
+      read_any_format(reading);
+    } else {
+      read_npy_parts(reading, location.matches);
+    }
+    for (const Input* input : reading.inputs) reading.admit(*input);
   }
 }
 
-void orient_points(Input& input, const Request& request) {
+/// Only a corner is looked at, so that a mapped file stays unread.
+void note_distance_matrix(const MatrixView& view, Notes& notes) {
+  constexpr std::int64_t kCorner = 32;
+  if (view.rows != view.columns || view.rows < 3) return;
+  const Elements at(view);
+  double largest = 0;
+  double slack = 0;  // Distances from a product of matrices are rounded, most of all near 0.
+  for (std::int64_t i = 0; i < std::min(view.rows, kCorner); ++i) {
+    slack = std::max(slack, std::abs(at(i, i)));
+    for (std::int64_t j = 0; j < i; ++j) {
+      if (!(at(i, j) >= 0)) return;
+      largest = std::max(largest, at(i, j));
+      slack = std::max(slack, std::abs(at(i, j) - at(j, i)));
+    }
+  }
+  if (!(slack < 1e-3 * largest)) return;
+  note(notes, view.name,
+       "looks like a distance matrix: it is square and symmetric, with zeros on its diagonal. Its "
+       "rows are taken as the coordinates of points; if they are distances, give the points that "
+       "they came from");
+}
+
+void orient_points(Input& input, const Request& request, Notes& notes) {
   Matrix& matrix = input.matrix;
-  if (request.transpose) transpose(matrix);
+  note_distance_matrix(matrix.view, notes);
+  if (request.transpose) {
+    transpose(matrix);
+    input.forget_keys();
+  }
   if (input.features.empty()) return;
   keep_columns(
       matrix, choose_columns(input.features, matrix.column_names, matrix.view.columns, input.name));
@@ -82,8 +78,7 @@ void orient_points(Input& input, const Request& request) {
 /// For a message: the named features of `matrix` that `other` lacks.
 std::string features_only_in(const Matrix& matrix, const Matrix& other) {
   if (other.column_names.empty()) return "";
-  std::unordered_set<std::string_view> theirs;
-  for (std::int64_t i = 0; i < other.column_names.size(); ++i) theirs.insert(other.column_names[i]);
+  const auto theirs = set_of(other.column_names);
   Indices own = all_indices(matrix.column_names.size());
   std::erase_if(own, [&](std::int64_t i) { return theirs.contains(matrix.column_names[i]); });
   if (own.empty()) return "";
@@ -110,60 +105,20 @@ void match_columns(const Matrix& points, Matrix& other, Notes& notes) {
          features_only_in(points, other), features_only_in(other, points));
 }
 
-/// Whether the names are only positions, which a program gives afresh to each table it writes.
-bool are_positions(const Strings& names) {
-  const int first = names[0] == "1" ? 1 : 0;
-  for (std::int64_t i = 0; i < names.size(); ++i) {
-    if (names[i] != std::to_string(first + i)) return false;
-  }
-  return true;
-}
-
-/// Checks that `input` has a row for each point. Returns each point's row, if the names of the
-/// rows show that they are in another order.
-std::optional<Indices> match_rows(const Matrix& points, const Input& input, std::int64_t rows,
-                                  Notes& notes) {
-  const std::string& file = points.view.name;
-  if (rows != points.view.rows) {
-    const char* remedy = "it needs one for each point";
-    if (std::abs(rows - points.view.rows) == 1) {
-      remedy = "it needs one for each point (if a table's first line was misjudged, give --header)";
-    }
-    if (rows == points.view.columns) remedy = "if the points are its columns, give --transpose";
-    refuse(input.name, "has {}, but {} has {}; {}",
-           counted(rows, input.role == Role::labels ? "label" : "row"), file,
-           counted(points.view.rows, "point"), remedy);
-  }
-  const Strings& names = input.matrix.row_names;
-  if (names.empty() || points.row_names.empty() || names == points.row_names) return std::nullopt;
-  auto order = match_names(points.row_names, names);
-  if (order && is_integer(names[0]) && are_positions(names) != are_positions(points.row_names)) {
-    refuse(input.name,
-           "numbers its rows in another order than {} does, so they could be paired by number or "
-           "by position; save both in one order, or one without its index",
-           file);
-  }
-  note(notes, input.name,
-       order ? "rows matched by name to those of " + file
-             : fmt::format("its row names differ from those of {}, so rows are paired in order",
-                           file));
-  return order;
-}
-
-Matrix fit_alpha(const Matrix& points, Input& input, Notes& notes) {
+Matrix fit_alpha(const Input& points, Input& input, Pairing pairing, Notes& notes) {
   Matrix& alpha = input.matrix;
-  if (alpha.view.rows != points.view.rows && alpha.view.columns == points.view.rows) {
+  const std::int64_t count = points.matrix.view.rows;
+  if (alpha.view.rows != count && alpha.view.columns == count) {
     if (alpha.view.rows > 1) {
       refuse(input.name, "is {} x {}, but it needs a row for each of {} points; save its transpose",
-             alpha.view.rows, alpha.view.columns, points.view.rows);
+             alpha.view.rows, alpha.view.columns, count);
     }
     transpose(alpha);
+    input.forget_keys();
     alpha.one_dimensional = true;
     note(notes, input.name, "its one row is read as a value for each point");
   }
-  if (const auto order = match_rows(points, input, alpha.view.rows, notes)) {
-    keep_rows(alpha, *order);
-  }
+  if (const auto order = pair_rows(points, input, pairing, notes)) keep_rows(alpha, *order);
   return std::move(alpha);
 }
 
@@ -175,9 +130,9 @@ std::vector<std::int32_t> pick_codes(const Labels& labels, const Indices& rows) 
 }
 
 /// Gives `result` its labels, and takes the unlabelled rows out of its points and alpha.
-void fit_labels(Input& input, const Request& request, Inputs& result) {
+void fit_labels(Input& points, Input& input, const Request& request, Inputs& result) {
   Labels& labels = input.labels;
-  const auto order = match_rows(result.points, input, std::ssize(labels.codes), result.notes);
+  const auto order = pair_rows(points, input, request.pairing, result.notes);
   const auto missing = std::count(labels.codes.begin(), labels.codes.end(), Labels::kMissing);
   if (labels.names.empty()) refuse(input.name, "every label is missing; name another column");
   if (missing > 0 && !request.drop_unlabelled) {
@@ -195,9 +150,9 @@ void fit_labels(Input& input, const Request& request, Inputs& result) {
       if (labels.codes[row] != Labels::kMissing) result.kept_rows.push_back(row);
     }
     labels.codes = pick_codes(labels, result.kept_rows);
-    result.row_names = std::exchange(result.points.row_names, {});
-    keep_rows(result.points, result.kept_rows);
-    result.points.mapped = false;  // Other ranks would map the dropped rows too.
+    result.row_names = std::exchange(points.matrix.row_names, {});
+    keep_rows(points.matrix, result.kept_rows);
+    points.matrix.mapped = false;  // Other ranks would map the dropped rows too.
     if (result.alpha) keep_rows(*result.alpha, result.kept_rows);
     note(result.notes, input.name, counted(missing, "unlabelled row") + " left out");
   }
@@ -239,11 +194,6 @@ TableOptions parse_table_options(const std::string& header, const std::string& d
   return options;
 }
 
-std::string file_of(const std::string& input) {
-  const std::optional<Location> location = find_file(input);
-  return location ? location->path : input;
-}
-
 Inputs read_inputs(const Request& request) {
   if (request.points.empty()) throw InputError("the name of the points' file is empty");
   Input points{Role::points, request.points, {}, request.features};
@@ -255,16 +205,16 @@ Inputs read_inputs(const Request& request) {
 
   Inputs result;
   read_files(given, request, result.notes);
-  orient_points(points, request);
-  result.points = std::move(points.matrix);
-  result.file_rows = result.points.view.rows;
+  orient_points(points, request, result.notes);
+  result.file_rows = points.matrix.view.rows;
   if (!other.name.empty()) {
-    orient_points(other, request);
-    match_columns(result.points, other.matrix, result.notes);
+    orient_points(other, request, result.notes);
+    match_columns(points.matrix, other.matrix, result.notes);
     result.other_points = std::move(other.matrix);
   }
-  if (!alpha.name.empty()) result.alpha = fit_alpha(result.points, alpha, result.notes);
-  if (!labels.name.empty()) fit_labels(labels, request, result);
+  if (!alpha.name.empty()) result.alpha = fit_alpha(points, alpha, request.pairing, result.notes);
+  if (!labels.name.empty()) fit_labels(points, labels, request, result);
+  result.points = std::move(points.matrix);
   if (result.kept_rows.empty()) result.row_names = std::exchange(result.points.row_names, {});
   return result;
 }

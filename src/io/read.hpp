@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,18 @@ struct TableOptions {
   std::optional<bool> header{};
   std::optional<char> delimiter{};  ///< ' ' stands for any run of blanks.
   std::optional<char> decimal{};    ///< '.' or ','.
+  std::int64_t skip_lines = 0;      ///< Lines above the table.
+};
+
+/// How the rows of labels and alpha are paired with the points.
+enum class Pairing { automatic, position };
+
+/// What a file's header says of its points.
+struct PointCount {
+  std::string file;
+  std::uint64_t points = 0;
+  bool narrow = false;  ///< They are float32 or a narrower float.
+  bool other = false;   ///< They are the request's `other_points`.
 };
 
 /// From the values of --header, --delimiter and --decimal as typed; empty means not given.
@@ -22,7 +35,8 @@ TableOptions parse_table_options(const std::string& header, const std::string& d
                                  const std::string& decimal);
 
 /// All inputs of one command, so that a table that serves twice is parsed once and its label and
-/// alpha columns are not features. Each file is FILE or FILE:NAME; empty means not given.
+/// alpha columns are not features. Each file is FILE, FILE:NAME or a pattern of .npy files; empty
+/// means not given.
 struct Request {
   std::string points;
   std::string other_points{};  ///< Targets, or a second sample.
@@ -32,6 +46,9 @@ struct Request {
   std::string features{};        ///< --features as typed: names, numbers from 1, ranges like 2-5.
   bool drop_unlabelled = false;  ///< Otherwise a missing label is an error.
   TableOptions table{};
+  Pairing pairing = Pairing::automatic;
+  /// Called as soon as a number of points is known, and perhaps again. It throws to refuse them.
+  std::function<void(const PointCount&)> admit{};
 };
 
 /// The shapes agree: alpha and labels have a row for each point, other_points the same columns.
@@ -52,8 +69,8 @@ struct Inputs {
   }
 };
 
-/// The file that FILE or FILE:NAME refers to, or all of `input` if there is none.
-std::string file_of(const std::string& input);
+/// The files that an input refers to, or all of `input` if there is none.
+std::vector<std::string> files_of(const std::string& input);
 
 /// Where `points.mapped`, other ranks get the same points at no cost from a request that has only
 /// `points`, `transpose` and `features`. The points' row names are in `Inputs::row_names`.

@@ -17,19 +17,21 @@ namespace {
 class ColumnFinder {
  public:
   ColumnFinder(const Strings& names, std::int64_t count, const std::string& file)
-      : names_(names), count_(count), file_(file) {}
+      : names_(names), count_(count), file_(file) {
+    for (std::int64_t i = 0; i < names.size(); ++i) {
+      exact_[names[i]].push_back(i);
+      alike_[folded(names[i])].push_back(i);
+    }
+  }
 
   /// An exact name comes first, then a name in another case or spacing, then a number.
   std::optional<std::int64_t> find(std::string_view item) const {
     const std::string name = normalised(item);
     const std::string key = folded(name);
-    for (const bool exact : {true, false}) {
-      Indices found;
-      for (std::int64_t i = 0; i < names_.size() && !key.empty(); ++i) {
-        if (exact ? names_[i] == name : folded(names_[i]) == key) found.push_back(i);
-      }
+    if (const auto alike = alike_.find(key); alike != alike_.end() && !key.empty()) {
+      const auto exact = exact_.find(name);
+      const Indices& found = exact == exact_.end() ? alike->second : exact->second;
       if (found.size() == 1) return found[0];
-      if (found.empty()) continue;
       refuse(file_, "columns {} are all called {}; give a number instead", column_list(found, {}),
              shown(item));
     }
@@ -59,6 +61,8 @@ class ColumnFinder {
   const Strings& names_;
   std::int64_t count_;
   const std::string& file_;
+  std::unordered_map<std::string_view, Indices> exact_;
+  std::unordered_map<std::string, Indices> alike_;  ///< By folded name.
 };
 
 /// Makes `matrix` the given rows and columns of itself, without a copy if both are consecutive.
@@ -68,22 +72,12 @@ void keep(Matrix& matrix, const Indices& rows, const Indices& columns) {
                               [](auto a, auto b) { return b != a + 1; }) == indices.end();
   };
   MatrixView& view = matrix.view;
-  const auto at = [&view](std::int64_t row, std::int64_t column) {
-    return static_cast<const char*>(view.data) + row * view.row_stride +
-           column * view.column_stride;
-  };
   if (consecutive(rows) && consecutive(columns)) {
-    view.data = at(rows.front(), columns.front());
+    view.data = element_at(view, rows.front(), columns.front());
   } else {
     const std::int64_t size = element_bytes(view.type);
     Buffer buffer(view.name);
-    char* next = buffer.extend(rows.size() * columns.size() * size);
-    for (const std::int64_t row : rows) {
-      for (const std::int64_t column : columns) {
-        std::memcpy(next, at(row, column), size);
-        next += size;
-      }
-    }
+    append_elements(buffer, view, rows, columns);
     const Bytes copy = std::move(buffer).finish();
     view.data = copy.data.data();
     view.row_stride = std::ssize(columns) * size;
@@ -136,6 +130,12 @@ Indices all_indices(std::int64_t count) {
   return indices;
 }
 
+std::unordered_set<std::string_view> set_of(const Strings& names) {
+  std::unordered_set<std::string_view> set;
+  for (std::int64_t i = 0; i < names.size(); ++i) set.insert(names[i]);
+  return set;
+}
+
 std::optional<Indices> match_names(const Strings& wanted, const Strings& names) {
   std::unordered_map<std::string_view, std::int64_t> places;
   for (std::int64_t i = 0; i < names.size(); ++i) {
@@ -155,6 +155,18 @@ Strings pick_names(const Strings& names, const Indices& indices) {
   if (names.empty()) return picked;
   for (const std::int64_t index : indices) picked.push_back(names[index]);
   return picked;
+}
+
+void append_elements(Buffer& buffer, const MatrixView& view, const Indices& rows,
+                     const Indices& columns) {
+  const std::int64_t size = element_bytes(view.type);
+  char* next = buffer.extend(rows.size() * columns.size() * size);
+  for (const std::int64_t row : rows) {
+    for (const std::int64_t column : columns) {
+      std::memcpy(next, element_at(view, row, column), size);
+      next += size;
+    }
+  }
 }
 
 void transpose(Matrix& matrix) {

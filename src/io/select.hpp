@@ -5,8 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
+#include "io/bytes.hpp"
 #include "io/data.hpp"
 
 namespace pairsum::io {
@@ -23,11 +25,22 @@ std::string column_list(const Indices& columns, const Strings& names, std::size_
 
 Indices all_indices(std::int64_t count);
 
+/// It refers to the text in `names`.
+std::unordered_set<std::string_view> set_of(const Strings& names);
+
 /// Where each of `wanted` is in `names`, if all are there and neither has a name twice.
 std::optional<Indices> match_names(const Strings& wanted, const Strings& names);
 
 /// Empty if `names` is.
 Strings pick_names(const Strings& names, const Indices& indices);
+
+inline const char* element_at(const MatrixView& view, std::int64_t row, std::int64_t column) {
+  return static_cast<const char*>(view.data) + row * view.row_stride + column * view.column_stride;
+}
+
+/// Copies the given rows and columns, row by row.
+void append_elements(Buffer& buffer, const MatrixView& view, const Indices& rows,
+                     const Indices& columns);
 
 void transpose(Matrix& matrix);
 

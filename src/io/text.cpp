@@ -122,6 +122,21 @@ std::string folded(std::string_view text) {
   return key;
 }
 
+std::string natural_key(std::string_view text) {
+  std::string key;
+  for (std::size_t i = 0; i < text.size();) {
+    if (!is_digit(text[i])) {
+      key += text[i++];
+      continue;
+    }
+    const std::size_t end = std::min(text.find_first_not_of("0123456789", i), text.size());
+    i = std::min(text.find_first_not_of('0', i), end);
+    key += fmt::format("{:06}{}", end - i, text.substr(i, end - i));
+    i = end;
+  }
+  return key;
+}
+
 std::string printable(std::string_view text, std::size_t most) {
   std::string result;
   std::vector<std::size_t> starts;

@@ -26,6 +26,9 @@ std::string normalised(std::string_view text);
 /// Valid UTF-8 without case, width, blanks and punctuation: equal for texts that look alike.
 std::string folded(std::string_view text);
 
+/// Sorts as text, but with each run of digits as a number.
+std::string natural_key(std::string_view text);
+
 /// Valid UTF-8 that only draws glyphs: control characters, changes of direction and stray bytes are
 /// written as escapes such as \x1b. Past `most` characters, which is at least 1, the middle becomes
 /// "...".

@@ -1,11 +1,29 @@
-// The float32 formats of nearest-neighbour benchmarks. Neither has a signature.
+// The formats of nearest-neighbour benchmarks. None has a signature.
 #include <algorithm>
 #include <cstring>
 
+#include "core/element.hpp"
 #include "io/array.hpp"
 
 namespace pairsum::io {
 namespace {
+
+struct Format {
+  std::string_view extension;
+  ElementType type;
+  const char* type_name;
+};
+
+constexpr Format kFormats[] = {
+    {"fbin", ElementType::f32, "float32"}, {"fvecs", ElementType::f32, "float32"},
+    {"ibin", ElementType::i32, "int32"},   {"ivecs", ElementType::i32, "int32"},
+    {"u8bin", ElementType::u8, "uint8"},   {"bvecs", ElementType::u8, "uint8"},
+    {"i8bin", ElementType::i8, "int8"}};
+
+const Format* find_format(std::string_view extension) {
+  return std::find_if(std::begin(kFormats), std::end(kFormats),
+                      [&](const Format& format) { return format.extension == extension; });
+}
 
 std::uint64_t count_at(const Reading& reading, std::size_t offset) {
   std::uint32_t count = 0;
@@ -16,42 +34,45 @@ std::uint64_t count_at(const Reading& reading, std::size_t offset) {
   return count;
 }
 
-void deliver_rows(Reading& reading, const Shape& shape, std::size_t offset, std::uint64_t stride) {
+void deliver_rows(Reading& reading, ElementType type, const Shape& shape, std::size_t offset,
+                  std::uint64_t stride) {
   Bytes values = reading.bytes;
   values.data.remove_prefix(offset);
   for (Input* input : reading.inputs) {
     refuse_part(reading, *input);
     check_shape(*input, shape);
-    Matrix matrix = dense_matrix(values, ElementType::f32, shape, input->name);
+    Matrix matrix = dense_matrix(values, type, shape, input->name);
     matrix.view.row_stride = static_cast<std::int64_t>(stride);
     deliver(*input, std::move(matrix));
+    reading.admit(*input);
   }
 }
 
-}  // namespace
-
-void read_fbin(Reading& reading) {
+/// The numbers of rows and of columns, and then the values.
+void read_bin(Reading& reading, const Format& format) {
   const std::uint64_t rows = count_at(reading, 0);
   const std::uint64_t columns = count_at(reading, 4);
   const std::size_t held = reading.bytes.data.size() - 8;
-  if (saturating_product(rows, 4 * columns) != held) {
+  const std::uint64_t stride = element_bytes(format.type) * columns;
+  if (saturating_product(rows, stride) != held) {
     refuse(reading.path,
-           "its header claims {} x {} float32 values, but {} bytes follow; copy it again, or "
+           "its header claims {} x {} {} values, but {} bytes follow; copy it again, or "
            "correct the row count in its first 4 bytes if it was cut on purpose",
-           rows, columns, held);
+           rows, columns, format.type_name, held);
   }
-  deliver_rows(reading, {rows, columns}, 8, 4 * columns);
+  deliver_rows(reading, format.type, {rows, columns}, 8, stride);
 }
 
-void read_fvecs(Reading& reading) {
+/// Each row has its length before its values.
+void read_vecs(Reading& reading, const Format& format) {
   const std::uint64_t columns = count_at(reading, 0);
-  const std::uint64_t stride = 4 + 4 * columns;
+  const std::uint64_t stride = 4 + element_bytes(format.type) * columns;
   const std::uint64_t rows = reading.bytes.data.size() / stride;
   if (reading.bytes.data.size() % stride != 0) {
     refuse(reading.path,
-           "is cut short or not .fvecs: it ends inside row {} (from 0), given {} values a row; "
+           "is cut short or not .{}: it ends inside row {} (from 0), given {} values a row; "
            "copy it again",
-           rows, columns);
+           format.extension, rows, columns);
   }
   // Checking every row would make each rank read the whole file.
   constexpr std::uint64_t kChecks = 1024;
@@ -62,7 +83,17 @@ void read_fvecs(Reading& reading) {
              row, length, columns);
     }
   }
-  deliver_rows(reading, {rows, columns}, 4, stride);
+  deliver_rows(reading, format.type, {rows, columns}, 4, stride);
+}
+
+}  // namespace
+
+bool names_vectors(std::string_view extension) {
+  return find_format(extension) != std::end(kFormats);
+}
+
+void read_vectors(Reading& reading, std::string_view extension) {
+  (extension.ends_with("bin") ? read_bin : read_vecs)(reading, *find_format(extension));
 }
 
 }  // namespace pairsum::io

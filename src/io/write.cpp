@@ -1,5 +1,7 @@
 #include "io/write.hpp"
 
+#include <sys/stat.h>
+
 #include <charconv>
 #include <cmath>
 
@@ -18,6 +20,11 @@ char delimiter_for(const std::string& path) {
   if (extension == "tsv" || extension == "txt") return '\t';
   if (extension == "csv" || (extension.empty() && path.starts_with("/dev/"))) return ',';
   refuse(path, "an output's name gives its format; end it in .npy, .csv or .tsv");
+}
+
+bool is_device(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode);
 }
 
 std::int64_t rows_written(const Result& result) {
@@ -58,26 +65,28 @@ void write_npy(const Result& result, AtomicFile& file) {
   });
 }
 
-void write_text(const Result& result, AtomicFile& file, char delimiter) {
+void write_text(const Result& result, AtomicFile& file, char delimiter, bool terminal) {
+  const auto field = [=](std::string_view text) {
+    return terminal ? csv_field(printable(text), delimiter) : csv_field(text, delimiter);
+  };
   const bool named = result.row_names != nullptr && !result.row_names->empty();
   std::string pending;
   if (named) pending.append(result.row_names_title) += delimiter;
   std::vector<std::string> label_fields;
   if (result.labels != nullptr) {
     pending.append(result.labels_title) += delimiter;
-    for (const auto& name : result.labels->names)
-      label_fields.push_back(csv_field(name, delimiter));
+    for (const auto& name : result.labels->names) label_fields.push_back(field(name));
   }
   for (std::int64_t column = 0; column < result.columns; ++column) {
     if (result.column_names.empty()) {
       pending += result.columns == 1 ? "y" : fmt::format("y{}", column + 1);
     } else {
-      pending += csv_field(result.column_names[column], delimiter);
+      pending += field(result.column_names[column]);
     }
     pending += column + 1 < result.columns ? delimiter : '\n';
   }
   write_rows(result, file, pending, [&](std::int64_t row, std::int64_t point) {
-    if (named) pending.append(csv_field((*result.row_names)[row], delimiter)) += delimiter;
+    if (named) pending.append(field((*result.row_names)[row])) += delimiter;
     if (result.labels != nullptr) {
       if (point >= 0) pending += label_fields[result.labels->codes[point]];
       pending += delimiter;
@@ -97,13 +106,14 @@ void write_text(const Result& result, AtomicFile& file, char delimiter) {
 
 }  // namespace
 
-ResultFile::ResultFile(const std::string& path) : delimiter_(delimiter_for(path)), file_(path) {}
+ResultFile::ResultFile(const std::string& path)
+    : delimiter_(delimiter_for(path)), terminal_(is_device(path)), file_(path) {}
 
 void ResultFile::write(const Result& result) {
   if (delimiter_ == 0) {
     write_npy(result, file_);
   } else {
-    write_text(result, file_, delimiter_);
+    write_text(result, file_, delimiter_, terminal_);
   }
   if (result.rows_after == 0) file_.commit();
 }

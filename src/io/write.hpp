@@ -44,6 +44,7 @@ class ResultFile {
 
  private:
   char delimiter_;  ///< 0 for .npy.
+  bool terminal_;   ///< Whether it is a device, which may obey the control characters in a label.
   AtomicFile file_;
 };
 

@@ -78,6 +78,13 @@ TEST(ArgumentsTest, SizesHaveBinaryUnits) {
   }
 }
 
+TEST(ArgumentsTest, HelpOffersKernelsOnlyWhereTheyAreTaken) {
+  for (const char* word : {"gaussian", "--bandwidth"}) {
+    EXPECT_EQ(help_of(silhouette_command()).find(word), std::string::npos) << word;
+    EXPECT_NE(help_of(medoid_command()).find(word), std::string::npos) << word;
+  }
+}
+
 TEST(OutcomeTest, AFailedVerificationIsPrintedAndIsStatus3) {
   const comm::Launch launch(60, [](int, const std::string&) {});
   const Arguments arguments(bench_command(), {"--backend", "cpu", "--json"});

@@ -13,12 +13,17 @@ cmake -S tests/fuzz -B $build -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMP
   -DCMAKE_CXX_FLAGS="$sanitize -fno-sanitize-recover=all"
 cmake --build $build -j "${PAIRSUM_JOBS:-$(nproc)}"
 
-# A seed is a file followed by two bytes: the options, and the inputs wanted from it.
-mkdir -p $build/corpus
-for file in tests/io/fixtures/*.{npy,npz,csv,txt}; do
+# seed FILE NAME adds a file, followed by three bytes: the number of its name in read_fuzzer.cpp,
+# the options, and the inputs wanted from it.
+seed() {
   for wanted in 0 1 2 3; do
-    { cat "$file" && printf '%b' "\\x00\\x0$wanted"; } >"$build/corpus/${file##*/}.$wanted"
+    { cat "$1" && printf '%b' "\\x0$2\\x00\\x0$wanted"; } >"$build/corpus/${1##*/}.$2.$wanted"
   done
-done
+}
+mkdir -p $build/corpus
+for file in tests/io/fixtures/*.{npy,npz,csv,txt,safetensors,csv.gz,npy.gz}; do seed "$file" 0; done
+seed tests/io/fixtures/members.bvecs.gz 7
+printf '\1\0\0\0\4\0\0\0abcd' >$build/vectors
+for name in 4 5 6; do seed $build/vectors $name; done
 $build/read_fuzzer $build/corpus -dict=tests/fuzz/tokens.dict -artifact_prefix=$build/ \
   -max_len=2048 -timeout=10 -max_total_time="${1:-60}" "${@:2}"

@@ -1,4 +1,4 @@
-// .npy, .npz, HDF5, .fbin and .fvecs. make_fixtures.py shows what the fixtures hold.
+// The binary formats. make_fixtures.py shows what the fixtures hold.
 #include <bit>
 
 #include "io/files.hpp"
@@ -62,7 +62,8 @@ TEST_F(Binary, ArraysThatCannotBePointsAreRefused) {
 }
 
 TEST_F(Binary, EveryCutOfAFileIsRefused) {
-  for (const char* file : {"version1.npy", "version2.npy", "stored.npz", "cells-0.7.h5ad"}) {
+  for (const char* file :
+       {"version1.npy", "version2.npy", "stored.npz", "cells-0.7.h5ad", "tensors.safetensors"}) {
     const std::string whole = contents(file);
     for (std::size_t size = 0; size < whole.size(); size += 1 + whole.size() / 200) {
       EXPECT_TRUE(refused({save("cut", whole.substr(0, size))}, "cut: ")) << file << " " << size;
@@ -166,6 +167,142 @@ TEST_F(Binary, FbinAndFvecs) {
   EXPECT_TRUE(refused({save("b.fvecs", fvecs.substr(0, 20))}, "inside row 1"));
   EXPECT_TRUE(refused({save("b.fvecs", words({2, 0, 0, 1, 0, 0}))}, "row 1"));
   EXPECT_TRUE(refused({save("b.bin", fbin)}, "is binary"));
+}
+
+TEST_F(Binary, VectorsOfBytes) {
+  const std::string values = "\1\2\3\xff";
+  EXPECT_EQ(points_of({save("a.u8bin", words({2, 2}) + values)}), (Rows{{1, 2}, {3, 255}}));
+  EXPECT_EQ(points_of({save("a.i8bin", words({2, 2}) + values)}), (Rows{{1, 2}, {3, -1}}));
+  EXPECT_EQ(points_of({save("a.bvecs", words({4}) + values)}), (Rows{{1, 2, 3, 255}}));
+  EXPECT_EQ(labels_in(save("a.ibin", words({3, 1, 5, 5, 4}))), (Texts{"5", "5", "4"}));
+  EXPECT_EQ(points_of({save("a.ivecs", words({2, 7, 11}))}), (Rows{{7, 11}}));
+  EXPECT_TRUE(refused({save("b.u8bin", words({2, 3}) + values)}, "claims 2 x 3 uint8"));
+  constexpr std::uint32_t kLikeGzip = 0x8b1f;
+  EXPECT_EQ(points_of({save("c.u8bin", words({kLikeGzip, 1}) + std::string(kLikeGzip, '\7'))}),
+            Rows(kLikeGzip, {7}));
+}
+
+TEST_F(Binary, Safetensors) {
+  const Inputs inputs =
+      read_inputs({.points = "tensors.safetensors", .labels = "tensors.safetensors"});
+  EXPECT_EQ(rows_of(inputs.points), kPoints);
+  EXPECT_EQ(inputs.points.view.type, ElementType::bf16);
+  EXPECT_TRUE(inputs.points.mapped);
+  EXPECT_EQ(labels_of(inputs), (Texts{"5", "5", "4"}));
+  const auto tensor = [](const std::string& fields) {
+    const std::string header = "{\"a\":{" + fields + "}}";
+    return Request{
+        save("a", words({static_cast<std::uint32_t>(header.size()), 0}) + header + "\1\2")};
+  };
+  EXPECT_EQ(points_of(tensor(R"("dtype":"U8","shape":[2],"data_offsets":[0,2])")),
+            (Rows{{1}, {2}}));
+  for (const char* fields :
+       {R"("dtype":"U8","shape":[3],"data_offsets":[0,2])",
+        R"("dtype":"U8","shape":[2],"data_offsets":[1,3])",
+        R"("dtype":"U8","shape":[-2],"data_offsets":[0,2])", R"("dtype":"U8","shape":[2])"}) {
+    EXPECT_TRUE(refused(tensor(fields), "damaged")) << fields;
+  }
+}
+
+TEST_F(Binary, Gzip) {
+  for (const char* file :
+       {"pandas-index.csv.gz", "version1.npy.gz", "members.bvecs.gz", "matlab.mat.gz:X"}) {
+    EXPECT_EQ(points_of({file}), kPoints) << file;
+  }
+  std::string bytes = contents("pandas-index.csv.gz");
+  EXPECT_EQ(points_of({save("padded", bytes + std::string(9, '\0'))}), kPoints);
+  for (std::size_t size = 2; size < bytes.size(); ++size) {
+    EXPECT_TRUE(refused({save("a", bytes.substr(0, size))}, "cut short")) << size;
+  }
+  bytes[bytes.size() - 6] ^= 1;
+  EXPECT_TRUE(refused({save("a", bytes)}, "cannot be decompressed"));
+}
+
+TEST_F(Binary, OneArrayInSeveralFiles) {
+  const std::string column = "{'descr': '<i4', 'fortran_order': False, 'shape': (1,)}";
+  save("part10.npy", npy("{'descr': '<f8', 'fortran_order': True, 'shape': (1, 2)}", 16));
+  save("part9.npy", contents("version2.npy"));
+  for (const std::uint32_t i : {8, 9, 10, 11}) {
+    save("label" + std::to_string(i) + ".npy", npy(column, 0) + words({i / 10}));
+  }
+  const Inputs inputs = read_inputs({.points = "part*.npy", .labels = "label*.npy"});
+  EXPECT_EQ(rows_of(inputs.points), (Rows{{1, 2}, {3, 5}, {7, 11}, {0, 0}}));
+  EXPECT_EQ(labels_of(inputs), (Texts{"0", "0", "1", "1"}));
+  EXPECT_TRUE(noted({"part*.npy"}, "in this order: part9.npy, part10.npy"));
+  EXPECT_EQ(files_of("part*.npy"), (Texts{"part9.npy", "part10.npy"}));
+  EXPECT_TRUE(read_inputs({"part?.npy"}).points.mapped);
+  save("part11.npy", contents("transposed.npy"));
+  EXPECT_TRUE(refused({"part*.npy"}, "part11.npy: has 3 columns"));
+  EXPECT_TRUE(refused({"none*.npy"}, "no such file"));
+}
+
+TEST_F(Binary, MatlabVariablesAreAsMatlabShowsThem) {
+  EXPECT_EQ(points_of({"matlab.mat"}), kPoints);
+  for (const char* file : {"matlab.mat:column", "matlab.mat:row"}) {
+    EXPECT_EQ(labels_in(file), (Texts{"5", "5", "4"})) << file;
+    EXPECT_EQ(points_of({file}), (Rows{{5}, {5}, {4}})) << file;
+  }
+  EXPECT_EQ(rows_of(read_inputs({.points = "matlab.mat:X", .other_points = "matlab.mat:target"})
+                        .other_points),
+            (Rows{{1, 2}}));
+  EXPECT_TRUE(refused({"matlab.mat:empty"}, "holds no values"));
+  EXPECT_TRUE(refused({"matlab.mat:text"}, "neither plain numbers"));
+}
+
+TEST_F(Binary, NetcdfIsUnpackedAndItsFillValuesAreMissing) {
+  EXPECT_EQ(points_of({"packed.nc"}), kPoints);
+  EXPECT_EQ(labels_in("packed.nc:gappy"), (Texts{"5", "4"}));
+  EXPECT_TRUE(refused({"packed.nc:gappy"}, "row 1, column 0 (from 0) holds the fill value -1"));
+  EXPECT_TRUE(refused({"packed.nc:unfinished"}, "row 2, column 0 (from 0) holds the fill value"));
+  EXPECT_EQ(read_inputs({"packed.nc:whole"}).points.view.type, ElementType::f32);
+}
+
+TEST_F(Binary, AnnDataFramesAndRecords) {
+  const Inputs inputs = read_inputs({"frames.h5ad"});
+  EXPECT_EQ(rows_of(inputs.points), kPoints);
+  EXPECT_EQ(texts_of(inputs.points.column_names), (Texts{"x", "y"}));
+  EXPECT_EQ(texts_of(inputs.row_names), (Texts{"r1", "r2", "r3"}));
+  EXPECT_TRUE(noted({"frames.h5ad:obsm/frame"}, "holding no numbers: column 'kind'"));
+  EXPECT_EQ(points_of({.points = "frames.h5ad:obsm/frame", .features = "y"}),
+            (Rows{{2}, {5}, {11}}));
+  EXPECT_EQ(labels_in("frames.h5ad:obsm/frame/kind"), (Texts{"a", "b", "a"}));
+  EXPECT_TRUE(noted({"frames.h5ad:obsm/late"}, "digits were lost"));
+  EXPECT_EQ(points_of({"cells-0.5.h5ad"}), kPoints);
+  EXPECT_TRUE(refused({"cells-0.5.h5ad:obsm/X_pca"}, "AnnData before 0.7"));
+}
+
+TEST_F(Binary, NaIsALabelInEveryAnnDataEncoding) {
+  for (const char* file : {"cells.h5ad:obs/gappy", "frames.h5ad:obs/plain"}) {
+    EXPECT_EQ(labels_in(file), (Texts{"x", "NA"})) << file;
+  }
+}
+
+TEST_F(Binary, OtherFormatsAreNamedWithALineThatConvertsThem) {
+  EXPECT_TRUE(refused({save("a\".pq", "PAR1\x15")}, R"(pandas.read_parquet("a\".pq"))"));
+  EXPECT_TRUE(refused({save("a", std::string("ARROW1\0\0", 8))}, "pyarrow.ipc.open_file"));
+  std::filesystem::create_directory("a.zarr");
+  save("a.zarr/zarr.json", "{}");
+  EXPECT_TRUE(refused({"a.zarr"}, R"(zarr.open("a.zarr")"));
+  std::filesystem::create_directory("a.zarr/obs");
+  EXPECT_TRUE(refused({"a.zarr:obsm/X_pca"}, "anndata.read_zarr"));
+}
+
+TEST_F(Binary, PointsAreCountedFromTheHeader) {
+  const auto count_of = [](const std::string& file, bool transpose = false) {
+    try {
+      read_inputs({.points = file, .transpose = transpose, .admit = [](const PointCount& count) {
+                     throw InputError(std::to_string(count.points) + (count.narrow ? " f32" : ""));
+                   }});
+    } catch (const InputError& error) {
+      return std::string(error.what());
+    }
+    return std::string();
+  };
+  EXPECT_EQ(count_of("plain.h5:bomb"), "1048576");  // Reading it would be refused.
+  EXPECT_EQ(count_of("plain.h5:bomb", true), "1024");
+  EXPECT_EQ(count_of("types.npz:big_f4"), "3 f32");
+  EXPECT_EQ(count_of("version1.npy.gz"), "3");
+  EXPECT_EQ(count_of("version*.npy"), "9");
 }
 
 TEST_F(Binary, ContentOutranksTheName) {

@@ -54,6 +54,27 @@ TEST_F(Together, FeaturesByNameNumberAndRange) {
   EXPECT_TRUE(refused({save("u", "a,a,b\n1,2,3\n") + ":a"}, "columns 1, 2 are all called"));
 }
 
+TEST_F(Together, ManyFeaturesInAnotherCase) {
+  constexpr int kColumns = 30'000;
+  std::string header = "Gene0";
+  std::string row = "0";
+  std::string features = "gene0";
+  Rows expected{{0}};
+  for (int i = 1; i < kColumns; ++i) {
+    header.append(",Gene").append(std::to_string(i));
+    row.append(",").append(std::to_string(i));
+    features.append(",gene").append(std::to_string(kColumns - i));
+    expected[0].push_back(kColumns - i);
+  }
+  EXPECT_EQ(points_of({.points = save("t", header + "\n" + row), .features = features}), expected);
+}
+
+TEST_F(Together, ADistanceMatrixIsNoted) {
+  EXPECT_TRUE(noted({save("t", "0,1.5,3\n1.5,0,2\n3,2,0\n")}, "looks like a distance matrix"));
+  EXPECT_FALSE(noted({save("t", "0,1.5,3\n1.5,0,2\n3,4,0\n")}, "distance matrix"));
+  EXPECT_FALSE(noted({save("t", "1,1.5,3\n1.5,0,2\n3,2,0\n")}, "distance matrix"));
+}
+
 TEST_F(Together, TransposedTableSwapsItsNames) {
   const Inputs inputs =
       read_inputs({.points = save("t", "gene,a,b,c\nx,1,3,7\nz,0,0,0\ny,2,5,11\n"),
@@ -91,6 +112,7 @@ TEST_F(Together, Pipes) {
   EXPECT_EQ(rows_of(array.points), kPoints);
   EXPECT_FALSE(array.points.mapped);
   EXPECT_EQ(points_of({Pipe(contents("zip64.npz")).path()}), kPoints);
+  EXPECT_EQ(points_of({Pipe(contents("cells-0.7.h5ad")).path()}), kPoints);
   EXPECT_TRUE(refused({Pipe(contents("plain.h5").substr(0, 1000)).path()}, "pipe"));
 }
 
@@ -107,18 +129,6 @@ TEST_F(Together, AlphaHasARowForEachPoint) {
       refused(alpha(save("a", "1\n2\n3\n4\n5\n")), "5 rows, but version1.npy has 3 points"));
   EXPECT_TRUE(refused(alpha(save("a", "1\n2\n")), "--transpose"));
   EXPECT_TRUE(refused(alpha("transposed.npy"), "save its transpose"));
-}
-
-TEST_F(Together, NamedRowsArePairedByName) {
-  const Inputs inputs = read_inputs({.points = "pandas-defaults.csv",
-                                     .alpha = save("a", ",w\nr2,20\nr3,30\nr1,10\n"),
-                                     .labels = save("l", ",kind\nr3,c\nr1,a\nr2,b\n")});
-  EXPECT_EQ(rows_of(inputs.alpha), (Rows{{10}, {20}, {30}}));
-  EXPECT_EQ(labels_of(inputs), (Texts{"a", "b", "c"}));
-  EXPECT_TRUE(noted({.points = "pandas-index.csv", .labels = "l"}, "paired in order"));
-  // After a shuffle, only one of the two may have been given a fresh index.
-  EXPECT_TRUE(refused({.points = "pandas-index.csv", .labels = save("l", ",k\n2,c\n0,a\n1,b\n")},
-                      "another order"));
 }
 
 TEST_F(Together, NamedFeaturesArePairedByName) {

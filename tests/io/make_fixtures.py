@@ -1,16 +1,22 @@
 """Writes fixtures/ with the libraries that users write their files with.
 
-Needs numpy, scipy, pandas, h5py and anndata. Every matrix is POINTS unless its test says otherwise.
+Needs numpy, scipy, pandas, h5py, anndata, hdf5storage, netCDF4, safetensors and ml_dtypes.
+Every matrix is POINTS unless its test says otherwise.
 """
 
+import gzip
 import os
 import zipfile
 from pathlib import Path
 
 import anndata
 import h5py
+import hdf5storage
+import ml_dtypes
+import netCDF4
 import numpy as np
 import pandas as pd
+import safetensors.numpy
 from scipy import sparse
 
 POINTS = np.array([[1.0, 2.0], [3.0, 5.0], [7.0, 11.0]])
@@ -95,6 +101,50 @@ def write_hdf5():
         file.create_virtual_dataset("virtual", layout)
 
 
+def write_frames():
+    frame = pd.DataFrame({"x": [1, 3, 7], "kind": list("aba"), "y": POINTS[:, 1]}, index=ROWS)
+    late = pd.DataFrame({"t": [2**53 + 1, 2**53, 0]}, index=ROWS)
+    obs = pd.DataFrame({"plain": ["x", "", "NA"]}, index=ROWS)
+    data = anndata.AnnData(obs=obs, obsm={"frame": frame, "late": late})
+    data.write_h5ad("frames.h5ad", convert_strings_to_categoricals=False)
+    with h5py.File("cells-0.5.h5ad", "w", libver="v108") as file:
+        file["X"] = POINTS
+        file["obsm"] = np.array([(row,) for row in POINTS], dtype=[("X_pca", "f4", 2)])
+
+
+def write_matlab():
+    labels = np.array([[5.0], [5.0], [4.0]])
+    variables = {"X": POINTS, "column": labels, "row": labels.T, "target": POINTS[:1]}
+    variables |= {"empty": np.ones((0, 2)), "text": "abc"}
+    Path("matlab.mat").unlink(missing_ok=True)
+    hdf5storage.savemat("matlab.mat", variables, store_python_metadata=False)
+
+
+def write_netcdf():
+    with netCDF4.Dataset("packed.nc", "w") as file:
+        file.createDimension("point", 3)
+        file.createDimension("axis", 2)
+        packed = file.createVariable("packed", "i2", ("point", "axis"), fill_value=-1)
+        packed.scale_factor, packed.add_offset = 0.125, -4.0
+        packed[:] = POINTS
+        file.createVariable("gappy", "i2", "point", fill_value=-1)[:] = [5, -1, 4]
+        file.createVariable("unfinished", "f4", "point")[:2] = [1, 2]
+        file.createVariable("whole", "f4", "point", fill_value=-1)[:] = POINTS[:, 0]
+
+
+def write_safetensors():
+    tensors = {"X": POINTS.astype(ml_dtypes.bfloat16), "y": np.array([5, 5, 4])}
+    safetensors.numpy.save_file(tensors, "tensors.safetensors", metadata={"format": "np"})
+
+
+def write_gzip():
+    for name in ("pandas-index.csv", "version1.npy", "matlab.mat"):
+        Path(name + ".gz").write_bytes(gzip.compress(Path(name).read_bytes(), mtime=0))
+    vectors = b"\2\0\0\0\1\2" + b"\2\0\0\0\3\5" + b"\2\0\0\0\7\13"
+    members = [gzip.compress(part, mtime=0) for part in (vectors[:7], vectors[7:])]
+    Path("members.bvecs.gz").write_bytes(b"".join(members))
+
+
 def write_tables():
     frame = pd.DataFrame(POINTS, columns=["x", "y"])
     frame.to_csv("pandas-index.csv")
@@ -108,4 +158,9 @@ if __name__ == "__main__":
     write_numpy()
     write_anndata()
     write_hdf5()
+    write_frames()
+    write_matlab()
+    write_netcdf()
+    write_safetensors()
     write_tables()
+    write_gzip()

@@ -51,6 +51,13 @@ TEST_F(Table, OrdinaryFormsGiveTheSamePoints) {
            "x\ty\ng1\t1\t2\ng2\t3\t5\ng3\t7\t11\n",
            ",Unnamed: 0,x,y\n0,4,1,2\n1,8,3,5\n2,9,7,11\n",
            ",0,1\n0,1,2\n1,3,5\n2,7,11\n",
+           ",v,v\n,10,20\n0,1,2\n1,3,5\n2,7,11\n",
+           ",a,b\n,mean,mean\n,1,1\nrun,,\nr1,1,2\nr2,3,5\nr3,7,11\n",
+           ",,x,y\n0,0,1,2\n0,1,3,5\n1,0,7,11\n",
+           "Unnamed: 0,Unnamed: 1,x,y\na,0.5,1,2\na,1.5,3,5\nb,0.5,7,11\n",
+           "c,x,y\n# 1,1,2\n# a,9,9\n# 2,3,5\nb,7,11\n",
+           "state,x,y\nRI,1,2\nSC,3,5\nSD,7,11\n",
+           "grade,x,y\naverage,1,2\ngood,3,5\naverage,7,11\n",
            "Id,x,y\n1,1,2\n2,3,5\n3,7,11\n",
            "x,note,y\n1,\"a, \"\"b\"\"\nc\",2\n3,5\" nail,5\n7,,11\n",
            "group 100,1,2\ngroup 200,3,5\ngroup 300,7,11\n",
@@ -102,6 +109,11 @@ TEST_F(Table, BadCellsAreNamedAndNeverDropped) {
       {"x,t\n1,a\n2,\"b\n", "line 3 opens a quote"},
       {"x,y\n1,2\nx,y\n3,5\n", "line 3, column 1"},
       {"t,x,y\na,1,2\nb,3,5\nTotal,4,7\n", "line 4 looks like a summary"},
+      {"t,x\na,1\nb,3\nMean,2\nSD,1.4\n", "line 4 looks like a summary"},
+      {"t,x\na,1\nb,3\nAverage,2\n", "line 4 looks like a summary"},
+      {",x\n0,1\n1,3\nTotal,4\n", "line 4 looks like a summary"},
+      {"t,x,y\na,1.25,20.5\nb,3.51,70.1\nc,9.02,5.3\nSumme,13.78,95.9\n", "holds the sums"},
+      {"x,y\n1,True\n3,5\n7,11\n", "'True' is not a number"},
       {"x,y\n", "no rows below line 1"},
       {"a,b\nc,d\n", "no column of numbers"},
       {"# nothing\n", "only comments"},
@@ -127,6 +139,21 @@ TEST_F(Table, AmbiguityIsRefusedUntilAnOptionSettlesIt) {
       {"0,1\n2.5,3.5\n", "--header", {.header = true}, {{2.5, 3.5}}},
       {"0,1,2\n3,4,5\n", "--header", {.header = false}, {{0, 1, 2}, {3, 4, 5}}},
       {"land,2019,2020\na,5,6\n", "--header", {.header = true}, {{5, 6}}},
+      {"class,400.5,401.0\na,1,2\na,3,5\nb,7,11\n", "--header", {.header = true}, kPoints},
+      {"oil,401.5,400.5\na,1,2\na,3,5\nb,7,11\n", "--header", {.header = true}, kPoints},
+      {"\"1990\",\"2005\"\n1,2\n3,5\n7,11\n", "--header yes", {.header = true}, kPoints},
+      {"\"2019\" \"2020\"\n\"1\" 1 2\n\"2\" 3 5\n\"3\" 7 11\n",
+       "--header yes",
+       {.header = true},
+       kPoints},
+      {",a,b\n,10,20\nr1,1,2\nr2,3,5\nr3,7,11\n",
+       "--skip-lines 1 --header yes",
+       {.header = true, .skip_lines = 1},
+       kPoints},
+      {"v,v\n10,20\n1.0,2.0\n3.0,5.0\n7.0,11.0\n",
+       "--skip-lines 1 --header yes",
+       {.header = true, .skip_lines = 1},
+       kPoints},
       {"x,1,2\n3,4,5\n", "--header", {.header = true}, {{3, 4, 5}}},
       {"x\n1,5\n2,5\n", "--decimal", {.decimal = ','}, {{1.5}, {2.5}}},
       {"1,05\n2,5\n", "--delimiter", {.delimiter = ','}, {{1, 5}, {2, 5}}},
@@ -140,6 +167,57 @@ TEST_F(Table, AmbiguityIsRefusedUntilAnOptionSettlesIt) {
     EXPECT_TRUE(refused(table(c.text), c.option));
     EXPECT_NO_THROW(EXPECT_EQ(points_of(table(c.text, c.options)), c.points));
   }
+}
+
+TEST_F(Table, LinesAboveTheTableAreSkippedOnRequest) {
+  const std::pair<const char*, int> cases[] = {
+      {"3 2\nthe 1 2\nof 3 5\nand 7 11\n", 1},
+      {"3\r\n1 2\r\n3 5\r\n7 11\r\n", 1},
+      {"# gmx\n@TYPE xy\n@ view 0.1, 0.8\n@ legend 2\n1.0 2.0\n3.0 5.0\n7.0 11.0\n", 4},
+      {"@relation r\n@attribute x real\n@attribute c {a,b}\n\n@data\n1,2,a\n3,5,b\n7,11,a\n", 5}};
+  for (const auto& [text, lines] : cases) {
+    SCOPED_TRACE(text);
+    EXPECT_EQ(points_of(table(text, {.skip_lines = lines})), kPoints);
+    try {
+      EXPECT_EQ(points_of(table(text)), kPoints);
+    } catch (const InputError& error) {
+      EXPECT_TRUE(mentions(error.what(), "--skip-lines " + std::to_string(lines)));
+    }
+  }
+  EXPECT_EQ(points_of(table("3 2\n# 1 2\n\" 3 5\nof 7 11\n", {.skip_lines = 1})), kPoints);
+  EXPECT_TRUE(refused(table("junk\n1,2\n3,x\n", {.skip_lines = 1}), "line 3, column 2"));
+  EXPECT_TRUE(refused(table("1,2\n", {.skip_lines = 5}), "nothing below line 5"));
+  EXPECT_TRUE(noted(table("3\n1.5\n2.5\n3.5\n"), "--skip-lines 1"));
+  Request request = table(cases[0].first, {.skip_lines = 1});
+  for (const char* labels : {"5\n5\n4\n", "3\n5\n5\n4\n"}) {
+    request.labels = save("l", labels);
+    EXPECT_EQ(labels_of(read_inputs(request)), (Texts{"5", "5", "4"}));
+  }
+}
+
+TEST_F(Table, WhatIsLeftOutOrDoubtfulIsSaid) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"# a\nt,x\n# b,1\nc,2\n# d,3\ne,4\n", "lines 1, 3, 5 ('# a', ...) skipped as comments"},
+      {"c,x,y\n# 1,0,0\n# 2,0,1\nb,5,5\nc,5,6\n", "lines 2, 3 ('# 1,0,0', ...) read as rows"},
+      {"400.5,401.0\n0.1,0.2\n0.3,0.1\n0.2,0.2\n", "if it names the columns, give --header yes"},
+      {"1.125,20.5\n3.511,70.1\n9.020,5.3\n4.552,31.967\n",
+       "line 4 ('4.552,31.967') holds the means"},
+      {"t\n9007199254740992\n9007199254740993\n", "'9007199254740993' in line 3"},
+      {"t\n1700000000.123456789\n1\n", "digits were lost"}};
+  for (const auto& [text, note] : cases) EXPECT_TRUE(noted(table(text), note)) << text;
+  EXPECT_FALSE(noted(
+      table("t\n9007199254740994\n-0009007199254740996.00\n1700000000.1234567\n1e30\n"), "lost"));
+}
+
+TEST_F(Table, TrueAndFalseAreUsedOnRequest) {
+  Request request = table("x,name,a,b\n1.5,p,True,FALSE\n2.5,q,False,TRUE\n");
+  EXPECT_EQ(points_of(request), (Rows{{1.5}, {2.5}}));
+  EXPECT_TRUE(noted(request, "'a', 'b'; to use them as 1 and 0, give --features 1,3-4"));
+  request.features = "1,3-4";
+  EXPECT_EQ(points_of(request), (Rows{{1.5, 1, 0}, {2.5, 0, 1}}));
+  EXPECT_TRUE(refused(table(",a,b\n0,True,False\n1,False,True\n"), "as 1 and 0, --features"));
+  EXPECT_EQ(points_of({"t.csv:a-b"}), (Rows{{1, 0}, {0, 1}}));
+  EXPECT_EQ(points_of({save("t", "True,False\nFalse,False\n") + ":1-2"}), (Rows{{1, 0}, {0, 0}}));
 }
 
 TEST_F(Table, SmallTablesOfIntegersAreData) {

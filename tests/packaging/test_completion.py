@@ -36,12 +36,14 @@ def test_choices_and_files(complete):
     assert complete("matvec", "--backend", "c") == {"cuda", "cpu"}
     assert complete("matvec", "--precision", "=") == {"auto", "f32", "f64"}
     assert complete("matvec", "--metric", "=", "mat") == {"matern32", "matern52"}
+    assert complete("medoid", "--pair", "") == {"auto", "position"}
     assert complete("matvec", "--alpha", "") == complete("matvec", "") == set()  # Bash's own files.
 
 
+@pytest.mark.parametrize("command", ["matvec", "silhouette"])
 @pytest.mark.parametrize("flag", ["--metric", "--distribution", "--kernel"])
-def test_the_listed_choices_are_those_of_the_help(run, complete, flag):
-    text = re.search(rf"\n  {flag} \S+(.*(\n   .*)*)", run(PROGRAM, "matvec", "--help"))[1]
+def test_the_listed_choices_are_those_of_the_help(run, complete, command, flag):
+    text = re.search(rf"\n  {flag} \S+(.*(\n   .*)*)", run(PROGRAM, command, "--help"))[1]
     choices = re.sub(r"(?s)\(.*?\)|^.*:", "", text)
     prose = {"or", "one", "of", "the", "kernels", "on", "a"}
-    assert complete("matvec", flag, "") == set(re.findall(r"[a-z0-9]+", choices)) - prose
+    assert complete(command, flag, "") == set(re.findall(r"[a-z0-9]+", choices)) - prose

@@ -71,7 +71,8 @@ Command silhouette_command() {
           {kLabelsFlag,
            kDropFlag,
            {"output,o", "FILE", "Write each point's silhouette as .npy, .csv or .tsv"},
-           {"plot", "FILE.svg", "Draw the silhouette plot"}}),
+           {"plot", "FILE.svg", "Draw the silhouette plot"}},
+          Metrics::distances),
       .examples =
           "  pairsum silhouette iris.csv --labels iris.csv:species --plot iris.svg\n"
           "  pairsum silhouette cells.h5ad:obsm/X_pca --labels cells.h5ad:obs/leiden -o s.csv\n",

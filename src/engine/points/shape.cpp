@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "core/capacity.hpp"
 #include "core/metric.hpp"
 #include "engine/checkpoint/format.hpp"
 #include "engine/runtime/views.hpp"
@@ -49,9 +50,9 @@ Shape shape_of(const Problem& problem, Precision precision) {
     const bool narrow = is_narrow(points.type) && is_narrow(problem.targets.value_or(points).type);
     precision = narrow ? Precision::f32 : Precision::f64;
   }
-  constexpr Index kMostRows = std::numeric_limits<Row>::max() - kPanel;
-  constexpr Index kSecondLimbRoom = (Index{1} << 24) * kSourcesPerPartial;
-  check_size(points, "points", precision == Precision::f32 ? kMostRows : kSecondLimbRoom);
+  static_assert(kMostRows == std::numeric_limits<Row>::max() - kPanel);
+  static_assert(most_points(Precision::f64) == (Index{1} << 24) * kSourcesPerPartial);
+  check_size(points, "points", most_points(precision));
   if (!problem.targets) return {points.rows, 0, points.columns, precision};
   const MatrixView& targets = *problem.targets;
   check_size(targets, "targets", kMostRows);

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "core/element.hpp"
 #include "engine/runtime/convert_steps.hpp"
 #include "engine/runtime/runtime.hpp"
 
@@ -14,11 +15,6 @@ void convert_on_host(const Runtime& runtime, ConvertRows step);
 /// Whether the device cannot read this matrix where it lies.
 inline bool needs_transfer(const Device& device, Memory memory) {
   return memory == Memory::host && !device.is_host();
-}
-
-/// Whether `Precision::automatic` means f32 for points of this type.
-constexpr bool is_narrow(ElementType type) {
-  return type == ElementType::f32 || type == ElementType::f16 || type == ElementType::bf16;
 }
 
 /// Throws an `InputError` unless the view is a matrix with elements.

@@ -1,5 +1,6 @@
 // Which of a table's columns are row names, labels, alpha and features.
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <utility>
 
@@ -10,6 +11,15 @@
 
 namespace pairsum::io {
 namespace {
+
+/// id, or a name whose last word is that: sample_id, PassengerId.
+bool names_an_id(std::string_view name) {
+  if (name.size() < 2 || !is_one_of(name.substr(name.size() - 2), {"id"})) return false;
+  if (name.size() == 2) return true;
+  const auto before = static_cast<unsigned char>(name[name.size() - 3]);
+  return std::string_view("_-. ").find(before) != std::string_view::npos ||
+         (std::islower(before) != 0 && name[name.size() - 2] == 'I');
+}
 
 class ColumnPlanner {
  public:
@@ -31,6 +41,7 @@ class ColumnPlanner {
       }
     }
     choose_row_names(numeric);
+    choose_keys(numeric);
     layout_.decimal = find_decimal(layout_, numeric, reading_);
   }
 
@@ -47,11 +58,25 @@ class ColumnPlanner {
     if (layout_.names.empty() || layout_.width == 1) return false;
     const std::string_view name = layout_.names[static_cast<std::int64_t>(column)];
     if (column == 0 && name.empty()) return layout_.kinds[0] != ColumnKind::empty;
+    if (is_further_level(column)) return true;
     if (name.starts_with("Unnamed: 0") || name == "...1") return true;
-    const bool named_so =
-        column == 0 && is_one_of(name, {"id", "index", "idx", "row", "rownames", "row.names"});
+    const bool named_so = column == 0 && (names_an_id(name) || is_title_of_positions(name));
     return (named_so || name.empty()) && all_cells(column, is_integer) &&
            is_distinct(layout_.sample, column);
+  }
+
+  /// pandas gives each level of an index an unnamed column, before the named ones.
+  bool is_further_level(std::size_t column) const {
+    const auto unnamed = [this](std::size_t c) {
+      const std::string_view name = layout_.names[static_cast<std::int64_t>(c)];
+      return name.empty() || name == fmt::format("Unnamed: {}", c);
+    };
+    if (column == 0 || !index_[column - 1] || !unnamed(column - 1) || !unnamed(column))
+      return false;
+    // Further levels are only needed where the first does not tell the rows apart.
+    const bool measured = layout_.is_numeric(column) && !all_cells(column, is_integer);
+    return column + 1 < layout_.width && layout_.kinds[column] != ColumnKind::empty &&
+           !(measured && is_distinct(layout_.sample, 0));
   }
 
   bool could_be_labels(std::size_t column) const {
@@ -133,7 +158,8 @@ class ColumnPlanner {
     if (columns.empty()) {
       refuse(reading_.path,
              "has no column of numbers to use: line {} is {}; if its cells or numbers are marked "
-             "in an unusual way, give --delimiter or --decimal",
+             "in an unusual way, give --delimiter or --decimal; if other lines precede the table, "
+             "--skip-lines; to use True and False as 1 and 0, --features",
              layout_.sample[0].line, shown(layout_.sample[0].raw));
     }
     layout_.left_out = free_columns([this](std::size_t c) { return !layout_.is_numeric(c); });
@@ -154,6 +180,33 @@ class ColumnPlanner {
     if (taken_[0] || std::find(numeric.begin(), numeric.end(), 0) != numeric.end()) return;
     if (index_[0] || (layout_.kinds[0] == ColumnKind::text && is_distinct(layout_.sample, 0))) {
       layout_.row_names = 0;
+    }
+  }
+
+  /// Only where labels or alpha come from another file than the points.
+  void choose_keys(const Indices& numeric) {
+    constexpr std::size_t kMostKeys = 3;
+    const Request& request = reading_.request;
+    const auto in_this_file =
+        std::count_if(reading_.inputs.begin(), reading_.inputs.end(),
+                      [](auto* input) { return input->role != Role::points; });
+    const int given = (request.labels.empty() ? 0 : 1) + (request.alpha.empty() ? 0 : 1);
+    if (request.pairing == Pairing::position ||
+        (reading_.holds_points() && given == in_this_file)) {
+      return;
+    }
+    Indices levels = all_indices(std::find(index_.begin(), index_.end(), false) - index_.begin());
+    if (levels.size() > 1) layout_.keys.push_back(std::move(levels));
+    std::vector<bool> used(layout_.width);
+    for (const std::int64_t column : numeric) used[column] = true;
+    for (std::size_t c = 0; c < layout_.width && layout_.keys.size() < kMostKeys; ++c) {
+      if (taken_[c] || c == layout_.row_names) continue;
+      const bool id = c == 0 || (!layout_.names.empty() && names_an_id(layout_.names[c]));
+      if (used[c] && (!id || layout_.names.empty())) continue;
+      const bool names = layout_.kinds[c] == ColumnKind::text || all_cells(c, is_integer);
+      if (names && is_distinct(layout_.sample, c)) {
+        layout_.keys.push_back({static_cast<std::int64_t>(c)});
+      }
     }
   }
 

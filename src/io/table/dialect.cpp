@@ -84,11 +84,22 @@ bool has_text_with(const Trial& trial, char sign) {
   });
 }
 
+/// The records that have the trial's width and a number.
+std::ptrdiff_t count_rows(const Trial& trial) {
+  return std::count_if(trial.records.begin(), trial.records.end(), [&](const Record& record) {
+    return record.cells.size() == trial.width &&
+           std::any_of(record.cells.begin(), record.cells.end(),
+                       [](Cell cell) { return is_number(cell.raw); });
+  });
+}
+
 /// Blanks also occur inside text, so they need more evidence than another delimiter.
 bool beats(const Trial& trial, const Trial& best, const std::string& path) {
   if (best.width < 2) return true;
   if (trial.number_bytes <= best.number_bytes) return false;
   if (trial.delimiter != kBlanks) return true;
+  // The other delimiter may only be in a few lines above the table.
+  if (best.number_bytes > 0 && 2 * count_rows(best) < count_rows(trial)) return true;
   if (has_text_with(trial, best.delimiter)) return false;
   if (trial.text_cells < best.text_cells) return true;
   if (best.delimiter != ',') return false;
@@ -133,6 +144,35 @@ std::optional<char> take_declared_delimiter(std::string_view& text) {
   return delimiter;
 }
 
+/// Takes the first line off `text`.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+  return line;
+}
+
+/// Applies --skip-lines, and returns the number of lines skipped. The option serves all tables of a
+/// command, so it passes over a file of labels or alpha that has no lines to spare.
+std::int64_t skip_lines(std::string_view& text, const Reading& reading) {
+  const std::int64_t count = reading.request.table.skip_lines;
+  if (count == 0) return 0;
+  std::string_view rest = text;
+  for (std::int64_t line = 0; line < count && !rest.empty(); ++line) take_line(rest);
+  const Input& input = *reading.inputs.front();
+  if (input.role != Role::points) {
+    std::int64_t needed = reading.point_count() + (is_word(input.part) ? 1 : 0);
+    for (std::string_view left = rest; needed > 0 && !left.empty();) {
+      needed -= take_line(left).empty() ? 0 : 1;
+    }
+    if (needed > 0) return 0;
+  }
+  if (rest.empty()) refuse(reading.path, "has nothing below line {}; check --skip-lines", count);
+  note(reading.notes, reading.path, counted(count, "line") + " skipped by --skip-lines");
+  text = rest;
+  return count;
+}
+
 /// 1,234 or 12.345: three digits after the mark, and one to three before it that are not 0.
 bool could_be_thousands(std::string_view text, std::size_t mark) {
   const std::size_t first = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
@@ -145,9 +185,10 @@ bool could_be_thousands(std::string_view text, std::size_t mark) {
 Layout find_dialect(std::string_view text, const Reading& reading) {
   const TableOptions& options = reading.request.table;
   while (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  const std::int64_t skipped = skip_lines(text, reading);
   const std::optional<char> declared = take_declared_delimiter(text);
   const auto attempt = [&](char delimiter) {
-    Trial trial{delimiter, first_records({text, 1, delimiter, reading.path})};
+    Trial trial{delimiter, first_records({text, 1 + skipped, delimiter, reading.path})};
     measure(trial);
     return trial;
   };
@@ -173,6 +214,7 @@ Layout find_dialect(std::string_view text, const Reading& reading) {
   if (best.records.empty()) refuse(reading.path, "has no rows; check the step that wrote it");
   Layout layout;
   layout.text = text;
+  layout.skipped_lines = skipped;
   layout.delimiter = best.delimiter;
   layout.width = used_width(best);
   layout.sample = std::move(best.records);

@@ -23,6 +23,7 @@ class HeaderFinder {
       (layout.is_comment(record) ? comments_ : rows_).push_back(std::move(record));
     }
     if (rows_.empty()) refuse(reading.path, "has only comments; check the step that wrote it");
+    layout.regular_line = find_regular_line();
   }
 
   void run() {
@@ -38,9 +39,11 @@ class HeaderFinder {
       take_names(rows_.front());
       rows_.erase(rows_.begin());
       if (!rows_.empty() && is_units(rows_.front())) skip_lines(1, "units");
+      take_further_levels();
     } else if (comment) {
       take_names(*comment);
     }
+    sort_comments();
     if (rows_.empty()) {
       refuse(reading_.path, "has no rows below line {}, which looks like a header",
              layout_.header_line);
@@ -63,6 +66,36 @@ class HeaderFinder {
       found.words += is_word(record.cells[column].raw) ? 1 : 0;
     }
     return found;
+  }
+
+  /// The first line from which all is a table: a header or none, and then rows.
+  std::int64_t find_regular_line() const {
+    const auto is_row = [this](const Record& record) {
+      return record.fits(width_) && tally(record).numbers == numeric_.size();
+    };
+    auto start = std::adjacent_find(rows_.begin(), rows_.end(),
+                                    [&](auto& a, auto& b) { return is_row(a) && is_row(b); });
+    if (start == rows_.end() || start == rows_.begin()) return 0;
+    if (start[-1].fits(width_) && has_only_words(start[-1])) --start;
+    const bool irregular =
+        std::any_of(rows_.begin(), start, [this](auto& record) { return !record.fits(width_); });
+    return irregular ? start->line : 0;
+  }
+
+  /// Once the header is known, some lines below it that start with # turn out to be rows.
+  void sort_comments() {
+    const std::int64_t above = std::max(last_header_line_, layout_.skipped_lines);
+    layout_.body_line = above > 0 || rows_.empty() ? above + 1 : rows_.front().line;
+    std::erase_if(comments_, [this](const Record& record) {
+      if (layout_.is_comment(record)) return record.line == layout_.header_line;
+      rows_.push_back(record);
+      return true;
+    });
+    std::sort(rows_.begin(), rows_.end(), [](auto& a, auto& b) { return a.line < b.line; });
+    std::erase_if(comments_, [this](const Record& record) {
+      return !rows_.empty() && record.line > rows_.front().line;
+    });
+    layout_.comments_above = std::move(comments_);
   }
 
   static bool has_only_words(const Record& record) {
@@ -103,9 +136,9 @@ class HeaderFinder {
     if (!record.fits(width_)) return is_short_header(index);
     const Tally found = tally(record);
     if (found.numbers > 0) return false;
-    if (found.words == 0) {  // Labels whose only numbers are an unnamed index.
-      return wants_only_labels(reading_) && record.cells[0].raw.empty() && layout_.is_numeric(0) &&
-             is_word(record.cells[width_ - 1].raw);
+    if (found.words == 0) {  // Labels or booleans, whose only numbers are an unnamed index.
+      return (wants_only_labels(reading_) || numeric_.size() == 1) && record.cells[0].raw.empty() &&
+             layout_.is_numeric(0) && is_word(record.cells[width_ - 1].raw);
     }
     // 5.1x above a column of numbers is a slip rather than a name.
     if (numeric_.size() == 1) {
@@ -161,9 +194,10 @@ class HeaderFinder {
         (!above.fits(1) || may_be_decimals)) {
       refuse(reading_.path,
              "line {} has {}, but the rows below it have {} cells; correct it, give --header no if "
-             "it is a title{}",
+             "it is a title{}{}",
              above.line, counted(above.cells.size(), "name"), width_,
-             layout_.delimiter == ',' ? ", or --decimal comma if commas are decimal marks" : "");
+             layout_.delimiter == ',' ? ", or --decimal comma if commas are decimal marks" : "",
+             layout_.advice_for(above.line));
     }
     return count;
   }
@@ -205,15 +239,13 @@ class HeaderFinder {
 
   bool is_text_header() const {
     const Record& first = rows_.front();
-    if (!wants_only_labels(reading_) || names_a_wanted_column(first)) return true;
+    if (names_a_wanted_column(first)) return true;
+    if (!wants_only_labels(reading_)) return !parse_boolean(first.cells.back().raw);
     if (!first.fits(width_) || !is_unique(0)) return is_short_header(0);
     const std::string_view last = first.cells[width_ - 1].raw;
     if (layout_.surplus_rows(reading_) == 1)
       return is_word(last) || last == "0";  // 0 is pandas' default name.
-    if (is_one_of(last, {"label", "labels", "class", "cluster", "group", "species", "category",
-                         "type", "target", "leiden", "louvain", "cell_type"})) {
-      return true;
-    }
+    if (is_title_of_labels(last)) return true;
     if (is_word(last) && rows_.size() > 2 && !is_distinct(rows_, width_ - 1)) {
       note(reading_.notes, reading_.path,
            fmt::format("{} on line {} is read as a label; if it is a header, give --header yes",
@@ -254,14 +286,69 @@ class HeaderFinder {
     if (header.cells.size() + 1 == width_) {
       layout_.names.push_back("");
     } else if (!header.fits(width_)) {
-      refuse(reading_.path, "line {} has {}, but the rows below it have {} cells; correct it",
-             header.line, counted(header.cells.size(), "name"), width_);
+      refuse(reading_.path, "line {} has {}, but the rows below it have {} cells; correct it{}",
+             header.line, counted(header.cells.size(), "name"), width_,
+             layout_.advice_for(header.line));
     }
     for (const Cell& cell : header.cells) {
       if (layout_.names.size() == static_cast<std::int64_t>(width_)) break;
       layout_.names.push_back(normalised(cell.text().substr(0, limits::kText)));
     }
-    layout_.header_line = header.line;
+    layout_.header_line = last_header_line_ = header.line;
+  }
+
+  bool repeats_names() const {
+    auto names = set_of(layout_.names);
+    std::size_t count = width_;
+    for (std::size_t column = 0; column < width_; ++column) {
+      count -= layout_.names[static_cast<std::int64_t>(column)].empty() ? 1 : 0;
+    }
+    names.erase("");
+    return names.size() < count;
+  }
+
+  /// pandas writes each level of the columns' names on a line, with no row name in front.
+  bool is_further_level() const {
+    const Record& record = rows_.front();
+    if (!layout_.names[0].empty() || !record.fits(width_) || !record.cells[0].raw.empty()) {
+      return false;
+    }
+    std::vector<Record> below = layout_.rows_below(0);
+    const auto unnamed = [](const Record& row) { return row.cells[0].raw.empty(); };
+    below.erase(below.begin(), std::find_if_not(below.begin(), below.end(), unnamed));
+    if (below.empty() || std::any_of(below.begin(), below.end(), unnamed)) return false;
+    if (last_header_line_ > layout_.header_line) return true;
+    if (repeats_names() || is_counter(below, 0) || has_only_words(record)) return true;
+    if (reading_.request.table.header) return false;
+    refuse(reading_.path,
+           "line {0} ({1}) has no row name, so it may be a second line of the header; give "
+           "--skip-lines {2} --header yes if it is, or only --header yes if it is a row",
+           record.line, shown(record.raw), record.line - 1);
+  }
+
+  /// Joins the levels' names, as in size_mean.
+  void take_further_levels() {
+    const std::int64_t first_line = last_header_line_;
+    while (width_ > 1 && rows_.size() > 1 && !wants_only_labels(reading_) && is_further_level()) {
+      Strings joined;
+      for (std::int64_t column = 0; column < layout_.names.size(); ++column) {
+        const std::string_view upper = layout_.names[column];
+        const std::string lower = normalised(rows_.front().cells[column].text());
+        const char* link = upper.empty() || lower.empty() ? "" : "_";
+        joined.push_back(fmt::format("{}{}{}", upper, link, lower.substr(0, limits::kText)));
+      }
+      layout_.names = std::move(joined);
+      last_header_line_ = rows_.front().line;
+      rows_.erase(rows_.begin());
+    }
+    if (last_header_line_ == first_line) {
+      if (rows_.size() > 1 && repeats_names()) check_second_level(layout_, reading_);
+      return;
+    }
+    note(reading_.notes, reading_.path,
+         fmt::format("lines {} to {} are read as the levels of one header", first_line,
+                     last_header_line_));
+    if (rows_.size() > 1 && rows_.front().fits(1)) skip_lines(1, "the name of the index");
   }
 
   void skip_titles(std::size_t count) {
@@ -281,6 +368,7 @@ class HeaderFinder {
   std::size_t width_;
   std::vector<Record> comments_;
   std::vector<std::size_t> numeric_;
+  std::int64_t last_header_line_ = 0;
 };
 
 }  // namespace

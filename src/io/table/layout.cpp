@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "io/number.hpp"
+#include "io/text.hpp"
 
 namespace pairsum::io {
 
@@ -12,7 +13,19 @@ bool Layout::is_comment(const Record& record) const {
   const std::string_view first = record.cells[0].raw;
   if (is_missing(first)) return false;
   if (!record.fits(width) || is_numeric(0)) return true;
-  if (first.size() < 2 || first[1] == ' ' || first[1] == '#') return true;
+  if (first.size() < 2 || first[1] == ' ' || first[1] == '#') {
+    // A row that was commented out would have a name without the #, as the other rows do.
+    const std::string_view rest =
+        first.substr(std::min(first.find_first_not_of("# "), first.size()));
+    const bool in_body = body_line > 0 && record.line >= body_line;
+    if (!in_body || !(is_integer(rest) || (rest.empty() && delimiter == kBlanks))) return true;
+    bool numbers = false;
+    for (std::size_t column = 1; column < width; ++column) {
+      if (is_numeric(column) && !is_number(record.cells[column].raw)) return true;
+      numbers |= is_numeric(column);
+    }
+    return !numbers;
+  }
   // What remains is a name such as #12 or #ff0000, if the line has the numbers of a row.
   bool has_numeric_columns = false;
   for (std::size_t column = 1; column < width; ++column) {
@@ -20,6 +33,12 @@ bool Layout::is_comment(const Record& record) const {
     has_numeric_columns |= is_numeric(column);
   }
   return has_numeric_columns;
+}
+
+std::string Layout::advice_for(std::int64_t line) const {
+  if (line >= regular_line) return "";
+  return fmt::format("; if the table begins on line {}, give --skip-lines {}", regular_line,
+                     regular_line - 1);
 }
 
 std::vector<Record> Layout::rows_below(std::size_t index) const {
@@ -73,6 +92,16 @@ bool is_distinct(const std::vector<Record>& rows, std::size_t column) {
   return std::all_of(rows.begin(), rows.end(), [&](const Record& row) {
     return column < row.cells.size() && seen.insert(row.cells[column].raw).second;
   });
+}
+
+bool is_title_of_labels(std::string_view text) {
+  return is_one_of(text, {"label", "labels", "class", "cluster", "group", "species", "category",
+                          "type", "target", "leiden", "louvain", "cell_type"});
+}
+
+bool is_title_of_positions(std::string_view text) {
+  return is_one_of(text, {"index", "idx", "row", "rownames", "row.names", "...1"}) ||
+         text.starts_with("Unnamed: ");
 }
 
 bool is_counter(const std::vector<Record>& rows, std::size_t column) {

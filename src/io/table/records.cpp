@@ -127,6 +127,11 @@ void RecordScanner::scan(Record& record) {
 /// False, with nothing consumed, if the quote is only part of a cell's text, as in: "Iris" data.
 bool RecordScanner::scan_quoted(Record& record) {
   const char* open = at_;
+  if (delimiter_ == kBlanks && stop_ - open > 1 && is_blank(open[1])) {
+    // Among the words of a vocabulary, the quote is one.
+    const auto next = std::string_view(open + 1, stop_).find_first_of("\"\r\n");
+    if (next == std::string_view::npos || open[1 + next] != '"') return false;
+  }
   const char* close = std::find(open + 1, stop_, '"');
   while (stop_ - close > 1 && close[1] == '"') close = std::find(close + 2, stop_, '"');
   if (close == stop_) {

@@ -8,6 +8,8 @@
 #include "io/labels.hpp"
 #include "io/number.hpp"
 #include "io/table/layout.hpp"
+#include "io/table/left_out.hpp"
+#include "io/table/summary.hpp"
 #include "io/text.hpp"
 
 namespace pairsum::io {
@@ -20,18 +22,25 @@ void refuse_binary(std::string_view text, const std::string& path) {
   });
   if (controls < 4 || controls * 20 < std::ssize(start)) return;
   refuse(path,
-         "is binary, but not .npy, .npz or HDF5, and not named .fbin or .fvecs; save it as one of "
-         "these or as CSV");
+         "is binary, but not .npy, .npz, HDF5 or safetensors, and not named like .fbin or .fvecs; "
+         "save it as one of these or as CSV");
 }
 
 class TableParser {
  public:
   TableParser(const Layout& layout, Reading& reading)
-      : layout_(layout), reading_(reading), left_out_(layout.left_out.size()) {
+      : layout_(layout), reading_(reading), left_out_(layout), summaries_(layout, reading) {
     for (const Input* input : reading.inputs) {
       values_.emplace_back(input->name);
       if (input->role == Role::labels) labels_.emplace(input->name);
     }
+    for (const Indices& columns : layout.keys) {
+      const Indices& used = layout.columns.front();
+      keys_.push_back({.title = columns.size() == 1 ? title_of(columns[0]) : "",
+                       .feature = reading.holds_points() &&
+                                  std::find(used.begin(), used.end(), columns[0]) != used.end()});
+    }
+    for (const Record& comment : layout.comments_above) comments_.add(comment);
   }
 
   void run(const Bytes& text) {
@@ -39,70 +48,68 @@ class TableParser {
     RecordScanner scanner = layout_.scanner_from(layout_.sample[0], reading_.path);
     const char* released = text.data.data();
     for (Record record; scanner.next(record);) {
-      note_oddities(record);
-      if (!layout_.is_comment(record)) add_row(record);
+      if (record.after_delimiters && rows_ > 0) after_empty_.add(record);
+      if (layout_.is_comment(record)) {
+        comments_.add(record);
+      } else {
+        add_row(record);
+      }
       if (record.raw.data() - released < kResidentText) continue;
       text.release_pages();
       released = record.raw.data();
     }
-    if (summary_line_ > 0) {
-      refuse(reading_.path,
-             "line {} looks like a summary of the rows above it; delete it, or rename it if it is "
-             "a row like the others",
-             summary_line_);
-    }
-    check_left_out();
+    summaries_.check_names();
+    if (const auto cell = left_out_.bad_cell()) refuse_cell(cell->line, cell->column, cell->text);
+    comments_.tell(reading_, "skipped as comments");
+    hashed_.tell(reading_, "read as rows despite the #; a comment is # and a blank before a word");
+    multiline_.tell(reading_, "read with a quoted cell that spans several lines");
+    after_empty_.tell(reading_, "read after a row of empty cells; such rows are skipped");
+    left_out_.tell(reading_);
+    note_count_line();
     deliver_all();
+    const Input& first = *reading_.inputs.front();
+    if (first.role != Role::labels) summaries_.check_values(first.matrix.view);
   }
 
  private:
-  struct Census {
-    std::int64_t numbers = 0;
-    std::int64_t words = 0;
-    std::int64_t first_other_line = 0;  ///< Of a cell that is no number.
-    std::string_view first_other;
-  };
-
-  /// Notes the first line of each kind that might not be read as its author meant.
-  void note_oddities(const Record& record) {
-    const auto once = [&](bool& told, const char* what) {
-      if (told) return;
-      told = true;
-      note(reading_.notes, reading_.path,
-           fmt::format("line {} ({}) {}", record.line, shown(record.raw), what));
-    };
-    if (record.hashed && layout_.is_comment(record)) {
-      once(told_comment_, "and any like it are skipped as comments");
-    } else if (record.hashed) {
-      once(told_hashed_, "and any like it are read as rows; a comment needs a blank after its #");
-    }
-    if (record.multiline) once(told_multiline_, "has a quoted cell that spans several lines");
-    if (record.after_delimiters && rows_ > 0) {
-      once(told_empty_, "follows a row of empty cells; such rows are skipped");
-    }
+  /// The name of a column as a key.
+  std::string title_of(std::int64_t column) const {
+    const std::string_view name = layout_.names.empty() ? "" : layout_.names[column];
+    return std::string(is_title_of_positions(name) ? "" : name);
   }
 
-  /// A last row called Total is no point, unless other rows have that label too.
-  void watch_for_summary(const Record& record) {
-    const std::string_view first = record.cells[0].raw;
-    const bool summary = layout_.width > 1 && !layout_.is_numeric(0) &&
-                         is_one_of(first, {"total", "totals", "grand total", "sum", "mean"});
-    summaries_ += summary ? 1 : 0;
-    summary_line_ = summary && summaries_ == 1 ? record.line : 0;
+  /// Some formats begin with the numbers of rows and of columns, which may look like a row.
+  void note_count_line() const {
+    const Record& first = layout_.sample.front();
+    if (!layout_.names.empty() || layout_.width > 2 || rows_ < 3 || wants_only_labels(reading_) ||
+        first.cells[0].raw != std::to_string(rows_ - 1) ||
+        (layout_.width == 2 && first.cells[1].raw != (layout_.is_numeric(0) ? "2" : "1"))) {
+      return;
+    }
+    note(reading_.notes, reading_.path,
+         fmt::format("line {0} ({1}) is read as a row; if it counts the rows below it, give "
+                     "--skip-lines {0}",
+                     first.line, shown(first.raw)));
   }
 
   void add_row(const Record& record) {
     if (record.unclosed) {
-      refuse(reading_.path, "line {} opens a quote that is never closed; close or remove it",
-             record.line);
+      refuse(reading_.path, "line {} opens a quote that is never closed; close or remove it{}",
+             record.line, layout_.advice_for(record.line));
     }
     if (!record.fits(layout_.width)) {
+      // R gives the column of row names no cell in the header.
+      const bool names = rows_ == 0 && layout_.names.empty() && record.fits(layout_.width - 1);
       refuse(reading_.path,
              "line {} ({}) has {}, but the table has {}; correct the line, start it with # to skip "
-             "it, or give --delimiter or --decimal",
+             "it, or give --delimiter or --decimal{}{}",
              record.line, shown(record.raw), counted(record.cells.size(), "cell"),
-             counted(layout_.width, "column"));
+             counted(layout_.width, "column"),
+             names ? "; if it names the columns, give --header yes" : "",
+             layout_.advice_for(record.line));
     }
+    if (record.hashed) hashed_.add(record);
+    if (record.multiline) multiline_.add(record);
     for (std::size_t i = 0; i < values_.size(); ++i) {
       Input& input = *reading_.inputs[i];
       if (input.role != Role::labels) {
@@ -114,57 +121,41 @@ class TableParser {
     }
     if (layout_.row_names)
       row_names_.push_back(normalised(record.cells[*layout_.row_names].text()));
-    for (std::size_t i = 0; i < left_out_.size(); ++i) {
-      count(left_out_[i], record.cells[layout_.left_out[i]].raw, record.line);
+    for (std::size_t i = 0; i < keys_.size(); ++i) {
+      std::string name;
+      for (const std::int64_t column : layout_.keys[i]) name += record.cells[column].text() + ' ';
+      name.pop_back();
+      keys_[i].names.push_back(normalised(name));
     }
-    watch_for_summary(record);
+    left_out_.add(record);
+    summaries_.add(record);
     ++rows_;
   }
 
-  void add_numbers(const Record& record, const Indices& columns, Buffer& buffer) const {
+  void add_numbers(const Record& record, const Indices& columns, Buffer& buffer) {
     char* next = buffer.extend(columns.size() * sizeof(double));
     for (const std::int64_t column : columns) {
-      const std::string_view text = record.cells[column].raw;
-      double value = parse_short_decimal(text, layout_.decimal);
-      if (std::isnan(value)) value = parse_number(text, layout_.decimal).value_or(NAN);
-      if (!std::isfinite(value)) refuse_cell(record.line, column, text);
+      double value = parse_short_decimal(record.cells[column].raw, layout_.decimal);
+      if (std::isnan(value)) value = parse_cell(record, column);
       std::memcpy(next, &value, sizeof value);
       next += sizeof value;
     }
   }
 
-  static void count(Census& census, std::string_view text, std::int64_t line) {
-    if (is_number(text)) {
-      ++census.numbers;
-      return;
+  double parse_cell(const Record& record, std::int64_t column) {
+    const std::string_view text = record.cells[column].raw;
+    const std::optional<double> number = parse_number(text, layout_.decimal);
+    // A column of text is read as numbers only where the user has named it.
+    const double value = number                       ? *number
+                         : layout_.is_numeric(column) ? NAN
+                                                      : parse_boolean(text).value_or(NAN);
+    if (!std::isfinite(value)) refuse_cell(record.line, column, text);
+    if (!lost_digits_ && loses_digits(text, value)) {
+      lost_digits_ = true;
+      warn_of_lost_digits(reading_.notes, reading_.path,
+                          fmt::format("{} in {}", shown(text), place(record.line, column)));
     }
-    census.words += is_missing(text) ? 0 : 1;
-    if (census.first_other_line > 0) return;
-    census.first_other_line = line;
-    census.first_other = text;
-  }
-
-  /// The first rows made these columns look like text; all rows have the last word.
-  void check_left_out() const {
-    Indices left_out;
-    for (std::size_t i = 0; i < left_out_.size(); ++i) {
-      const Census& census = left_out_[i];
-      const std::int64_t column = layout_.left_out[i];
-      if (census.numbers >= std::max<std::int64_t>(1, census.words)) {
-        refuse_cell(census.first_other_line, column, census.first_other);
-      }
-      if (census.numbers == 0) {
-        left_out.push_back(column);
-        continue;
-      }
-      note(reading_.notes, reading_.path,
-           fmt::format("left out as mostly text: column {}, with {} in {} rows",
-                       column_list({column}, layout_.names), counted(census.numbers, "number"),
-                       rows_));
-    }
-    if (left_out.empty()) return;
-    note(reading_.notes, reading_.path,
-         "left out for holding no numbers: column " + column_list(left_out, layout_.names));
+    return value;
   }
 
   std::string place(std::int64_t line, std::int64_t column) const {
@@ -192,8 +183,8 @@ class TableParser {
       problem += layout_.names.empty() ? ", give --header yes if the line is a header"
                                        : ", start the line with # if it is no row";
     }
-    refuse(reading_.path, "{}: {}, or choose other columns with --features", place(line, column),
-           problem);
+    refuse(reading_.path, "{}: {}, or choose other columns with --features{}", place(line, column),
+           problem, layout_.advice_for(line));
   }
 
   void deliver_all() {
@@ -210,13 +201,12 @@ class TableParser {
         input.matrix.column_names = pick_names(layout_.names, columns);
       }
       // Columns of the points' own table need no names to be paired with them.
-      if (i == 0) {
-        input.matrix.row_names = std::exchange(row_names_, {});
-      } else if (input.role == Role::points ||
-                 reading_.inputs[0]->name != reading_.request.points ||
-                 reading_.request.transpose) {
-        input.matrix.row_names = row_names_;
-      }
+      const bool paired = i > 0 && input.role != Role::points && reading_.holds_points() &&
+                          !reading_.request.transpose;
+      if (paired) continue;
+      input.matrix.row_names = i == 0 ? std::exchange(row_names_, {}) : row_names_;
+      input.keys = i == 0 ? std::exchange(keys_, {}) : keys_;
+      if (layout_.row_names) input.row_names_title = title_of(0);
     }
   }
 
@@ -225,14 +215,15 @@ class TableParser {
   std::vector<Buffer> values_;  ///< For each input.
   std::optional<LabelCollector> labels_;
   Strings row_names_;
-  std::vector<Census> left_out_;
+  std::vector<RowKey> keys_;  ///< For each of the layout's.
+  LeftOutColumns left_out_;
+  SummaryWatch summaries_;
+  LineList comments_;
+  LineList hashed_;
+  LineList multiline_;
+  LineList after_empty_;
   std::int64_t rows_ = 0;
-  std::int64_t summaries_ = 0;
-  std::int64_t summary_line_ = 0;
-  bool told_comment_ = false;
-  bool told_hashed_ = false;
-  bool told_multiline_ = false;
-  bool told_empty_ = false;
+  bool lost_digits_ = false;
 };
 
 }  // namespace

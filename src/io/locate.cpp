@@ -1,0 +1,67 @@
+#include "io/locate.hpp"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+#include <optional>
+
+#include "io/text.hpp"
+
+namespace pairsum::io {
+namespace {
+
+/// The file is the longest start of FILE:NAME that exists, so either may hold colons.
+std::optional<Location> find_file(const std::string& name) {
+  for (std::size_t end = name.size(); end != std::string::npos && end > 0;
+       end = name.rfind(':', end - 1)) {
+    std::string path = name.substr(0, end);
+    if (path == "-") path = "/dev/stdin";
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0) {
+      return Location{
+          path, name.substr(std::min(end + 1, name.size())), {status.st_dev, status.st_ino}};
+    }
+    if (errno == EACCES) refuse(name, "cannot be read: permission denied");
+  }
+  return std::nullopt;
+}
+
+std::optional<Location> find_matches(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+  if (glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return std::nullopt;
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  if (paths.size() == 1) return find_file(paths.front());
+  std::sort(paths.begin(), paths.end(), [](const std::string& a, const std::string& b) {
+    return std::pair(natural_key(a), a) < std::pair(natural_key(b), b);
+  });
+  return Location{.path = pattern, .matches = std::move(paths)};
+}
+
+/// A name is a pattern only if no file is called so.
+std::optional<Location> find(const std::string& name) {
+  const std::optional<Location> file = find_file(name);
+  return file ? file : find_matches(name);
+}
+
+}  // namespace
+
+Location locate(const Input& input) {
+  const std::string& name = input.name;
+  if (const std::optional<Location> location = find(name)) return *location;
+  const bool bare_word = name.find_first_of("./:") == std::string::npos;
+  refuse(name, "no such file; {}",
+         bare_word && input.role != Role::points
+             ? fmt::format("for a column or an array in a file, write FILE:{}", name)
+             : "check the name and the working directory");
+}
+
+std::vector<std::string> files_of(const std::string& input) {
+  const Location location = find(input).value_or(Location{input});
+  return location.matches.empty() ? std::vector{location.path} : location.matches;
+}
+
+}  // namespace pairsum::io

@@ -1,0 +1,74 @@
+// One array whose rows are spread over several .npy files.
+#include "core/element.hpp"
+#include "io/labels.hpp"
+#include "io/npy.hpp"
+#include "io/select.hpp"
+
+namespace pairsum::io {
+namespace {
+
+Input read_part(const std::string& path, Role role, Notes& notes) {
+  Input part{role, path};
+  read_npy_array(load_file(path), part, notes);
+  return part;
+}
+
+Labels joined_labels(const std::vector<std::string>& paths, const std::string& name, Notes& notes) {
+  LabelCollector collector(name);
+  for (const std::string& path : paths) {
+    const Labels part = read_part(path, Role::labels, notes).labels;
+    for (const std::int32_t code : part.codes) {
+      collector.add_code(code == Labels::kMissing ? code : collector.code_of(part.names[code]));
+    }
+  }
+  return std::move(collector).finish();
+}
+
+Matrix joined_matrix(const std::vector<std::string>& paths, const Input& input, Reading& reading) {
+  const Matrix first = read_part(paths.front(), input.role, reading.notes).matrix;
+  const MatrixView& model = first.view;
+  const auto part_at = [&](const std::string& path) {
+    Matrix part = read_part(path, input.role, reading.notes).matrix;
+    if (part.view.columns != model.columns || part.view.type != model.type ||
+        part.view.byte_swapped != model.byte_swapped) {
+      refuse(path,
+             "has {} or a type of element unlike those of {}, so the two are no parts of one "
+             "array; give a pattern that matches only the parts",
+             counted(part.view.columns, "column"), model.name);
+    }
+    return part;
+  };
+  Shape shape{0};
+  if (!first.one_dimensional) shape.push_back(model.columns);
+  for (const std::string& path : paths) shape[0] += part_at(path).view.rows;
+  reading.admit(input, shape, is_narrow(model.type));
+
+  Buffer buffer(input.name);
+  std::uint64_t rows = 0;
+  for (const std::string& path : paths) {
+    const Matrix part = part_at(path);
+    append_elements(buffer, part.view, all_indices(part.view.rows), all_indices(model.columns));
+    rows += part.view.rows;
+  }
+  shape[0] = rows;
+  Matrix whole = dense_matrix(std::move(buffer).finish(), model.type, shape, input.name);
+  whole.view.byte_swapped = model.byte_swapped;
+  return whole;
+}
+
+}  // namespace
+
+void read_npy_parts(Reading& reading, const std::vector<std::string>& paths) {
+  for (Input* input : reading.inputs) {
+    if (input->role == Role::labels) {
+      input->labels = joined_labels(paths, input->name, reading.notes);
+    } else {
+      input->matrix = joined_matrix(paths, *input, reading);
+    }
+  }
+  note(reading.notes, reading.path,
+       fmt::format("rows from {}, in this order: {}", counted(paths.size(), "file"),
+                   listed(paths, 6)));
+}
+
+}  // namespace pairsum::io

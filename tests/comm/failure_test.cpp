@@ -9,7 +9,7 @@
 #include "comm/mpi/group.hpp"
 #include "engine/engine.hpp"
 #include "support/mpi_main.hpp"
-#include "throws.hpp"
+#include "support/throws.hpp"
 
 namespace pairsum::comm {
 namespace {

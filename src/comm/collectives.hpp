@@ -72,6 +72,11 @@ class Collectives {
   /// peers take part. One exchange is in flight at a time, with no other call of this class.
   virtual void start_exchange(const Transfer& send, const Transfer& receive) = 0;
   virtual void finish_exchange(std::string_view what) = 0;
+
+  /// Makes one tiny exchange with every other rank; later calls do nothing. NCCL allocates a peer's
+  /// buffers at the first exchange, so a run that will exchange calls this before it asks how much
+  /// memory is free.
+  virtual void connect_peers() = 0;
 };
 
 }  // namespace pairsum::comm

@@ -41,6 +41,7 @@ class SoloCollectives final : public Collectives {
       throw Error("a rank alone has no peer to exchange with");
   }
   void finish_exchange(std::string_view /*what*/) override {}
+  void connect_peers() override {}
 };
 
 }  // namespace

@@ -2,7 +2,12 @@
 #include "comm/launch/binding.hpp"
 
 #include <gtest/gtest.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <array>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -10,7 +15,8 @@
 #include <numeric>
 
 #include "comm/launch/environment.hpp"
-#include "throws.hpp"
+#include "comm/nccl/shared_cards.hpp"
+#include "support/throws.hpp"
 
 namespace pairsum::comm {
 namespace {
@@ -154,22 +160,90 @@ TEST(Host, FindsTheTightestQuotaOfEitherCgroupVersion) {
   EXPECT_EQ(quota_of({}).cpus, 0);
 }
 
-LaunchEnvironment launched_with(const std::map<std::string, std::string>& variables) {
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+TEST(SharedCards, RanksOnOneBusPassForDifferentHosts) {
   clearenv();
-  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  let_nccl_share_cards({{"a", "07:00"}, {"a", "0f:00"}, {"b", "07:00"}}, 0);
+  EXPECT_EQ(variable("NCCL_HOSTID"), "");
+  let_nccl_share_cards({{"a", "07:00"}, {"a", "07:00"}, {"b", "07:00"}}, 0);
+  const std::string first = variable("NCCL_HOSTID");
+  EXPECT_NE(first, "");
+  EXPECT_EQ(variable("NCCL_SOCKET_IFNAME"), "");
+  let_nccl_share_cards({{"a", "07:00"}, {"a", "07:00"}}, 1);
+  EXPECT_NE(variable("NCCL_HOSTID"), first);
+  EXPECT_EQ(variable("NCCL_SOCKET_IFNAME"), "lo");
+}
+
+using Variables = std::map<std::string, std::string>;
+
+LaunchEnvironment launched_with(const Variables& variables, const Variables& inherited = {}) {
+  clearenv();
+  for (const Variables& layer : {inherited, variables}) {
+    for (const auto& [name, value] : layer) setenv(name.c_str(), value.c_str(), 1);
+  }
   return LaunchEnvironment::read();
 }
 
+/// Stands for a task that SLURM started. With a terminal, that leads a session.
+class Task {
+ public:
+  explicit Task(bool has_terminal) {
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    if (has_terminal) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    std::string program = "sleep";
+    std::string seconds = "600";
+    const std::array<char*, 3> words{program.data(), seconds.data()};
+    EXPECT_EQ(posix_spawnp(&pid_, words[0], nullptr, &attributes, words.data(), &words[2]), 0);
+    posix_spawnattr_destroy(&attributes);
+  }
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  ~Task() {
+    if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
+  }
+
+  [[nodiscard]] std::string pid() const { return std::to_string(pid_); }
+
+ private:
+  pid_t pid_ = 0;
+};
+
+/// What `srun -n 2 --mpi=pmi2 --pty bash` gives its shell.
+Variables shell_of(const Task& task) {
+  return {{"SLURM_STEP_ID", "0"},  {"SLURM_STEP_NUM_TASKS", "2"},
+          {"SLURM_PTY_PORT", "1"}, {"SLURM_TASK_PID", task.pid()},
+          {"PMI_JOBID", "7.0"},    {"PMI_SIZE", "2"},
+          {"PMI_RANK", "0"}};
+}
+
 TEST(Launcher, ShellsInsideAnAllocationRunAlone) {
+  const Task bash(true);
   for (const LaunchEnvironment& shell :
        {launched_with({}), launched_with({{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}}),
         launched_with({{"SLURM_STEP_ID", "4294967290"}, {"SLURM_STEP_NUM_TASKS", "8"}}),
-        launched_with({{"SLURM_STEP_ID", "0"},
-                       {"SLURM_STEP_NUM_TASKS", "8"},
-                       {"SLURM_PTY_PORT", "1"},
-                       {"PMIX_RANK", "0"}})}) {
+        launched_with(shell_of(bash))}) {
     EXPECT_FALSE(shell.needs_mpi());
     EXPECT_NO_THROW(shell.check(1));
+  }
+}
+
+TEST(Launcher, TasksThatAShellStartsAreOneJob) {
+  const Task bash(true);
+  const Task wrapper(false);
+  const auto step = [](const std::string& task) {
+    return Variables{
+        {"SLURM_STEP_ID", "1"}, {"SLURM_STEP_NUM_TASKS", "8"}, {"SLURM_TASK_PID", task}};
+  };
+  const Variables mpich{{"PMI_SIZE", "8"}, {"MPI_LOCALNRANKS", "8"}};
+  for (const Variables& launch : {step(std::to_string(getpid())), step(wrapper.pid()), mpich}) {
+    const LaunchEnvironment task = launched_with(launch, shell_of(bash));
+    EXPECT_TRUE(task.needs_mpi());
+    EXPECT_EQ(task.tasks, 8);
   }
 }
 

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "comm/mpi/group.hpp"
+#include "comm/peers.hpp"
 #include "engine/engine.hpp"
 #include "support/backend.hpp"
 #include "support/mpi_main.hpp"
-#include "throws.hpp"
+#include "support/throws.hpp"
 
 namespace pairsum::comm {
 namespace {
@@ -150,6 +151,17 @@ TEST_F(Ranks, ExchangeAfterQueuedWork) {
   runtime.collectives->start_exchange({}, {});
   runtime.collectives->finish_exchange("testing");
   expect_usable();
+}
+
+TEST_F(Ranks, ConnectTheirPeersOnce) {
+  team.collectives->connect_peers();
+  // It would wait for the others if it sent anything again.
+  if (rank == 0) team.collectives->connect_peers();
+  expect_usable();
+  if (size == 1) return;
+  const Buffer words = upload({rank, -1});
+  exchange_with_every_peer(*team.collectives, group, data_of<std::int64_t>(words));
+  EXPECT_EQ(download(words, 2), (Words{rank, (rank + size - 1) % size}));
 }
 
 TEST_F(Ranks, AgreeOnTheLowestRanksError) {

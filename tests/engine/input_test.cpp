@@ -53,6 +53,7 @@ class FaultyLink {
       real.start_exchange(send, receive);
     }
     void finish_exchange(std::string_view what) override { real.finish_exchange(what); }
+    void connect_peers() override { real.connect_peers(); }
 
     comm::Collectives& real;
     Device& device;

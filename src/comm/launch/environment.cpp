@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <mpi.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -30,12 +31,25 @@ bool is_set(const char* name) {
 
 int index_in(const char* name) { return count_in_environment(name).value_or(0); }
 
-// A batch script has no step, the shell of salloc has one with a number too large for an `int`, and
-// that of `srun --pty` has a terminal.
+// `srun --pty` makes its first task the leader of a session, which no other task is. What that
+// task starts is a command typed into a shell, and none of the step's other tasks runs it.
+// SLURM_PTY_PORT alone does not tell, since the tasks of every later srun inherit it.
+bool is_command_of_slurm_shell() {
+  const pid_t task = index_in("SLURM_TASK_PID");
+  return is_set("SLURM_PTY_PORT") && task > 0 && task != getpid() && getsid(task) == task;
+}
+
+// A batch script has no step, and the shell of salloc has one with a number too large for an `int`.
 bool is_slurm_task() {
   const char* step = std::getenv("SLURM_STEP_ID");
   const bool numbered = step != nullptr && (*step == '0' || index_in("SLURM_STEP_ID") > 0);
-  return numbered && is_set("SLURM_STEP_NUM_TASKS") && !is_set("SLURM_PTY_PORT");
+  return numbered && is_set("SLURM_STEP_NUM_TASKS") && !is_command_of_slurm_shell();
+}
+
+// Such a PMI_SIZE may be inherited from an earlier step, such as a shell's. MPICH's mpiexec
+// replaces it, and marks its own tasks with MPI_LOCALNRANKS.
+bool pmi_size_is_from_srun() {
+  return is_set("SLURM_STEP_ID") && is_set("PMI_JOBID") && !is_set("MPI_LOCALNRANKS");
 }
 
 }  // namespace
@@ -45,7 +59,7 @@ LaunchEnvironment LaunchEnvironment::read() {
   if (const auto tasks = count_in_environment("OMPI_COMM_WORLD_SIZE")) {
     return {"mpirun", tasks, index_in("OMPI_COMM_WORLD_RANK"), true};
   }
-  if (const auto tasks = count_in_environment("PMI_SIZE"); tasks && !is_set("SLURM_PTY_PORT")) {
+  if (const auto tasks = count_in_environment("PMI_SIZE"); tasks && !pmi_size_is_from_srun()) {
     return {"the launcher", tasks, index_in("PMI_RANK"), true};
   }
   const bool has_pmi = is_set("PMIX_RANK") || is_set("PMI_RANK");

@@ -1,10 +1,13 @@
 #include "comm/mpi/collectives.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "comm/mpi/group.hpp"
+#include "comm/peers.hpp"
 
 namespace pairsum::comm {
 namespace {
@@ -99,6 +102,12 @@ class MpiCollectives final : public Collectives {
     }
   }
 
+  void connect_peers() override {
+    if (std::exchange(peers_connected_, true)) return;
+    std::array<std::int64_t, 2> words{};
+    exchange_with_every_peer(*this, group_, words.data());
+  }
+
  private:
   [[nodiscard]] Index bytes_left() const { return out_.bytes_left() + in_.bytes_left(); }
 
@@ -106,6 +115,7 @@ class MpiCollectives final : public Collectives {
   Device& device_;
   Lane out_;
   Lane in_;
+  bool peers_connected_ = false;
 };
 
 }  // namespace

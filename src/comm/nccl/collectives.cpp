@@ -4,13 +4,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <type_traits>
 
+#include "comm/launch/host.hpp"
 #include "comm/nccl/communicator.hpp"
+#include "comm/nccl/shared_cards.hpp"
+#include "comm/peers.hpp"
+#include "comm/record.hpp"
 
 namespace pairsum::comm {
 namespace {
 
+constexpr Index kWord = sizeof(std::int64_t);
 /// NCCL takes this long to start on a large cluster, whatever the time-out.
 constexpr double kLeastStartSeconds = 120;
 /// A transfer that is slower than this, after the time-out, has stalled.
@@ -37,17 +43,29 @@ Event make_event() {
   return {event, cudaEventDestroy};
 }
 
+// Collective. By rank.
+std::vector<Card> gather_cards(Ranks& group, const Device& device) {
+  std::array<char, 32> bus_id{};
+  group.agree(kConnecting, [&] {
+    check_cuda(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), device.info().ordinal));
+  });
+  return allgather_records(
+      group, Card{host_name(), bus_id.data()},
+      [](Card& card) { return std::tie(card.host, card.bus_id); }, kConnecting);
+}
+
 class NcclCollectives final : public Collectives {
  public:
   NcclCollectives(MpiRanks& group, Device& device)
       : group_(group),
+        device_(device),
         stream_(static_cast<cudaStream_t>(device.stream())),
         exchange_stream_(make_urgent_stream()),
         queued_work_(make_event()),
         nccl_(group) {
-    const double seconds = std::max(group.timeout_seconds(), kLeastStartSeconds);
-    nccl_.connect(seconds);
-    warm_up(device, seconds);
+    let_nccl_share_cards(gather_cards(group, device), group.rank());
+    nccl_.connect(start_seconds());
+    warm_up();
   }
 
   void broadcast(void* data, Index bytes, int root, std::string_view what) override {
@@ -57,7 +75,7 @@ class NcclCollectives final : public Collectives {
   }
 
   void allreduce(std::int64_t* values, Index count, std::string_view what) override {
-    run(count * Index{sizeof *values}, what, [&](ncclComm_t handle) {
+    run(count * kWord, what, [&](ncclComm_t handle) {
       return ncclAllReduce(values, values, count, ncclUint64, ncclSum, handle, stream_);
     });
   }
@@ -68,40 +86,58 @@ class NcclCollectives final : public Collectives {
     cudaStream_t stream = exchange_stream_.get();
     check_cuda(cudaStreamWaitEvent(stream, queued_work_.get(), 0));
     exchanging_ = true;
-    nccl_.enqueue([&](ncclComm_t handle) {
-      // The end of the group reports the errors of the calls inside it.
-      ncclGroupStart();
-      if (send.bytes > 0) ncclSend(send.data, send.bytes, ncclUint8, send.peer, handle, stream);
-      if (receive.bytes > 0) {
-        ncclRecv(receive.data, receive.bytes, ncclUint8, receive.peer, handle, stream);
-      }
-      return ncclGroupEnd();
-    });
+    nccl_.enqueue(
+        [&](ncclComm_t handle) {
+          // The end of the group reports the errors of the calls inside it.
+          ncclGroupStart();
+          if (send.bytes > 0) ncclSend(send.data, send.bytes, ncclUint8, send.peer, handle, stream);
+          if (receive.bytes > 0) {
+            ncclRecv(receive.data, receive.bytes, ncclUint8, receive.peer, handle, stream);
+          }
+          return ncclGroupEnd();
+        },
+        connecting_seconds_);
   }
 
   void finish_exchange(std::string_view what) override {
     group_.pulse(what);
     if (!exchanging_) return;
-    nccl_.wait([&] { return ready(cudaStreamQuery(exchange_stream_.get())); });
+    nccl_.wait([&] { return ready(cudaStreamQuery(exchange_stream_.get())); }, connecting_seconds_);
     exchanging_ = false;
   }
 
+  void connect_peers() override {
+    if (peers_connected_) return;
+    connect(2, [&](std::int64_t* words) { exchange_with_every_peer(*this, group_, words); });
+    peers_connected_ = true;
+  }
+
  private:
-  // NCCL connects lazily, for each algorithm, and chooses the algorithm by size.
-  void warm_up(Device& device, double seconds) {
-    constexpr std::string_view kWhat = "connecting the GPUs";
-    constexpr Index kWords = Index{1} << 15;
-    constexpr Index kBytes = kWords * Index{sizeof(std::int64_t)};
+  [[nodiscard]] double start_seconds() const {
+    return std::max(group_.timeout_seconds(), kLeastStartSeconds);
+  }
+
+  // Gives `count` words of device memory to calls that make NCCL connect. The ranks begin them
+  // together, so they can be given a deadline.
+  void connect(Index count, const std::function<void(std::int64_t*)>& calls) {
     Buffer buffer;
-    group_.agree(kWhat, [&] {
-      buffer = device.allocate(kBytes);
-      device.zero(buffer.get(), kBytes);
+    group_.agree(kConnecting, [&] {
+      buffer = device_.allocate(count * kWord);
+      device_.zero(buffer.get(), count * kWord);
     });
-    enqueue_seconds_ = seconds;
-    allreduce(data_of<std::int64_t>(buffer), 1, kWhat);
-    allreduce(data_of<std::int64_t>(buffer), kWords, kWhat);
-    broadcast(buffer.get(), kBytes, 0, kWhat);
-    enqueue_seconds_ = kForever;
+    connecting_seconds_ = start_seconds();
+    calls(data_of<std::int64_t>(buffer));
+    connecting_seconds_ = kForever;
+  }
+
+  // NCCL connects lazily, for each algorithm, and chooses the algorithm by size.
+  void warm_up() {
+    constexpr Index kWords = Index{1} << 15;
+    connect(kWords, [&](std::int64_t* words) {
+      allreduce(words, 1, kConnecting);
+      allreduce(words, kWords, kConnecting);
+      broadcast(words, kWords * kWord, 0, kConnecting);
+    });
   }
 
   bool ready(cudaError_t state) {
@@ -121,7 +157,7 @@ class NcclCollectives final : public Collectives {
            const std::function<ncclResult_t(ncclComm_t)>& collective) {
     group_.begin(what);
     begin();
-    if (bytes > 0) nccl_.enqueue(collective, enqueue_seconds_);
+    if (bytes > 0) nccl_.enqueue(collective, connecting_seconds_);
     const auto finished = [&] { return ready(cudaStreamQuery(stream_)); };
     // Heartbeats travel over MPI, so they miss a fault in NCCL's own network. But once every GPU
     // has reached the collective only the transfer is left, and that can be given a deadline.
@@ -132,12 +168,14 @@ class NcclCollectives final : public Collectives {
   }
 
   MpiRanks& group_;
+  Device& device_;
   cudaStream_t stream_;
   Stream exchange_stream_;
   Event queued_work_;
   NcclCommunicator nccl_;
-  double enqueue_seconds_ = kForever;
+  double connecting_seconds_ = kForever;
   bool exchanging_ = false;
+  bool peers_connected_ = false;
 };
 
 }  // namespace

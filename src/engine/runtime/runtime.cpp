@@ -1,11 +1,8 @@
 #include "engine/runtime/runtime.hpp"
 
-#include <fmt/format.h>
 #include <omp.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "comm/launch/binding.hpp"
 #include "comm/launch/lifetime.hpp"
@@ -42,18 +39,6 @@ comm::RankFacts own_facts(const ContextOptions& options) {
   return facts;
 }
 
-// NCCL refuses two ranks on one GPU unless it takes them for different hosts, and then it connects
-// them through sockets. It reads these variables once, at its first call.
-void let_nccl_share(const std::vector<comm::RankFacts>& ranks, int rank) {
-  const std::string& host = ranks[rank].host;
-  setenv("NCCL_HOSTID", fmt::format("{}-{}-{}", host, getpid(), rank).c_str(), 1);
-  if (std::ranges::all_of(ranks, [&](const auto& other) { return other.host == host; })) {
-    setenv("NCCL_SOCKET_IFNAME", "lo", 0);
-    setenv("NCCL_IB_DISABLE", "1", 0);
-    setenv("NCCL_RAS_ENABLE", "0", 0);
-  }
-}
-
 void open_device(Runtime& runtime) {
   comm::Ranks& ranks = *runtime.ranks;
   const std::vector<comm::RankFacts> facts = comm::allgather_records(
@@ -73,10 +58,6 @@ void open_device(Runtime& runtime) {
     runtime.device->activate();
   });
   runtime.options.backend = binding.backend;
-  const auto shares = [](const comm::Placement& place) { return place.sharers > 1; };
-  if (binding.backend == Backend::cuda && std::ranges::any_of(binding.placements, shares)) {
-    let_nccl_share(facts, ranks.rank());
-  }
   if (!binding.note.empty()) runtime.say(binding.note);
 }
 

@@ -10,6 +10,7 @@
 #include "cli/cut_input.hpp"
 #include "cli/settings.hpp"
 #include "core/atomic_file.hpp"
+#include "core/checkpoint_claim.hpp"
 #include "core/element.hpp"
 #include "core/synthetic.hpp"
 #include "pairsum/error.hpp"
@@ -150,6 +151,11 @@ void Files::write_by_point(io::Result result) {
 void remove_checkpoint(const std::string& path) {
   std::error_code error;
   if (!fs::is_regular_file(path, error)) return;
+  try {
+    CheckpointClaim(path, CheckpointClaim::Purpose::keep).confirm();
+  } catch (const Error& failure) {
+    return note(fmt::format("the checkpoint was not removed: {}", failure.what()));
+  }
   if (!fs::remove(fs::canonical(path, error), error)) {
     note(
         fmt::format("{}: the finished checkpoint could not be removed: {}", path, error.message()));

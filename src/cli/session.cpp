@@ -24,6 +24,9 @@ Session::Session(const Arguments& arguments, const comm::Launch& launch,
       starting_seconds_(since_start.seconds()) {
   options_.on_progress = ProgressMeter();
   options_.should_stop = stop_poll(!options_.checkpoint.empty(), is_root());
+  if (options_.checkpoint.empty()) return;
+  on_root("claiming the checkpoint",
+          [&] { claim_.emplace(options_.checkpoint, CheckpointClaim::Purpose::keep); });
 }
 
 void Session::on_root(std::string_view what, const std::function<void()>& work) const {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string_view>
 
 #include "analysis/verify.hpp"
 #include "cli/arguments.hpp"
 #include "cli/console.hpp"
 #include "comm/launch/lifetime.hpp"
+#include "core/checkpoint_claim.hpp"
 #include "engine/engine.hpp"
 #include "pairsum/context.hpp"
 #include "pairsum/options.hpp"
@@ -42,6 +44,7 @@ class Session {
   const Arguments& arguments_;
   Options options_;
   Context context_;
+  std::optional<CheckpointClaim> claim_;  // On rank 0, until the checkpoint has been removed.
   double starting_seconds_;
   Stopwatch watch_;
   double reading_seconds_ = 0;

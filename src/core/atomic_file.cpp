@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <climits>
+#include <filesystem>
 #include <random>
 #include <system_error>
 #include <utility>
@@ -27,9 +28,11 @@ bool is_standard_output(const std::string& path) {
          file.st_dev == output.st_dev && file.st_ino == output.st_ino;
 }
 
+constexpr const char* kTemporary = "new-";
+
 std::string temporary_beside(const std::string& target) {
   std::random_device random;
-  return directory_of(target) + ".pairsum-" + std::to_string(random()) + std::to_string(random());
+  return hidden_beside(target) + kTemporary + std::to_string(random()) + std::to_string(random());
 }
 
 std::string link_to(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
@@ -46,10 +49,8 @@ std::string cannot_write(const std::string& path, int code) {
 
 /// Best effort: the file is already in place, and some file systems cannot sync a directory.
 void sync_directory(const std::string& path) {
-  const int directory = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (directory < 0) return;
-  fsync(directory);
-  close(directory);
+  const Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (directory.is_open()) fsync(directory.get());
 }
 
 }  // namespace
@@ -71,6 +72,26 @@ bool streams_to_standard_output(const std::string& path) {
   return follow_links(path).empty() && is_standard_output(path);
 }
 
+std::string hidden_beside(const std::string& target) {
+  constexpr std::size_t kLongest = NAME_MAX - 64;
+  std::string name = target.substr(target.rfind('/') + 1);
+  if (name.size() > kLongest) name = std::to_string(std::hash<std::string>()(name));
+  return directory_of(target) + "." + name + ".pairsum-";
+}
+
+void remove_abandoned_temporaries(const std::string& target) {
+  namespace fs = std::filesystem;
+  const std::string prefix = hidden_beside(target) + kTemporary;
+  std::error_code error;
+  for (fs::directory_iterator entry(directory_of(target), error), end; entry != end;
+       entry.increment(error)) {
+    const std::string& name = entry->path().native();
+    if (!name.starts_with(prefix)) continue;
+    const Descriptor file = Descriptor::inspect(name);
+    if (file.is_open() && !file.is_locked_by_another()) unlink(name.c_str());
+  }
+}
+
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   if (path_.empty()) throw InputError("cannot write a file whose name is empty");
   struct stat status {};
@@ -90,35 +111,41 @@ AtomicFile::~AtomicFile() { discard(); }
 bool AtomicFile::open() {
   if (target_.empty()) {
     // Opened anew, a redirected stdout would have two positions that overwrite each other.
-    descriptor_ = is_standard_output(path_)
-                      ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                      : ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-    return descriptor_ >= 0;
+    file_.reset(is_standard_output(path_) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                          : ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    return file_.is_open();
   }
   struct stat old {};
   const bool replaces = stat(target_.c_str(), &old) == 0;
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
   // A file without a name vanishes even after SIGKILL. NFS and some others do not offer one.
-  descriptor_ = ::open(directory_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-  if (descriptor_ < 0 || access(link_to(descriptor_).c_str(), F_OK) != 0) {
+  file_.reset(::open(directory_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (!file_.is_open() || access(link_to(file_.get()).c_str(), F_OK) != 0) {
     discard();
     std::string name = temporary_beside(target_);
-    descriptor_ = ::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
-    if (descriptor_ < 0) return false;
+    file_.reset(::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
+    if (!file_.is_open()) return false;
     temporary_ = std::move(name);
   }
+  file_.lock();
   if (replaces) {  // Best effort: the group may be foreign, and the file system without modes.
-    [[maybe_unused]] const int ignored = fchown(descriptor_, static_cast<uid_t>(-1), old.st_gid);
-    fchmod(descriptor_, mode);
+    [[maybe_unused]] const int ignored = fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid);
+    fchmod(file_.get(), mode);
   }
   return true;
 }
 
+void AtomicFile::begin_version() {
+  if (file_.is_open()) return;
+  if (!target_.empty()) remove_abandoned_temporaries(target_);
+  if (!open()) fail();
+}
+
 void AtomicFile::write(const void* data, std::size_t bytes) {
-  if (descriptor_ < 0 && !open()) fail();
+  begin_version();
   const char* next = static_cast<const char*>(data);
   while (bytes > 0) {
-    const ssize_t written = ::write(descriptor_, next, bytes);
+    const ssize_t written = ::write(file_.get(), next, bytes);
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) fail();
     next += written;
@@ -127,26 +154,28 @@ void AtomicFile::write(const void* data, std::size_t bytes) {
 }
 
 void AtomicFile::commit() {
-  if (descriptor_ < 0 && !open()) fail();
+  begin_version();
   if (target_.empty()) {
     discard();
     return;
   }
-  if (fsync(descriptor_) != 0 && errno != EINVAL) fail();
+  if (fsync(file_.get()) != 0 && errno != EINVAL) fail();
   if (temporary_.empty()) {
     std::string name = temporary_beside(target_);
-    const std::string link = link_to(descriptor_);
+    const std::string link = link_to(file_.get());
     if (linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail();
     temporary_ = std::move(name);
   }
-  if (close(std::exchange(descriptor_, -1)) != 0) fail();
+  // NFS reports failed writes at any close. The lock must outlast the temporary's name.
+  if (close(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)) != 0) fail();
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
   temporary_.clear();
+  file_.reset();
   sync_directory(directory_of(target_));
 }
 
 void AtomicFile::discard() noexcept {
-  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+  file_.reset();
   if (!temporary_.empty()) unlink(temporary_.c_str());
   temporary_.clear();
 }

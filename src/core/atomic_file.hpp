@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/descriptor.hpp"
+
 namespace pairsum {
 
 /// The name at the end of a chain of links, which need not exist yet. Empty if the chain names an
@@ -14,8 +16,15 @@ std::string follow_links(std::string path);
 /// Whether it is a name such as /dev/stdout or /dev/fd/1.
 bool streams_to_standard_output(const std::string& path);
 
+/// How the names of the hidden files that belong to `target` begin, as in "runs/.y.npy.pairsum-".
+std::string hidden_beside(const std::string& target);
+
+/// Removes the temporaries of `target` that killed writers left. It reads the whole directory.
+void remove_abandoned_temporaries(const std::string& target);
+
 /// Bytes go to a temporary in the target's directory, which `commit` syncs and renames over the
-/// target. Without a commit the target is untouched and no temporary remains.
+/// target. Without a commit the target is untouched and no temporary remains; one that a
+/// killed process leaves is removed by the next writer of the same target.
 ///
 /// A symbolic link is followed, and an existing file keeps its mode. What cannot be replaced (a
 /// device, a FIFO, /dev/stdout) is written in place.
@@ -36,16 +45,19 @@ class AtomicFile {
   void commit();
 
   const std::string& path() const { return path_; }
+  /// The path with links followed. Empty if it is written in place.
+  const std::string& target() const { return target_; }
 
  private:
   bool open();
+  void begin_version();
   void discard() noexcept;
   [[noreturn]] void fail();
 
   std::string path_;
-  std::string target_;     ///< `path_` with links followed; empty when written in place.
+  std::string target_;
   std::string temporary_;  ///< Empty while the temporary has no name.
-  int descriptor_ = -1;
+  Descriptor file_;
 };
 
 }  // namespace pairsum

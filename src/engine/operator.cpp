@@ -37,6 +37,7 @@ struct Operator::State {
   Timings set_up{};
   Report report{};
   bool finished_one = false;
+  std::optional<CheckpointClaim> claim{};  ///< On rank 0, so that the file stays ours between jobs.
 };
 
 Operator::Operator(const Context& context, const MatrixView& points, const Options& options)
@@ -60,6 +61,9 @@ double Operator::apply(const MatrixView& alpha, const Output& y) {
   // An unfinished product's checkpoint is never replaced by another's.
   const bool may_replace = std::exchange(state.finished_one, false);
   engine::Job job(state.context, state.options, state.identity, {&view, 1}, may_replace);
+  if (!state.claim && !state.options.checkpoint.empty() && state.context.rank() == 0) {
+    state.claim.emplace(state.options.checkpoint, CheckpointClaim::Purpose::keep);
+  }
   job.expect_pairs(static_cast<double>(targets()) * static_cast<double>(points()));
   double total = 0;
   try {

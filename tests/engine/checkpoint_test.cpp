@@ -268,6 +268,17 @@ TEST_F(Checkpoints, AnOperatorReplacesOnlyItsOwnFinishedOne) {
   EXPECT_TRUE(later.report().resumed);
 }
 
+TEST_F(Checkpoints, AnOperatorOwnsItsFileBetweenProducts) {
+  const Table points = make_points(Data::uniform, 300, 3);
+  const std::string lock = hidden_beside(saving().checkpoint) + "lock";
+  {
+    Operator matrix(world(), points.view(), saving());
+    matrix.apply({}, {});
+    EXPECT_EQ(access(lock.c_str(), F_OK) == 0, world_rank() == 0);
+  }
+  EXPECT_NE(access(lock.c_str(), F_OK), 0);
+}
+
 TEST_F(Checkpoints, SavedResultsReachDeviceMemory) {
   const Inputs inputs{make_points(Data::uniform, 900, 3), make_alpha(900, 3)};
   const Result unbroken = multiply(world(), inputs);

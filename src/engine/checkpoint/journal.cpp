@@ -48,6 +48,7 @@ Journal::Journal(const Runtime& runtime, const Options& options, const std::stri
       throw InputError("the time between checkpoints must be 0 or more seconds");
     }
     if (ranks.rank() != 0) return;
+    claim_.emplace(path_, CheckpointClaim::Purpose::job);
     file_.emplace(path_);
     const std::optional<std::string> bytes = read_checkpoint(path_);
     contents_.fingerprint = fingerprint_of(describe_job(runtime, options, identity, inputs));
@@ -138,6 +139,7 @@ void Journal::save(const std::function<Snapshot()>& snapshot, bool vital) {
   runtime_.ranks->agree("saving the checkpoint", [&] {
     if (!file_) return;
     try {
+      claim_->confirm();
       write_checkpoint(contents_, *file_);
     } catch (const Error& error) {
       const std::string message = fmt::format(

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "core/checkpoint_claim.hpp"
 #include "core/stopwatch.hpp"
 #include "engine/checkpoint/format.hpp"
 #include "engine/runtime/agreement.hpp"
@@ -60,8 +61,9 @@ class Journal {
   const Runtime& runtime_;
   std::string path_;
   double every_seconds_;
-  std::optional<AtomicFile> file_{};  ///< On rank 0.
-  Checkpoint contents_{};             ///< On the other ranks, only its outline.
+  std::optional<CheckpointClaim> claim_{};  ///< On rank 0.
+  std::optional<AtomicFile> file_{};        ///< On rank 0.
+  Checkpoint contents_{};                   ///< On the other ranks, only its outline.
   std::size_t replayed_ = 0;
   bool resumed_ = false;
   bool on_disk_ = false;

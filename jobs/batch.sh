@@ -14,6 +14,8 @@ srun_options=()
 export PAIRSUM_STOP_FILE=$PWD/.pairsum-$SLURM_JOB_ID.stop
 rm -f "$PAIRSUM_STOP_FILE"
 trap 'touch "$PAIRSUM_STOP_FILE"' USR1
+# Each script notes the signal from its first line on, which would otherwise kill it.
+[[ -z ${signalled_early:-} ]] || touch "$PAIRSUM_STOP_FILE"
 trap 'rm -f "$PAIRSUM_STOP_FILE"' EXIT
 
 say() { echo "pairsum job $SLURM_JOB_ID: $*" >&2; }

@@ -16,6 +16,7 @@
 #SBATCH --open-mode=append
 #SBATCH --output=pairsum-%j.log
 set -euo pipefail
+trap 'signalled_early=1' USR1
 # SLURM runs a copy of this script, and knows where the original is.
 original=$(scontrol show job "$SLURM_JOB_ID" | grep -m1 -oP '^ *Command=\K.*?\.sbatch' || true)
 # shellcheck source=batch.sh

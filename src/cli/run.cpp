@@ -11,7 +11,6 @@
 #include "cli/command.hpp"
 #include "cli/session.hpp"
 #include "cli/settings.hpp"
-#include "cli/stop.hpp"
 #include "comm/launch/lifetime.hpp"
 #include "pairsum/error.hpp"
 
@@ -130,7 +129,6 @@ int launch_and_serve(const Request& request, const Stopwatch& since_start) {
 std::string_view version() { return PAIRSUM_VERSION; }
 
 int run(int argc, char** argv) {
-  catch_stop_signal();
   // A file that outgrows `ulimit -f` is then a failed write, with a message and nothing left over.
   std::signal(SIGXFSZ, SIG_IGN);
   const Stopwatch since_start;

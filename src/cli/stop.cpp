@@ -53,6 +53,11 @@ void catch_stop_signal() {
   action.sa_handler = [](int) { requested = true; };
   action.sa_flags = SA_RESTART;
   sigaction(SIGUSR1, &action, nullptr);
+  // A parent can block the signal to cover even the moments before this call.
+  sigset_t stop_signal{};
+  sigemptyset(&stop_signal);
+  sigaddset(&stop_signal, SIGUSR1);
+  sigprocmask(SIG_UNBLOCK, &stop_signal, nullptr);
 }
 
 std::function<bool()> stop_poll(bool has_checkpoint, bool speaks) {

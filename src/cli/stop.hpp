@@ -5,7 +5,8 @@
 
 namespace pairsum::cli {
 
-/// From here on, SIGUSR1 is a request and no longer ends the process.
+/// From here on, SIGUSR1 is a request and no longer ends the process. It may be called before any
+/// library has been initialised.
 void catch_stop_signal();
 
 /// For `Options::should_stop`. Without a checkpoint a stop would lose the work, so then it never

@@ -1,6 +1,9 @@
 """Nothing is lost to a kill at any moment, or to a full disk."""
 
+import os
 import random
+import signal
+import subprocess
 import time
 
 from harness import BACKEND, MPIRUN, PROGRAM, errors_in, json_in, points_that_take, write_problem
@@ -38,6 +41,7 @@ def test_fifty_killed_runs_resume_to_the_same_bits(here):
         result = here.run(*launcher, PROGRAM, *arguments, *SAVING, "--json")
         resumed += json_in(result.stdout)["resumed"]
         assert output.read_bytes() == expected
+        assert not list(here.folder.glob(".*")), "a lock or a temporary file was left"
     assert resumed >= 10, "too few kills came after a checkpoint to test anything"
 
 
@@ -67,3 +71,24 @@ def test_a_full_disk_loses_neither_the_output_nor_the_checkpoint(hosts):
     hosts.run("rm", "disk/filler")
     assert json_in(hosts.run(*command, *saving, "-o", "y.npy", "--json").stdout)["resumed"]
     check()
+
+
+def test_a_signal_before_main_stops_the_job(here):
+    """The signal comes from the initialiser of a library, which runs before the program's own."""
+    source = "#include <csignal>\nconst int sent = std::raise(SIGUSR1);"
+    compiler = [os.environ.get("CXX", "c++"), "-shared", "-fPIC", "-xc++", "-", "-o", "early.so"]
+    subprocess.run(compiler, input=source, text=True, cwd=here.folder, check=True)
+    arguments, _ = write_problem(here.folder, 500)
+    here.run("env", "LD_PRELOAD=./early.so", PROGRAM, *arguments, *SAVING, status=75)
+    assert (here.folder / "state").exists()
+
+
+def test_a_signal_that_the_parent_held_back_stops_the_job(here):
+    def hold_back():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        signal.raise_signal(signal.SIGUSR1)
+
+    arguments, _ = write_problem(here.folder, 500)
+    job = here.start(PROGRAM, *arguments, *SAVING, preexec_fn=hold_back)
+    _, err = job.communicate()
+    assert job.returncode == 75, err

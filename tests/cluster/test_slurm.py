@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import pytest
 from harness import JOBS, PROGRAM, errors_in, json_in, points_that_take, until, write_problem
 
 TWO_BY_FOUR = ["--ntasks-per-node=4", "--gpus-per-node=4"]
@@ -108,6 +109,50 @@ def test_separate_one_rank_jobs_are_refused(slurm):
 def test_the_program_runs_alone_inside_an_allocation(slurm):
     result = slurm.run("salloc", "--ntasks=8", PROGRAM, "bench", "--points", 100, "--json")
     assert json_in(result.stdout)["ranks"] == 1
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        "salloc -N2 -n8 srun --interactive --preserve-env --pty",
+        "srun -N2 -n8 --mpi=pmix --pty",
+        "srun -N2 -n2 -c4 --mpi=pmi2 --pty",
+    ],
+)
+def test_launches_from_a_shell_with_a_terminal(slurm, shell):
+    bench = f"{PROGRAM} bench --points 100 --backend cpu --json"
+    srun = "srun --overlap -N2 -n4 -c1"
+    (slurm.folder / "typed").write_text(f"""
+        [[ -t 0 ]] || exit 0
+        {bench} >alone
+        {srun} --mpi=pmix {bench} >tasks
+        {srun} --mpi=pmix sh -c '{bench}; true' >wrapped
+    """)
+    slurm.run("script", "--quiet", "--return", "--command", f"{shell} bash typed", "/dev/null")
+    for name, ranks in {"alone": 1, "tasks": 4, "wrapped": 4}.items():
+        assert json.loads((slurm.folder / name).read_text())["ranks"] == ranks, name
+
+
+def test_tasks_with_a_terminal_form_one_job(slurm):
+    command = f"srun -N2 -n4 --mpi=pmix --pty {PROGRAM} bench --points 100 --backend cpu --json"
+    result = slurm.run("script", "--quiet", "--return", "--command", command, "/dev/null")
+    assert json_in(result.stdout[result.stdout.index("{") :])["ranks"] == 4
+
+
+def test_a_signal_before_the_launch_stops_the_job(slurm):
+    """A stand-in for scontrol, which the script calls first, signals it."""
+    stand_in = slurm.folder / "tools" / "scontrol"
+    stand_in.parent.mkdir()
+    stand_in.write_text(f"""#!/bin/sh
+        kill -USR1 "$SLURM_TASK_PID"
+        exec {shutil.which("scontrol")} "$@"
+    """)
+    stand_in.chmod(0o755)
+    arguments, _ = write_problem(slurm.folder, 500)
+    env = {"PATH": f"{stand_in.parent}:{os.environ['PATH']}", "PAIRSUM_MAX_REQUEUES": "0"}
+    job = slurm.submit("single-node.sbatch", *arguments, options=["--ntasks-per-node=2"], env=env)
+    job.finish(75)
+    assert (slurm.folder / f"pairsum-{job.number}.checkpoint").exists()
 
 
 def test_a_frozen_rank_ends_the_step(slurm):

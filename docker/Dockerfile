@@ -8,7 +8,7 @@ ARG RUNTIME_IMAGE=docker.io/nvidia/cuda:13.0.2-runtime-ubuntu24.04
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /source
 COPY jobs/setup.sh jobs/
-RUN PAIRSUM_SETUP=apt bash -ec 'source jobs/setup.sh; install_dependencies program'
+RUN PAIRSUM_SETUP=apt bash -ec 'source jobs/setup.sh; install_dependencies program; apt_install dpkg-dev'
 
 COPY CMakeLists.txt ./
 COPY cmake cmake
@@ -20,17 +20,19 @@ RUN cmake -S . -B /build -G Ninja -DPAIRSUM_CUDA=${PAIRSUM_CUDA} \
     && cmake --build /build --parallel ${JOBS} --target pairsum_program \
     && strip /build/bin/pairsum
 
-# The packages that hold the program's libraries. NVIDIA's stay as the base image pins them: apt
-# would otherwise take the NCCL of another CUDA.
-RUN objdump -p /build/bin/pairsum \
-    | awk '$1 == "NEEDED" && $2 !~ /^lib(nccl|cublas|cuda)/ { print "*/" $2 }' \
-    | xargs dpkg-query --search | cut -d: -f1 | grep -Ev '^lib(32|x32|c6-)' | sort -u >/packages
+# Debian's own tool names the packages of the libraries that the loader really finds. It insists on
+# a debian/control. NVIDIA's libraries stay as the base image pins them: apt would otherwise take
+# the NCCL of another CUDA.
+WORKDIR /dependencies
+RUN mkdir debian && touch debian/control \
+    && dpkg-shlibdeps --ignore-missing-info -Tfound /build/bin/pairsum \
+    && sed 's/^shlibs:Depends=//; s/, /\n/g' found | grep -Ev 'nccl|cublas|cuda' >/packages
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /packages /tmp/packages
 RUN apt-get update \
-    && DEBIAN_FRONTEND=noninteractive xargs -a /tmp/packages \
-        apt-get install --yes --no-install-recommends --no-upgrade openmpi-bin \
+    && DEBIAN_FRONTEND=noninteractive xargs -d '\n' -a /tmp/packages \
+        apt-get satisfy --yes --no-install-recommends openmpi-bin \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /tmp/packages \
     && useradd --uid 10001 --create-home pairsum
 COPY --from=build /build/bin/pairsum /usr/local/bin/pairsum

@@ -2,9 +2,16 @@
 
 import os
 
+import pytest
 from harness import MPIRUN_ON_TWO_HOSTS, errors_in, json_in, points_that_take, write_problem
 
 IMAGE = os.environ.get("PAIRSUM_IMAGE")
+
+
+@pytest.mark.skipif("PAIRSUM_IMAGE_HAS_CUDA" not in os.environ, reason="built without CUDA")
+def test_the_gpu_back_end_is_built_in(here):
+    devices = here.run("apptainer", "run", "--userns", IMAGE, "devices", "--json").stdout
+    assert "nccl" in json_in(devices)["libraries"]
 
 
 def test_under_mpirun(hosts):

@@ -39,7 +39,9 @@ COPY --from=build /build/bin/pairsum /usr/local/bin/pairsum
 RUN pairsum --version
 
 # Ranks in separate containers cannot read each other's memory, nor the host's PMIx and MUNGE files.
-ENV OMPI_MCA_btl_vader_single_copy_mechanism=none \
+# Open MPI 5's hierarchical collectives, which pairsum does not need, hang under Open MPI 4's mpirun.
+ENV OMPI_MCA_coll=^han \
+    OMPI_MCA_btl_vader_single_copy_mechanism=none \
     PMIX_MCA_gds=hash \
     PMIX_MCA_psec=^munge \
     NVIDIA_VISIBLE_DEVICES=all \

@@ -33,7 +33,7 @@ cuda=$(realpath -m "${CUDA_HOME:-/usr/local/cuda}")
 options=(--build-arg PAIRSUM_CUDA=OFF)
 if [[ -x $cuda/bin/nvcc && -e $cuda/include/nccl.h ]]; then
   options=(--volume "$cuda:$cuda:ro")
-  export APPTAINER_BIND=$cuda PAIRSUM_IMAGE_HAS_CUDA=1
+  export APPTAINER_BIND=$cuda PAIRSUM_IMAGE_CUDA=$cuda
 fi
 
 make_base() {

@@ -3,12 +3,13 @@
 import os
 
 import pytest
-from harness import MPIRUN_ON_TWO_HOSTS, errors_in, json_in, points_that_take, write_problem
+from harness import MPIRUN_ON_TWO_HOSTS, errors_in, json_in, points_that_take, until, write_problem
 
 IMAGE = os.environ.get("PAIRSUM_IMAGE")
+CUDA = os.environ.get("PAIRSUM_IMAGE_CUDA", "")  # The folder that the image needs mounted.
 
 
-@pytest.mark.skipif("PAIRSUM_IMAGE_HAS_CUDA" not in os.environ, reason="built without CUDA")
+@pytest.mark.skipif(not CUDA, reason="built without CUDA")
 def test_the_gpu_back_end_is_built_in(here):
     devices = here.run("apptainer", "run", "--userns", IMAGE, "devices", "--json").stdout
     assert "nccl" in json_in(devices)["libraries"]
@@ -17,7 +18,8 @@ def test_the_gpu_back_end_is_built_in(here):
 def test_under_mpirun(hosts):
     arguments, check = write_problem(hosts.folder, 5000, dim=100)
     command = ["apptainer", "run", "--userns", IMAGE, *arguments, "-o", "y.npy", "--json"]
-    assert json_in(hosts.run(*MPIRUN_ON_TWO_HOSTS, "-np", 8, *command).stdout)["ranks"] == 8
+    mpirun = [*MPIRUN_ON_TWO_HOSTS, "-x", f"APPTAINER_BIND={CUDA}", "-np", 8]
+    assert json_in(hosts.run(*mpirun, *command).stdout)["ranks"] == 8
     check()
 
 
@@ -38,4 +40,6 @@ def test_under_srun_through_a_requeue(slurm):
 def test_a_cleaned_environment_is_refused(slurm):
     env = {"PAIRSUM_IMAGE": IMAGE, "APPTAINER_USERNS": "1", "APPTAINER_CLEANENV": "1"}
     job = slurm.submit("apptainer.sbatch", "bench", options=["--ntasks-per-node=1"], env=env)
-    assert "wrong launch" in errors_in(job.finish(2))[0]
+    # The first task to refuse has the other terminated, whose status srun may then report.
+    until(lambda: job.fields()["JobState"] == "FAILED", "the job to fail")
+    assert "wrong launch" in errors_in(job.log())[0]

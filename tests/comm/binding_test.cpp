@@ -131,7 +131,8 @@ CpuQuota quota_of(const std::map<std::string, std::string>& files) {
   EXPECT_NE(mkdtemp(root.data()), nullptr);
   for (const auto& [name, text] : files) {
     const std::filesystem::path path =
-        root + (name == "self" ? "/proc/self/cgroup" : "/sys/fs/cgroup/" + name);
+        std::filesystem::path(root) /
+        (name == "self" ? "proc/self/cgroup" : "sys/fs/cgroup/" + name);
     std::filesystem::create_directories(path.parent_path());
     std::ofstream(path) << text;
   }

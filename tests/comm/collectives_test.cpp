@@ -65,7 +65,7 @@ class Ranks : public testing::Test {
 
   static inline std::unique_ptr<Context> context;
   engine::Runtime& runtime = *engine::Runtime::of(*context);
-  Ranks& group = *runtime.ranks;
+  comm::Ranks& group = *runtime.ranks;
   int rank = test::world_rank();
   int size = test::world_size();
 };
@@ -154,13 +154,13 @@ TEST_F(Ranks, ExchangeAfterQueuedWork) {
 }
 
 TEST_F(Ranks, ConnectTheirPeersOnce) {
-  team.collectives->connect_peers();
+  runtime.collectives->connect_peers();
   // It would wait for the others if it sent anything again.
-  if (rank == 0) team.collectives->connect_peers();
+  if (rank == 0) runtime.collectives->connect_peers();
   expect_usable();
   if (size == 1) return;
   const Buffer words = upload({rank, -1});
-  exchange_with_every_peer(*team.collectives, group, data_of<std::int64_t>(words));
+  exchange_with_every_peer(*runtime.collectives, group, data_of<std::int64_t>(words));
   EXPECT_EQ(download(words, 2), (Words{rank, (rank + size - 1) % size}));
 }
 

@@ -21,7 +21,13 @@ pairsum_part(ampere
   LINKS pairsum_core)
 set(from_ampere ${CMAKE_CUDA_ARCHITECTURES})
 list(FILTER from_ampere EXCLUDE REGEX "^7")
-if(from_ampere)
+if(pairsum_default_architectures)
+  # One PTX serves all of them, which takes less time to compile.
+  list(TRANSFORM from_ampere REPLACE "^([0-9]+).*" "sm_\\1")
+  list(JOIN from_ampere "," machines)
+  set_target_properties(pairsum_ampere PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(pairsum_ampere PRIVATE -arch=compute_80 -code=${machines},compute_80)
+elseif(from_ampere)
   set_target_properties(pairsum_ampere PROPERTIES CUDA_ARCHITECTURES "${from_ampere}")
 endif()
 

@@ -22,8 +22,16 @@ constexpr Index kGramDim = 32768;
 /// From this many columns on, the epilogue outweighs the product.
 constexpr Index kTallFrom = 2;
 
-constexpr Index kWideFromF32 = 38;
-constexpr Index kWideFromF64 = 38;
+/// Numbers of columns from which a method wins, as measured on Hopper at 100 features.
+struct Crossover {
+  Index f32;
+  Index f64;
+
+  [[nodiscard]] Index of(bool single) const { return single ? f32 : f64; }
+};
+constexpr Crossover kSeveralFrom{7, 5};
+constexpr Crossover kHopperWideFrom{30, 42};
+constexpr Crossover kMmaWideFrom{72, 64};
 
 Family forced_family(const Geometry& geometry, const Card& card) {
   for (const Family family : {Family::direct, Family::tensor, Family::mma, Family::cublas}) {
@@ -98,10 +106,15 @@ Choice choose(const Geometry& geometry, const Card& card) {
   if (single && choice.family == Family::tensor && geometry.dim <= kShortDim) {
     choice.tall_from = geometry.dim <= kTallDim ? 1 : kTallFrom;
   }
+  // Hopper's kernel for long float32 points has tiles of 16 rows.
+  if (choice.family == Family::mma ||
+      (choice.family == Family::tensor && (!single || choice.tall_from > 0))) {
+    choice.several_from = kSeveralFrom.of(single);
+  }
   const bool weak = !single && card.weak_f64();
   if (card.has_mma() && card.tensor_faults == 0 && !weak && choice.family != Family::cublas) {
-    choice.wide_from = single ? kWideFromF32 : kWideFromF64;
     choice.wide_on_hopper = card.compute_capability == kHopper && choice.family != Family::mma;
+    choice.wide_from = (choice.wide_on_hopper ? kHopperWideFrom : kMmaWideFrom).of(single);
   }
   if (card.tensor_faults != 0) {
     choice.note = fmt::format(

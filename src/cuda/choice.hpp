@@ -16,6 +16,8 @@ struct Choice {
   bool few_features = false;
   /// From this many columns on, the float32 tensor kernel takes tall tiles. 0 is never.
   Index tall_from = 0;
+  /// From this many columns on, the epilogue multiplies on the tensor cores. 0 is never.
+  Index several_from = 0;
   /// From this many columns on, D is stored and multiplied by a second product. 0 is never.
   Index wide_from = 0;
   /// Whether that product takes Hopper's instructions.

@@ -22,12 +22,12 @@ constexpr Index kBlasWorkspaceBytes = Index{32} << 20;
 /// Patches of up to this many values are multiplied in batches, which would otherwise be bound by
 /// their launches. cuBLAS may pick its algorithm from a batch's length too, so that follows from
 /// the shape.
-constexpr Index kBatchedValues = 1024 * 1024;
+constexpr Index kBatchedValues = 512 * 512;
 
 int batch_length(Index values) {
   return values > kBatchedValues
              ? 1
-             : static_cast<int>(std::min<Index>(4 * kBatchedValues / values, 128));
+             : static_cast<int>(std::min<Index>(8 * kBatchedValues / values, 128));
 }
 
 void check(cublasStatus_t status, const char* doing) {
@@ -122,7 +122,8 @@ class CublasMethod final : public Method<T> {
         }
       }
     }
-    const T* const* on_device = addresses_.upload<const T*>(addresses);
+    const bool batched = std::ssize(addresses) > 3 * std::ssize(calls);
+    const T* const* on_device = batched ? addresses_.upload<const T*>(addresses) : nullptr;
     for (const Call& call : calls) {
       multiply_points(call, launch.dim, stride,
                       (call.length > 1 ? on_device : addresses.data()) + call.at);

@@ -11,24 +11,28 @@ namespace {
 template <class T>
 class FusedMethod final : public Method<T> {
  public:
-  FusedMethod(const Tiles<T>& tiles, const Geometry& geometry, const Queue& queue)
-      : tiles_(tiles), item_bytes_(item_bytes(geometry)), queue_(queue), memory_(queue) {}
+  FusedMethod(const Tiles<T>& tiles, bool several, const Geometry& geometry, const Queue& queue)
+      : tiles_(tiles),
+        several_(several),
+        item_bytes_(item_bytes(geometry)),
+        queue_(queue),
+        memory_(queue) {}
 
   [[nodiscard]] Index workspace_bytes(Index /*count*/) const override { return item_bytes_; }
 
   void multiply(const Launch<T>& launch, const Epilogue& epilogue,
                 std::span<const Task> tasks) override {
-    std::visit(
-        [&]<class Reduction>(const Reduction& reduction) {
-          const auto& entry = tiles_.entries.template of<Reduction>();
-          int& slots = slots_.at(epilogue.index());
-          if (slots == 0) slots = prepare(entry, queue_);
-          plan(patches_of(epilogue, tasks), slots);
-          Launch<T> planned = launch;
-          planned.items = items_;
-          start(entry, queue_, item_count_, planned, reduction);
-        },
-        epilogue);
+    const auto run = [&]<class Reduction>(const Reduction& reduction) {
+      const auto& entry = tiles_.entries.template of<Reduction>();
+      int& slots = slots_.at(epilogue.index());
+      if (slots == 0) slots = prepare(entry, queue_);
+      plan(patches_of(epilogue, tasks), slots);
+      Launch<T> planned = launch;
+      planned.items = items_;
+      start(entry, queue_, item_count_, planned, reduction);
+    };
+    if (several_) return run(SeveralColumns{std::get<WeightedSum>(epilogue)});
+    std::visit(run, epilogue);
   }
 
  private:
@@ -44,6 +48,7 @@ class FusedMethod final : public Method<T> {
   }
 
   Tiles<T> tiles_;
+  bool several_;
   std::array<int, std::variant_size_v<Epilogue>> slots_{};
   Index item_bytes_;
   Queue queue_;
@@ -56,14 +61,14 @@ class FusedMethod final : public Method<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Geometry& geometry,
-                                        const Queue& queue) {
-  return std::make_unique<FusedMethod<T>>(tiles, geometry, queue);
+std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, bool several,
+                                        const Geometry& geometry, const Queue& queue) {
+  return std::make_unique<FusedMethod<T>>(tiles, several, geometry, queue);
 }
 
-template std::unique_ptr<Method<float>> fused_method(const Tiles<float>&, const Geometry&,
+template std::unique_ptr<Method<float>> fused_method(const Tiles<float>&, bool, const Geometry&,
                                                      const Queue&);
-template std::unique_ptr<Method<double>> fused_method(const Tiles<double>&, const Geometry&,
+template std::unique_ptr<Method<double>> fused_method(const Tiles<double>&, bool, const Geometry&,
                                                       const Queue&);
 
 }  // namespace pairsum::cuda

@@ -115,10 +115,12 @@ class GpuKernel final : public Kernel {
   }
 
  private:
-  enum class Route { plain, tall, few_features, wide };
+  enum class Route { plain, tall, several_columns, few_features, wide };
 
   [[nodiscard]] Route route_for(Index total_count) const {
     if (choice_.wide_from > 0 && total_count >= choice_.wide_from) return Route::wide;
+    if (choice_.several_from > 0 && total_count >= choice_.several_from)
+      return Route::several_columns;
     if (choice_.few_features && total_count == 1) return Route::few_features;
     return tile_route(total_count);
   }
@@ -133,14 +135,15 @@ class GpuKernel final : public Kernel {
     if (route == Route::wide)
       return wide_method(tiles_, wide_product<T>(choice_.wide_on_hopper), geometry_, queue_);
     if (route == Route::few_features) {
-      return fused_method(few_features_tiles<T>(geometry_), geometry_, queue_);
+      return fused_method(few_features_tiles<T>(geometry_), false, geometry_, queue_);
     }
+    const bool several = route == Route::several_columns;
     if constexpr (sizeof(T) == 4) {
-      if (route == Route::tall)
-        return fused_method(gram_f32_tall_tiles(geometry_), geometry_, queue_);
+      if (route == Route::tall || (several && choice_.tall_from > 0))
+        return fused_method(gram_f32_tall_tiles(geometry_), several, geometry_, queue_);
     }
     return choice_.family == Family::cublas ? cublas_method(tiles_, geometry_, queue_)
-                                            : fused_method(tiles_, geometry_, queue_);
+                                            : fused_method(tiles_, several, geometry_, queue_);
   }
 
   [[nodiscard]] Side<T> side_of(const Points& points) const {

@@ -26,10 +26,11 @@ inline Index item_bytes(const Geometry& geometry) {
   return std::min(2 * panels * panels, 2 * panels + (Index{1} << 19)) * Index{sizeof(Item)};
 }
 
-/// One kernel computes distances and takes them through the epilogue.
+/// One kernel computes distances and takes them through the epilogue, which is `SeveralColumns` if
+/// `several`.
 template <class T>
-std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, const Geometry& geometry,
-                                        const Queue& queue);
+std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, bool several,
+                                        const Geometry& geometry, const Queue& queue);
 
 /// One kernel stores patches of D, and another multiplies them by many columns.
 template <class T>

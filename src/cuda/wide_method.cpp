@@ -46,6 +46,7 @@ class WideMethod final : public Method<T> {
     if (wide_slots_ == 0) {
       shape_.slots = prepare(entry_, queue_);
       wide_slots_ = prepare(wide_.entry, queue_);
+      if (wide_.half.function != nullptr) prepare(wide_.half, queue_);
     }
     WideLaunch<T> second = pack_weights(std::get<WeightedSum>(epilogue), tasks);
     auto groups = cut_into_patches(tasks, strip_, kPatchSide, stored_values_);
@@ -66,8 +67,9 @@ class WideMethod final : public Method<T> {
       second.items = wide_items_.upload<WideItem>(wide_items);
       second.item_count = static_cast<int>(wide_items.size());
       start(entry_, queue_, std::ssize(items), first, StoreEntries{store});
-      start(wide_.entry, queue_,
-            std::min<Index>(wide_slots_, std::ssize(wide_items) * second.column_tiles), second);
+      start(second.count <= kTile / 2 && wide_.half.function != nullptr ? wide_.half : wide_.entry,
+            queue_, std::min<Index>(wide_slots_, std::ssize(wide_items) * second.column_tiles),
+            second);
     }
   }
 

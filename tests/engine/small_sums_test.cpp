@@ -76,6 +76,33 @@ TEST(SmallSums, SumsThatCancelByChanceAreNotComputedAgain) {
             1001 * 1002 / 2);
 }
 
+TEST(SmallSums, TheSameColumnsAreDoubtfulOnAnyRanks) {
+  // Two opposite weights, and targets that are as far from one as from the other.
+  Inputs inputs{make_points(Data::uniform, 3072, 32),
+                {3072, 1, std::vector<double>(3072)},
+                make_points(Data::uniform, 25, 32, 9)};
+  inputs.alpha(1152, 0) = 1;
+  inputs.alpha(1344, 0) = -1;
+  for (Index f = 0; f < 32; ++f) {
+    inputs.points(1344, f) = inputs.points(1152, f ^ 1);
+    for (Index row = 0; row < 25; ++row) inputs.targets(row, f) = inputs.targets(row, f & ~1);
+  }
+  const Result result = multiply(world(), inputs, {.precision = Precision::f32});
+  expect_same_bits(result, multiply(alone(), inputs, {.precision = Precision::f32}));
+}
+
+TEST(SmallSums, ALabelOfEqualPointsIsNotSummedAgain) {
+  Table points = make_points(Data::uniform, 1000, 3);
+  std::vector<std::int32_t> labels(1000, 1);
+  std::fill_n(points.values.begin(), 3 * 600, 0);
+  std::fill_n(labels.begin(), 600, 0);
+  engine::Job job(world(), {}, "equal", {});
+  const auto sums =
+      engine::Engine(job, {.points = points.view(), .groups = labels}).group_distances(job).own_sum;
+  EXPECT_EQ(std::count(sums.begin(), sums.end(), 0), 600);
+  EXPECT_EQ(job.finish().pairs_computed, 1000 * 1000 + 600);
+}
+
 TEST(SmallSums, QuadraticFormsHaveNoFloor) {
   const Table points{4, 1, {0, 1, 3, 1e30}};
   engine::Job job(world(), {}, "forms", {});

@@ -83,7 +83,7 @@ TEST_P(Kernels, ManyColumnsInAnyBatches) {
   constexpr Index kPoints = 410;
   for (const Index dim : {3, 33, 200}) {
     const Shape shape{Metric::euclidean, Data::grouped, dim, kPoints, 0, dim == 33 ? 128 : 384};
-    check(shape, {mixed(kPoints, 3), mixed(kPoints, 16)},
+    check(shape, {mixed(kPoints, 3), mixed(kPoints, 16), mixed(kPoints, 21)},
           {{}, {.batch = 1}, {true}, {true, Grouping::tall, 2}, {true, Grouping::tall, 7}});
     check(shape, {mixed(kPoints, 70), mixed(kPoints, 130)},
           {{}, {.batch = 64}, {true}, {true, Grouping::tall, 23}});

@@ -65,11 +65,21 @@ __device__ __forceinline__ void wgmma_tf32(float (&c)[64], const std::uint32_t (
                 "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
 }
 
+/// The same for 64 columns.
+__device__ __forceinline__ void wgmma_tf32(float (&c)[32], const std::uint32_t (&a)[4], std::uint64_t b, bool add) {
+  PAIRSUM_WGMMA(32, "m64n64k8.f32.tf32.tf32", "{%32,%33,%34,%35}, %36", "1, 1",
+                "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+}
+
 __device__ __forceinline__ void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
 /// Waits for the products issued since `wgmma_begin`.
 __device__ __forceinline__ void wgmma_finish(float (&c)[64]) {
   asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : PAIRSUM_C64("+f") :: "memory");
+}
+
+__device__ __forceinline__ void wgmma_finish(float (&c)[32]) {
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : PAIRSUM_C32("+f") :: "memory");
 }
 
 #undef PAIRSUM_WGMMA

@@ -77,13 +77,18 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
                     .kernel = options.kernel,
                     .positions = std::max(shape.targets, shape.sources)};
 
-  const Index room = spare_bytes(*runtime, memory_limit, 0);
+  Index room = spare_bytes(*runtime, memory_limit, 0);
   Footprint footprint(*runtime->device, shape, sizes.block);
   if (low_rank) footprint.add_workspace(low_rank_bytes(shape.sources, shape.dim, sizes.strip));
   const Footprint expected = low_rank ? footprint : foreseen(*runtime, footprint, geometry, room);
   const bool shard = choose_sharding(
       *runtime, expected, problem.slice ? Distribution::replicated : options.distribution, room);
-
+  if (shard) {
+    // The links between the ranks take memory of their own, which the budget must see.
+    runtime->collectives->connect_peers();
+    room = spare_bytes(*runtime, memory_limit, 0);
+    choose_sharding(*runtime, expected, Distribution::sharded, room);
+  }
   const int sharers = shard ? runtime->ranks->size() : 1;
 
   sets.push_back(empty_set(*runtime, "points", shape.sources, shape, sizes, shard));

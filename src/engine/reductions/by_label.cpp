@@ -13,7 +13,8 @@ namespace {
 constexpr Index kGpuWindowBytes = Index{4} << 30;
 constexpr Index kCpuWindowBytes = Index{16} << 20;
 
-constexpr std::size_t kRequestsAtOnce = 1 << 17;
+/// Smaller labels cost less to sum over than to test for equal points.
+constexpr Index kLeastTestedLabel = 64;
 
 }  // namespace
 
@@ -116,18 +117,36 @@ void LabelReduction::deliver(const Entry& entry) {
   results_->insert(results_->end(), entry.values.begin(), entry.values.end());
 }
 
+/// Empty rows and discrete features give labels whose points are all equal, and whose sums are
+/// rightly 0.
+bool LabelReduction::Redo::is_one_point(Range members) {
+  if (members.size() < kLeastTestedLabel) return members.size() == 1;
+  const auto first = static_cast<Row>(members.begin);
+  const auto [known, fresh] = one_point_.try_emplace(first);
+  if (fresh) {
+    const SumRequest spread{first, first, static_cast<Row>(members.end), 0};
+    known->second = small_.compute({&spread, 1})[0] == 0;
+  }
+  return known->second;
+}
+
 void LabelReduction::Redo::add(Index position, Index label) {
   const Range sources = pass_.members(label);
-  if (sources == Range{position, position + 1}) return take_(position, label, 0);
+  const Index end = is_one_point(sources) ? sources.begin + 1 : sources.end;
+  const bool zero = end == sources.begin + 1 && position >= sources.begin && position < sources.end;
+  // Even an empty request keeps its place in the order.
   requests_.push_back({static_cast<Row>(position), static_cast<Row>(sources.begin),
-                       static_cast<Row>(sources.end), 0});
-  if (requests_.size() >= kRequestsAtOnce) flush();
+                       static_cast<Row>(zero ? sources.begin : end), 0});
+  if (requests_.size() >= SmallSums::kRequestsAtOnce) flush();
 }
 
 void LabelReduction::Redo::flush() {
   const std::vector<double> sums = small_.compute(requests_);
   for (std::size_t i = 0; i < sums.size(); ++i) {
-    take_(requests_[i].target, pass_.label_at(requests_[i].begin), sums[i]);
+    const SumRequest& request = requests_[i];
+    const Index label = pass_.label_at(request.begin);
+    const Index copies = request.end - request.begin == 1 ? pass_.members(label).size() : 1;
+    take_(request.target, label, sums[i] * static_cast<double>(copies));
   }
   requests_.clear();
 }

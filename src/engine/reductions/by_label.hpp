@@ -4,6 +4,8 @@
 // *window*, and folds them into the state at once, so the ranks add up only the folded results.
 #pragma once
 
+#include <map>
+
 #include "engine/points/prepared_points.hpp"
 #include "engine/reductions/by_label_steps.hpp"
 #include "engine/reductions/small_sums.hpp"
@@ -58,7 +60,6 @@ class LabelReduction : public Reduction {
   [[nodiscard]] Range members(Index label) const { return labelled({label, label + 1}); }
 
   /// Makes sums of one point over one label again, and passes them on in the order of the requests.
-  /// Only the 0 of a point that is alone in its label is passed on at once.
   class Redo {
    public:
     using Take = std::function<void(Index position, Index label, double sum)>;
@@ -77,10 +78,13 @@ class LabelReduction : public Reduction {
     void flush();
 
    private:
+    bool is_one_point(Range members);
+
     const LabelReduction& pass_;
     SmallSums small_;
     Take take_;
     std::vector<SumRequest> requests_{};
+    std::map<Row, bool> one_point_{};  ///< By a label's first position.
   };
 
   Job::State& job_;

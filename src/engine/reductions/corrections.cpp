@@ -36,9 +36,10 @@ std::vector<Index> doubtful_columns(const PreparedPoints& points, const ColumnAr
 
 }  // namespace
 
-Corrections find_corrections(const PreparedPoints& points, SmallSums& small, Weights& weights,
-                             const Alpha& alpha, Index first, const ColumnArrays& batch,
-                             std::span<const Column> columns) {
+CorrectedTotals find_corrections(const PreparedPoints& points, SmallSums& small, Weights& weights,
+                                 const Alpha& alpha, Index first, const ColumnArrays& batch,
+                                 std::span<const Column> columns,
+                                 const std::function<void(const std::vector<Correction>&)>& take) {
   const Index sources = points.sources().count;
   const double least = small.least_trusted(sources);
   const std::vector<Index> doubtful = doubtful_columns(points, batch, columns, least);
@@ -48,40 +49,45 @@ Corrections find_corrections(const PreparedPoints& points, SmallSums& small, Wei
   const Index stride = batch.sums.stride;
   const Index words = stride * points.limbs();
   const Index width = std::max<Index>(1, small.scratch_bytes() / (8 * std::max(sources, words)));
-  Corrections found{
-      {}, std::vector<long double>(batch.count), std::vector<long double>(batch.count)};
+  CorrectedTotals found{std::vector<long double>(batch.count),
+                        std::vector<long double>(batch.count)};
   for (auto column = doubtful.begin(); column != doubtful.end();) {
     const auto last = std::lower_bound(column, doubtful.end(), *column + width);
     const Range span{*column, *(last - 1) + 1};
     auto limbs =
         download<std::int64_t>(device, batch.sums.limbs + span.begin * words, span.size() * words);
     const AnySums sums{{limbs.data(), stride}, points.single()};
+    const Buffer exact = weights.unrounded(alpha, {first + span.begin, first + span.end});
+    // In a quadratic form each sum counts times its own weight.
+    const std::vector<double> factors =
+        alpha.source != nullptr ? download<double>(device, exact.get(), sources * span.size())
+                                : std::vector<double>();
     std::vector<SumRequest> requests;
+    const auto flush = [&] {
+      std::vector<Correction> corrections;
+      for (const double value : small.compute(requests, data_of<double>(exact), span.size())) {
+        const SumRequest& request = requests[corrections.size()];
+        const Index c = span.begin + request.column;
+        const auto unit = static_cast<int>(points.scaling.entry_exponent - columns[c].exponent);
+        const long double old = sums.value(request.column, request.target);
+        const double factor =
+            factors.empty() ? 1 : factors[request.target * span.size() + request.column];
+        corrections.push_back({request.target, static_cast<Row>(c), value});
+        found.added[c] += factor * value;
+        found.removed[c] += factor * std::ldexp(old, unit);
+      }
+      take(corrections);
+      requests.clear();
+    };
     for (; column != last; ++column) {
       for (Row target = 0; target < points.targets().count; ++target) {
         if (std::abs(sums.value(*column - span.begin, target)) >= least) continue;
         requests.push_back(
             {target, 0, static_cast<Row>(sources), static_cast<Row>(*column - span.begin)});
+        if (requests.size() == SmallSums::kRequestsAtOnce) flush();
       }
     }
-    const Buffer exact = weights.unrounded(alpha, {first + span.begin, first + span.end});
-    const std::vector<double> values = small.compute(requests, data_of<double>(exact), span.size());
-    // In a quadratic form each sum counts times its own weight.
-    const std::vector<double> factors =
-        alpha.source != nullptr ? download<double>(device, exact.get(), sources * span.size())
-                                : std::vector<double>();
-    for (std::size_t i = 0; i < requests.size(); ++i) {
-      const SumRequest& request = requests[i];
-      const Index c = span.begin + request.column;
-      const auto unit = static_cast<int>(points.scaling.entry_exponent - columns[c].exponent);
-      const long double old =
-          std::ldexp(static_cast<long double>(sums.value(request.column, request.target)), unit);
-      const double factor =
-          factors.empty() ? 1 : factors[request.target * span.size() + request.column];
-      found.entries.push_back({request.target, static_cast<Row>(c), values[i]});
-      found.totals[c] += factor * values[i];
-      found.removed[c] += factor * old;
-    }
+    flush();
   }
   return found;
 }

@@ -6,17 +6,18 @@
 
 namespace pairsum::engine {
 
-struct Corrections {
-  std::vector<Correction> entries{};
-  /// By column: the total of the right values, and of those that they replace. They stay apart,
-  /// since the first may be far the smaller. Both are empty without entries.
-  std::vector<long double> totals{};
+/// By column: the total of the right values, and of those that they replace. They stay apart, since
+/// the first may be far the smaller. Both are empty if nothing is corrected.
+struct CorrectedTotals {
+  std::vector<long double> added{};
   std::vector<long double> removed{};
 };
 
-/// Collective. For the batch that starts at alpha's column `first`, once it is finished.
-Corrections find_corrections(const PreparedPoints& points, SmallSums& small, Weights& weights,
-                             const Alpha& alpha, Index first, const ColumnArrays& batch,
-                             std::span<const Column> columns);
+/// Collective. For the batch that starts at alpha's column `first`, once it is finished. `take`
+/// gets the corrections, some at a time.
+CorrectedTotals find_corrections(const PreparedPoints& points, SmallSums& small, Weights& weights,
+                                 const Alpha& alpha, Index first, const ColumnArrays& batch,
+                                 std::span<const Column> columns,
+                                 const std::function<void(const std::vector<Correction>&)>& take);
 
 }  // namespace pairsum::engine

@@ -135,7 +135,6 @@ std::vector<double> LabelPairTotals::results() {
       const long double total = value_of(totals[at]);
       values[at] = static_cast<double>(std::ldexp(total, static_cast<int>(unit_)));
       if (total >= least * static_cast<double>(members(low).size())) continue;
-      if (low == high && members(low).size() == 1) continue;
       for (Index p = starts_[low]; p < starts_[low + 1]; ++p) redo.add(p, high);
     }
   }

@@ -59,6 +59,7 @@ std::vector<double> SmallSums::compute(std::span<const SumRequest> requests, con
       .exponent = sources.unscaled ? 0 : points_.scaling.exponent,
       .weights = weights,
       .columns = columns};
+  step.to_input = PowerOfTwo(-step.degree * step.exponent);
   const double round = ranks * (runtime.device->is_host() ? kCpuRound : kGpuRound);
   const Index room = scratch_bytes();
   std::vector<double> sums;
@@ -81,7 +82,7 @@ std::vector<double> SmallSums::compute(std::span<const SumRequest> requests, con
       runtime.say(
           "many sums are tiny beside the largest distance, and are computed again by a slower "
           "method; "
-          "removing extreme outliers, such as fill values, avoids that");
+          "look for extreme outliers, such as fill values");
     }
     const Intervals done = strategy_.all_units();
     if (done.empty()) {

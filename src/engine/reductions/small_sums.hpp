@@ -11,6 +11,9 @@ namespace pairsum::engine {
 
 class SmallSums {
  public:
+  /// Callers list no more than this many requests at a time.
+  static constexpr std::size_t kRequestsAtOnce = 1 << 17;
+
   /// For a pass whose states are merged. A job that stops meanwhile saves that pass as computed.
   SmallSums(Job::State& job, const PreparedPoints& points, const Strategy& strategy,
             const Reduction& reduction)

@@ -33,6 +33,7 @@ struct SumByDifferences {
   Formula<double> formula{};
   int degree = 1;
   Index exponent = 0;               ///< The coordinates are the input's · 2^exponent.
+  PowerOfTwo to_input{0};           ///< By -degree·exponent.
   const double* weights = nullptr;  ///< [position][columns], or null for ones.
   Index columns = 0;
   double* parts = nullptr;  ///< [strip of the request][request]
@@ -114,10 +115,12 @@ struct SumByDifferences {
       shift = ilogb(largest) + (shrink == 1 ? 0 : 1);
       sum = again.value();
     }
+    const double value = formula.takes_root() ? sqrt(sum) : sum;
+    const double product = weight * value;
+    if (shift == 0 && fabs(product) > 0x1p-1000 && is_finite(product)) return to_input(product);
     int weight_exponent = 0;
     const double fraction = frexp(weight, &weight_exponent);
-    return ldexp(fraction * (formula.takes_root() ? sqrt(sum) : sum),
-                 weight_exponent + degree * (shift - static_cast<int>(exponent)));
+    return ldexp(fraction * value, weight_exponent + degree * (shift - static_cast<int>(exponent)));
   }
 };
 PAIRSUM_STEP(SumByDifferences);
@@ -144,12 +147,15 @@ struct BoundScales {
   /// Long points need few pairs, since those are then far apart.
   [[nodiscard]] PAIRSUM_HD Index spacing() const { return dim < 16 ? 1 : 16; }
   [[nodiscard]] Index indices() const {
-    return ceil_div(share.size(), kRun * spacing()) * column_count;
+    return (ceil_div(share.end, kRun * spacing()) - ceil_div(share.begin, kRun * spacing())) *
+           column_count;
   }
 
   PAIRSUM_HD void operator()(Index i) const {
     const Reals own = weights.from(columns[i % column_count] * weight_stride);
-    const Index first = share.begin + i / column_count * kRun * spacing();
+    // The runs lie where they do for any ranks, and none crosses a panel.
+    const Index first =
+        round_up(share.begin, kRun * spacing()) + i / column_count * kRun * spacing();
     double total = 0;
     for (Index a = first; a < lesser(first + kRun, share.end); ++a) {
       const Index start = a / block * block;

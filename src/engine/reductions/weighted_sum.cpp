@@ -115,16 +115,24 @@ Entry WeightedSumReduction::finish() {
   (runtime_.ranks->size() == 1 ? job_.computing_seconds : seconds.reduction) += watch.lap();
 
   SmallSums small(job_, points_, strategy_, *this);
-  const Corrections corrections =
-      find_corrections(points_, small, weights_, request_.alpha, first_, batch_, columns);
-  watch.lap();
-  Entry entry = summarise(columns, corrections);
-  if (waits) run(*runtime_.device, step);
-  if (waits || !corrections.entries.empty()) {
-    const Buffer listed = upload(*runtime_.device, corrections.entries);
+  const auto correct = [&](const std::vector<Correction>& corrections) {
+    const Buffer listed = upload(*runtime_.device, corrections);
     run(*runtime_.device,
-        CorrectEntries{data_of<Correction>(listed), std::ssize(corrections.entries), step.y});
+        CorrectEntries{data_of<Correction>(listed), std::ssize(corrections), step.y});
     runtime_.device->wait();
+  };
+  std::vector<Correction> waiting;
+  const CorrectedTotals corrected =
+      find_corrections(points_, small, weights_, request_.alpha, first_, batch_, columns,
+                       [&](const std::vector<Correction>& corrections) {
+                         if (!waits) return correct(corrections);
+                         waiting.insert(waiting.end(), corrections.begin(), corrections.end());
+                       });
+  watch.lap();
+  Entry entry = summarise(columns, corrected);
+  if (waits) {
+    run(*runtime_.device, step);
+    correct(waiting);
   }
   if (journals) {
     entry.values.resize(count_ * (1 + rows));
@@ -138,15 +146,14 @@ Entry WeightedSumReduction::finish() {
 }
 
 Entry WeightedSumReduction::summarise(std::span<const Column> columns,
-                                      const Corrections& corrections) {
+                                      const CorrectedTotals& corrected) {
   Entry entry{.columns = count_};
   const double floor = strategy_.floor_units(points_.sources().count);
   for (Index c = 0; c < count_; ++c) {
     const Column& column = columns[c];
     const Index unit = points_.scaling.entry_exponent - column.exponent;
     long double total = std::ldexp(value_of(column.total), static_cast<int>(unit));
-    if (!corrections.totals.empty())
-      total = (total - corrections.removed[c]) + corrections.totals[c];
+    if (!corrected.added.empty()) total = (total - corrected.removed[c]) + corrected.added[c];
     entry.values.push_back(static_cast<double>(total));
     if (column.overflowed != 0 || !std::isfinite(entry.values.back())) refuse_overflow(runtime_);
     if (column.buckets_used == 0) continue;

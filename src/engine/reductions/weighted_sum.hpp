@@ -38,7 +38,7 @@ class WeightedSumReduction final : public Reduction {
  private:
   /// The step that writes y where it is wanted, or else to the memory's dense array if `staged`.
   [[nodiscard]] FinishColumns finishing_step(bool staged);
-  Entry summarise(std::span<const Column> columns, const Corrections& corrections);
+  Entry summarise(std::span<const Column> columns, const CorrectedTotals& corrected);
   /// Once in a job, if the floor exceeds the tolerance of the `least` sum under a positive alpha.
   void warn_of_floor(double least, double floor);
 

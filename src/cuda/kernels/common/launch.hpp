@@ -60,6 +60,10 @@ struct Launch {
   const T* products;  ///< From cuBLAS, for the kernel that follows it.
 };
 
+/// The epilogue that multiplies by the weights on the tensor cores. It needs Ampere, and tiles of
+/// 32 rows.
+struct SeveralColumns : WeightedSum {};
+
 /// The epilogue that stores D for a second matrix product.
 struct StoreEntries {
   void* store;
@@ -164,7 +168,11 @@ struct EntriesFor : std::tuple<Entry<Launch<T>, Epilogues>...> {
 };
 
 template <class T>
-using Entries = EntriesFor<T, WeightedSum, SumByLabel, StoreEntries>;
+using Entries = EntriesFor<T, WeightedSum, SumByLabel, SeveralColumns, StoreEntries>;
+
+/// For a kernel that cannot take `SeveralColumns`.
+template <class Reduction>
+inline constexpr bool kIsPlain = !std::is_same_v<Reduction, SeveralColumns>;
 
 /// A way to compute distances.
 template <class T>
@@ -184,6 +192,7 @@ template <class T>
 struct WideProduct {
   Entry<WideLaunch<T>> entry{};
   Entry<WeightPacking<T>> pack{};
+  Entry<WideLaunch<T>> half{};  ///< If not null, it is faster for at most `kTile / 2` columns.
 };
 
 }  // namespace pairsum::cuda

@@ -32,14 +32,20 @@ class WideOutput {
     return index_ % launch_.column_tiles;
   }
 
-  /// Starts the copies for the 32 sources from `item().source + offset` on.
-  template <class Stream>
+  /// Starts the copies for the 32 sources from `item().source + offset` on. A block of weights has
+  /// `Runs` runs of its columns, and `Half` copies only the first half of each.
+  template <bool Half = false, int Runs = 1, class Stream>
   __device__ __forceinline__ void fetch(Stream& stream, unsigned turn, const WideItem& patch,
                                         int offset) const {
-    auto& stage = stream.fill(turn, sizeof stream.stages[0]);
+    auto& stage = stream.fill(turn, sizeof stream.stages[0] - (Half ? kWeightBlockBytes / 2 : 0));
     const Index block = column_tile() * launch_.weight_blocks + (patch.source + offset) / kWarp;
-    stream.copy(turn, &stage.weights, launch_.weights + block * kWeightBlockBytes,
-                kWeightBlockBytes);
+    constexpr int kRunBytes = kWeightBlockBytes / Runs;
+#pragma unroll
+    for (int at = 0; at < kWeightBlockBytes; at += kRunBytes) {
+      stream.copy(turn, reinterpret_cast<std::byte*>(&stage.weights) + at,
+                  launch_.weights + block * kWeightBlockBytes + at,
+                  Half ? kRunBytes / 2 : kRunBytes);
+    }
     const Index point_stride = patch.transposed ? kWarp : patch.pitch;
     const Index source_stride = patch.transposed ? patch.pitch : kWarp;
     const T* first = launch_.store + patch.scratch + offset * source_stride;
@@ -67,29 +73,6 @@ class WideOutput {
  private:
   const WideLaunch<T>& launch_;
   int index_ = blockIdx.x;
-};
-
-/// Goes through this thread block's stages, ahead of the warps that multiply them.
-template <class T>
-class WideFeed {
- public:
-  __device__ __forceinline__ explicit WideFeed(const WideLaunch<T>& launch) : coming_(launch) {}
-
-  /// Starts the copies of the next stage, if there is one.
-  template <class Stream>
-  __device__ __forceinline__ void fetch(Stream& stream, unsigned turn) {
-    if (!coming_.exists()) return;
-    const WideItem item = coming_.item();
-    coming_.fetch(stream, turn, item, offset_);
-    offset_ += kWarp;
-    if (offset_ < item.sources) return;
-    offset_ = 0;
-    coming_.advance();
-  }
-
- private:
-  WideOutput<T> coming_;
-  int offset_ = 0;
 };
 
 /// The entry of a stored block for one credited point and one source.

@@ -1,8 +1,8 @@
-// Float32 weights and entries as two TF32 parts. TF32 has float32's range, so a small weight or
-// distance beside a large one keeps its precision. D is split in registers, which lets one stored
-// copy serve both its rows and its columns.
+// Float32 weights and stored entries for three TF32 products. D is split in registers, which lets
+// one stored copy serve both its rows and its columns.
 #pragma once
 
+#include "cuda/kernels/common/tf32.cuh"
 #include "cuda/kernels/common/wide.cuh"
 
 namespace pairsum::cuda {
@@ -13,10 +13,6 @@ struct Tf32Weights {
   float parts[2][2 * kTf32Steps][kTile][4];
 };
 using Tf32Stage = WideStage<float, Tf32Weights>;
-
-__device__ __forceinline__ float round_to_tf32(float x) {
-  return __uint_as_float((__float_as_uint(x) + 0x1000) & ~0x1fffU);
-}
 
 static __global__ void pack_tf32_weights(const WeightPacking<float> packing) {
   pack_weight_block<Tf32Weights>(
@@ -35,9 +31,7 @@ __device__ __forceinline__ void split_entries(std::uint32_t (&a)[2][kTf32Steps][
   for (int i = 0; i < 4 * kTf32Steps; ++i) {
     const float entry = stored_entry<Transposed>(
         stage.blocks[points / 2], points % 2 * 16 + i % 2 * 8 + quad(), i / 2 * 4 + quad_lane());
-    const float high = round_to_tf32(entry);
-    a[0][i / 4][i % 4] = __float_as_uint(high);
-    a[1][i / 4][i % 4] = __float_as_uint(entry - high);
+    split_tf32(entry, a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
   }
 }
 

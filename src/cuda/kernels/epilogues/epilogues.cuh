@@ -5,6 +5,7 @@
 // Nothing is carried from one tile to the next, so any split of the work gives the same result.
 #pragma once
 
+#include "cuda/kernels/epilogues/several_columns.cuh"
 #include "cuda/kernels/epilogues/store_entries.cuh"
 #include "cuda/kernels/epilogues/sum_by_label.cuh"
 #include "cuda/kernels/epilogues/weighted_sum.cuh"

@@ -5,6 +5,15 @@
 
 namespace pairsum::cuda {
 
+/// A panel on the diagonal is computed whole, and so adds only to its rows.
+template <class T, int Rows, int Groups>
+__device__ __forceinline__ bool is_mirrored(const Tile<T, Rows, Groups>& tile, const Item& item) {
+  const bool beyond = tile.first_column > (tile.first_row | (kTile - 1));
+  // The vote tells the compiler that the lanes agree.
+  return __any_sync(kAllLanes,
+                    item.mirror == Mirror::all || (item.mirror == Mirror::diagonal && beyond));
+}
+
 template <class T, int Rows, int Groups>
 class TileEpilogue<WeightedSum, T, Rows, Groups> {
  public:
@@ -13,14 +22,6 @@ class TileEpilogue<WeightedSum, T, Rows, Groups> {
   __device__ __forceinline__ TileEpilogue(const WeightedSum& batch, const Values& tile,
                                           const Item& item)
       : batch_(batch), weights_(tile, first_weights(), item.mirror != Mirror::none) {}
-
-  /// A panel on the diagonal is computed whole, and so adds only to its rows.
-  __device__ __forceinline__ static bool is_mirrored(const Values& tile, const Item& item) {
-    const bool beyond = tile.first_column > (tile.first_row | (kTile - 1));
-    // The vote tells the compiler that the lanes agree.
-    return __any_sync(kAllLanes,
-                      item.mirror == Mirror::all || (item.mirror == Mirror::diagonal && beyond));
-  }
 
   /// `finish` for a mirrored tile of `one_euclidean_column`. Float32 roots have a unit of their
   /// own, and without branches they overlap with the sums. The squares may be in other units, if a

@@ -27,15 +27,6 @@ struct Tails {
     const Index end = (Index{position} + 1) * (launch.packed_bytes / kTile);
     return reinterpret_cast<const Tail<T>*>(side.packed + end)[-1];
   }
-  /// With the norm that the point has in its cell with the other side's `other` position.
-  [[nodiscard]] __device__ __forceinline__ Tail<T> in_cell(const Side<T>& side, int position,
-                                                           int other) const {
-    Tail<T> tail = at(side, position);
-    if (launch.strip_inverse != 0) {
-      tail.norm = panel_norms(side, position, strip_of(launch, other))[position % kTile];
-    }
-    return tail;
-  }
   [[nodiscard]] __device__ __forceinline__ T of_row(int position) const {
     return at(launch.targets, position).limit;
   }
@@ -64,7 +55,7 @@ __global__ void pack(const Packing<T> packing) {
       static_cast<T>(norm), static_cast<T>(packing.budget.limit(packing.rounding * norm, norm))};
 }
 
-template <class T, class Reduction>
+template <class T, bool Local, class Reduction>
 __global__ void __launch_bounds__(kPlainThreads)
     after_cublas(const __grid_constant__ Launch<T> launch,
                  const __grid_constant__ Reduction reduction) {
@@ -74,13 +65,19 @@ __global__ void __launch_bounds__(kPlainThreads)
     T column_limit = 0;
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      columns[i] = tails.in_cell(launch.sources, tile.column(0) + i, item.row);
+      columns[i] = tails.at(launch.sources, tile.column(0) + i);
+      if (Local)
+        columns[i].norm = panel_norms(launch.sources, tile.first_column,
+                                      strip_of(launch, item.row))[tile.column(0) % kTile + i];
       column_limit = fmax(column_limit, columns[i].limit);
     }
     T row_limit = 0;
 #pragma unroll
     for (int h = 0; h < 4; ++h) {
-      const Tail<T> row = tails.in_cell(launch.targets, tile.row(h), tile.first_column);
+      Tail<T> row = tails.at(launch.targets, tile.row(h));
+      if (Local)
+        row.norm = panel_norms(launch.targets, item.row,
+                               strip_of(launch, tile.first_column))[tile.row(h) % kTile];
       row_limit = fmax(row_limit, row.limit);
       const auto dots = load_constant_run<8>(launch.products + item.scratch +
                                              Index{tile.row(h) - item.row} * item.pitch +
@@ -106,9 +103,10 @@ Tiles<T> cublas_tiles(const Geometry& geometry) {
   const double more = geometry.local_centres && sizeof(T) == 4 ? 8 : 6;
   return {
       .entries = {kPlainThreads, 0,
-                  []<class Reduction>(std::type_identity<Reduction>) {
-                    if constexpr (!std::is_same_v<Reduction, StoreEntries>) {
-                      return after_cublas<T, Reduction>;
+                  [&]<class Reduction>(std::type_identity<Reduction>) {
+                    if constexpr (kIsPlain<Reduction> && !std::is_same_v<Reduction, StoreEntries>) {
+                      return geometry.local_centres ? after_cublas<T, true, Reduction>
+                                                    : after_cublas<T, false, Reduction>;
                     } else {
                       return nullptr;
                     }

@@ -27,7 +27,11 @@ template <class T>
 Tiles<T> direct_tiles() {
   return {.entries = {kPlainThreads, 0,
                       []<class Reduction>(std::type_identity<Reduction>) {
-                        return direct<T, Reduction>;
+                        if constexpr (kIsPlain<Reduction>) {
+                          return direct<T, Reduction>;
+                        } else {
+                          return nullptr;
+                        }
                       }},
           .rows = kPlainRows};
 }

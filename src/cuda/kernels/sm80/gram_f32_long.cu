@@ -1,6 +1,6 @@
 // Float32 distances at any number of features on `mma.sync`, bound by the tensor cores and by the
 // reads of their operands. Eight warps have 32 × 64 of a tile each, and both panels stream through
-// shared memory 16 features at a time. Each chunk's exact high·high joins the total with one
+// shared memory 32 features at a time. Each chunk's exact high·high joins the total with one
 // rounding.
 #include "cuda/kernels/common/long_sums.cuh"
 #include "cuda/kernels/sm80/split_products.cuh"
@@ -10,12 +10,13 @@ namespace {
 
 constexpr int kThreads = 8 * kWarp;
 constexpr int kSteps = 4;
+constexpr int kStageSteps = 2;
 
 struct Stage {
-  Chunk<1> rows;
-  Chunk<1> columns;
+  Chunk<kStageSteps> rows;
+  Chunk<kStageSteps> columns;
 };
-using Stream = Stages<Stage, 4, kThreads>;
+using Stream = Stages<Stage, 2, kThreads>;
 
 template <class Reduction>
 __global__ void __launch_bounds__(kThreads, 1)
@@ -33,7 +34,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   const auto fetch = [&](unsigned turn) {
     if (coming_column < column_end) {
       Stage& stage = stream.fill(turn);
-      const auto load = [&](Chunk<1>& to, const Side<float>& side, int position) {
+      const auto load = [&](Chunk<kStageSteps>& to, const Side<float>& side, int position) {
         const auto& chunk = reinterpret_cast<const Chunk<kSteps>*>(
             &margins_at(launch, side, position) + 1)[coming_step / kSteps];
 #pragma unroll
@@ -44,7 +45,8 @@ __global__ void __launch_bounds__(kThreads, 1)
       };
       load(stage.rows, launch.targets, row);
       load(stage.columns, launch.sources, coming_column);
-      if (++coming_step == steps) {
+      coming_step += kStageSteps;
+      if (coming_step >= steps) {
         coming_step = 0;
         coming_column += kTile;
       }
@@ -75,16 +77,20 @@ __global__ void __launch_bounds__(kThreads, 1)
         earlier.take(totals, first == kSumChunks * kSteps);
       }
 #pragma unroll 1
-      for (int left = min(steps - first, kSteps); left > 0; --left, ++turn) {
+      for (int left = min(steps - first, kSteps); left > 0; left -= kStageSteps, ++turn) {
         const Stage& stage = stream.wait(turn);
         fetch(turn + stream.kAhead);
-        RowFragments rows;
+        const auto add_step = [&](int step) {
+          RowFragments rows;
 #pragma unroll
-        for (int i = 0; i < 4; ++i)
-          ptx::load_matrices(rows[i / 2][i % 2],
-                             stage.rows.parts[i / 2][0] + own_slot + i % 2 * 16);
-        sums.add_step(rows, stage.columns.parts[0][0] + half, stage.columns.parts[1][0] + half,
-                      kTile);
+          for (int i = 0; i < 4; ++i)
+            ptx::load_matrices(rows[i / 2][i % 2],
+                               stage.rows.parts[i / 2][2 * step] + own_slot + i % 2 * 16);
+          sums.add_step(rows, stage.columns.parts[0][2 * step] + half,
+                        stage.columns.parts[1][2 * step] + half, kTile);
+        };
+        add_step(0);
+        if (left > 1) add_step(1);
       }
       take(sums.large);
     }

@@ -15,7 +15,10 @@ struct alignas(128) Stages {
 
   Stage stages[Count];
 
+  /// `StaticBytes` is the room for the kernel's other shared memory, which a test holds it to.
+  template <int StaticBytes = 8192>
   __device__ __forceinline__ static Stages& open() {
+    static_assert(sizeof(Stages) + StaticBytes <= 99 * 1024, "some GPUs give a block no more");
     extern __shared__ __align__(128) std::byte memory[];
     return *reinterpret_cast<Stages*>(memory);
   }

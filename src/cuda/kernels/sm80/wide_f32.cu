@@ -43,10 +43,12 @@ __device__ __forceinline__ void add_stage(Totals& totals, const Tf32Stage& stage
 
 __global__ void __launch_bounds__(kThreads, 1)
     mma_wide_f32(const __grid_constant__ WideLaunch<float> launch) {
-  Stream& stream = Stream::open();
+  Stream& stream = Stream::open<0>();
   const int warp = warp_index();
-  WideFeed<float> feed(launch);
-  feed.fetch(stream, 0);
+  const auto fetch_first = [&](const WideOutput<float>& output, unsigned turn) {
+    if (output.exists()) output.fetch(stream, turn, output.item(), 0);
+  };
+  fetch_first(WideOutput<float>(launch), 0);
   stream.commit();
 
   unsigned turn = 0;
@@ -55,7 +57,13 @@ __global__ void __launch_bounds__(kThreads, 1)
     Totals totals = {};
     for (int offset = 0; offset < item.sources; offset += kWarp, ++turn) {
       const Tf32Stage& stage = stream.wait(turn);
-      feed.fetch(stream, turn + 1);
+      if (offset + kWarp < item.sources) {
+        output.fetch(stream, turn + 1, item, offset + kWarp);
+      } else {
+        WideOutput<float> next = output;
+        next.advance();
+        fetch_first(next, turn + 1);
+      }
       stream.commit();
       if (item.transposed) {
         add_stage<true>(totals, stage, warp);

@@ -22,7 +22,7 @@ __device__ __forceinline__ void add_stage(DmmaTile& product, const F64Stage& sta
 
 __global__ void __launch_bounds__(kThreads, 1)
     mma_wide_f64(const __grid_constant__ WideLaunch<double> launch) {
-  Stream& stream = Stream::open();
+  Stream& stream = Stream::open<0>();
   const int warp = warp_index();
   for (WideOutput<double> output(launch); output.exists(); output.advance()) {
     const WideItem item = output.item();

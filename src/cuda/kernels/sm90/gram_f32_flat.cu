@@ -81,8 +81,12 @@ Tiles<float> gram_f32_flat_tiles(const Geometry& geometry) {
         geometry,
         {kWarpgroups * kWarpgroup, sizeof(Stream<kSteps>),
          [&]<class Reduction>(std::type_identity<Reduction>) {
-           return geometry.local_centres ? gram_f32_flat<kSteps, true, Reduction>
-                                         : gram_f32_flat<kSteps, false, Reduction>;
+           if constexpr (kIsPlain<Reduction>) {
+             return geometry.local_centres ? gram_f32_flat<kSteps, true, Reduction>
+                                           : gram_f32_flat<kSteps, false, Reduction>;
+           } else {
+             return nullptr;
+           }
          }},
         kWarpgroups * kWarpgroupRows);
   });

@@ -102,9 +102,13 @@ Tiles<float> gram_f32_long_tiles(const Geometry& geometry) {
   return split_tiles<kSteps, false>(geometry,
                                     {kFedThreads, sizeof(Stream),
                                      [&]<class Reduction>(std::type_identity<Reduction>) {
-                                       return geometry.local_centres
-                                                  ? gram_f32_long<true, Reduction>
-                                                  : gram_f32_long<false, Reduction>;
+                                       if constexpr (kIsPlain<Reduction>) {
+                                         return geometry.local_centres
+                                                    ? gram_f32_long<true, Reduction>
+                                                    : gram_f32_long<false, Reduction>;
+                                       } else {
+                                         return nullptr;
+                                       }
                                      }},
                                     kTile);
 }

@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     if constexpr (Steps == 1) {
       if constexpr (std::is_same_v<Reduction, WeightedSum>) {
         // The Euclidean distance can stay in the packed units.
-        if (launch.one_euclidean_column && epilogue.is_mirrored(tile, item) && !suspect) {
+        if (launch.one_euclidean_column && is_mirrored(tile, item) && !suspect) {
           return epilogue.finish_euclidean(tile, item, root_of_factor);
         }
       }
@@ -162,7 +162,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
 
 /// With more features, only several columns of weights make the epilogue the bound.
 template <int Steps, class Reduction>
-constexpr bool kServes = std::is_same_v<Reduction, WeightedSum> ||
+constexpr bool kServes = std::is_base_of_v<WeightedSum, Reduction> ||
                          (!std::is_same_v<Reduction, StoreEntries> &&
                           Steps * kStepFeatures <= kTallDim);
 

@@ -12,8 +12,8 @@ inline constexpr int kWarpgroupRows = 64;
 /// The product of two operands that are split into a high part (0) and a low part (1), with low·low
 /// only if `Whole`. The small products come first, because the tensor cores truncate as they add.
 /// `multiply(row_part, column_part, step, add)` issues one instruction.
-template <int Steps, bool Whole, class Multiply>
-__device__ __forceinline__ void multiply_parts(float (&dots)[64], Multiply multiply) {
+template <int Steps, bool Whole, int Count, class Multiply>
+__device__ __forceinline__ void multiply_parts(float (&dots)[Count], Multiply multiply) {
   constexpr int kFirst = Whole ? 3 : 2;
   ptx::wgmma_begin();
 #pragma unroll

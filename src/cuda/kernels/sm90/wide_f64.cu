@@ -25,9 +25,16 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
   const int warp = warp_index();
 
   // Warp 0 also feeds the pipeline, one turn ahead.
-  WideFeed<double> feed(launch);
+  WideOutput<double> coming(launch);
+  int coming_offset = 0;
   const auto fetch = [&](unsigned turn) {
-    if (warp == 0) feed.fetch(stream, turn);
+    if (warp != 0 || !coming.exists()) return;
+    const WideItem item = coming.item();
+    coming.fetch(stream, turn, item, coming_offset);
+    coming_offset += kWarp;
+    if (coming_offset < item.sources) return;
+    coming_offset = 0;
+    coming.advance();
   };
   fetch(0);
 

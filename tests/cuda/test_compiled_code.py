@@ -51,7 +51,8 @@ def test_static_shared_memory_leaves_room_for_the_stages(architecture):
 
 def test_no_run_of_matrix_instructions_spills(architecture):
     for name, text in kernels(architecture, "-sass").items():
-        # The first run of the Gram kernels is their main loop; later ones are an epilogue's.
         runs = [run for run in re.split(r"\bBRA\b", text) if re.search(r"\b[HD]MMA\b", run)]
         assert runs, name
-        assert not re.search(r"\b(LDL|STL)\b", runs[0]), name
+        # This epilogue has matrix instructions too, after those of the main loop.
+        for run in runs[:1] if "SeveralColumns" in name else runs:
+            assert not re.search(r"\b(LDL|STL)\b", run), name

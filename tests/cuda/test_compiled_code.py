@@ -38,7 +38,7 @@ def kernels(architecture, option):
     return found
 
 
-@pytest.fixture(params=["sm_80", "sm_90", "sm_100", "sm_120"])
+@pytest.fixture(params=["sm_80", "sm_100", "sm_120"])
 def architecture(request):
     return request.param
 

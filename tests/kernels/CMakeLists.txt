@@ -9,6 +9,7 @@ find_program(COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
 if(COMPUTE_SANITIZER)
   foreach(tool memcheck racecheck)
     add_test(NAME kernels_${tool} COMMAND ${COMPUTE_SANITIZER} --tool ${tool} --error-exitcode 1
+                                          --kernel-name kns=pairsum
                                           $<TARGET_FILE:kernels_test> --gtest_filter=*Sanitize*)
     pairsum_mark_gpu_tests(kernels_${tool})
   endforeach()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "analysis/comparisons.hpp"
@@ -85,30 +86,31 @@ class Comparer {
 
   Comparisons run() && {
     job_.expect_pairs(pairs_of_points());
-    measure();
-    if (test_.permutations > 0) permute();
+    const bool tests = test_.permutations > 0;
+    {
+      engine::Engine engine(job_, {.points = points_, .groups = grouping_.codes});
+      measure(engine);
+      if (tests) result_.p_values.assign(result_.size(), NAN);
+      if (tests && result_.control) test_small_groups(engine, *result_.control);
+    }
+    if (tests) finish_tests();
     result_.report = job_.finish();
     return std::move(result_);
   }
 
  private:
-  [[nodiscard]] double size_of(Index group) const {
-    return static_cast<double>(grouping_.groups.sizes[group]);
-  }
-
   [[nodiscard]] double pairs_of_points() const {
-    const auto square = [](double value) { return value * value; };
-    double pairs = square(static_cast<double>(grouping_.codes.size()));
+    double pairs = std::pow(static_cast<double>(grouping_.codes.size()), 2);
     if (test_.permutations == 0) return pairs;
+    const std::vector<Index>& sizes = grouping_.groups.sizes;
     for (Index place = 0; place < result_.size(); ++place) {
       const auto [first, second] = result_.pair_at(place);
-      pairs += 2 * square(size_of(first) + size_of(second));
+      pairs += analysis::pairs_in_test(sizes[first] + sizes[second]);
     }
     return pairs;
   }
 
-  void measure() {
-    engine::Engine engine(job_, {.points = points_, .groups = grouping_.codes});
+  void measure(engine::Engine& engine) {
     bandwidth_ = engine.bandwidth();
     if (result_.control) {
       auto totals = engine.group_totals(job_, static_cast<std::int32_t>(*result_.control));
@@ -122,40 +124,62 @@ class Comparer {
     }
   }
 
-  // `pooled` holds the first sample, then the second.
-  double p_value_of(Index first, const MatrixView& pooled) {
-    engine::Engine engine(job_, {.points = pooled, .bandwidth = bandwidth_});
-    const analysis::PValue p = analysis::p_value(
-        runtime_, job_, engine,
-        {.first = grouping_.groups.sizes[first], .options = test_, .metric = result_.metric});
-    if (p.blurred && engine.precision() == Precision::f32) ++blurred_;
-    return p.value;
+  [[nodiscard]] analysis::PermutationTest test_of(Index first) const {
+    return {.first = grouping_.groups.sizes[first], .options = test_, .metric = result_.metric};
   }
 
-  std::vector<double> p_values() {
-    if (grouping_.count() == 2 && result_.pair_at(0).first == 0 &&
-        std::is_sorted(grouping_.codes.begin(), grouping_.codes.end())) {
-      return {p_value_of(0, points_)};
+  void keep(Index place, const analysis::PValue& p, const engine::Engine& engine) {
+    if (p.blurred && engine.precision() == Precision::f32) ++blurred_;
+    result_.p_values[place] = p.value;
+  }
+
+  void test_small_groups(engine::Engine& engine, Index control) {
+    std::vector<std::int32_t> small =
+        analysis::small_groups(grouping_.groups, control, engine.dim(), test_.permutations);
+    // A pool whose total overflows is left to the products, which refuse it.
+    std::erase_if(small, [&](std::int32_t group) {
+      return !std::isfinite(result_.within[control] + 2 * result_.across[group] +
+                            result_.within[group]);
+    });
+    if (small.empty() || job_.follows_release()) return;
+    const std::vector<analysis::PValue> found = analysis::p_values(
+        runtime_, job_, engine, test_of(control), static_cast<std::int32_t>(control), small);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      keep(small[i] < control ? small[i] : small[i] - 1, found[i], engine);
     }
-    const std::vector<std::vector<Index>> members = grouping_.members();
+  }
+
+  // `pooled` holds the first sample, then the second.
+  void test_by_products(Index place, const MatrixView& pooled) {
+    engine::Engine engine(job_, {.points = pooled, .bandwidth = bandwidth_});
+    keep(place, analysis::p_value(runtime_, job_, engine, test_of(result_.pair_at(place).first)),
+         engine);
+  }
+
+  void test_the_rest() {
+    const bool pooled_already = grouping_.count() == 2 && result_.pair_at(0).first == 0 &&
+                                std::is_sorted(grouping_.codes.begin(), grouping_.codes.end());
+    std::vector<std::vector<Index>> members;
     OwnedMatrix all;
-    std::vector<double> result;
-    result.reserve(result_.size());
     for (Index place = 0; place < result_.size(); ++place) {
+      if (!std::isnan(result_.p_values[place])) continue;
+      if (pooled_already) return test_by_products(place, points_);
       const std::pair<Index, Index> pair = result_.pair_at(place);
       OwnedMatrix pooled;
       runtime_.ranks->agree("pooling two groups", [&] {
         if (runtime_.ranks->rank() != 0) return;
-        if (all.view.data == nullptr) all = analysis::on_host(*runtime_.device, points_);
+        if (members.empty()) {
+          members = grouping_.members();
+          all = analysis::on_host(*runtime_.device, points_);
+        }
         pooled = analysis::gather(all.view, members[pair.first], members[pair.second]);
       });
-      result.push_back(p_value_of(pair.first, pooled.view));
+      test_by_products(place, pooled.view);
     }
-    return result;
   }
 
-  void permute() {
-    result_.p_values = p_values();
+  void finish_tests() {
+    test_the_rest();
     result_.q_values = analysis::q_values(result_.p_values);
     if (blurred_ == 0) return;
     runtime_.say(

@@ -18,10 +18,26 @@ namespace {
 constexpr Index kLargestWeight = std::numeric_limits<std::int8_t>::max();
 // Fewer weights than this are not worth waking threads for.
 constexpr Index kLeastSharedWork = 65'536;
+// A control in float64 takes at most 256 MiB of each rank.
+constexpr Index kMostControlValues = Index{1} << 25;
+// A feature of a sample's pair costs about as much as this many columns of a product's pair.
+constexpr Index kSlowness = 16;
 
 // Uniform in [0, count), to within count / 2⁶⁴.
 Index below(std::uint64_t word, Index count) {
   return static_cast<Index>(__extension__ static_cast<unsigned __int128>(word) * count >> 64U);
+}
+
+// Selection sampling: a point joins with the probability wanted / left. It needs one pass, no
+// memory and no branch.
+template <class Take>
+void select(std::uint64_t stream, Index wanted, Index points, const Take& take) {
+  for (Index point = 0; point < points; ++point) {
+    const auto joins =
+        static_cast<Index>(below(random_word(stream, point), points - point) < wanted);
+    take(point, joins);
+    wanted -= joins;
+  }
 }
 
 struct Forms {
@@ -74,6 +90,53 @@ double linear_share(double first, double second) {
          ((first + second) * (2 / (first * second) + within_first + within_second));
 }
 
+// Scores the splits of one pool, whose entries add up to `total`.
+class Judge {
+ public:
+  Judge(const PermutationTest& test, Index count, double total, Precision precision)
+      : sign_(farness_sign(test.metric)), tolerance_(tolerance(precision)) {
+    const auto points = static_cast<double>(count);
+    const auto first = static_cast<double>(test.first);
+    const double second = points - first;
+    const Splits splits(test.first, count - test.first, 0);
+    offset_ = (splits.first_weight() * first + splits.second_weight() * second) /
+              (splits.step() * points);
+    kappa_ = test.options.unbiased ? linear_share(first, second) : 0;
+    // Over random splits, errors of tol·D in the entries move uᵀ·D·u by about tol·mean(D)·‖u‖², and
+    // errors in r move the correction by about tol·mean(D)·‖u‖·2·|offset|·N. The margin is 4 times
+    // that, with errors at the promised limit. A worst case over all splits would be N times as
+    // wide, and in float32 would swallow the whole null distribution.
+    const double norm = std::sqrt(first * second / points);
+    spread_ = error_scale(test.metric, total / (points * points)) * norm *
+              (norm + 2 * std::abs(offset_) * points);
+  }
+
+  [[nodiscard]] double offset() const { return offset_; }
+
+  // From uᵀ·D·u and uᵀ·r.
+  [[nodiscard]] double score(double quadratic, double linear) const {
+    return sign_ * (kappa_ * linear - quadratic);
+  }
+
+  void count(double score, double observed, engine::SplitCounts& counts) const {
+    const double margin = 4 * tolerance_ * (spread_ + std::abs(observed));
+    if (score - observed >= -margin) ++counts.reached;
+    if (std::abs(score - observed) <= margin) ++counts.close;
+  }
+
+ private:
+  double sign_;
+  double tolerance_;
+  double offset_ = 0;
+  double kappa_ = 0;
+  double spread_ = 0;
+};
+
+PValue p_value_from(const engine::SplitCounts& counts, Index permutations) {
+  return {.value = static_cast<double>(1 + counts.reached) / static_cast<double>(1 + permutations),
+          .blurred = counts.close > 1 && 10 * counts.close > counts.reached};
+}
+
 }  // namespace
 
 Splits::Splits(Index first, Index second, std::uint64_t seed) : first_(first), seed_(seed) {
@@ -97,26 +160,23 @@ void Splits::fill(Index split, std::span<std::int8_t> weights) const {
     std::fill(weights.begin() + first_, weights.end(), second_weight_);
     return;
   }
-  // Selection sampling: a point joins with the probability wanted / left. It needs one pass, no
-  // memory and no branch.
-  const std::uint64_t stream = random_word(seed_, split);
-  const Index points = std::ssize(weights);
   const Splits copy = *this;  // a store of a byte could alias this object's members
-  Index wanted = first_;
-  for (Index point = 0; point < points; ++point) {
-    const auto joins =
-        static_cast<Index>(below(random_word(stream, point), points - point) < wanted);
+  select(random_word(seed_, split), first_, std::ssize(weights), [&](Index point, Index joins) {
     weights[point] = static_cast<std::int8_t>(copy.second_weight_ + joins * copy.step());
-    wanted -= joins;
-  }
+  });
+}
+
+void Splits::list_second(Index split, std::span<std::int32_t> places) const {
+  auto next = places.begin();
+  select(random_word(seed_, split), first_, first_ + std::ssize(places),
+         [&](Index point, Index joins) {
+           if (joins == 0) *next++ = static_cast<std::int32_t>(point);
+         });
 }
 
 PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine& engine,
                const PermutationTest& test) {
   const auto points = static_cast<double>(engine.points());
-  const auto first = static_cast<double>(test.first);
-  const double second = points - first;
-
   std::vector<double> deviations(engine.points());
   const double total = engine.apply(job, {}, {.data = deviations.data()});
   for (double& value : deviations) value -= total / points;
@@ -126,35 +186,79 @@ PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine&
 
   // The weights are w = step·(u + offset·1).
   const double step = splits.step();
-  const double offset =
-      (splits.first_weight() * first + splits.second_weight() * second) / (step * points);
-  const double kappa = test.options.unbiased ? linear_share(first, second) : 0;
+  const Judge judge(test, engine.points(), total, engine.precision());
+  const double offset = judge.offset();
   const auto score = [&](Index split) {
     const double centred = forms.quadratic[split] / (step * step) -
                            2 * offset * forms.linear[split] - offset * offset * total;
-    return farness_sign(test.metric) * (kappa * forms.linear[split] - centred);
+    return judge.score(centred, forms.linear[split]);
   };
-
-  // Over random splits, errors of tol·D in the entries move uᵀ·D·u by about tol·mean(D)·‖u‖², and
-  // errors in r move the correction by about tol·mean(D)·‖u‖·2·|offset|·N. The margin is 4 times
-  // that, with errors at the promised limit. A worst case over all splits would be N times as wide,
-  // and in float32 would swallow the whole null distribution.
-  const double norm = std::sqrt(first * second / points);
-  const double spread = error_scale(test.metric, total / (points * points)) * norm *
-                        (norm + 2 * std::abs(offset) * points);
   const double observed = score(0);
-  const double margin = 4 * tolerance(engine.precision()) * (spread + std::abs(observed));
-
-  Index reached = 0;
-  Index close = 0;
+  engine::SplitCounts counts;
   for (Index split = 1; split <= test.options.permutations; ++split) {
-    const double excess = score(split) - observed;
-    if (excess >= -margin) ++reached;
-    if (std::abs(excess) <= margin) ++close;
+    judge.count(score(split), observed, counts);
   }
-  return {.value =
-              static_cast<double>(1 + reached) / static_cast<double>(1 + test.options.permutations),
-          .blurred = close > 1 && 10 * close > reached};
+  return p_value_from(counts, test.options.permutations);
+}
+
+std::vector<std::int32_t> small_groups(const Groups& groups, Index control, Index dim,
+                                       Index permutations) {
+  const Index controls = groups.sizes[control];
+  if (controls * dim > kMostControlValues) return {};
+  const auto n = static_cast<double>(controls);
+  const auto splits = static_cast<double>(permutations);
+  const auto pair = static_cast<double>(kSlowness * (dim + kFormulaCost));
+  std::vector<std::int32_t> small;
+  double saved = 0;
+  for (std::int32_t group = 0; group < std::ssize(groups.sizes); ++group) {
+    const auto m = static_cast<double>(groups.sizes[group]);
+    const double by_products = (n + m) * (n + m) * (splits + 2 * static_cast<double>(dim));
+    const double by_samples = m * (splits * m / 2 + 2 * n) * pair;
+    if (m >= n || by_samples >= by_products) continue;
+    small.push_back(group);
+    saved += by_products - by_samples;
+  }
+  if (saved <= n * n * pair) small.clear();
+  return small;
+}
+
+std::vector<PValue> p_values(const engine::Runtime& runtime, engine::Job& job,
+                             engine::Engine& engine, const PermutationTest& test,
+                             std::int32_t control, std::vector<std::int32_t> groups) {
+  const int threads = host_threads(*runtime.device);
+  const auto draw = [&](Index size, Range range, std::span<std::int32_t> samples) {
+    const Splits splits(test.first, size, test.options.seed);
+#pragma omp parallel for num_threads(threads) if (range.size() * test.first > kLeastSharedWork)
+    for (Index i = 0; i < range.size(); ++i) {
+      splits.list_second(1 + range.begin + i, samples.subspan(i * size, size));
+    }
+  };
+  const auto count = [&](const engine::PoolSums& pool, engine::SplitCounts& counts) {
+    const Index points = test.first + pool.size;
+    const Judge judge(test, points, pool.total, engine.precision());
+    // u is this share, less 1 in the second sample.
+    const double share = static_cast<double>(pool.size) / static_cast<double>(points);
+    const auto score = [&](const engine::SampleSums& sample) {
+      const double linear = share * pool.total - sample.rows;
+      return judge.score(sample.within - share * sample.rows + share * linear, linear);
+    };
+    const double observed = score(pool.group);
+    for (const engine::SampleSums& sample : pool.samples) {
+      judge.count(score(sample), observed, counts);
+    }
+  };
+  const engine::SplitRequest request{
+      .control = control,
+      .groups = std::move(groups),
+      .splits = test.options.permutations,
+      .draw = draw,
+      .count = count,
+      .pairs = [&](Index size) { return pairs_in_test(test.first + size); }};
+  std::vector<PValue> result;
+  for (const engine::SplitCounts& counts : engine.count_splits(job, request)) {
+    result.push_back(p_value_from(counts, test.options.permutations));
+  }
+  return result;
 }
 
 std::vector<double> q_values(std::span<const double> p_values) {

@@ -5,6 +5,9 @@
 // cancel the bulk of D inside the kernels, before anything is rounded; 0/1 weights would leave the
 // statistic as a difference of sums that are N times its size. So each split is one column of the
 // small integers nearest in proportion to u, and r corrects for what they fail to cancel.
+//
+// Beside a large control, the small second sample is cheaper: both forms follow from r and from the
+// sum within that sample, which the engine finds in float64.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +31,8 @@ class Splits {
   /// Split 0 is the observed one: the first sample, then the second. Each other is uniformly random
   /// and depends on the sizes, the seed and `split` alone.
   void fill(Index split, std::span<std::int8_t> weights) const;
+  /// The rising places of the second sample in a random split.
+  void list_second(Index split, std::span<std::int32_t> places) const;
 
  private:
   Index first_;
@@ -52,6 +57,21 @@ struct PValue {
 /// Collective. It makes two products over the engine's points.
 PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine& engine,
                const PermutationTest& test);
+
+/// What the test of this many pooled points counts for in `Progress`.
+inline double pairs_in_test(Index points) {
+  return 2 * static_cast<double>(points) * static_cast<double>(points);
+}
+
+/// The groups for which `p_values` is cheaper than `p_value`. They depend on the problem alone.
+std::vector<std::int32_t> small_groups(const Groups& groups, Index control, Index dim,
+                                       Index permutations);
+
+/// Collective. Tests groups of the engine's points against its control, which is the first sample.
+/// It returns none where `Engine::count_splits` does.
+std::vector<PValue> p_values(const engine::Runtime& runtime, engine::Job& job,
+                             engine::Engine& engine, const PermutationTest& test,
+                             std::int32_t control, std::vector<std::int32_t> groups);
 
 /// The Benjamini-Hochberg adjustment, in the same order.
 std::vector<double> q_values(std::span<const double> p_values);

@@ -7,7 +7,7 @@ pairsum_part(engine
           points/bounds.cpp points/loading.cpp points/ordering.cpp points/point_set.cpp
           points/prepared_points.cpp points/sample.cpp points/scaling.cpp points/shape.cpp
           reductions/batch_memory.cpp reductions/by_label.cpp reductions/corrections.cpp
-          reductions/label_folds.cpp reductions/small_sums.cpp
+          reductions/label_folds.cpp reductions/small_sums.cpp reductions/splits.cpp
           reductions/weighted_sum.cpp reductions/weights.cpp
           runtime/agreement.cpp runtime/buffers.cpp runtime/context.cpp runtime/job.cpp
           runtime/runtime.cpp runtime/staging.cpp runtime/views.cpp

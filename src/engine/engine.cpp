@@ -2,6 +2,7 @@
 
 #include "engine/column_product.hpp"
 #include "engine/reductions/label_folds.hpp"
+#include "engine/reductions/splits.hpp"
 #include "engine/schedule/cell_schedule.hpp"
 #include "engine/strategies/low_rank.hpp"
 #include "engine/strategies/tiles.hpp"
@@ -122,6 +123,13 @@ Engine::GroupTotals Engine::group_totals(Job& job, std::int32_t chosen) {
     totals.within = state_->totals_of(state_->by_label<OneLabelSums>(job, 0.5));
   });
   return totals;
+}
+
+std::vector<SplitCounts> Engine::count_splits(Job& job, const SplitRequest& request) {
+  std::vector<SplitCounts> counts;
+  enter(*state_->points.runtime,
+        [&] { counts = engine::count_splits(job.state(), state_->points, request); });
+  return counts;
 }
 
 }  // namespace pairsum::engine

@@ -17,6 +17,7 @@
 #include "engine/runtime/agreement.hpp"
 #include "engine/runtime/buffers.hpp"
 #include "engine/runtime/views.hpp"
+#include "engine/split_request.hpp"
 #include "pairsum/matrix.hpp"
 #include "pairsum/options.hpp"
 #include "pairsum/report.hpp"
@@ -38,6 +39,9 @@ class Job {
 
   /// Announces, for progress, the targets × sources of all the products to come.
   void expect_pairs(double pairs);
+  /// Call it where release 0.1.0 made other products than this one prefers. If it is true, the
+  /// checkpoint holds some of that release's, and the job must go on as that release did.
+  [[nodiscard]] bool follows_release();
   /// Call it after the last product.
   [[nodiscard]] Report finish();
 
@@ -108,6 +112,10 @@ class Engine {
   };
   /// The diagonal and one row of `group_pair_sums`, in memory linear in the groups.
   GroupTotals group_totals(Job& job, std::int32_t chosen);
+
+  /// The counts of each group. Every rank holds the control in float64 meanwhile. It returns none
+  /// if the control's distances vanish beside the extent of the points.
+  std::vector<SplitCounts> count_splits(Job& job, const SplitRequest& request);
 
   /// wᵀ·D·w for each of `count` columns w.
   std::vector<double> quadratic_forms(Job& job, Index count, const WeightSource& source);

@@ -169,6 +169,42 @@ TEST_F(EnergyTest, EachPairIsTestedAsTwoSamplesUnderOneBandwidth) {
   EXPECT_EQ(result.comparisons.at(1).q_value, analysis::q_values(p_values).at(1));
 }
 
+// Two groups share a size, one is too large to gain, and binary points have many ties.
+TEST_F(EnergyTest, SmallGroupsAgainstAControlKeepThePValuesOfTwoSamples) {
+  const Index sizes[] = {7, 2, 300, 7, 12, 150};
+  Codes labels;
+  for (Index label = 0; label < 6; ++label) labels.insert(labels.end(), sizes[label], label);
+  for (Index row = 1; row < std::ssize(labels); ++row) {
+    std::swap(labels[row], labels[random_word(1, row) % row]);
+  }
+  const std::pair<Metric, Data> cases[] = {{Metric::euclidean, Data::offset},
+                                           {Metric::manhattan, Data::binary},
+                                           {Metric::cosine, Data::uniform},
+                                           {Metric::matern32, Data::uniform},
+                                           {Metric::euclidean, Data::identical}};
+  bool unbiased = false;
+  for (const auto& [metric, kind] : cases) {
+    SCOPED_TRACE(testing::Message() << metric_name(metric) << ' ' << data_name(kind));
+    unbiased = !unbiased;
+    const Table points = make_points(kind, std::ssize(labels), 3);
+    EnergyOptions test{.unbiased = unbiased, .permutations = 1100, .seed = 3, .control = 2};
+    const Energy result = grouped(points, labels, test, {.metric = metric});
+    ASSERT_EQ(analysis::small_groups(result.groups, 2, 3, test.permutations),
+              (std::vector<std::int32_t>{0, 1, 3, 4}));
+    const Energy sharded =
+        grouped(points, labels, test, {.metric = metric, .distribution = Distribution::sharded});
+    test.control.reset();
+    for (std::size_t i = 0; i < 4; ++i) {
+      const Comparison& pair = result.comparisons.at(i);
+      const Comparison alone =
+          two(rows_labelled(points, labels, 2), rows_labelled(points, labels, pair.second), test,
+              {.metric = metric, .bandwidth = result.report.bandwidth});
+      EXPECT_EQ(pair.p_value, alone.p_value);
+      EXPECT_EQ(pair.q_value, sharded.comparisons.at(i).q_value);
+    }
+  }
+}
+
 TEST_F(EnergyTest, RefusesWhatMakesNoSense) {
   const Table points = column({0, 1, 2});
   expect_refusal("at least 2 groups", [&] { grouped(points, {1, 1, 1}); });

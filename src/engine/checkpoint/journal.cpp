@@ -114,6 +114,16 @@ bool Journal::next_has_size(Index values, Index words) const {
   return greatest_of(runtime_, found ? 1 : 0, "reading the checkpoint") != 0;
 }
 
+bool Journal::follows_release() {
+  if (next_has_size(0, -1)) {
+    replay();
+    return false;
+  }
+  if (replayed_ < contents_.entries.size() || !contents_.partials.empty()) return true;
+  record({});
+  return false;
+}
+
 void Journal::record(Entry entry) {
   changed_ = true;
   if (contents_.partials.empty()) contents_.orders.clear();

@@ -41,6 +41,8 @@ class Journal {
   /// Collective. Whether the next batch was saved with this many results, or this many words of
   /// state.
   [[nodiscard]] bool next_has_size(Index values, Index words) const;
+  /// Collective. As `Job::follows_release`. Later releases mark the place with an empty batch.
+  [[nodiscard]] bool follows_release();
   void record(Entry entry);
 
   /// Collective. For contents that do not fit the job, in spite of their fingerprint.

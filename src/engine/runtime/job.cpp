@@ -92,6 +92,14 @@ Job::~Job() = default;
 
 void Job::expect_pairs(double pairs) { state_->pairs_expected = state_->pairs_done + pairs; }
 
+bool Job::follows_release() {
+  bool follows = false;
+  if (state_->journal) {
+    enter(*state_->runtime, [&] { follows = state_->journal->follows_release(); });
+  }
+  return follows;
+}
+
 Report Job::finish() {
   State& job = *state_;
   if (job.journal || job.options.on_progress) {

@@ -1,0 +1,318 @@
+#include "engine/reductions/splits.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "engine/pass.hpp"
+#include "engine/reductions/splits_steps.hpp"
+#include "engine/schedule/budget.hpp"
+#include "engine/schedule/list_schedule.hpp"
+#include "engine/strategies/tiles.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+// Stored checkpoints count in the units that these sizes give.
+constexpr Index kArrayValues = Index{1} << 20;  ///< The aim for each array of scratch.
+constexpr Index kPassValues = Index{1} << 22;   ///< The groups' coordinates in one pass.
+constexpr Index kMostRuns = 64;                 ///< The parts of a sum over the control.
+constexpr Index kControlsInUnit = 1024;
+constexpr Index kSplitsInUnit = 1024;
+constexpr Index kGroupsInUnit = 32;
+
+constexpr Index kSharedLanes = 256;
+constexpr Index kOwnLanes = 16;
+
+/// Below this the squares of the scaled coordinates may have underflowed.
+constexpr double kLeastTotal = 0x1p-300;
+
+/// A pass whose launches write or add to the words of its state themselves.
+class Words final : public Reduction {
+ public:
+  Words(const Runtime& runtime, Index count, double pairs)
+      : runtime_(runtime), count_(count), pairs_(pairs) {}
+
+  /// Collective.
+  std::vector<double> run(Job::State& job, PreparedPoints& points, Pace& pace,
+                          const UnitList& list) {
+    TileStrategy strategy(points, pace, std::make_unique<ListSchedule>(runtime_, list));
+    run_pass(job, points, strategy, *this);
+    return std::move(values_);
+  }
+
+  [[nodiscard]] Index column_words() const override { return count_; }
+  [[nodiscard]] double pairs(Index /*columns*/) const override { return pairs_; }
+  void start(const std::optional<Partial>& /*saved*/) override {
+    state_ = allocate_together(runtime_, count_ * 8, "the splits' results");
+    runtime_.device->zero(state_.get(), count_ * 8);
+  }
+  [[nodiscard]] std::span<std::int64_t> state() const override {
+    return {data_of<std::int64_t>(state_), static_cast<std::size_t>(count_)};
+  }
+  [[nodiscard]] std::vector<std::int64_t> unit_exponents() const override { return {0}; }
+  void add(Range /*targets*/, const Multiply& /*multiply*/) override {}
+  Entry finish() override {
+    return {.values = download<double>(*runtime_.device, state_.get(), count_)};
+  }
+  [[nodiscard]] bool fits(const Entry& entry) const override {
+    return std::ssize(entry.values) == count_;
+  }
+  void deliver(const Entry& entry) override { values_ = entry.values; }
+
+ private:
+  const Runtime& runtime_;
+  Index count_;
+  double pairs_;
+  Buffer state_{};
+  std::vector<double> values_{};
+};
+
+double total_of(std::span<const double> values) {
+  CarefulSum sum;
+  for (const double value : values) sum.add(value);
+  return sum.value();
+}
+
+/// Groups of one size that are tested together.
+struct Bunch {
+  Range groups{};  ///< Places in the list by size.
+  Index size = 0;
+  Index first_member = 0;  ///< Among those of the pass.
+};
+
+class Splitter {
+ public:
+  Splitter(Job::State& job, PreparedPoints& points, const SplitRequest& test)
+      : job_(job),
+        points_(points),
+        runtime_(*points.runtime),
+        device_(*runtime_.device),
+        test_(test),
+        pace_(device_),
+        adder_{points.formula, points.sources().dim},
+        control_count_(size_of(test.control)),
+        by_size_(test.groups.size()) {
+    std::iota(by_size_.begin(), by_size_.end(), 0);
+    std::ranges::stable_sort(by_size_, {}, [&](Index i) { return size_of(test.groups[i]); });
+  }
+
+  std::vector<SplitCounts> run() {
+    sum_controls();
+    if (control_total_ < kLeastTotal) return {};
+    std::vector<SplitCounts> counts(by_size_.size());
+    for (Index first = 0; first < std::ssize(by_size_);) {
+      const std::vector<Bunch> bunches = bunches_from(first);
+      const std::vector<double> words = count(bunches);
+      for (std::size_t i = 0; i < words.size(); i += 2) {
+        counts[by_size_[first++]] = {static_cast<Index>(bits_of(words[i])),
+                                     static_cast<Index>(bits_of(words[i + 1]))};
+      }
+    }
+    return counts;
+  }
+
+ private:
+  [[nodiscard]] Index size_of(Index label) const {
+    return points_.label_starts[label + 1] - points_.label_starts[label];
+  }
+  [[nodiscard]] std::int32_t group_at(Index place) const { return test_.groups[by_size_[place]]; }
+
+  /// Appends the group's positions, in the input's order.
+  void list(Index label, std::vector<Row>& positions) const {
+    positions.resize(positions.size() + size_of(label));
+    const auto own = std::span(positions).last(size_of(label));
+    std::iota(own.begin(), own.end(), points_.label_starts[label]);
+    std::ranges::sort(own, {}, [&](Row position) { return points_.sources().order[position]; });
+  }
+
+  /// Collective. Gathers points, and makes room for `scratch` values.
+  Buffer prepare(const std::vector<Row>& positions, Index scratch) {
+    scratch_.reset();
+    const Index kept = controls_ ? control_count_ * (adder_.dim + 1) : 0;
+    const Index values = kept + std::ssize(positions) * (adder_.dim + 2) + scratch;
+    require_memory(runtime_, values * 8 - points_.spare(), "the permutation tests");
+    scratch_ = allocate_together(runtime_, scratch * 8, "the permutation tests");
+    return gather(runtime_, points_.sources(), points_.sources().reals(), positions);
+  }
+
+  /// `parts` has room for `kMostRuns` values of each target.
+  void sum_over_controls(const double* targets, Index count, double* parts, double* sums) {
+    const Index length = round_up(ceil_div(control_count_, kMostRuns), RowAdder::kAtOnce);
+    const SumOverRuns runs{adder_,         targets, count, data_of<double>(controls_),
+                           control_count_, length,  parts};
+    engine::run(device_, runs);
+    engine::run(device_, JoinRuns{runs, sums});
+    job_.pairs_computed += count * control_count_;
+  }
+
+  void sum_controls() {
+    std::vector<Row> positions;
+    list(test_.control, positions);
+    controls_ = prepare(positions, std::min(control_count_, kControlsInUnit) * kMostRuns);
+    Words sums(runtime_, control_count_, 0);
+    const auto launch = [&](const Rounds& /*rounds*/, Range units) {
+      const Range rows = run_of(units.begin, kControlsInUnit, control_count_);
+      sum_over_controls(data_of<double>(controls_) + rows.begin * adder_.dim, rows.size(),
+                        data_of<double>(scratch_),
+                        reinterpret_cast<double*>(sums.state().data()) + rows.begin);
+    };
+    const std::vector<double> rows = sums.run(
+        job_, points_, pace_,
+        {.units = ceil_div(control_count_, kControlsInUnit),
+         .work_before = [&](Index unit) { return unit * kControlsInUnit * control_count_; },
+         .launch = launch});
+    control_rows_ = upload(device_, rows);
+    control_total_ = total_of(rows);
+  }
+
+  /// Those of one pass.
+  [[nodiscard]] std::vector<Bunch> bunches_from(Index first) const {
+    const Index most = std::clamp<Index>(kArrayValues / control_count_, 1, kGroupsInUnit);
+    std::vector<Bunch> bunches;
+    Index members = 0;
+    for (Index at = first; at < std::ssize(by_size_) && members * adder_.dim < kPassValues; ++at) {
+      const Index size = size_of(group_at(at));
+      if (bunches.empty() || bunches.back().size != size || bunches.back().groups.size() == most) {
+        bunches.push_back({{at, at}, size, members});
+      }
+      ++bunches.back().groups.end;
+      members += size;
+    }
+    return bunches;
+  }
+
+  /// The scratch arrays of one bunch, by their first values.
+  struct Layout {
+    Layout(const Bunch& bunch, Index controls, Index splits)
+        : lanes(std::min(bunch.size, kSharedLanes)),
+          member_rows(bunch.groups.size() * controls),
+          parts(member_rows + 2 * bunch.groups.size() * bunch.size),
+          own(parts + splits * lanes),
+          sums(own + splits * kOwnLanes * bunch.groups.size()),
+          samples(sums + 2 * splits * bunch.groups.size()),
+          end(std::max(samples + ceil_div(splits * bunch.size, 2),
+                       parts + bunch.groups.size() * bunch.size * kMostRuns)) {}
+
+    Index lanes, member_rows, parts, own, sums, samples, end;
+  };
+
+  /// Collective. Two words for each group. A unit is some splits of one bunch.
+  std::vector<double> count(const std::vector<Bunch>& bunches) {
+    const Index splits =
+        std::min({test_.splits, kSplitsInUnit, ceil_div(4 * kArrayValues, bunches.back().size)});
+    const Index chunks = ceil_div(test_.splits, splits);
+    std::vector<Row> positions;
+    std::vector<Index> first_work{0};  // For one chunk of each bunch.
+    Index scratch = 0;
+    double pairs = 0;
+    for (const Bunch& bunch : bunches) {
+      for (Index at = bunch.groups.begin; at < bunch.groups.end; ++at) {
+        list(group_at(at), positions);
+        pairs += test_.pairs(bunch.size);
+      }
+      const Index rows = 2 * bunch.groups.size() * control_count_ / chunks;
+      first_work.push_back(first_work.back() + bunch.size * (rows + splits * bunch.size));
+      scratch = std::max(scratch, Layout(bunch, control_count_, splits).end);
+    }
+    first_work.push_back(first_work.back());
+    const Buffer members = prepare(positions, scratch);
+    const Index first = bunches.front().groups.begin;
+    Words counts(runtime_, 2 * (bunches.back().groups.end - first), pairs);
+    const Bunch* ready = nullptr;
+    const auto launch = [&](const Rounds& /*rounds*/, Range units) {
+      const Bunch& bunch = bunches[units.begin / chunks];
+      const Layout layout(bunch, control_count_, splits);
+      if (std::exchange(ready, &bunch) != &bunch) pool(bunch, layout, data_of<double>(members));
+      count_chunk(layout, run_of(units.begin % chunks, splits, test_.splits),
+                  counts.state().data() + 2 * (bunch.groups.begin - first));
+    };
+    const auto work_before = [&](Index unit) {
+      const Index* work = &first_work[unit / chunks];
+      return work[0] * chunks + (work[1] - work[0]) * (unit % chunks);
+    };
+    return counts.run(
+        job_, points_, pace_,
+        {.units = std::ssize(bunches) * chunks, .work_before = work_before, .launch = launch});
+  }
+
+  /// Queues the row sums of a bunch's pools.
+  void pool(const Bunch& bunch, const Layout& layout, const double* members) {
+    auto* scratch = data_of<double>(scratch_);
+    const Index count = bunch.groups.size() * bunch.size;
+    pools_ = {.adder = adder_,
+              .controls = data_of<double>(controls_),
+              .control_count = control_count_,
+              .members = members + bunch.first_member * adder_.dim,
+              .size = bunch.size,
+              .groups = bunch.groups.size(),
+              .control_rows = data_of<double>(control_rows_),
+              .control_by_group = scratch,
+              .member_rows = scratch + layout.member_rows,
+              .member_by_group = scratch + layout.member_rows + count};
+    sum_over_controls(pools_.members, count, scratch + layout.parts, pools_.member_rows);
+    engine::run(device_, SumOverRuns{adder_, pools_.controls, control_count_, pools_.members, count,
+                                     bunch.size, pools_.control_by_group});
+    engine::run(device_, SumOverOwnGroup{pools_});
+    job_.pairs_computed += count * (control_count_ + bunch.size);
+  }
+
+  void count_chunk(const Layout& layout, Range splits, std::int64_t* words) {
+    auto* scratch = data_of<double>(scratch_);
+    const Index size = pools_.size;
+    std::vector<Row> samples(splits.size() * size);
+    test_.draw(size, splits, samples);
+    auto* drawn = reinterpret_cast<Row*>(scratch + layout.samples);
+    upload(device_, drawn, samples);
+    const JoinSamples join{
+        {pools_, drawn, splits.size(), true, layout.lanes, scratch + layout.parts},
+        {pools_, drawn, splits.size(), false, kOwnLanes, scratch + layout.own},
+        scratch + layout.sums};
+    engine::run(device_, join.shared);
+    engine::run(device_, join.own);
+    engine::run(device_, join);
+    for (Index i = 0; i < std::ssize(samples); ++i) {
+      job_.pairs_computed += i % size * (samples[i] < control_count_ ? 1 : pools_.groups);
+    }
+
+    const PowerOfTwo to_input(points_.scaling.entry_exponent);
+    auto sums = download<SampleSums>(device_, join.sums, join.indices());
+    for (SampleSums& sample : sums) sample = {to_input(sample.within), to_input(sample.rows)};
+    const auto rows = download<double>(device_, pools_.member_rows, 2 * pools_.groups * size);
+    auto counts = download<SplitCounts>(device_, words, pools_.groups);
+    for (Index group = 0; group < pools_.groups; ++group) {
+      const double across = total_of(std::span(rows).subspan(group * size, size));
+      const double within = total_of(std::span(rows).subspan((pools_.groups + group) * size, size));
+      test_.count({.size = size,
+                   .total = to_input(control_total_ + 2 * across + within),
+                   .group = {to_input(within), to_input(within + across)},
+                   .samples = std::span(sums).subspan(group * splits.size(), splits.size())},
+                  counts[group]);
+    }
+    upload(device_, words, counts);
+  }
+
+  Job::State& job_;
+  PreparedPoints& points_;
+  const Runtime& runtime_;
+  Device& device_;
+  const SplitRequest& test_;
+  Pace pace_;
+  RowAdder adder_;
+  Index control_count_;
+  std::vector<Index> by_size_;  ///< Places in `SplitRequest::groups`.
+  Buffer controls_{};
+  Buffer control_rows_{};
+  double control_total_ = 0;
+  Buffer scratch_{};
+  Pools pools_{};
+};
+
+}  // namespace
+
+std::vector<SplitCounts> count_splits(Job::State& job, PreparedPoints& points,
+                                      const SplitRequest& test) {
+  if (points.sources().unscaled) return {};
+  return Splitter(job, points, test).run();
+}
+
+}  // namespace pairsum::engine

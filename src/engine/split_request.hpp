@@ -1,0 +1,47 @@
+// What a client tells the engine about the splits of some groups, each pooled with one control.
+// A pool lists the control's points and then the group's, both in the input's order. A split takes
+// a *sample* of the group's size from it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/host_device.hpp"
+
+namespace pairsum::engine {
+
+struct SampleSums {
+  double within;  ///< Σ D over the sample and itself.
+  double rows;    ///< Σ D over the sample and its pool.
+};
+
+/// Some splits of one pool.
+struct PoolSums {
+  Index size = 0;    ///< Of the group.
+  double total = 0;  ///< Σ D over the pool and itself.
+  SampleSums group{};
+  std::span<const SampleSums> samples{};
+};
+
+/// Two counts that add up over a pool's splits.
+struct SplitCounts {
+  Index reached = 0;
+  Index close = 0;
+};
+
+/// Any rank may call the functions, for the splits that it takes.
+struct SplitRequest {
+  std::int32_t control = 0;
+  std::vector<std::int32_t> groups{};
+  Index splits = 0;
+  /// Fills `samples[split - splits.begin][size]` with rising places in the pool.
+  std::function<void(Index size, Range splits, std::span<std::int32_t> samples)> draw{};
+  /// Adds to the pool's counts.
+  std::function<void(const PoolSums& sums, SplitCounts& counts)> count{};
+  /// What a group of this size counts for in `Progress`.
+  std::function<double(Index size)> pairs{};
+};
+
+}  // namespace pairsum::engine

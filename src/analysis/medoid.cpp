@@ -221,15 +221,21 @@ class Chooser {
   std::vector<Candidates> candidates_;  // on rank 0, by group
 };
 
-// Each point's sum over its own group.
-std::vector<double> own_sums(engine::Job& job, const MatrixView& points, const Grouping& grouping) {
+// Each point's sum over its own group. One that cannot be the medoid's may be too high.
+std::vector<double> own_sums(engine::Job& job, const MatrixView& points, const Grouping& grouping,
+                             Metric metric) {
   const auto count = static_cast<double>(grouping.codes.size());
   job.expect_pairs(count * count);
-  if (grouping.count() > 1) {
-    return engine::Engine(job, {.points = points, .groups = grouping.codes}).own_group_sums(job);
-  }
-  std::vector<double> sums(grouping.codes.size());
-  engine::Engine(job, {.points = points}).apply(job, {}, {.data = sums.data()});
+  const bool labelled =
+      grouping.count() > 1 || (metric == Metric::euclidean && !job.follows_release());
+  engine::Problem problem{.points = points};
+  if (labelled) problem.groups = grouping.codes;
+  engine::Engine engine(job, problem);
+  std::vector<double> sums = labelled ? engine.least_own_group_sums(job) : std::vector<double>();
+  if (!sums.empty()) return sums;
+  if (grouping.count() > 1) return engine.own_group_sums(job);
+  sums.resize(grouping.codes.size());
+  engine.apply(job, {}, {.data = sums.data()});
   return sums;
 }
 
@@ -245,7 +251,7 @@ Medoids medoid(const Context& context, const MatrixView& points, Labels labels,
 
     const MatrixView view = with_strides(points);
     engine::Job job(context, options, "medoid", std::array{view, grouping.view()});
-    const std::vector<double> sums = own_sums(job, view, grouping);
+    const std::vector<double> sums = own_sums(job, view, grouping, options.metric);
     Medoids result{.groups = grouping.groups, .report = job.finish()};
     result.indices = Chooser(context, view, grouping, options, result.report).choose(sums);
     for (const Index row : result.indices) result.sums.push_back(sums[row]);

@@ -4,9 +4,11 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 pairsum_part(engine
   SOURCES column_product.cpp device_vectors.cpp engine.cpp operator.cpp pass.cpp
           checkpoint/format.cpp checkpoint/journal.cpp
-          points/bounds.cpp points/loading.cpp points/ordering.cpp points/point_set.cpp
+          points/bounds.cpp points/label_moments.cpp points/loading.cpp points/ordering.cpp
+          points/point_set.cpp
           points/prepared_points.cpp points/sample.cpp points/scaling.cpp points/shape.cpp
-          reductions/batch_memory.cpp reductions/by_label.cpp reductions/corrections.cpp
+          reductions/batch_memory.cpp reductions/by_label.cpp reductions/by_moments.cpp
+          reductions/candidates.cpp reductions/corrections.cpp
           reductions/label_folds.cpp reductions/small_sums.cpp reductions/splits.cpp
           reductions/weighted_sum.cpp reductions/weights.cpp
           runtime/agreement.cpp runtime/buffers.cpp runtime/context.cpp runtime/job.cpp

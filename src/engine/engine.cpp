@@ -1,6 +1,7 @@
 #include "engine/engine.hpp"
 
 #include "engine/column_product.hpp"
+#include "engine/reductions/by_moments.hpp"
 #include "engine/reductions/label_folds.hpp"
 #include "engine/reductions/splits.hpp"
 #include "engine/schedule/cell_schedule.hpp"
@@ -31,6 +32,13 @@ struct Engine::State {
     enter(*points.runtime, [&] {
       Fold(job.state(), points, share * points.pairs(), arguments...).run(label_pace, values);
     });
+    return values;
+  }
+
+  std::vector<double> by_moments(Job& job, LabelGoal goal) {
+    std::vector<double> values;
+    enter(*points.runtime,
+          [&] { values = sums_by_moments(job.state(), points, label_pace, goal); });
     return values;
   }
 
@@ -100,13 +108,18 @@ std::vector<double> Engine::quadratic_forms(Job& job, Index count, const WeightS
 }
 
 GroupDistances Engine::group_distances(Job& job) {
-  const std::vector<double> values = state_->by_label<NearestLabelMeans>(job, 1);
+  std::vector<double> values = state_->by_moments(job, LabelGoal::silhouette);
+  if (values.empty()) values = state_->by_label<NearestLabelMeans>(job, 1);
   const auto middle = values.begin() + points();
   return {{values.begin(), middle}, {middle, values.end()}};
 }
 
 std::vector<double> Engine::own_group_sums(Job& job) {
   return state_->by_label<OneLabelSums>(job, 1);
+}
+
+std::vector<double> Engine::least_own_group_sums(Job& job) {
+  return state_->by_moments(job, LabelGoal::least_own);
 }
 
 std::vector<double> Engine::group_pair_sums(Job& job) {

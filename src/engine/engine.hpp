@@ -103,6 +103,9 @@ class Engine {
   GroupDistances group_distances(Job& job);
   /// `GroupDistances::own_sum` alone, which needs only the cells that groups share with themselves.
   std::vector<double> own_group_sums(Job& job);
+  /// The same, but a sum that cannot be its group's least may be too high. It returns none, and
+  /// makes no product, where bounds would not pay.
+  std::vector<double> least_own_group_sums(Job& job);
   /// Σ D over the points of groups low <= high, at the index high·(high + 1)/2 + low.
   std::vector<double> group_pair_sums(Job& job);
 

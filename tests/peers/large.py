@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from cases import headline
+from cases import Case, headline
+from data import real_points
 from program import bench_words
 
 POINTS = 1_000_000
@@ -38,6 +39,39 @@ def statistics(program, folder):
     }.items():
         result = run(program, *words)
         print(f"| {name} | {result['timings']['computing']:.2f} s | {result['seconds']:.2f} s |")
+
+
+def by_bounds(program, folder):
+    """Each row ends with the share of the pairs that was computed."""
+    from sklearn.cluster import KMeans
+
+    def time(name, command, x, labels, *words):
+        np.save(folder / "x.npy", x)
+        if labels is not None:
+            np.save(folder / "labels.npy", labels)
+            words += ("--labels", folder / "labels.npy")
+        result = run(program, command, folder / "x.npy", *words)
+        share = result["pairs_computed"] / len(x) ** 2
+        computing = result["timings"]["computing"]
+        print(f"| {name} | {computing:.3f} s | {result['seconds']:.2f} s | {share:.1%} |")
+
+    random = np.random.default_rng(0)
+    labels = random.integers(30, size=2 * POINTS)
+    centres = random.standard_normal((30, 50), dtype="f4")[labels]
+    noise = random.standard_normal(centres.shape, dtype="f4")
+    overlapping = 0.3 * centres + noise
+    time("silhouette, separated", "silhouette", centres + noise / 3, labels)
+    time("silhouette, overlapping", "silhouette", overlapping, labels)
+    time("silhouette, cosine", "silhouette", overlapping, labels, "--metric", "cosine")
+    time("silhouette, random labels", "silhouette", noise, labels)
+    time("medoid, overlapping", "medoid", overlapping, None)
+    x = real_points(Case("f32", 50, 262_144, data="components"))
+    for count in (30, 300):
+        clusters = KMeans(count, n_init=1, random_state=0).fit(x[:30_000]).predict(x)
+        time(f"silhouette, patches, {count} clusters", "silhouette", x, clusters)
+    screen = np.concatenate([np.zeros(20_000, int), 1 + random.integers(2000, size=480_000)])
+    test = ("--control", 0, "--permutations", 999)
+    time("2,000 groups against a control", "energy", noise[:500_000], screen, *test)
 
 
 def slices(program):
@@ -71,6 +105,7 @@ def set_up(program):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         statistics(sys.argv[1], Path(name))
+        by_bounds(sys.argv[1], Path(name))
         balance(sys.argv[1], Path(name))
     set_up(sys.argv[1])
     slices(sys.argv[1])

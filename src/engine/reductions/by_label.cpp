@@ -18,10 +18,13 @@ constexpr Index kLeastTestedLabel = 64;
 
 }  // namespace
 
-void LabelReduction::run(Pace& pace, std::vector<double>& results) {
+std::unique_ptr<Schedule> LabelReduction::make_schedule() {
   const auto needs = [this](Range targets) { return labelled(labels_needed(targets)); };
-  strategy_ = std::make_unique<TileStrategy>(
-      points_, pace, std::make_unique<StripSchedule>(points_, needs, largest_label()));
+  return std::make_unique<StripSchedule>(points_, needs, largest_label());
+}
+
+void LabelReduction::run(Pace& pace, std::vector<double>& results) {
+  strategy_ = std::make_unique<TileStrategy>(points_, pace, make_schedule());
   results_ = &results;
   points_.describe(job_.report);
   strategy_->describe(job_.report, 1);
@@ -36,14 +39,18 @@ Index LabelReduction::largest_label() const {
   return largest;
 }
 
-void LabelReduction::allocate_window() {
-  const Index strip = points_.sizes.strip;
+Index LabelReduction::room() const {
   // With sharded points, all ranks must cut the labels into the same batches.
   const Index fixed_bytes =
       set_.padded() * (set_.reals().element_bytes() + 4) + (column_words() + labels_) * 8 +
       greatest_of(runtime_, strategy_->workspace_bytes(1, 1), "comparing the kernels");
-  const Index room = std::min(points_.spare() - fixed_bytes,
-                              runtime_.device->is_host() ? kCpuWindowBytes : kGpuWindowBytes);
+  return spare_ - fixed_bytes;
+}
+
+void LabelReduction::allocate_window() {
+  const Index strip = points_.sizes.strip;
+  const Index room =
+      std::min(this->room(), runtime_.device->is_host() ? kCpuWindowBytes : kGpuWindowBytes);
   const Index cell_bytes = strip * points_.limbs() * 8;  // One strip's sums for one label.
   require_memory(runtime_, cell_bytes - room, "the sums of " + std::to_string(labels_) + " groups");
   window_labels_ = std::clamp<Index>(room / cell_bytes, 1, labels_needed({0, set_.count}).size());
@@ -59,7 +66,8 @@ void LabelReduction::start(const std::optional<Partial>& saved) {
   unit_ = saved ? saved->unit_exponents[0]
                 : scaling.entry_exponent - exponent_to_fill(static_cast<double>(largest_label()) *
                                                             scaling.largest_entry);
-  allocate_window();
+  spare_ = points_.spare();
+  require_memory(runtime_, -room(), "the sums of " + std::to_string(labels_) + " groups");
   state_ = allocate_together(runtime_, column_words() * 8, "the groups' results");
   device.zero(state_.get(), column_words() * 8);
 
@@ -70,9 +78,10 @@ void LabelReduction::start(const std::optional<Partial>& saved) {
   label_by_position_ = upload(device, labels);
   starts_on_device_ = upload(device, starts_);
   std::vector<std::byte> weights(set_.padded() * set_.reals().element_bytes());
-  const double weight = PowerOfTwo(scaling.entry_exponent - unit_)(1);
-  for (Index p = 0; p < set_.count; ++p) Reals{weights.data(), set_.single}.set(p, weight);
+  const double each = weight();
+  for (Index p = 0; p < set_.count; ++p) Reals{weights.data(), set_.single}.set(p, each);
   weights_ = upload(device, weights);
+  allocate_window();
 }
 
 void LabelReduction::add(Range targets, const Multiply& multiply) {

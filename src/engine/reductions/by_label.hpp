@@ -9,6 +9,7 @@
 #include "engine/points/prepared_points.hpp"
 #include "engine/reductions/by_label_steps.hpp"
 #include "engine/reductions/small_sums.hpp"
+#include "engine/schedule/schedule.hpp"
 
 namespace pairsum::engine {
 
@@ -49,6 +50,24 @@ class LabelReduction : public Reduction {
   virtual void fold(const LabelSums& window) = 0;
   /// Collective. From the merged state.
   virtual std::vector<double> results() = 0;
+
+  /// A subclass that fills the state in another way replaces these two. The second is collective,
+  /// and comes once the state and the weights exist.
+  virtual std::unique_ptr<Schedule> make_schedule();
+  virtual void allocate_window();
+
+  /// Collective. The bytes that a window may take.
+  [[nodiscard]] Index room() const;
+  /// Of every source. It turns a kernel's entry into units of the first limb.
+  [[nodiscard]] double weight() const {
+    return PowerOfTwo(points_.scaling.entry_exponent - unit_)(1);
+  }
+  /// With no label wanted yet.
+  [[nodiscard]] SumByLabel epilogue(const Sums& sums) const {
+    return {.weights = weights_.get(),
+            .labels = data_of<std::int32_t>(label_by_position_),
+            .sums = sums};
+  }
 
   [[nodiscard]] Index label_at(Index position) const {
     return std::upper_bound(starts_.begin(), starts_.end(), position) - starts_.begin() - 1;
@@ -98,11 +117,11 @@ class LabelReduction : public Reduction {
 
  private:
   [[nodiscard]] Index largest_label() const;
-  void allocate_window();
 
   double pairs_;
   std::unique_ptr<Strategy> strategy_{};
   std::vector<double>* results_ = nullptr;
+  Index spare_ = 0;  ///< Bytes, before the pass took any.
   Index window_targets_ = 0;
   Index window_labels_ = 0;
   Buffer state_{};

@@ -24,12 +24,12 @@ class OneLabelSums : public LabelReduction {
 };
 
 /// Each point's sum over its own label, and then each point's least mean over another.
-class NearestLabelMeans final : public OneLabelSums {
+class NearestLabelMeans : public OneLabelSums {
  public:
   NearestLabelMeans(Job::State& job, PreparedPoints& points, double pairs)
       : OneLabelSums(job, points, pairs) {}
 
- private:
+ protected:
   [[nodiscard]] Range labels_needed(Range /*targets*/) const override { return {0, labels_}; }
   [[nodiscard]] Index result_count() const override { return 2 * set_.count; }
   void fold(const LabelSums& window) override;

@@ -1,0 +1,29 @@
+// The moments of each label's points, on every rank's device: see label_moments_steps.hpp.
+#pragma once
+
+#include "engine/points/label_moments_steps.hpp"
+#include "engine/points/prepared_points.hpp"
+
+namespace pairsum::engine {
+
+class LabelMoments {
+ public:
+  /// Collective. Their bits do not depend on the ranks.
+  LabelMoments(const PreparedPoints& points, bool with_products);
+
+  [[nodiscard]] const LabelFrames& frames() const { return frames_; }
+  /// As `FindOwnSquares::least`.
+  [[nodiscard]] const std::uint64_t* least_squares() const {
+    return data_of<std::uint64_t>(least_);
+  }
+  [[nodiscard]] Index bytes() const { return bytes_; }
+
+ private:
+  LabelFrames frames_{};
+  Index bytes_ = 0;
+  Buffer starts_{};
+  Buffer values_{};
+  Buffer least_{};
+};
+
+}  // namespace pairsum::engine

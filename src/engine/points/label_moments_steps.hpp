@@ -1,0 +1,242 @@
+// The moments of each label's points, and what they say about any point's mean distance to them.
+//
+// Let y run over a label's centred points, and let u be another point less their mean. With
+// z = (y, ‖y‖², 1) and w = (-2u, 1, ‖u‖²), the squared distance is r² = wᵀz. So
+//
+//   E r² = ‖u‖² + E‖y‖²      and      E r⁴ = wᵀ·E[z·zᵀ]·w,
+//
+// and by Jensen's and Hölder's inequalities  max(‖u‖, √((E r²)³ / E r⁴)) ≤ E r ≤ √(E r²).
+// No term of these sums is much larger than the sum, so nothing cancels.
+#pragma once
+
+#include "core/arithmetic.hpp"
+#include "core/kernel.hpp"
+#include "core/step.hpp"
+
+namespace pairsum {
+
+/// The held points, seen from the labels' means.
+struct LabelFrames {
+  static constexpr int kAtOnce = 8;
+  static constexpr Index kFeaturesPerSum = 128;
+
+  Reals exact{};
+  Index first_held = 0;
+  Index dim = 0;
+  Index labels = 0;
+  const Index* starts = nullptr;  ///< Each label's first position, and the end of the last.
+  /// [feature][label]. A mean is the sum of two numbers, since it may be far larger than the
+  /// spread.
+  double* coarse = nullptr;
+  double* fine = nullptr;
+  double* spreads = nullptr;  ///< E‖y‖², by label.
+  /// E[z·zᵀ] as [label][side][side], folded onto its upper triangle. It may be null.
+  double* products = nullptr;
+
+  [[nodiscard]] PAIRSUM_HD Index pitch() const { return round_up(labels, kAtOnce); }
+  [[nodiscard]] PAIRSUM_HD Index side() const { return round_up(dim + 2, kAtOnce); }
+  [[nodiscard]] PAIRSUM_HD Range members(Index label) const {
+    return {starts[label], starts[label + 1]};
+  }
+
+  [[nodiscard]] PAIRSUM_HD Index label_at(Index position) const {
+    Range search{0, labels};
+    while (search.size() > 1) {
+      const Index middle = search.begin + search.size() / 2;
+      (starts[middle] <= position ? search.begin : search.end) = middle;
+    }
+    return search.begin;
+  }
+
+  /// Its features lie `kPanel` apart.
+  [[nodiscard]] PAIRSUM_HD Reals point(Index position) const {
+    return exact.from(exact_offset(position - first_held, 0, dim));
+  }
+
+  [[nodiscard]] PAIRSUM_HD double centred(double value, Index feature, Index label) const {
+    return value - coarse[feature * pitch() + label] - fine[feature * pitch() + label];
+  }
+
+  /// ‖u‖² for `Count` labels from `first` on.
+  template <int Count>
+  PAIRSUM_HD void find_squares(const Reals& x, Index first, double (&squares)[Count]) const {
+    for (int k = 0; k < Count; ++k) squares[k] = 0;
+    for (Index begin = 0; begin < dim; begin += kFeaturesPerSum) {
+      double fresh[Count] = {};
+      for (Index f = begin; f < lesser(begin + kFeaturesPerSum, dim); ++f) {
+        const double value = x[f * kPanel];
+        PAIRSUM_UNROLL
+        for (int k = 0; k < Count; ++k) {
+          const double u = centred(value, f, first + k);
+          fresh[k] += u * u;
+        }
+      }
+      for (int k = 0; k < Count; ++k) squares[k] += fresh[k];
+    }
+  }
+
+  [[nodiscard]] PAIRSUM_HD double square(const Reals& x, Index label) const {
+    double squares[1];
+    find_squares(x, label, squares);
+    return squares[0];
+  }
+
+  /// Calls `visit(label, ‖u‖²)` for every label but one.
+  template <class Visit>
+  PAIRSUM_HD void for_others(const Reals& x, Index own, Visit visit) const {
+    for (Index first = 0; first < labels; first += kAtOnce) {
+      double squares[kAtOnce];
+      find_squares(x, first, squares);
+      for (Index label = first; label < lesser(first + kAtOnce, labels); ++label) {
+        if (label != own) visit(label, squares[label - first]);
+      }
+    }
+  }
+
+  /// E r⁴, given ‖u‖².
+  [[nodiscard]] PAIRSUM_HD double mean_fourth(const Reals& x, Index label, double square) const {
+    const auto w = [&](Index f) {
+      if (f < dim) return -2 * centred(x[f * kPanel], f, label);
+      return f == dim ? 1 : square;
+    };
+    const Index width = side();
+    double total = 0;
+    for (Index first = 0; first < width; first += kAtOnce) {
+      const double* row = products + label * width * width + first;
+      double columns[kAtOnce] = {};
+      for (Index f = 0; f < lesser(first + kAtOnce, dim + 2); ++f, row += width) {
+        const double factor = w(f);
+        PAIRSUM_UNROLL
+        for (int k = 0; k < kAtOnce; ++k) columns[k] += factor * row[k];
+      }
+      PAIRSUM_UNROLL
+      for (int k = 0; k < kAtOnce; ++k) total += w(first + k) * columns[k];
+    }
+    return total;
+  }
+};
+
+/// Consecutive positions with one label, within one block.
+struct LabelPiece {
+  Range positions;
+  Index label;
+};
+
+/// The pieces that this rank sums over. The others' parts are zero bits.
+struct OwnPieces {
+  LabelFrames frames{};
+  const LabelPiece* pieces = nullptr;
+  Range own{};
+  double* squares = nullptr;  ///< ‖y‖², by held position.
+  double* parts = nullptr;    ///< [piece][column]
+
+  [[nodiscard]] PAIRSUM_HD double z(Index position, Index label, Index f) const {
+    if (f < frames.dim) return frames.centred(frames.point(position)[f * kPanel], f, label);
+    if (f == frames.dim) return squares[position - frames.first_held];
+    return f == frames.dim + 1 ? 1 : 0;
+  }
+};
+
+/// Sums some elements of z. An index is one element in one piece.
+struct SumPieces {
+  OwnPieces from{};
+  Range elements{};
+
+  [[nodiscard]] Index indices() const { return from.own.size() * elements.size(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const LabelPiece piece = from.pieces[from.own.begin + i / elements.size()];
+    const Index f = elements.begin + i % elements.size();
+    CarefulSum sum;
+    for (Index p = piece.positions.begin; p < piece.positions.end; ++p) {
+      sum.add(from.z(p, piece.label, f));
+    }
+    from.parts[from.own.begin * elements.size() + i] = sum.value();
+  }
+};
+PAIRSUM_STEP(SumPieces);
+
+/// Sums z·zᵀ. An index is one tile in one piece.
+struct SumPieceProducts {
+  static constexpr int kTile = 4;
+
+  OwnPieces from{};
+
+  [[nodiscard]] PAIRSUM_HD Index tiles() const { return from.frames.side() / kTile; }
+  [[nodiscard]] Index indices() const { return from.own.size() * tiles() * tiles(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index number = from.own.begin + i / (tiles() * tiles());
+    const Index top = i / tiles() % tiles() * kTile;
+    const Index left = i % tiles() * kTile;
+    if (top > left || left >= from.frames.dim + 2) return;
+    const LabelPiece piece = from.pieces[number];
+    double sums[kTile][kTile] = {};
+    for (Index p = piece.positions.begin; p < piece.positions.end; ++p) {
+      double across[kTile];
+      PAIRSUM_UNROLL
+      for (int k = 0; k < kTile; ++k) across[k] = from.z(p, piece.label, left + k);
+      PAIRSUM_UNROLL
+      for (int j = 0; j < kTile; ++j) {
+        const double down = from.z(p, piece.label, top + j);
+        PAIRSUM_UNROLL
+        for (int k = 0; k < kTile; ++k) sums[j][k] += down * across[k];
+      }
+    }
+    const Index side = from.frames.side();
+    PAIRSUM_UNROLL
+    for (int j = 0; j < kTile; ++j) {
+      PAIRSUM_UNROLL
+      for (int k = 0; k < kTile; ++k) {
+        if (top + j > left + k) continue;
+        from.parts[(number * side + top + j) * side + left + k] =
+            sums[j][k] * (top + j < left + k ? 2 : 1);
+      }
+    }
+  }
+};
+PAIRSUM_STEP(SumPieceProducts);
+
+/// Turns the pieces' sums into the labels' means. An index is one column of one label.
+struct JoinPieces {
+  LabelFrames frames{};
+  const Index* first_pieces = nullptr;  ///< By label, and the end.
+  const double* parts = nullptr;
+  Index columns = 0;
+  double* means = nullptr;
+  Index label_stride = 0;
+  Index column_stride = 0;
+
+  [[nodiscard]] Index indices() const { return frames.labels * columns; }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index label = i / columns;
+    CarefulSum sum;
+    for (Index piece = first_pieces[label]; piece < first_pieces[label + 1]; ++piece) {
+      sum.add(parts[piece * columns + i % columns]);
+    }
+    means[label * label_stride + i % columns * column_stride] =
+        sum.value() / static_cast<double>(frames.members(label).size());
+  }
+};
+PAIRSUM_STEP(JoinPieces);
+
+/// Finds ‖y‖², and its least value in each label. An index is a point.
+struct FindOwnSquares {
+  OwnPieces from{};
+  Range positions{};
+  std::uint64_t* least = nullptr;  ///< By label: a key's complement.
+
+  [[nodiscard]] Index indices() const { return positions.size(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index position = positions.begin + i;
+    const Index label = from.frames.label_at(position);
+    const double square = from.frames.square(from.frames.point(position), label);
+    from.squares[position - from.frames.first_held] = square;
+    atomic_max(least + label, ~key_of(square));
+  }
+};
+PAIRSUM_STEP(FindOwnSquares);
+
+}  // namespace pairsum

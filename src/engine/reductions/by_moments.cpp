@@ -1,0 +1,182 @@
+#include "engine/reductions/by_moments.hpp"
+
+#include <cmath>
+
+#include "engine/reductions/candidates.hpp"
+#include "engine/reductions/label_folds.hpp"
+#include "engine/schedule/list_schedule.hpp"
+#include "engine/strategies/low_rank.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+/// A point's distance to a label's mean costs about as much as this many pairs.
+constexpr Index kLabelCost = 32;
+/// Bounds pay where they leave less than this share of the cost.
+constexpr double kMostShare = 0.5;
+constexpr Index kLeastBoundedPoints = 2048;
+/// The points whose candidates foretell the cost.
+constexpr Index kSample = 2048;
+
+/// Far above the bounds' own rounding.
+constexpr double kLeastSlack = 1e-8;
+
+struct Plan {
+  bool low_rank = false;
+  ChooseCandidates choice{};
+  Index moment_bytes = 0;
+  Index point_cost = 0;  ///< In pairs, apart from the labels' interiors.
+};
+
+/// The work before each block, and the end.
+std::vector<Index> first_work_of(const PreparedPoints& points, const Plan& plan) {
+  const PointSet& set = points.sources();
+  const std::vector<Index>& starts = points.label_starts;
+  std::vector<Index> work(ceil_div(set.count, set.block) + 1);
+  for (std::size_t label = 0; label + 1 < starts.size(); ++label) {
+    const Range inside = plan.choice.interiors.of({starts[label], starts[label + 1]});
+    for (Index first = inside.begin; first < inside.end; first += set.strip) {
+      work[first / set.block + 1] += set.strip * (inside.end - first);
+    }
+  }
+  for (Index block = 1; block < std::ssize(work); ++block) {
+    work[block] +=
+        work[block - 1] + run_of(block - 1, set.block, set.count).size() * plan.point_cost;
+  }
+  return work;
+}
+
+/// The state of a fold is followed by the accumulators of the labels' interiors.
+Index words_with_interiors(const PreparedPoints& points, Index results) {
+  return results + points.limbs() * points.sources().padded();
+}
+
+/// Fills the state of a fold by another schedule.
+template <class Fold>
+class ByMoments final : public Fold {
+ public:
+  ByMoments(Job::State& job, PreparedPoints& points, const Plan& plan)
+      : Fold(job, points, points.pairs()), plan_(plan), first_work_(first_work_of(points, plan)) {}
+
+  [[nodiscard]] Index column_words() const override {
+    return words_with_interiors(this->points_, this->result_count());
+  }
+
+ private:
+  std::unique_ptr<Schedule> make_schedule() override {
+    const PointSet& set = this->set_;
+    list_.units = std::ssize(first_work_) - 1;
+    list_.most_units = list_.units;
+    list_.work_before = [this](Index block) { return first_work_[block]; };
+    if (this->points_.exchange) list_.held = strips_of(set.held, set.block);
+    list_.launch = [this, &set](const Rounds& rounds, Range blocks) {
+      const Range targets = positions_of(blocks, set.block, set.count);
+      if (candidates_) return candidates_->add(rounds, targets);
+      engine::run(*this->runtime_.device,
+                  ExpandLabels{plan_.choice.frames, targets, plan_.choice.kept});
+    };
+    return std::make_unique<ListSchedule>(this->runtime_, list_);
+  }
+
+  void allocate_window() override {
+    std::int64_t* words = this->state().data();
+    plan_.choice.kept = {.own = reinterpret_cast<double*>(words), .weight = this->weight()};
+    if (plan_.choice.silhouette) {
+      plan_.choice.kept.nearest = reinterpret_cast<std::uint64_t*>(words) + this->set_.count;
+    }
+    if (plan_.low_rank) return;
+    candidates_.emplace(this->points_, plan_.choice, this->epilogue(interior_sums()),
+                        this->room() - plan_.moment_bytes);
+    list_.most_units = candidates_->most_blocks();
+  }
+
+  std::vector<double> results() override {
+    candidates_.reset();
+    engine::run(*this->runtime_.device,
+                KeepInteriors{
+                    {interior_sums(), this->set_.single}, this->set_.count, plan_.choice.kept.own});
+    return Fold::results();
+  }
+
+  [[nodiscard]] Sums interior_sums() const {
+    return {this->state().data() + this->result_count(), this->set_.padded()};
+  }
+
+  Plan plan_;
+  std::vector<Index> first_work_;
+  UnitList list_{};
+  std::optional<Candidates> candidates_{};
+};
+
+/// Collective. The mean cost of the candidates of evenly spaced points.
+Index foretell_cost(const PreparedPoints& points, ChooseCandidates choice) {
+  const Runtime& runtime = *points.runtime;
+  const PointSet& set = points.sources();
+  const Range share =
+      block_share(set.count, set.block, runtime.ranks->rank(), runtime.ranks->size());
+  const Buffer cost = zeroed<std::int64_t>(*runtime.device, 1);
+  choice.spacing = ceil_div(set.count, kSample);
+  choice.targets = overlap({round_up(share.begin, choice.spacing), set.count}, share);
+  choice.cost = data_of<std::int64_t>(cost);
+  run(*runtime.device, choice);
+  std::int64_t total = download<std::int64_t>(*runtime.device, cost.get(), 1)[0];
+  runtime.ranks->allreduce(&total, 1, comm::Reduce::sum, "bounding the sums");
+  return total / ceil_div(set.count, choice.spacing);
+}
+
+/// Collective. Whether the checkpoint holds a pass under way with this many words of state.
+bool has_begun(const Job::State& job, Index words) {
+  return job.journal && job.journal->next_has_size(-1, words);
+}
+
+}  // namespace
+
+std::vector<double> sums_by_moments(Job::State& job, PreparedPoints& points, Pace& pace,
+                                    LabelGoal goal) {
+  const PointSet& set = points.sources();
+  const Index labels = std::ssize(points.label_starts) - 1;
+  const bool silhouette = goal == LabelGoal::silhouette;
+  const Index results = (silhouette ? 2 : 1) * set.count;
+  const bool begun = has_begun(job, words_with_interiors(points, results));
+  Plan plan{.low_rank = points.scaling.metric->low_rank()};
+  const bool serves =
+      plan.low_rank ? begun || has_low_rank(job.options)
+                    : points.formula.profile == Profile::root && set.count >= kLeastBoundedPoints;
+  const Index label_cost = (plan.low_rank ? 1 : 4) * kLabelCost * labels;
+  if (!serves || label_cost > set.count || has_begun(job, results)) return {};
+
+  const Stopwatch watch;
+  // The products must be small beside the points, and cheap beside the pairs.
+  const bool with_products = !plan.low_rank && 8 * (labels + 4) * set.dim <= set.count;
+  const LabelMoments moments(points, with_products);
+  plan.moment_bytes = moments.bytes();
+  plan.choice = {.frames = moments.frames(),
+                 .least_squares = moments.least_squares(),
+                 .silhouette = silhouette,
+                 .slack = std::max(kLeastSlack, 2 * tolerance(points.precision())),
+                 .interiors = {set.strip, silhouette && !plan.low_rank && job.options.symmetry}};
+  plan.point_cost = kLabelCost * (silhouette ? labels : 1);
+  if (!plan.low_rank) plan.point_cost += foretell_cost(points, plan.choice);
+  job.computing_seconds += watch.seconds();
+  double plain = points.pairs();
+  if (!silhouette) {
+    plain = 0;
+    for (Index label = 0; label < labels; ++label) {
+      plain += std::pow(points.label_starts[label + 1] - points.label_starts[label], 2);
+    }
+  }
+  const auto work = static_cast<double>(first_work_of(points, plan).back());
+  if (!begun && !plan.low_rank && work > kMostShare * plain) return {};
+
+  std::vector<double> values;
+  if (silhouette) {
+    ByMoments<NearestLabelMeans>(job, points, plan).run(pace, values);
+  } else {
+    ByMoments<OneLabelSums>(job, points, plan).run(pace, values);
+  }
+  job.report.symmetry = plan.choice.interiors.symmetry;
+  if (plan.low_rank) job.report.kernel = "low-rank";
+  return values;
+}
+
+}  // namespace pairsum::engine

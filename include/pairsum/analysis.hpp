@@ -32,12 +32,40 @@ struct Silhouette {
   Groups groups{};
   std::vector<double> group_scores{};
   Report report{};
+  /// The rest is for `SilhouetteOptions::within`. A part that has one cluster, or no two points in
+  /// any, has NaN for its score and its samples, and counts for no mean.
+  Groups parts{};
+  std::vector<double> part_scores{};
+  /// The mean over the parts of their points' mean of 1 - |silhouette|.
+  std::optional<double> mixing{};
 };
 
 /// The exact silhouette, with scikit-learn's conventions: there are 2 to N-1 groups, and a point
 /// alone in its group scores 0. It takes a distance, not a kernel.
 PAIRSUM_API Silhouette silhouette(const Context& context, const MatrixView& points, Labels labels,
                                   const Options& options = {});
+
+/// What a point's distance to its own cluster is compared with.
+enum class Between {
+  nearest,  ///< Its least mean distance to another cluster.
+  others    ///< Its mean distance to all points of other clusters.
+};
+
+struct SilhouetteOptions {
+  /// Unless this is empty on rank 0, each of its groups is a *part*, whose points meet no others.
+  Labels within{};
+  Between between = Between::nearest;
+};
+
+/// The silhouette of each labeling. The points are sent to the devices once, and all results have
+/// the report of the whole call.
+PAIRSUM_API std::vector<Silhouette> silhouettes(const Context& context, const MatrixView& points,
+                                                std::span<const Labels> labelings,
+                                                const SilhouetteOptions& kind = {},
+                                                const Options& options = {});
+
+/// How p-values are adjusted for the number of comparisons.
+enum class Correction { benjamini_hochberg, holm_sidak };
 
 struct EnergyOptions {
   /// Means within a sample divide by n(n-1) and leave out the diagonal, instead of dividing by n².
@@ -47,6 +75,7 @@ struct EnergyOptions {
   std::uint64_t seed = 0;
   /// For groups: compare each with the one that has this label, instead of with every other.
   std::optional<std::int64_t> control{};
+  Correction correction = Correction::benjamini_hochberg;
 };
 
 /// Two samples A and B, compared.
@@ -59,7 +88,7 @@ struct Comparison {
   /// The biased statistic times |A||B| / (|A| + |B|), as R's `energy::edist` gives it.
   double edist = 0;
   std::optional<double> p_value{};  ///< (1 + count) / (1 + permutations).
-  std::optional<double> q_value{};  ///< Benjamini-Hochberg, over the comparisons of this call.
+  std::optional<double> q_value{};  ///< Adjusted over the comparisons of this call.
 };
 
 struct Energy {

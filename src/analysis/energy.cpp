@@ -180,7 +180,7 @@ class Comparer {
 
   void finish_tests() {
     test_the_rest();
-    result_.q_values = analysis::q_values(result_.p_values);
+    result_.q_values = analysis::q_values(result_.p_values, test_.correction);
     if (blurred_ == 0) return;
     runtime_.say(
         fmt::format("warning: {} of {} p-values may be too high: many permutations come within "

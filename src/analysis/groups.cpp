@@ -18,6 +18,12 @@ std::vector<std::vector<Index>> Grouping::members() const {
   return rows;
 }
 
+Grouping Grouping::among(std::span<const Index> rows) const {
+  std::vector<std::int64_t> labels(rows.size());
+  std::ranges::transform(rows, labels.begin(), [&](Index row) { return codes[row]; });
+  return group_by(labels);
+}
+
 MatrixView Grouping::view() const {
   return {.data = codes.data(),
           .type = ElementType::i32,

@@ -18,6 +18,8 @@ struct Grouping {
   [[nodiscard]] Index count() const { return std::ssize(groups.labels); }
   /// Each group's rows, rising.
   [[nodiscard]] std::vector<std::vector<Index>> members() const;
+  /// The groups of some rows alone, labelled by their codes here.
+  [[nodiscard]] Grouping among(std::span<const Index> rows) const;
   /// The codes as one of a job's inputs.
   [[nodiscard]] MatrixView view() const;
 };

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
+#include <optional>
 
 #include "analysis/entry.hpp"
 #include "analysis/groups.hpp"
+#include "analysis/rows.hpp"
 #include "core/double_double.hpp"
 #include "core/element.hpp"
 #include "core/metric.hpp"
@@ -17,6 +19,10 @@ namespace {
 
 using analysis::Grouping;
 
+bool can_be_scored(const Grouping& grouping) {
+  return grouping.count() >= 2 && grouping.count() < std::ssize(grouping.codes);
+}
+
 void check(const Grouping& grouping, const std::string& name, Metric metric) {
   if (is_kernel(metric)) {
     throw InputError(
@@ -24,7 +30,7 @@ void check(const Grouping& grouping, const std::string& name, Metric metric) {
                     "sqeuclidean, cosine or manhattan",
                     metric_name(metric)));
   }
-  if (grouping.count() < 2 || grouping.count() >= std::ssize(grouping.codes)) {
+  if (!can_be_scored(grouping)) {
     throw InputError(
         fmt::format("{}: {} the same label, but a silhouette needs at least 2 clusters, and fewer "
                     "clusters than points; check the labels",
@@ -39,48 +45,185 @@ double sample_score(double own_sum, Index group_size, double nearest_mean) {
   return larger > 0 ? (nearest_mean - own_mean) / larger : 0;
 }
 
-Silhouette summarise(const Grouping& grouping, const engine::GroupDistances& distances) {
-  Silhouette result{.groups = grouping.groups};
-  const std::vector<Index>& sizes = grouping.groups.sizes;
-  std::vector<DoubleDouble> group_sums(sizes.size());
-  DoubleDouble sum = 0;
-  result.samples.reserve(grouping.codes.size());
-  for (std::size_t point = 0; point < grouping.codes.size(); ++point) {
-    const std::int32_t group = grouping.codes[point];
-    const double score =
-        sample_score(distances.own_sum[point], sizes[group], distances.nearest_mean[point]);
-    result.samples.push_back(score);
-    group_sums[group] += score;
-    sum += score;
+// Leaves out NaN.
+class Mean {
+ public:
+  void add(double value) {
+    if (std::isnan(value)) return;
+    sum_ += value;
+    ++count_;
   }
-  result.score = static_cast<double>(sum / static_cast<double>(grouping.codes.size()));
-  for (std::size_t group = 0; group < sizes.size(); ++group) {
-    const auto size = static_cast<double>(sizes[group]);
-    result.group_scores.push_back(static_cast<double>(group_sums[group] / size));
+  [[nodiscard]] double value() const {
+    return count_ > 0 ? static_cast<double>(sum_ / count_) : NAN;
   }
-  return result;
+
+ private:
+  DoubleDouble sum_ = 0;
+  double count_ = 0;
+};
+
+template <class Value>
+std::vector<double> means_by(const Grouping& grouping, const Value& value_of) {
+  std::vector<Mean> means(grouping.count());
+  for (std::size_t row = 0; row < grouping.codes.size(); ++row) {
+    means[grouping.codes[row]].add(value_of(row));
+  }
+  std::vector<double> values(means.size());
+  std::ranges::transform(means, values.begin(), &Mean::value);
+  return values;
 }
+
+double mean_of(const std::vector<double>& values) {
+  Mean mean;
+  for (const double value : values) mean.add(value);
+  return mean.value();
+}
+
+// The state of one call.
+class Scorer {
+ public:
+  Scorer(const Context& context, const MatrixView& points, std::vector<Grouping> labelings,
+         std::optional<Grouping> parts, Between between, const Options& options)
+      : runtime_(*engine::Runtime::of(context)),
+        points_(with_strides(points)),
+        labelings_(std::move(labelings)),
+        parts_(std::move(parts)),
+        between_(between),
+        job_(context, options, identity(), inputs()) {
+    for (const Grouping& labeling : labelings_) {
+      results_.push_back(
+          {.samples = std::vector<double>(labeling.codes.size(), NAN), .groups = labeling.groups});
+    }
+  }
+
+  std::vector<Silhouette> run() && {
+    double pairs = 0;
+    for (const Index size : parts_ ? parts_->groups.sizes : std::vector{rows()}) {
+      pairs += static_cast<double>(size) * static_cast<double>(size);
+    }
+    job_.expect_pairs(pairs * static_cast<double>(labelings_.size()));
+    if (parts_) {
+      score_parts(*parts_);
+    } else {
+      score(points_, labelings_, {});
+    }
+    const Report report = job_.finish();
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      results_[i].report = report;
+      summarise(labelings_[i], results_[i]);
+    }
+    return std::move(results_);
+  }
+
+ private:
+  [[nodiscard]] Index rows() const { return std::ssize(labelings_[0].codes); }
+
+  [[nodiscard]] std::string identity() const {
+    return fmt::format("silhouette{}{}", parts_ ? " within" : "",
+                       between_ == Between::others ? " others" : "");
+  }
+
+  [[nodiscard]] std::vector<MatrixView> inputs() const {
+    std::vector<MatrixView> views{points_};
+    for (const Grouping& labeling : labelings_) views.push_back(labeling.view());
+    if (parts_) views.push_back(parts_->view());
+    return views;
+  }
+
+  // `rows` are those of the points, unless they are all.
+  void score(const MatrixView& points, const std::vector<Grouping>& labelings,
+             std::span<const Index> rows) {
+    std::optional<engine::Engine> engine;
+    for (std::size_t i = 0; i < labelings.size(); ++i) {
+      const Grouping& labeling = labelings[i];
+      if (!can_be_scored(labeling)) continue;
+      if (engine) {
+        engine->regroup(job_, labeling.codes);
+      } else {
+        engine.emplace(job_, engine::Problem{.points = points, .groups = labeling.codes});
+      }
+      const engine::GroupDistances distances = between_ == Between::nearest
+                                                   ? engine->group_distances(job_)
+                                                   : engine->distances_to_the_rest(job_);
+      for (Index point = 0; point < std::ssize(labeling.codes); ++point) {
+        results_[i].samples[rows.empty() ? point : rows[point]] =
+            sample_score(distances.own_sum[point], labeling.groups.sizes[labeling.codes[point]],
+                         distances.nearest_mean[point]);
+      }
+    }
+  }
+
+  void score_parts(const Grouping& parts) {
+    analysis::OwnedMatrix all;
+    for (const std::vector<Index>& rows : parts.members()) {
+      analysis::OwnedMatrix points;
+      runtime_.ranks->agree("gathering a part of the points", [&] {
+        if (runtime_.ranks->rank() != 0) return;
+        if (all.view.data == nullptr) all = analysis::on_host(*runtime_.device, points_);
+        points = analysis::gather(all.view, rows);
+      });
+      std::vector<Grouping> labelings;
+      labelings.reserve(labelings_.size());
+      for (const Grouping& labeling : labelings_) labelings.push_back(labeling.among(rows));
+      score(points.view, labelings, rows);
+    }
+  }
+
+  void summarise(const Grouping& labeling, Silhouette& result) const {
+    const auto sample = [&](std::size_t row) { return result.samples[row]; };
+    result.score = mean_of(result.samples);
+    result.group_scores = means_by(labeling, sample);
+    if (!parts_) return;
+    if (std::isnan(result.score)) {
+      engine::refuse(runtime_,
+                     "no part of the points has at least 2 clusters, and fewer clusters than "
+                     "points; give --within labels that cut across the clusters");
+    }
+    result.parts = parts_->groups;
+    result.part_scores = means_by(*parts_, sample);
+    result.mixing =
+        mean_of(means_by(*parts_, [&](std::size_t row) { return 1 - std::abs(sample(row)); }));
+  }
+
+  engine::Runtime& runtime_;
+  MatrixView points_;
+  std::vector<Grouping> labelings_;
+  std::optional<Grouping> parts_;
+  Between between_;
+  engine::Job job_;
+  std::vector<Silhouette> results_;
+};
 
 }  // namespace
 
+std::vector<Silhouette> silhouettes(const Context& context, const MatrixView& points,
+                                    std::span<const Labels> labelings,
+                                    const SilhouetteOptions& kind, const Options& options) {
+  return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
+    comm::Ranks& ranks = *runtime.ranks;
+    Index counts[] = {std::ssize(labelings), std::ssize(kind.within)};
+    ranks.broadcast(counts, sizeof counts, 0, "broadcasting the labels");
+    if (counts[0] == 0) engine::refuse(runtime, "a silhouette needs labels; give some");
+    std::vector<Grouping> groupings;
+    for (Index i = 0; i < counts[0]; ++i) {
+      groupings.push_back(
+          analysis::share_grouping(ranks, points, ranks.rank() == 0 ? labelings[i] : Labels{}));
+      ranks.agree("checking the labels", [&] {
+        if (ranks.rank() != 0) return;
+        const std::string which = counts[0] > 1 ? fmt::format(" under labeling {}", i + 1) : "";
+        check(groupings.back(), engine::name_of(points, "points") + which, options.metric);
+      });
+    }
+    std::optional<Grouping> parts;
+    if (counts[1] > 0) parts = analysis::share_grouping(ranks, points, kind.within);
+    return Scorer(context, points, std::move(groupings), std::move(parts), kind.between, options)
+        .run();
+  });
+}
+
 Silhouette silhouette(const Context& context, const MatrixView& points, Labels labels,
                       const Options& options) {
-  return analysis::with_runtime(context, [&](engine::Runtime& runtime) {
-    const Grouping grouping = analysis::share_grouping(*runtime.ranks, points, labels);
-    runtime.ranks->agree("checking the labels", [&] {
-      if (runtime.ranks->rank() == 0)
-        check(grouping, engine::name_of(points, "points"), options.metric);
-    });
-
-    const MatrixView view = with_strides(points);
-    engine::Job job(context, options, "silhouette", std::array{view, grouping.view()});
-    const auto count = static_cast<double>(grouping.codes.size());
-    job.expect_pairs(count * count);
-    engine::Engine engine(job, {.points = view, .groups = grouping.codes});
-    Silhouette result = summarise(grouping, engine.group_distances(job));
-    result.report = job.finish();
-    return result;
-  });
+  return std::move(silhouettes(context, points, {&labels, 1}, {}, options).front());
 }
 
 }  // namespace pairsum

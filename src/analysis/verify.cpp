@@ -115,6 +115,47 @@ void verify_comparison(const Context& context, const MatrixView& pooled, const E
   });
 }
 
+// Of some rows, which are members of the clusters.
+std::vector<Exact> exact_silhouettes(ReferenceProblem problem,
+                                     const std::vector<std::vector<Index>>& clusters,
+                                     const std::vector<Index>& rows, Between between) {
+  struct Sums {
+    Exact own{};
+    Index own_size = 0;
+    Exact nearest{.value = std::numeric_limits<long double>::infinity()};
+    Exact others{};
+    Index other_size = 0;
+  };
+  std::vector<Sums> found(rows.size());
+  for (const std::vector<Index>& members : clusters) {
+    problem.sources = members;
+    const Index size = std::ssize(members);
+    const std::vector<Exact> sums = reference_sums(problem, {}, rows);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      Sums& row = found[i];
+      if (std::ranges::binary_search(members, rows[i])) {
+        row.own = mean_of(sums[i], std::max<Index>(size - 1, 1));
+        row.own_size = size;
+        continue;
+      }
+      if (sums[i].value / size < row.nearest.value) row.nearest = mean_of(sums[i], size);
+      row.others = {row.others.value + sums[i].value, row.others.scale + sums[i].scale};
+      row.other_size += size;
+    }
+  }
+  std::vector<Exact> scores;
+  for (const Sums& row : found) {
+    const Exact a = row.own;
+    const Exact b = between == Between::nearest ? row.nearest : mean_of(row.others, row.other_size);
+    const auto larger =
+        std::max<long double>({a.value, b.value, std::numeric_limits<double>::min()});
+    scores.push_back(row.own_size == 1
+                         ? Exact{}
+                         : Exact{(b.value - a.value) / larger, (b.scale + a.scale) / larger});
+  }
+  return scores;
+}
+
 }  // namespace
 
 Verification verify_product(const MatrixView& targets, const MatrixView& points,
@@ -136,37 +177,26 @@ Verification verify_product(const MatrixView& targets, const MatrixView& points,
 }
 
 Verification verify_silhouette(const MatrixView& points, Labels labels, const Silhouette& result,
-                               const Method& method) {
-  const Grouping grouping = group_by(labels);
-  const std::vector<std::vector<Index>> members = grouping.members();
-  const std::vector<Index> rows = sample(points.rows, rows_to_check(points));
-  std::vector<Exact> own(rows.size());
-  std::vector<Exact> nearest(rows.size(), {.value = std::numeric_limits<long double>::infinity()});
-
-  ReferenceProblem problem = problem_of(points, method);
-  for (Index group = 0; group < grouping.count(); ++group) {
-    problem.sources = members[group];
-    const Index size = grouping.groups.sizes[group];
-    const std::vector<Exact> sums = reference_sums(problem, {}, rows);
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (grouping.codes[rows[i]] == group) {
-        own[i] = mean_of(sums[i], std::max<Index>(size - 1, 1));
-      } else if (sums[i].value / size < nearest[i].value) {
-        nearest[i] = mean_of(sums[i], size);
-      }
-    }
-  }
-
+                               const Method& method, const SilhouetteOptions& kind) {
+  const Grouping all = group_by(labels);
+  const Grouping parts =
+      group_by(kind.within.empty() ? Labels(std::vector<std::int64_t>(points.rows)) : kind.within);
+  const std::vector<Index> sampled = sample(points.rows, rows_to_check(points));
   Verification outcome = start(method.report);
-  outcome.rows = std::ssize(rows);
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const bool alone = grouping.groups.sizes[grouping.codes[rows[i]]] == 1;
-    const long double larger =
-        std::max<long double>({own[i].value, nearest[i].value, std::numeric_limits<double>::min()});
-    const Exact score{(nearest[i].value - own[i].value) / larger,
-                      (nearest[i].scale + own[i].scale) / larger};
-    const double found = result.samples[rows[i]];
-    record(outcome, alone ? Exact{}.error_of(found) : score.error_of(found));
+  for (const std::vector<Index>& part : parts.members()) {
+    std::vector<Index> rows;
+    std::ranges::set_intersection(sampled, part, std::back_inserter(rows));
+    std::vector<std::vector<Index>> clusters = all.among(part).members();
+    if (rows.empty() || clusters.size() < 2 || clusters.size() == part.size()) continue;
+    for (std::vector<Index>& members : clusters) {
+      for (Index& member : members) member = part[member];
+    }
+    const std::vector<Exact> scores =
+        exact_silhouettes(problem_of(points, method), clusters, rows, kind.between);
+    outcome.rows += std::ssize(rows);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      record(outcome, scores[i].error_of(result.samples[rows[i]]));
+    }
   }
   return outcome;
 }

@@ -29,7 +29,7 @@ Verification verify_product(const MatrixView& targets, const MatrixView& points,
                             const Method& method);
 
 Verification verify_silhouette(const MatrixView& points, Labels labels, const Silhouette& result,
-                               const Method& method);
+                               const Method& method, const SilhouetteOptions& kind = {});
 
 /// Checks the medoids' sums, and that no sampled row of their groups has a better one.
 Verification verify_medoids(const MatrixView& points, Labels labels, const Medoids& result,

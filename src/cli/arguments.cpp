@@ -50,6 +50,13 @@ std::vector<po::option> split(const Command& command, const std::vector<std::str
   }
 }
 
+bool repeats(const Command& command, const std::string& name) {
+  return std::ranges::any_of(command.flags, [&](const FlagGroup& group) {
+    return std::ranges::any_of(group.flags,
+                               [&](const Flag& flag) { return flag.repeats && flag.name == name; });
+  });
+}
+
 template <class T>
 std::optional<T> parse(std::string_view text) {
   T value{};
@@ -76,8 +83,11 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
       misuse(command, fmt::format("--{} needs a value before {}", flag, value));
     } else if (const auto [at, fresh] = values_.emplace(flag, value);
                !fresh && at->second != value) {
-      misuse(command,
-             fmt::format("--{} is given twice, as '{}' and as '{}'", flag, at->second, value));
+      if (!repeats(command, flag)) {
+        misuse(command,
+               fmt::format("--{} is given twice, as '{}' and as '{}'", flag, at->second, value));
+      }
+      later_[flag].push_back(value);
     }
   }
   if (has("help")) return;
@@ -97,6 +107,10 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
 
 std::string Arguments::text(const std::string& flag) const {
   return has(flag) ? values_.at(flag) : "";
+}
+
+std::vector<std::string> Arguments::later(const std::string& flag) const {
+  return later_.contains(flag) ? later_.at(flag) : std::vector<std::string>();
 }
 
 void Arguments::refuse(const std::string& flag, std::string_view expected) const {

@@ -24,6 +24,8 @@ class Arguments {
 
   /// Empty only if the flag is absent.
   [[nodiscard]] std::string text(const std::string& flag) const;
+  /// The values after the first of a flag that repeats.
+  [[nodiscard]] std::vector<std::string> later(const std::string& flag) const;
   [[nodiscard]] std::optional<std::int64_t> integer(const std::string& flag,
                                                     std::int64_t least) const;
   [[nodiscard]] std::uint64_t seed() const;
@@ -40,6 +42,7 @@ class Arguments {
  private:
   std::vector<std::string> files_;
   std::map<std::string, std::string> values_;
+  std::map<std::string, std::vector<std::string>> later_;
 };
 
 /// The whole of `text` as an integer.

@@ -20,6 +20,7 @@ struct Flag {
   const char* name;   ///< Such as "json", or "output,o" with a short form.
   const char* value;  ///< What help calls the value; empty for a switch.
   const char* help;
+  bool repeats = false;  ///< It may be given with several values.
 };
 
 struct FlagGroup {

@@ -33,10 +33,12 @@ bool same_file(const fs::path& a, const fs::path& b) {
 
 std::vector<std::string> input_files(const io::Request& request) {
   std::vector<std::string> paths;
-  for (const auto* input :
-       {&request.points, &request.other_points, &request.alpha, &request.labels}) {
-    if (input->empty()) continue;
-    for (std::string& path : io::files_of(*input)) paths.push_back(std::move(path));
+  std::vector<std::string> inputs{request.points, request.other_points, request.alpha,
+                                  request.labels};
+  inputs.insert(inputs.end(), request.more_labels.begin(), request.more_labels.end());
+  for (const std::string& input : inputs) {
+    if (input.empty()) continue;
+    for (std::string& path : io::files_of(input)) paths.push_back(std::move(path));
   }
   return paths;
 }
@@ -93,7 +95,11 @@ io::Matrix map_same(const std::string& file, const io::Request& request, std::ui
 
 Files::Files(Session& session) {
   const Stopwatch watch;
-  const io::Request request = request_of(session.arguments());
+  io::Request request = request_of(session.arguments());
+  request.more_labels = session.arguments().later("labels");
+  if (session.arguments().has("within")) {
+    request.more_labels.push_back(session.arguments().text("within"));
+  }
   session.on_root("reading the input", [&] { open(session.arguments(), request); });
   map_on_other_ranks(session, request);
   session.add_reading(watch.seconds());
@@ -142,7 +148,7 @@ void Files::write(const io::Result& result) {
 
 void Files::write_by_point(io::Result result) {
   result.row_names = &inputs_.row_names;
-  result.labels = inputs_.labels ? &*inputs_.labels : nullptr;
+  result.labels = inputs_.labels && result.one_dimensional ? &*inputs_.labels : nullptr;
   result.kept_rows = inputs_.kept_rows;
   result.file_rows = inputs_.file_rows;
   write(result);

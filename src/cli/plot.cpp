@@ -34,7 +34,7 @@ constexpr std::array<const char*, 6> kColours{"#0072b2", "#e69f00", "#009e73",
 struct Band {
   std::string name;
   const char* colour;
-  std::vector<double> scores{};  // falling
+  std::vector<double> scores{};
 };
 
 std::string xml_text(std::string_view text) {
@@ -71,9 +71,10 @@ std::vector<Band> bands_of(const Silhouette& result, Labels codes,
     bands.push_back({fmt::format("{} other clusters", sizes.size() - shown.size()), "#999"});
   }
   for (std::size_t point = 0; point < codes.size(); ++point) {
+    if (std::isnan(result.samples[point])) continue;
     bands[band_of[codes[point]]].scores.push_back(result.samples[point]);
   }
-  for (Band& band : bands) std::sort(band.scores.begin(), band.scores.end(), std::greater{});
+  std::erase_if(bands, [](const Band& band) { return band.scores.empty(); });
   return bands;
 }
 
@@ -116,7 +117,7 @@ std::string vertical(double x, double bottom, const char* style) {
   return fmt::format("<path d=\"M{:.1f} {:.1f}V{:.1f}\" {}/>\n", x, kTop - kGap, bottom, style);
 }
 
-std::string draw_axes(const Axis& axis, double bottom) {
+std::string draw_axes(const Axis& axis, double bottom, const char* kind) {
   std::string svg;
   for (int tenth = axis.lowest_tenth; tenth <= 10; ++tenth) {
     if (tenth % 2 != 0) continue;
@@ -125,37 +126,60 @@ std::string draw_axes(const Axis& axis, double bottom) {
     svg += label(x, bottom + 16, "middle", fmt::format("{:.1f}", tenth / 10.0));
   }
   return svg + label((kLeft + kRight) / 2, bottom + 38, "middle", "silhouette of each point") +
-         "<g font-weight=\"bold\">\n" + label(kLeft - 8, kTop - 10, "end", "cluster") +
+         "<g font-weight=\"bold\">\n" + label(kLeft - 8, kTop - 10, "end", kind) +
          label(kRight + 50, kTop - 10, "end", "mean") +
          label(kWidth - 12, kTop - 10, "end", "points") + "</g>\n";
 }
 
-}  // namespace
-
-std::string silhouette_svg(const Silhouette& result, Labels codes,
-                           const std::vector<std::string>& names) {
-  const double lowest = *std::min_element(result.samples.begin(), result.samples.end());
+// `kind` says what a band is, and a line marks the `score`.
+std::string draw(std::vector<Band> bands, const char* kind, const std::string& title, double score,
+                 const char* score_name) {
+  double lowest = 0;
+  double points = 0;
+  for (Band& band : bands) {
+    std::ranges::sort(band.scores, std::greater{});
+    lowest = std::min(lowest, band.scores.back());
+    points += static_cast<double>(band.scores.size());
+  }
   const Axis axis{std::min(-1, static_cast<int>(std::floor(10 * lowest)))};
   std::string bars;
   double bottom = kTop;
-  for (const Band& band : bands_of(result, codes, names)) {
-    const double share =
-        static_cast<double>(band.scores.size()) / static_cast<double>(codes.size());
+  for (const Band& band : bands) {
+    const double share = static_cast<double>(band.scores.size()) / points;
     const double height = std::max(kLeastBandHeight, kBarsHeight * share);
     bars += draw_band(band, axis, bottom, height);
     bottom += height + kGap;
   }
-  const std::string title = fmt::format("Silhouette {:.4f}: {} points in {} clusters", result.score,
-                                        codes.size(), names.size());
   return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" )"
                      R"(viewBox="0 0 {0} {1}" font-family="sans-serif" font-size="12" fill="#222">)"
                      "\n<title>{2}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n"
                      "<g font-size=\"16\">{3}</g>\n",
                      kWidth, std::ceil(bottom + kBottomMargin), title,
                      label((kLeft + kRight) / 2, 28, "middle", title)) +
-         draw_axes(axis, bottom) + bars +
-         vertical(axis.x(result.score), bottom, R"(stroke="#222" stroke-dasharray="5 4")") +
-         label(axis.x(result.score), kTop - 10, "middle", "overall") + "</svg>\n";
+         draw_axes(axis, bottom, kind) + bars +
+         vertical(axis.x(score), bottom, R"(stroke="#222" stroke-dasharray="5 4")") +
+         label(axis.x(score), kTop - 10, "middle", score_name) + "</svg>\n";
+}
+
+}  // namespace
+
+std::string silhouette_svg(const Silhouette& result, Labels codes,
+                           const std::vector<std::string>& names) {
+  const std::string title = fmt::format("Silhouette {:.4f}: {} points in {} clusters", result.score,
+                                        codes.size(), names.size());
+  return draw(bands_of(result, codes, names), "cluster", title, result.score, "overall");
+}
+
+std::string labelings_svg(const std::vector<Silhouette>& results,
+                          const std::vector<std::string>& names) {
+  std::vector<Band> bands;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    bands.push_back({names[i], kColours[i % kColours.size()], results[i].samples});
+    std::erase_if(bands.back().scores, [](double score) { return std::isnan(score); });
+  }
+  return draw(std::move(bands), "labeling",
+              fmt::format("Silhouettes of {} labelings", names.size()),
+              std::ranges::max_element(results, {}, &Silhouette::score)->score, "best");
 }
 
 }  // namespace pairsum::cli

@@ -12,4 +12,8 @@ namespace pairsum::cli {
 std::string silhouette_svg(const Silhouette& result, Labels codes,
                            const std::vector<std::string>& names);
 
+/// A band for each labeling, with the silhouettes of all its points.
+std::string labelings_svg(const std::vector<Silhouette>& results,
+                          const std::vector<std::string>& names);
+
 }  // namespace pairsum::cli

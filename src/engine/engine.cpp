@@ -9,6 +9,14 @@
 #include "engine/strategies/tiles.hpp"
 
 namespace pairsum::engine {
+namespace {
+
+GroupDistances halves_of(const std::vector<double>& values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  return {{values.begin(), middle}, {middle, values.end()}};
+}
+
+}  // namespace
 
 struct Engine::State {
   State(Job::State& job, const Problem& problem)
@@ -107,11 +115,18 @@ std::vector<double> Engine::quadratic_forms(Job& job, Index count, const WeightS
   return forms;
 }
 
+void Engine::regroup(Job& job, std::span<const std::int32_t> groups) {
+  enter(*state_->points.runtime, [&] { state_->points.regroup(job.state(), groups); });
+}
+
 GroupDistances Engine::group_distances(Job& job) {
   std::vector<double> values = state_->by_moments(job, LabelGoal::silhouette);
   if (values.empty()) values = state_->by_label<NearestLabelMeans>(job, 1);
-  const auto middle = values.begin() + points();
-  return {{values.begin(), middle}, {middle, values.end()}};
+  return halves_of(values);
+}
+
+GroupDistances Engine::distances_to_the_rest(Job& job) {
+  return halves_of(state_->by_label<OtherLabelsMeans>(job, 1));
 }
 
 std::vector<double> Engine::own_group_sums(Job& job) {

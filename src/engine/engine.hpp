@@ -100,7 +100,12 @@ class Engine {
   /// own state, so the job must have no checkpoint.
   void apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y);
 
+  /// Replaces `Problem::groups`, without loading the points again.
+  void regroup(Job& job, std::span<const std::int32_t> groups);
+
   GroupDistances group_distances(Job& job);
+  /// The same, where all other groups count as one.
+  GroupDistances distances_to_the_rest(Job& job);
   /// `GroupDistances::own_sum` alone, which needs only the cells that groups share with themselves.
   std::vector<double> own_group_sums(Job& job);
   /// The same, but a sum that cannot be its group's least may be too high. It returns none, and

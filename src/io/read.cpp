@@ -129,8 +129,8 @@ std::vector<std::int32_t> pick_codes(const Labels& labels, const Indices& rows) 
   return codes;
 }
 
-/// Gives `result` its labels, and takes the unlabelled rows out of its points and alpha.
-void fit_labels(Input& points, Input& input, const Request& request, Inputs& result) {
+/// Puts the labels in the points' order.
+void pair_labels(const Input& points, Input& input, const Request& request, Inputs& result) {
   Labels& labels = input.labels;
   const auto order = pair_rows(points, input, request.pairing, result.notes);
   const auto missing = std::count(labels.codes.begin(), labels.codes.end(), Labels::kMissing);
@@ -145,19 +145,32 @@ void fit_labels(Input& points, Input& input, const Request& request, Inputs& res
            input.first_missing.empty() ? fmt::format("row {} (from 0)", row) : input.first_missing);
   }
   if (order) labels.codes = pick_codes(labels, *order);
-  if (missing > 0) {
-    for (std::int64_t row = 0; row < result.file_rows; ++row) {
-      if (labels.codes[row] != Labels::kMissing) result.kept_rows.push_back(row);
-    }
-    labels.codes = pick_codes(labels, result.kept_rows);
-    result.row_names = std::exchange(points.matrix.row_names, {});
-    keep_rows(points.matrix, result.kept_rows);
-    points.matrix.mapped = false;  // Other ranks would map the dropped rows too.
-    if (result.alpha) keep_rows(*result.alpha, result.kept_rows);
-    note(result.notes, input.name, counted(missing, "unlabelled row") + " left out");
+}
+
+/// Gives `result` its labels, and takes the rows that lack one out of its points and alpha.
+void fit_labels(Input& points, std::vector<Input>& inputs, const Request& request, Inputs& result) {
+  for (Input& input : inputs) pair_labels(points, input, request, result);
+  Indices kept = all_indices(result.file_rows);
+  for (const Input& input : inputs) {
+    const auto missing =
+        std::erase_if(kept, [&](auto row) { return input.labels.codes[row] == Labels::kMissing; });
+    if (kept.empty()) refuse(input.name, "no row has all of the labels; name other columns");
+    if (missing > 0)
+      note(result.notes, input.name, counted(missing, "unlabelled row") + " left out");
   }
-  note_doubtful_labels(labels, result.notes);
-  result.labels = std::move(labels);
+  if (std::ssize(kept) < result.file_rows) {
+    result.row_names = std::exchange(points.matrix.row_names, {});
+    keep_rows(points.matrix, kept);
+    points.matrix.mapped = false;  // Other ranks would map the dropped rows too.
+    if (result.alpha) keep_rows(*result.alpha, kept);
+    for (Input& input : inputs) input.labels.codes = pick_codes(input.labels, kept);
+    result.kept_rows = std::move(kept);
+  }
+  for (const Input& input : inputs) note_doubtful_labels(input.labels, result.notes);
+  result.labels = std::move(inputs[0].labels);
+  for (std::size_t i = 1; i < inputs.size(); ++i) {
+    result.more_labels.push_back(std::move(inputs[i].labels));
+  }
 }
 
 }  // namespace
@@ -199,8 +212,12 @@ Inputs read_inputs(const Request& request) {
   Input points{Role::points, request.points, {}, request.features};
   Input other{Role::points, request.other_points, {}, request.features};
   Input alpha{Role::alpha, request.alpha};
-  Input labels{Role::labels, request.labels};
-  std::vector<Input*> given{&points, &other, &alpha, &labels};
+  std::vector<Input> labels(1 + request.more_labels.size());
+  std::vector<Input*> given{&points, &other, &alpha};
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    labels[i] = {Role::labels, i == 0 ? request.labels : request.more_labels[i - 1]};
+    given.push_back(&labels[i]);
+  }
   std::erase_if(given, [](const Input* input) { return input->name.empty(); });
 
   Inputs result;
@@ -213,7 +230,7 @@ Inputs read_inputs(const Request& request) {
     result.other_points = std::move(other.matrix);
   }
   if (!alpha.name.empty()) result.alpha = fit_alpha(points, alpha, request.pairing, result.notes);
-  if (!labels.name.empty()) fit_labels(points, labels, request, result);
+  if (!request.labels.empty()) fit_labels(points, labels, request, result);
   result.points = std::move(points.matrix);
   if (result.kept_rows.empty()) result.row_names = std::exchange(result.points.row_names, {});
   return result;

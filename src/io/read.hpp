@@ -42,7 +42,8 @@ struct Request {
   std::string other_points{};  ///< Targets, or a second sample.
   std::string alpha{};
   std::string labels{};
-  bool transpose = false;        ///< Applies to `points` and `other_points`.
+  std::vector<std::string> more_labels{};  ///< Only with `labels`.
+  bool transpose = false;                  ///< Applies to `points` and `other_points`.
   std::string features{};        ///< --features as typed: names, numbers from 1, ranges like 2-5.
   bool drop_unlabelled = false;  ///< Otherwise a missing label is an error.
   TableOptions table{};
@@ -57,6 +58,7 @@ struct Inputs {
   std::optional<Matrix> other_points;
   std::optional<Matrix> alpha;
   std::optional<Labels> labels;  ///< None is missing.
+  std::vector<Labels> more_labels;
 
   std::int64_t file_rows = 0;  ///< The number of points in the file, dropped ones included.
   Strings row_names;           ///< Of the file's rows, dropped ones included; may be empty.

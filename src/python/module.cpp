@@ -1,8 +1,8 @@
 // pairsum._core: the library's calls, one for one. The package's Python files give them their form.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -30,6 +30,8 @@ struct Settings {
   Metric metric;
   Bandwidth bandwidth;
   Precision precision;
+  std::filesystem::path checkpoint{};
+  nb::object on_progress = nb::none();  ///< It takes the share that is done.
 
   Settings(const std::string& metric_name, Bandwidth length, Precision arithmetic)
       : metric(parse_metric(metric_name)), bandwidth(length), precision(arithmetic) {}
@@ -40,6 +42,13 @@ Options options_for(Session& session, const Settings& settings) {
   options.metric = settings.metric;
   options.bandwidth = settings.bandwidth;
   options.precision = settings.precision;
+  options.checkpoint = settings.checkpoint;
+  if (!settings.on_progress.is_none()) {
+    options.on_progress = [&session, &settings](const Progress& progress) {
+      session.call_python(
+          [&] { settings.on_progress(progress.pairs_done / std::max(progress.pairs_total, 1.0)); });
+    };
+  }
   return options;
 }
 
@@ -101,28 +110,35 @@ class SessionOperator {
 
 using Samples = nb::ndarray<double, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-double run_silhouette(Session& session, const Matrix& points, const Codes& labels,
-                      const Settings& settings, const Samples& samples) {
+/// The samples go to their own array, since a list of them would be slow.
+Silhouette run_silhouette(Session& session, const Matrix& points, const Codes& labels,
+                          const Codes& within, Between between, const Settings& settings,
+                          const Samples& samples) {
   const Options options = options_for(session, settings);
   Silhouette result;
   session.run([&](const Context& context) {
-    result = silhouette(context, points.view, labels_of(labels), options);
+    const Labels only = labels_of(labels);
+    result = std::move(
+        silhouettes(context, points.view, {&only, 1}, {labels_of(within), between}, options)[0]);
     std::ranges::copy(result.samples, samples.data());
   });
-  return result.score;
+  return result;
 }
 
-std::pair<double, std::optional<double>> run_energy(Session& session, const Matrix& a,
-                                                    const Matrix& b, const Settings& settings,
-                                                    bool unbiased, std::int64_t permutations,
-                                                    std::uint64_t seed) {
+/// `rest` is the labels, or the second sample.
+template <class Rest>
+Energy run_energy(Session& session, const Matrix& points, const Rest& rest,
+                  const Settings& settings, const EnergyOptions& test) {
   const Options options = options_for(session, settings);
-  const EnergyOptions test{.unbiased = unbiased, .permutations = permutations, .seed = seed};
-  Comparison result;
+  Energy result;
   session.run([&](const Context& context) {
-    result = energy(context, a.view, b.view, test, options).comparisons.at(0);
+    if constexpr (std::is_same_v<Rest, Codes>) {
+      result = energy(context, points.view, labels_of(rest), test, options);
+    } else {
+      result = energy(context, points.view, rest.view, test, options);
+    }
   });
-  return {result.statistic, result.p_value};
+  return result;
 }
 
 std::vector<std::int64_t> run_medoid(Session& session, const Matrix& points, const Codes& labels,
@@ -150,6 +166,46 @@ void translate_error(const std::exception_ptr& error, void* /*payload*/) {
   }
 }
 
+void define_statistics(nb::module_& module) {
+  nb::enum_<Between>(module, "Between")
+      .value("nearest", Between::nearest)
+      .value("others", Between::others);
+  nb::class_<Silhouette>(module, "Silhouette")
+      .def_ro("score", &Silhouette::score)
+      .def_ro("group_scores", &Silhouette::group_scores)
+      .def_ro("part_scores", &Silhouette::part_scores)
+      .def_ro("mixing", &Silhouette::mixing)
+      .def_prop_ro("sizes", [](const Silhouette& result) { return result.groups.sizes; })
+      .def_prop_ro("part_sizes", [](const Silhouette& result) { return result.parts.sizes; });
+
+  nb::enum_<Correction>(module, "Correction")
+      .value("benjamini-hochberg", Correction::benjamini_hochberg)
+      .value("holm-sidak", Correction::holm_sidak);
+  nb::class_<EnergyOptions>(module, "EnergyOptions")
+      .def(nb::init<>())
+      .def_rw("unbiased", &EnergyOptions::unbiased)
+      .def_rw("permutations", &EnergyOptions::permutations)
+      .def_rw("seed", &EnergyOptions::seed)
+      .def_rw("control", &EnergyOptions::control)
+      .def_rw("correction", &EnergyOptions::correction);
+  nb::class_<Comparison>(module, "Comparison")
+      .def_ro("first", &Comparison::first)
+      .def_ro("second", &Comparison::second)
+      .def_ro("statistic", &Comparison::statistic)
+      .def_ro("edist", &Comparison::edist)
+      .def_ro("p_value", &Comparison::p_value)
+      .def_ro("q_value", &Comparison::q_value);
+  nb::class_<Energy>(module, "Energy")
+      .def_ro("comparisons", &Energy::comparisons)
+      .def_prop_ro("sizes", [](const Energy& result) { return result.groups.sizes; })
+      .def_prop_ro("bandwidth", [](const Energy& result) { return result.report.bandwidth; });
+
+  module.def("silhouette", run_silhouette);
+  module.def("energy", run_energy<Matrix>);
+  module.def("energy_groups", run_energy<Codes>);
+  module.def("medoid", run_medoid);
+}
+
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);  // Sessions are meant to last as long as the process.
   nb::register_exception_translator(translate_error);
@@ -167,7 +223,9 @@ void define(nb::module_& module) {
       .value("f64", Precision::f64)
       .value("f32", Precision::f32);
   nb::class_<Settings>(module, "Settings")
-      .def(nb::init<const std::string&, Bandwidth, Precision>(), value, maybe, value);
+      .def(nb::init<const std::string&, Bandwidth, Precision>(), value, maybe, value)
+      .def_rw("checkpoint", &Settings::checkpoint)
+      .def_rw("on_progress", &Settings::on_progress);
 
   nb::class_<Session>(module, "Session")
       .def("__init__", open_session, maybe, maybe)
@@ -189,9 +247,7 @@ void define(nb::module_& module) {
       .def("apply", &SessionOperator::apply)
       .def_prop_ro("bandwidth", &SessionOperator::bandwidth);
 
-  module.def("silhouette", run_silhouette);
-  module.def("energy", run_energy);
-  module.def("medoid", run_medoid);
+  define_statistics(module);
 }
 
 }  // namespace

@@ -101,13 +101,19 @@ void Session::run(const std::function<void(const Context&)>& work) {
   if (failure) std::rethrow_exception(failure);
 }
 
+void Session::call_python(const std::function<void()>& call) {
+  if (interruption_) return;
+  const nb::gil_scoped_acquire gil;
+  try {
+    call();
+  } catch (const nb::python_error&) {
+    interruption_ = std::current_exception();
+  }
+}
+
 bool Session::interrupted() {
   if (!interruption_ && Clock::now() >= next_signal_check_) {
-    try {
-      check_signals();
-    } catch (const nb::python_error&) {
-      interruption_ = std::current_exception();
-    }
+    call_python(check_signals);
     next_signal_check_ = Clock::now() + kSignalInterval;
   }
   return interruption_ != nullptr;

@@ -29,6 +29,9 @@ class Session {
   /// Options under which Ctrl-C stops `run`.
   [[nodiscard]] Options interruptible_options();
 
+  /// For a callback within `run`. What `call` raises stops the run as Ctrl-C does.
+  void call_python(const std::function<void()>& call);
+
   /// The session owns its operators, so that `close` can end them before MPI ends.
   using Slot = std::list<std::optional<Operator>>::iterator;
   Slot add_slot();

@@ -275,6 +275,13 @@ TEST(SplitsTest, AreTheSameOnEveryPlatform) {
   EXPECT_EQ(weights, (Weights{1, 1, 1, -1, -1, -1, -1, -1, -1, 1, 1, 1}));
 }
 
+TEST(QValuesTest, AreHolmAndSidaksOnRequest) {
+  const std::vector<double> q =
+      analysis::q_values(std::vector{0.5, 0.1, 1.0, 0.11}, Correction::holm_sidak);
+  const std::vector<double> right{0.75, 0.3439, 1, 0.3439};
+  for (std::size_t i = 0; i < right.size(); ++i) EXPECT_NEAR(q.at(i), right[i], 1e-15);
+}
+
 TEST(QValuesTest, AreBenjaminiAndHochbergs) {
   const std::vector<double> q = analysis::q_values(std::vector{0.04, 0.01, 0.9, 0.03, 0.03});
   const std::vector<double> right{0.05, 0.05, 0.9, 0.05, 0.05};

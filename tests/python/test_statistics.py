@@ -5,6 +5,7 @@ import pairsum
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pairsum import _progress
 from scipy.spatial.distance import cdist
 from sklearn import datasets, metrics
 
@@ -92,3 +93,54 @@ def test_medoids():
         for at in (0, 50, 100)
     }
     assert pairsum.medoid(IRIS.data, backwards) == expected
+
+
+@pytest.mark.parametrize("state", [int, np.random.RandomState])
+def test_a_sample_is_scikit_learns(state):
+    expected = metrics.silhouette_score(IRIS.data, SPECIES, sample_size=40, random_state=state(3))
+    found = pairsum.silhouette_score(IRIS.data, SPECIES, sample_size=40, random_state=state(3))
+    assert found == pytest.approx(expected, abs=1e-10)
+    with pytest.raises(ValueError, match="raise sample_size"):
+        pairsum.silhouette_score(IRIS.data, SPECIES, sample_size=2)
+
+
+def test_a_part_with_one_cluster_is_left_out():
+    part = np.where(np.arange(150) < 20, "lone", "mixed")
+    result = pairsum.silhouette(IRIS.data, SPECIES, within=part)
+    expected = metrics.silhouette_samples(IRIS.data[20:], SPECIES[20:])
+    assert_allclose(result.samples, [*[np.nan] * 20, *expected], atol=1e-9)
+    assert result.parts["label"] == ["lone", "mixed"] and result.parts["size"] == [20, 130]
+    assert_allclose(result.parts["score"], [np.nan, expected.mean()])
+    with pytest.raises(ValueError, match="no part"):
+        pairsum.silhouette(IRIS.data, SPECIES, within=SPECIES)
+
+
+def test_energy_groups():
+    table = pd.DataFrame(pairsum.energy_groups(IRIS.data, SPECIES, metric="gaussian"))
+    assert table["first"].tolist() == ["setosa", "setosa", "versicolor"]
+    options = {"metric": "gaussian", "bandwidth": table["bandwidth"][2]}
+    expected = pairsum.energy_distance(IRIS.data[50:100], IRIS.data[100:], **options)
+    assert table["statistic"][2] == pytest.approx(expected)
+    with pytest.raises(ValueError, match="control is 'rose'"):
+        pairsum.energy_groups(IRIS.data, SPECIES, control="rose")
+
+
+def test_a_bar_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr(_progress, "_is_watched", lambda: True)
+    monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
+    pairsum.silhouette_score(IRIS.data, SPECIES)
+    assert "pairsum:   0%|" in capsys.readouterr().err
+
+
+def test_an_interrupted_call_leaves_its_checkpoint(monkeypatch, tmp_path):
+    def interrupt(_bar, _share):
+        raise KeyboardInterrupt
+
+    expected = pairsum.silhouette_score(IRIS.data, SPECIES)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(_progress, "_is_watched", lambda: True)
+        patch.setattr(_progress._Bar, "show", interrupt)
+        pairsum.silhouette_score(IRIS.data, SPECIES, checkpoint=tmp_path / "state")
+    with pytest.raises(ValueError, match="belongs to other inputs"):
+        pairsum.medoid(IRIS.data, checkpoint=tmp_path / "state")
+    assert pairsum.silhouette_score(IRIS.data, SPECIES, checkpoint=tmp_path / "state") == expected

@@ -169,9 +169,12 @@ void describe(const Comparisons& result, const EnergyOptions& test, const Files&
 ExitStatus run_energy(Session& session) {
   const Arguments& arguments = session.arguments();
   check_form(arguments);
-  EnergyOptions test{.unbiased = arguments.has("unbiased"),
-                     .permutations = arguments.integer("permutations", 0).value_or(0),
-                     .seed = arguments.seed()};
+  constexpr std::string_view kCorrections[] = {"benjamini-hochberg", "holm-sidak"};
+  EnergyOptions test{
+      .unbiased = arguments.has("unbiased"),
+      .permutations = arguments.integer("permutations", 0).value_or(0),
+      .seed = arguments.seed(),
+      .correction = static_cast<Correction>(arguments.choice("correction", kCorrections))};
   if (arguments.has("seed") && !arguments.has("permutations") && session.is_root()) {
     note("--seed has no effect without --permutations; there will be no test");
   }
@@ -220,6 +223,8 @@ Command energy_command() {
                {"permutations", "COUNT",
                 "Test with this many permutations, such as 999 (default: none)"},
                {"seed", "S", "For the permutations (default: 0)"},
+               {"correction", "benjamini-hochberg|holm-sidak",
+                "What the q-values are (default: benjamini-hochberg)"},
                {"output,o", "FILE", "Write one row for each comparison as .npy, .csv or .tsv"}}),
           .examples =
               "  pairsum energy before.npy after.npy --permutations 999\n"

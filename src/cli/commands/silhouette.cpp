@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "analysis/groups.hpp"
 #include "cli/files.hpp"
 #include "cli/outcome.hpp"
 #include "cli/plot.hpp"
@@ -14,13 +16,136 @@
 namespace pairsum::cli {
 namespace {
 
-std::string table_of(const Silhouette& result, const std::vector<std::string>& names) {
-  Table table({"cluster", "points", "silhouette"}, 1);
-  for (Index group = 0; group < std::min(std::ssize(names), Table::kMostRows); ++group) {
-    table.add({names[group], std::to_string(result.groups.sizes[group]),
-               fmt::format("{:.6f}", result.group_scores[group])});
+using Names = std::vector<std::string>;
+
+// Labels as the library takes them. Each is a place in the file's names.
+struct Labeling {
+  explicit Labeling(const io::Labels& read)
+      : codes(read.codes.begin(), read.codes.end()), all_names(&read.names) {}
+
+  // Dropped rows may leave some unused.
+  [[nodiscard]] Names names_of(const Groups& groups) const {
+    Names names;
+    for (const std::int64_t label : groups.labels) names.push_back((*all_names)[label]);
+    return names;
   }
-  return table.text(std::ssize(names));
+
+  std::vector<std::int64_t> codes;
+  const Names* all_names;
+};
+
+// Rank 0's labels.
+struct Request {
+  Request(const Arguments& arguments, const io::Inputs& inputs)
+      : sources(arguments.later("labels")) {
+    sources.insert(sources.begin(), arguments.text("labels"));
+    if (inputs.labels) labelings.emplace_back(*inputs.labels);
+    for (const io::Labels& labels : inputs.more_labels) labelings.emplace_back(labels);
+    if (!inputs.labels || !arguments.has("within")) return;
+    within = std::move(labelings.back());
+    labelings.pop_back();
+  }
+
+  // Without the file and the folder, where those are all the same.
+  [[nodiscard]] Names short_names() const {
+    std::size_t shared = sources[0].size();
+    for (const std::string& source : sources) {
+      const auto differs = std::ranges::mismatch(source, sources[0]).in1;
+      shared = std::min<std::size_t>(shared, differs - source.begin());
+    }
+    const std::size_t start = sources[0].substr(0, shared).find_last_of(":/") + 1;
+    Names names;
+    for (const std::string& source : sources) names.push_back(source.substr(start));
+    return names;
+  }
+
+  Names sources;
+  std::vector<Labeling> labelings;
+  std::optional<Labeling> within;
+};
+
+std::string table_of(const char* title, const Names& names, const Groups& groups,
+                     const std::vector<double>& scores) {
+  Table table({title, "points", "silhouette"}, 1);
+  for (Index group = 0; group < std::min(std::ssize(names), Table::kMostRows); ++group) {
+    table.add({names[group], std::to_string(groups.sizes[group]),
+               std::isnan(scores[group]) ? "left out" : fmt::format("{:.6f}", scores[group])});
+  }
+  return table.text(std::ssize(names)) + '\n';
+}
+
+// `to` is an outcome, or a JSON object.
+template <class Target>
+void set_keys(Target& to, const Silhouette& result, const Labeling& labeling,
+              const Request& request) {
+  to.set("score", result.score);
+  to.set("groups", labeling.names_of(result.groups));
+  to.set("sizes", result.groups.sizes);
+  to.set("scores", result.group_scores);
+  if (!request.within) return;
+  to.set("parts", request.within->names_of(result.parts));
+  to.set("part_sizes", result.parts.sizes);
+  to.set("part_scores", result.part_scores);
+  to.set("mixing", result.mixing);
+}
+
+void show_one(const Silhouette& result, const Request& request, Files& files, Outcome& outcome) {
+  const Labeling& labeling = request.labelings[0];
+  const Names names = labeling.names_of(result.groups);
+  files.write_by_point({.values = result.samples.data(),
+                        .rows = std::ssize(result.samples),
+                        .one_dimensional = true,
+                        .column_names = {"silhouette"}});
+  if (AtomicFile* plot = files.plot()) {
+    const std::vector<std::int32_t> places = analysis::group_by(labeling.codes).codes;
+    plot->write(silhouette_svg(result, std::vector<Index>(places.begin(), places.end()), names));
+    plot->commit();
+  }
+  set_keys(outcome, result, labeling, request);
+  outcome.block(table_of("cluster", names, result.groups, result.group_scores));
+  if (request.within) {
+    outcome.block(table_of("within", request.within->names_of(result.parts), result.parts,
+                           result.part_scores));
+  }
+  outcome.line("silhouette", fmt::format("{}", result.score));
+  if (result.mixing) outcome.line("mixing", fmt::format("{}", *result.mixing));
+  outcome.shape(files.points().rows, files.points().columns,
+                ", in " + counted(std::ssize(names), "cluster"));
+}
+
+void show_several(const std::vector<Silhouette>& results, const Request& request, Files& files,
+                  Outcome& outcome) {
+  const Names names = request.short_names();
+  const Index rows = files.points().rows;
+  std::vector<double> samples;
+  samples.reserve(rows * results.size());
+  for (Index row = 0; row < rows; ++row) {
+    for (const Silhouette& result : results) samples.push_back(result.samples[row]);
+  }
+  files.write_by_point({.values = samples.data(),
+                        .rows = rows,
+                        .columns = std::ssize(names),
+                        .column_names = names});
+  if (AtomicFile* plot = files.plot()) {
+    plot->write(labelings_svg(results, names));
+    plot->commit();
+  }
+  Json list = Json::array();
+  Table table({"labeling", "clusters", "silhouette", request.within ? "mixing" : ""}, 1);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Silhouette& result = results[i];
+    Json json;
+    set_keys(json.set("labels", request.sources[i]), result, request.labelings[i], request);
+    list.push(std::move(json));
+    table.add({names[i], std::to_string(result.group_scores.size()),
+               fmt::format("{:.6f}", result.score),
+               result.mixing ? fmt::format("{:.6f}", *result.mixing) : ""});
+  }
+  outcome.set("labelings", list);
+  outcome.block(table.text(std::ssize(results)) + '\n');
+  const auto best = std::ranges::max_element(results, {}, &Silhouette::score);
+  outcome.line("highest", printable(names[best - results.begin()], 80));
+  outcome.shape(rows, files.points().columns);
 }
 
 ExitStatus run_silhouette(Session& session) {
@@ -31,30 +156,32 @@ ExitStatus run_silhouette(Session& session) {
   if (arguments.has("plot") && io::extension_of(arguments.text("plot")) != "svg") {
     arguments.refuse("plot", "a name that ends in .svg");
   }
+  constexpr std::string_view kBetween[] = {"nearest", "others"};
+  SilhouetteOptions kind{.between = static_cast<Between>(arguments.choice("between", kBetween))};
   Files files(session);
-  const Silhouette result =
-      silhouette(session.context(), files.points(), files.labels(), session.options());
+  const Request request(arguments, files.inputs());
+  if (request.within) kind.within = request.within->codes;
+  std::vector<Labels> labelings;
+  labelings.reserve(request.labelings.size());
+  for (const Labeling& labeling : request.labelings) labelings.emplace_back(labeling.codes);
+  const std::vector<Silhouette> results =
+      silhouettes(session.context(), files.points(), labelings, kind, session.options());
 
   return conclude(session, [&](Outcome& outcome) {
-    files.write_by_point({.values = result.samples.data(),
-                          .rows = std::ssize(result.samples),
-                          .one_dimensional = true,
-                          .column_names = {"silhouette"}});
-    if (AtomicFile* plot = files.plot()) {
-      plot->write(silhouette_svg(result, files.labels(), files.label_names()));
-      plot->commit();
+    if (results.size() == 1) {
+      show_one(results[0], request, files, outcome);
+    } else {
+      show_several(results, request, files, outcome);
     }
-    outcome.set("score", result.score);
-    outcome.groups(files.label_names(), result.groups);
-    outcome.set("scores", result.group_scores);
-    outcome.block(table_of(result, files.label_names()) + '\n');
-    outcome.line("silhouette", fmt::format("{}", result.score));
-    outcome.shape(files.points().rows, files.points().columns,
-                  ", in " + counted(std::ssize(result.group_scores), "cluster"));
-    outcome.method(result.report);
+    outcome.method(results[0].report);
     if (!arguments.has("verify")) return;
-    outcome.verification(analysis::verify_silhouette(files.points(), files.labels(), result,
-                                                     session.method(result.report)));
+    std::optional<analysis::Verification> worst;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const analysis::Verification found = analysis::verify_silhouette(
+          files.points(), labelings[i], results[i], session.method(results[i].report), kind);
+      if (!worst || !found.passed() || found.worst_error > worst->worst_error) worst = found;
+    }
+    if (worst) outcome.verification(*worst);
   });
 }
 
@@ -68,7 +195,12 @@ Command silhouette_command() {
       .fewest_files = 1,
       .most_files = 1,
       .flags = with_file_flags(
-          {kLabelsFlag,
+          {{"labels", "FILE",
+            "Each point's cluster, as in table.csv:species. Repeat it to compare labelings", true},
+           {"within", "FILE", "Score the points of each of these groups on their own"},
+           {"between", "nearest|others",
+            "Compare with the nearest other cluster, or with all other clusters' points (default: "
+            "nearest)"},
            kDropFlag,
            {"output,o", "FILE", "Write each point's silhouette as .npy, .csv or .tsv"},
            {"plot", "FILE.svg", "Draw the silhouette plot"}},

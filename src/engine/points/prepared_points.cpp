@@ -119,6 +119,8 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
 
 void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
                                     std::optional<double> bandwidth, Index room) {
+  geometry_ = geometry;
+  room_ = room;
   const Sample sample = draw_sample(*runtime, sets);
   geometry.dim = sample.dim;
   geometry.formula = formula =
@@ -159,6 +161,21 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
     const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
     exchange = std::make_unique<BlockExchange>(*runtime, smaller, *kernel);
   }
+}
+
+void PreparedPoints::regroup(Job::State& job, std::span<const std::int32_t> groups) {
+  const Stopwatch watch;
+  PointSet& set = sets[0];
+  exchange.reset();
+  set.packed.reset();
+  set.centres.reset();
+  local_centres_ = skips_ = false;
+  std::vector<Row> order(set.count);
+  label_starts = order_by_label(groups, order);
+  rearrange(*runtime, set, moves_to(set, order).value_or(std::vector<Row>()));
+  prepare_kernel(geometry_, job.options.metric, scaling.bandwidth, room_);
+  runtime->device->wait();
+  job.report.timings.preparing += watch.seconds();
 }
 
 void PreparedPoints::locate_and_pack() {

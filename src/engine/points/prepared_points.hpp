@@ -43,6 +43,10 @@ struct PreparedPoints {
   [[nodiscard]] Index spare() const;
   void describe(Report& report) const;
 
+  /// Collective. Gives the points of a problem with groups other groups, as if they were loaded
+  /// with those.
+  void regroup(Job::State& job, std::span<const std::int32_t> groups);
+
   /// Collective. Puts the points in the orders of a checkpoint, or returns false if they do not
   /// fit.
   [[nodiscard]] bool adopt_orders(const std::vector<std::vector<Row>>& orders);
@@ -69,6 +73,8 @@ struct PreparedPoints {
   /// Finds the centres and bounds that are wanted, and packs the points.
   void locate_and_pack();
 
+  Geometry geometry_{};  ///< As `prepare_kernel` was given it, and the room.
+  Index room_ = 0;
   bool local_centres_ = false;
   bool skips_ = false;
 };

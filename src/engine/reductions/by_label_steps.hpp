@@ -68,6 +68,25 @@ struct KeepNearestMean {
 };
 PAIRSUM_STEP(KeepNearestMean);
 
+/// Adds up each target's sums over the other labels, in their order. An index is a target.
+struct AddOtherLabels {
+  LabelSums batch{};
+  CarefulSum* others = nullptr;  ///< By position.
+
+  [[nodiscard]] Index indices() const { return batch.targets.size(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index position = batch.targets.begin + i;
+    CarefulSum sum = others[position];
+    for (Index column = 0; column < batch.labels.size(); ++column) {
+      if (batch.labels.begin + column == batch.label_at[position]) continue;
+      sum.add(batch.value(column, position));
+    }
+    others[position] = sum;
+  }
+};
+PAIRSUM_STEP(AddOtherLabels);
+
 /// Where groups `low` <= `high` lie in a packed triangle.
 PAIRSUM_HD constexpr Index pair_offset(Index low, Index high) {
   return high * (high + 1) / 2 + low;

@@ -92,6 +92,37 @@ std::vector<double> NearestLabelMeans::results() {
   return values;
 }
 
+void OtherLabelsMeans::fold(const LabelSums& window) {
+  OneLabelSums::fold(window);
+  engine::run(*runtime_.device, AddOtherLabels{window, others()});
+}
+
+std::vector<double> OtherLabelsMeans::results() {
+  std::vector<double> values = OneLabelSums::results();
+  values.resize(2 * set_.count);
+  const std::span<double> means = std::span(values).subspan(set_.count);
+  const auto sums = download<CarefulSum>(*runtime_.device, others(), set_.count);
+  const auto take = [&](Index p, Index own, double sum) {
+    means[set_.order[p]] += sum / static_cast<double>(set_.count - members(own).size());
+  };
+  Redo redo(*this, [&](Index p, Index /*label*/, double sum) { take(p, label_at(p), sum); });
+  double least = 0;
+  for (Index label = 0; label < labels_; ++label) least += redo.least_trusted(label);
+  const PowerOfTwo to_result(unit_);
+  for (Index own = 0; own < labels_; ++own) {
+    for (Index p = starts_[own]; p < starts_[own + 1]; ++p) {
+      const bool trusted = sums[p].value() >= least;
+      if (trusted) take(p, own, to_result(sums[p].value()));
+      for (Index label = 0; !trusted && label < labels_; ++label) {
+        if (label != own) redo.add(p, label);
+      }
+    }
+  }
+  redo.flush();
+  require_finite(runtime_, means);
+  return values;
+}
+
 std::vector<double> LabelPairTotals::of_all(Job::State& job, PreparedPoints& points, Pace& pace) {
   const std::vector<Index>& starts = points.label_starts;
   const Index labels = std::ssize(starts) - 1;

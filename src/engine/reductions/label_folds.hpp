@@ -36,6 +36,24 @@ class NearestLabelMeans : public OneLabelSums {
   std::vector<double> results() override;
 };
 
+/// Each point's sum over its own label, and then each point's mean over all the other points.
+class OtherLabelsMeans final : public OneLabelSums {
+ public:
+  OtherLabelsMeans(Job::State& job, PreparedPoints& points, double pairs)
+      : OneLabelSums(job, points, pairs) {}
+
+  [[nodiscard]] Index column_words() const override { return 3 * set_.count; }
+
+ private:
+  [[nodiscard]] Range labels_needed(Range /*targets*/) const override { return {0, labels_}; }
+  [[nodiscard]] Index result_count() const override { return 2 * set_.count; }
+  [[nodiscard]] CarefulSum* others() const {
+    return reinterpret_cast<CarefulSum*>(state().data() + set_.count);
+  }
+  void fold(const LabelSums& window) override;
+  std::vector<double> results() override;
+};
+
 /// The sum over each two labels, by `pair_offset`. One pass takes the pairs whose higher label lies
 /// in a range, so that its state stays small.
 class LabelPairTotals final : public LabelReduction {

@@ -190,7 +190,8 @@ class ColumnPlanner {
     const auto in_this_file =
         std::count_if(reading_.inputs.begin(), reading_.inputs.end(),
                       [](auto* input) { return input->role != Role::points; });
-    const int given = (request.labels.empty() ? 0 : 1) + (request.alpha.empty() ? 0 : 1);
+    const auto given = (request.labels.empty() ? 0 : 1) + std::ssize(request.more_labels) +
+                       (request.alpha.empty() ? 0 : 1);
     if (request.pairing == Pairing::position ||
         (reading_.holds_points() && given == in_this_file)) {
       return;

@@ -32,7 +32,7 @@ class TableParser {
       : layout_(layout), reading_(reading), left_out_(layout), summaries_(layout, reading) {
     for (const Input* input : reading.inputs) {
       values_.emplace_back(input->name);
-      if (input->role == Role::labels) labels_.emplace(input->name);
+      labels_.emplace_back(input->name);
     }
     for (const Indices& columns : layout.keys) {
       const Indices& used = layout.columns.front();
@@ -114,7 +114,7 @@ class TableParser {
       Input& input = *reading_.inputs[i];
       if (input.role != Role::labels) {
         add_numbers(record, layout_.columns[i], values_[i]);
-      } else if (!labels_->add(record.cells[layout_.columns[i][0]].text()) &&
+      } else if (!labels_[i].add(record.cells[layout_.columns[i][0]].text()) &&
                  input.first_missing.empty()) {
         input.first_missing = place(record.line, layout_.columns[i][0]);
       }
@@ -192,7 +192,7 @@ class TableParser {
       Input& input = *reading_.inputs[i];
       const Indices& columns = layout_.columns[i];
       if (input.role == Role::labels) {
-        input.labels = std::move(*labels_).finish();
+        input.labels = std::move(labels_[i]).finish();
       } else {
         Shape shape{static_cast<std::uint64_t>(rows_)};
         if (columns.size() > 1) shape.push_back(columns.size());
@@ -212,8 +212,8 @@ class TableParser {
 
   const Layout& layout_;
   Reading& reading_;
-  std::vector<Buffer> values_;  ///< For each input.
-  std::optional<LabelCollector> labels_;
+  std::vector<Buffer> values_;          ///< For each input.
+  std::vector<LabelCollector> labels_;  ///< The same.
   Strings row_names_;
   std::vector<RowKey> keys_;  ///< For each of the layout's.
   LeftOutColumns left_out_;

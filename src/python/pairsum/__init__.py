@@ -1,22 +1,19 @@
 """Sums over all pairs of points, y = D(X)·alpha, on GPUs and clusters. D is never stored."""
 
 from pairsum._operator import Operator, matvec
-from pairsum._statistics import (
-    EnergyTest,
-    energy_distance,
-    energy_test,
-    medoid,
-    silhouette_samples,
-    silhouette_score,
-)
+from pairsum._silhouette import Silhouette, silhouette, silhouette_samples, silhouette_score
+from pairsum._statistics import EnergyTest, energy_distance, energy_groups, energy_test, medoid
 
 __all__ = [
     "EnergyTest",
     "Operator",
+    "Silhouette",
     "energy_distance",
+    "energy_groups",
     "energy_test",
     "matvec",
     "medoid",
+    "silhouette",
     "silhouette_samples",
     "silhouette_score",
 ]

@@ -1,4 +1,6 @@
 import enum
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,43 @@ class Precision(enum.Enum):
     f64 = 1
     f32 = 2
 
+class Between(enum.Enum):
+    nearest = 0
+    others = 1
+
+class Correction(enum.Enum): ...  # type: ignore[misc]  # Its names are no identifiers.
+
+class Silhouette:
+    score: float
+    sizes: list[int]
+    group_scores: list[float]
+    part_sizes: list[int]
+    part_scores: list[float]
+    mixing: float | None
+
+class EnergyOptions:
+    unbiased: bool
+    permutations: int
+    seed: int
+    control: int | None
+    correction: Correction
+
+class Comparison:
+    first: int
+    second: int
+    statistic: float
+    edist: float
+    p_value: float | None
+    q_value: float | None
+
+class Energy:
+    comparisons: list[Comparison]
+    sizes: list[int]
+    bandwidth: float | None
+
 class Settings:
+    checkpoint: Path
+    on_progress: Callable[[float], None]
     def __init__(self, metric: str, bandwidth: float | None, precision: Precision, /) -> None: ...
 
 class Session:
@@ -43,20 +81,23 @@ def silhouette(
     session: Session,
     points: Matrix,
     labels: NDArray[np.int64],
+    within: NDArray[np.int64],
+    between: Between,
     settings: Settings,
     samples: NDArray[np.float64],
     /,
-) -> float: ...
+) -> Silhouette: ...
 def energy(
+    session: Session, a: Matrix, b: Matrix, settings: Settings, test: EnergyOptions, /
+) -> Energy: ...
+def energy_groups(
     session: Session,
-    a: Matrix,
-    b: Matrix,
+    points: Matrix,
+    labels: NDArray[np.int64],
     settings: Settings,
-    unbiased: bool,
-    permutations: int,
-    seed: int,
+    test: EnergyOptions,
     /,
-) -> tuple[float, float | None]: ...
+) -> Energy: ...
 def medoid(
     session: Session,
     points: Matrix,

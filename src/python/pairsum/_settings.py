@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+import enum
+from typing import Any, TypeVar
 
 from pairsum._native import core
+
+Choice = TypeVar("Choice", bound=enum.Enum)
 
 _SCIKIT_LEARN_METRICS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
@@ -23,13 +26,15 @@ def _length(bandwidth: Any) -> float | None:
     )
 
 
+def choose(keyword: str, value: str, kind: type[Choice]) -> Choice:
+    choices = kind.__members__
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{keyword} is {value!r}; choose one of {', '.join(map(repr, choices))}")
+    return choices[value]
+
+
 def settings_of(metric: str, bandwidth: float | None, precision: str) -> core.Settings:
     if not isinstance(metric, str):
         raise ValueError(f"metric is {metric!r}; give a metric's name, such as 'euclidean'")
-    precisions = core.Precision.__members__
-    if not isinstance(precision, str) or precision not in precisions:
-        raise ValueError(
-            f"precision is {precision!r}; choose one of {', '.join(map(repr, precisions))}"
-        )
     name = _SCIKIT_LEARN_METRICS.get(metric, metric)
-    return core.Settings(name, _length(bandwidth), precisions[precision])
+    return core.Settings(name, _length(bandwidth), choose("precision", precision, core.Precision))

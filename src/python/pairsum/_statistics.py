@@ -1,65 +1,38 @@
-"""Exact statistics that are products with D. `pairsum.matvec` describes the common arguments."""
+"""Energy distances and medoids. `pairsum.matvec` describes the common arguments."""
 
 from __future__ import annotations
 
 import operator
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pairsum._arrays import Data
 from pairsum._call import Call
-from pairsum._labels import encode
-from pairsum._names import check_row_order, names_of
+from pairsum._labels import share
 from pairsum._native import core
-from pairsum._settings import settings_of
+from pairsum._progress import Checkpoint, running
+from pairsum._settings import choose, settings_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-_NO_LABELS: tuple[NDArray[np.int64], list[Any]] = (np.empty(0, np.int64), [])
+
+def _test_of(unbiased: bool, permutations: int, seed: int, least: int = 0) -> core.EnergyOptions:
+    permutations, seed = operator.index(permutations), operator.index(seed)
+    if not least <= permutations < 2**63:
+        raise ValueError(f"permutations is {permutations}; give a positive number, such as 999")
+    if not 0 <= seed < 2**64:
+        raise ValueError(f"seed is {seed}; give a number from 0 to 2**64 - 1")
+    test = core.EnergyOptions()
+    test.unbiased, test.permutations, test.seed = bool(unbiased), permutations, seed
+    return test
 
 
-def _encode(call: Call, labels: Data | None) -> tuple[NDArray[np.int64], list[Any]]:
-    check_row_order(call.points, names_of("labels", labels))
-    return encode(labels, call.shapes["X"][0])
-
-
-def _silhouette(
-    call: Call, labels: Data | None, metric: str, precision: str
-) -> tuple[float, NDArray[np.float64]]:
-    codes, _ = call.agree(lambda: _encode(call, labels) if call.is_root else _NO_LABELS)
-    settings = settings_of(metric, None, precision)
-    samples = np.empty(call.shapes["X"][0])
-    score = core.silhouette(call.session, call.matrices["X"], codes, settings, samples)
-    return score, samples
-
-
-def silhouette_score(
-    X: Data | None,
-    labels: Data | None,
-    *,
-    metric: str = "euclidean",
-    precision: str = "auto",
-    comm: Intracomm | None = None,
-) -> float:
-    """The mean silhouette of all points, as scikit-learn defines it. Labels may be text."""
-    return _silhouette(Call(comm, {"X": X}), labels, metric, precision)[0]
-
-
-def silhouette_samples(
-    X: Data | None,
-    labels: Data | None,
-    *,
-    metric: str = "euclidean",
-    precision: str = "auto",
-    comm: Intracomm | None = None,
-) -> Any:
-    """Each point's silhouette, as a float64 array of X's kind."""
-    call = Call(comm, {"X": X})
-    samples = _silhouette(call, labels, metric, precision)[1]
-    return call.arrays["X"].move_result(samples) if "X" in call.arrays else samples
+def _compare(
+    call: Call, test: core.EnergyOptions, settings: core.Settings, checkpoint: Checkpoint
+) -> core.Comparison:
+    a, b = call.matrices["X"], call.matrices["Y"]
+    with running(call, settings, checkpoint):
+        return core.energy(call.session, a, b, settings, test).comparisons[0]
 
 
 class EnergyTest(NamedTuple):
@@ -77,6 +50,7 @@ def energy_distance(
     bandwidth: float | None = None,
     unbiased: bool = False,
     precision: str = "auto",
+    checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
 ) -> float:
     """2·mean D(X, Y) - mean D(X, X) - mean D(Y, Y); under a kernel, the squared MMD.
@@ -84,9 +58,8 @@ def energy_distance(
     With `unbiased`, the means within a sample leave out the diagonal.
     """
     call = Call(comm, {"X": X, "Y": Y})
-    a, b = call.matrices["X"], call.matrices["Y"]
     settings = settings_of(metric, bandwidth, precision)
-    return core.energy(call.session, a, b, settings, bool(unbiased), 0, 0)[0]
+    return _compare(call, _test_of(unbiased, 0, 0), settings, checkpoint).statistic
 
 
 def energy_test(
@@ -99,25 +72,59 @@ def energy_test(
     bandwidth: float | None = None,
     unbiased: bool = False,
     precision: str = "auto",
+    checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
 ) -> EnergyTest:
     """`energy_distance`, and a permutation test of whether X and Y share one distribution.
 
     The p-value is (1 + count) / (1 + permutations), and is the same for any number of ranks.
     """
-    permutations, seed = operator.index(permutations), operator.index(seed)
-    if not 0 < permutations < 2**63:
-        raise ValueError(f"permutations is {permutations}; give a positive number, such as 999")
-    if not 0 <= seed < 2**64:
-        raise ValueError(f"seed is {seed}; give a number from 0 to 2**64 - 1")
+    test = _test_of(unbiased, permutations, seed, least=1)
     call = Call(comm, {"X": X, "Y": Y})
-    a, b = call.matrices["X"], call.matrices["Y"]
-    settings = settings_of(metric, bandwidth, precision)
-    statistic, p_value = core.energy(
-        call.session, a, b, settings, bool(unbiased), permutations, seed
-    )
-    assert p_value is not None
-    return EnergyTest(statistic, p_value)
+    result = _compare(call, test, settings_of(metric, bandwidth, precision), checkpoint)
+    assert result.p_value is not None
+    return EnergyTest(result.statistic, result.p_value)
+
+
+def energy_groups(
+    X: Data | None,
+    labels: Data | None,
+    *,
+    control: Any = None,
+    permutations: int = 0,
+    seed: int = 0,
+    correction: str = "benjamini-hochberg",
+    metric: str = "euclidean",
+    bandwidth: float | None = None,
+    unbiased: bool = False,
+    precision: str = "auto",
+    checkpoint: Checkpoint = None,
+    comm: Intracomm | None = None,
+) -> dict[str, list[Any]]:
+    """Compares every two groups, or each with the one that is labelled `control`.
+
+    The result has a row for each comparison, as columns that `pandas.DataFrame` takes.
+    """
+    test = _test_of(unbiased, permutations, seed)
+    test.correction = choose("correction", correction, core.Correction)
+    call = Call(comm, {"X": X})
+    codes, names = share(call, labels)
+    if control is not None:
+        if control not in names:
+            raise ValueError(f"control is {control!r}; give one of the labels, like {names[0]!r}")
+        test.control = names.index(control)
+    with running(call, settings_of(metric, bandwidth, precision), checkpoint) as settings:
+        result = core.energy_groups(call.session, call.matrices["X"], codes, settings, test)
+    pairs, sizes = result.comparisons, result.sizes
+    columns: dict[str, list[Any]] = {}
+    for suffix, values in (("", names), ("_size", sizes)):
+        for side in ("first", "second"):
+            columns[side + suffix] = [values[getattr(pair, side)] for pair in pairs]
+    for name in ("statistic", "edist", *(("p_value", "q_value") if permutations else ())):
+        columns[name] = [getattr(pair, name) for pair in pairs]
+    if result.bandwidth is not None:
+        columns["bandwidth"] = [result.bandwidth] * len(pairs)
+    return columns
 
 
 @overload
@@ -128,6 +135,7 @@ def medoid(
     metric: str = ...,
     bandwidth: float | None = ...,
     precision: str = ...,
+    checkpoint: Checkpoint = ...,
     comm: Intracomm | None = ...,
 ) -> int: ...
 @overload
@@ -138,6 +146,7 @@ def medoid(
     metric: str = ...,
     bandwidth: float | None = ...,
     precision: str = ...,
+    checkpoint: Checkpoint = ...,
     comm: Intracomm | None = ...,
 ) -> dict[Any, int]: ...
 def medoid(
@@ -147,6 +156,7 @@ def medoid(
     metric: str = "euclidean",
     bandwidth: float | None = None,
     precision: str = "auto",
+    checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
 ) -> int | dict[Any, int]:
     """The row with the least sum of distances to all points; with labels, each group's, by label.
@@ -154,9 +164,7 @@ def medoid(
     Under a kernel it is the row with the largest sum. Ties go to the lowest row.
     """
     call = Call(comm, {"X": X})
-    labelled = call.is_root and labels is not None
-    codes, names = call.agree(lambda: _encode(call, labels) if labelled else _NO_LABELS)
-    names = call.from_root(names)
-    settings = settings_of(metric, bandwidth, precision)
-    rows = core.medoid(call.session, call.matrices["X"], codes, settings)
+    codes, names = share(call, labels, optional=True)
+    with running(call, settings_of(metric, bandwidth, precision), checkpoint) as settings:
+        rows = core.medoid(call.session, call.matrices["X"], codes, settings)
     return dict(zip(names, rows, strict=True)) if names else rows[0]

@@ -8,7 +8,8 @@ namespace pairsum::engine {
 
 class LabelMoments {
  public:
-  /// Collective. Their bits do not depend on the ranks.
+  /// Collective. Their bits do not depend on the ranks, nor on the memory limit, which they may
+  /// exceed.
   LabelMoments(const PreparedPoints& points, bool with_products);
 
   [[nodiscard]] const LabelFrames& frames() const { return frames_; }

@@ -42,7 +42,8 @@ Index LabelReduction::largest_label() const {
 Index LabelReduction::room() const {
   // With sharded points, all ranks must cut the labels into the same batches.
   const Index fixed_bytes =
-      set_.padded() * (set_.reals().element_bytes() + 4) + (column_words() + labels_) * 8 +
+      set_.padded() * (set_.reals().element_bytes() + 4) +
+      (column_words() - words_beyond_limit() + labels_) * 8 +
       greatest_of(runtime_, strategy_->workspace_bytes(1, 1), "comparing the kernels");
   return spare_ - fixed_bytes;
 }

@@ -55,6 +55,8 @@ class LabelReduction : public Reduction {
   /// and comes once the state and the weights exist.
   virtual std::unique_ptr<Schedule> make_schedule();
   virtual void allocate_window();
+  /// The words of state for whose sake no job is refused.
+  [[nodiscard]] virtual Index words_beyond_limit() const { return 0; }
 
   /// Collective. The bytes that a window may take.
   [[nodiscard]] Index room() const;

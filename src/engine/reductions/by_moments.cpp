@@ -78,6 +78,10 @@ class ByMoments final : public Fold {
     return std::make_unique<ListSchedule>(this->runtime_, list_);
   }
 
+  [[nodiscard]] Index words_beyond_limit() const override {
+    return words_with_interiors(this->points_, 0);
+  }
+
   void allocate_window() override {
     std::int64_t* words = this->state().data();
     plan_.choice.kept = {.own = reinterpret_cast<double*>(words), .weight = this->weight()};
@@ -86,7 +90,7 @@ class ByMoments final : public Fold {
     }
     if (plan_.low_rank) return;
     candidates_.emplace(this->points_, plan_.choice, this->epilogue(interior_sums()),
-                        this->room() - plan_.moment_bytes);
+                        this->room() - 8 * words_beyond_limit() - plan_.moment_bytes);
     list_.most_units = candidates_->most_blocks();
   }
 

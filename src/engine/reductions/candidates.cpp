@@ -1,5 +1,7 @@
 #include "engine/reductions/candidates.hpp"
 
+#include <utility>
+
 #include "engine/schedule/budget.hpp"
 
 namespace pairsum::engine {
@@ -9,6 +11,10 @@ namespace {
 constexpr Index kGpuBytes = Index{1} << 30;
 constexpr Index kCpuBytes = Index{16} << 20;
 
+/// A GPU's launch for one small label would take longer to start than to run.
+constexpr Index kGpuLabelsAtOnce = 32;
+constexpr Index kCpuLabelsAtOnce = 4;
+
 }  // namespace
 
 Candidates::Candidates(const PreparedPoints& points, const ChooseCandidates& choice,
@@ -17,23 +23,27 @@ Candidates::Candidates(const PreparedPoints& points, const ChooseCandidates& cho
       set_(points.sources()),
       device_(*points.runtime->device),
       choice_(choice),
-      all_(all) {
+      all_(all),
+      labels_at_once_(device_.is_host() ? kCpuLabelsAtOnce : kGpuLabelsAtOnce) {
+  // Sharded ranks must make the same batches, though their candidates differ.
+  if (points.exchange) labels_at_once_ = 1;
   const Index labels = choice.frames.labels;
-  const std::pair<Buffer*, Index> arrays[] = {
+  const std::pair<void**, Index> arrays[] = {
       {&marks_, labels * set_.block / Marks::kBits * 8},
       {&counts_, labels * 8},
       {&exact_, set_.exact_bytes(set_.block)},
       {&packed_, set_.block / kPanel * points.kernel->packed_bytes()},
       {&centres_, set_.block / set_.strip * set_.dim * 8},
-      {&sums_, set_.block * points.limbs() * 8}};
+      {&sums_, labels_at_once_ * set_.block * points.limbs() * 8}};
   Index block_bytes = 0;
-  for (const auto& array : arrays) block_bytes += array.second;
-  require_memory(*points.runtime, block_bytes - room, "the points that bounds leave");
+  for (const auto& array : arrays) block_bytes += round_up(array.second, 256);
   room = std::min(room, device_.is_host() ? kCpuBytes : kGpuBytes);
   most_blocks_ = std::clamp<Index>(room / block_bytes, 1, ceil_div(set_.count, set_.block));
-  for (const auto& [buffer, bytes] : arrays) {
-    *buffer =
-        allocate_together(*points.runtime, most_blocks_ * bytes, "the points that bounds leave");
+  memory_ = allocate_together(*points.runtime, most_blocks_ * block_bytes,
+                              "the points that bounds leave");
+  std::byte* next = memory_.get();
+  for (const auto& [array, bytes] : arrays) {
+    *array = std::exchange(next, next + most_blocks_ * round_up(bytes, 256));
   }
 }
 
@@ -41,16 +51,29 @@ Range Candidates::cover(Range positions) const {
   return positions_of(strips_of(positions, set_.strip), set_.strip, set_.count);
 }
 
-SumByLabel Candidates::epilogue_for(Index label) const {
+SumByLabel Candidates::start_sums(Range labels, Range targets) const {
   SumByLabel epilogue = all_;
-  epilogue.wanted = {label, label + 1};
-  epilogue.labelled = members(label);
+  epilogue.wanted = labels;
+  epilogue.labelled = members(labels);
+  epilogue.first_target = targets.begin;
+  epilogue.sums = {static_cast<std::int64_t*>(sums_), round_up(targets.size(), kPanel)};
+  const Index bytes = labels.size() * points_.limbs() * epilogue.sums.stride * 8;
+  if (bytes > 0) device_.zero(sums_, bytes);
   return epilogue;
+}
+
+void Candidates::add_panels(std::vector<Task>& tasks, Range targets, Range sources) const {
+  if (targets.size() <= 0 || sources.size() <= 0) return;
+  const Range panels = positions_of(strips_of(sources, kPanel), kPanel, set_.count);
+  // Only a task within one strip may start in the middle of it.
+  const Index cut = std::min(round_up(panels.begin, set_.strip), panels.end);
+  if (panels.begin < cut) tasks.push_back({targets, {panels.begin, cut}});
+  if (cut < panels.end) tasks.push_back({targets, {cut, panels.end}});
 }
 
 void Candidates::add(const Rounds& rounds, Range targets) {
   const Index labels = choice_.frames.labels;
-  const Marks marks{targets, set_.block, data_of<std::int64_t>(marks_)};
+  const Marks marks{targets, set_.block, static_cast<std::int64_t*>(marks_)};
   std::vector<CandidateStrip> strips;
   std::vector<Index> first_strips(labels + 1);
   if (targets.size() > 0) {
@@ -58,71 +81,97 @@ void Candidates::add(const Rounds& rounds, Range targets) {
     choice_.targets = targets;
     choice_.marks = marks;
     run(device_, choice_);
-    run(device_, CountCandidates{marks, labels, data_of<Index>(counts_)});
-    const auto counts = download<Index>(device_, counts_.get(), labels * marks.blocks());
+    run(device_, CountCandidates{marks, labels, static_cast<Index*>(counts_)});
+    const auto counts = download<Index>(device_, counts_, labels * marks.blocks());
     for (Index i = 0; i < std::ssize(counts); ++i) {
+      const Index label = i / marks.blocks();
       for (Index number = 0; number * set_.strip < counts[i]; ++number) {
-        strips.push_back({i % marks.blocks(), run_of(number, set_.strip, counts[i])});
+        strips.push_back({label, i % marks.blocks(), run_of(number, set_.strip, counts[i])});
       }
-      first_strips[i / marks.blocks() + 1] = std::ssize(strips);
+      first_strips[label + 1] = std::ssize(strips);
     }
   }
   const Buffer listed = upload(device_, strips);
   add_interiors(rounds, targets);
-  for (Index label = 0; label < labels; ++label) {
-    const Range own{first_strips[label], first_strips[label + 1]};
-    add_label(rounds,
-              {choice_.frames, marks, label, set_.strip,
-               data_of<CandidateStrip>(listed) + own.begin, own.size()},
-              std::span(strips).subspan(own.begin, own.size()));
+  for (Index first = 0; first < labels; first += labels_at_once_) {
+    add_ends(rounds, targets, {first, std::min(first + labels_at_once_, labels)});
+  }
+  const Index most_strips = most_blocks_ * set_.block / set_.strip;
+  for (Range batch{0, 0}; batch.begin < labels; batch.begin = batch.end) {
+    const Index first = first_strips[batch.begin];
+    do {
+      ++batch.end;
+    } while (batch.end < labels && batch.size() < labels_at_once_ &&
+             first_strips[batch.end + 1] - first <= most_strips);
+    const Index count = first_strips[batch.end] - first;
+    add_gathered(
+        rounds, batch,
+        {choice_.frames, marks, set_.strip, data_of<CandidateStrip>(listed) + first, count},
+        std::span(strips).subspan(first, count));
   }
   device_.wait();
 }
 
-/// A strip meets itself and the later ones of its interior, and then the label's ragged ends.
+/// A strip meets itself and the later ones of its interior.
 void Candidates::add_interiors(const Rounds& rounds, Range targets) const {
-  std::vector<Task> mirrored;
+  if (!choice_.interiors.symmetry) return;
+  std::vector<Task> tasks;
   for (Index label = 0; label < choice_.frames.labels; ++label) {
-    const Range all = members(label);
-    const Range inside = choice_.interiors.of(all);
-    if (inside.size() == 0) continue;
+    const Range inside = choice_.interiors.of(members(label));
     const Range own = overlap(inside, targets);
     for (Index first = own.begin; first < own.end; first += set_.strip) {
       const Range strip{first, first + set_.strip};
-      mirrored.push_back({strip, strip, Mirror::diagonal});
-      mirrored.push_back({strip, {strip.end, inside.end}, Mirror::all});
+      tasks.push_back({strip, strip, Mirror::diagonal});
+      tasks.push_back({strip, {strip.end, inside.end}, Mirror::all});
     }
-    const Task ends[] = {{own, cover({all.begin, inside.begin})},
-                         {own, cover({inside.end, all.end})}};
-    multiply(rounds, set_.points(), epilogue_for(label), ends, all);
   }
-  if (!choice_.interiors.symmetry) return;
   const WeightedSum sum{.weights = all_.weights, .weight_stride = set_.padded(), .sums = all_.sums};
-  multiply(rounds, set_.points(), sum, mirrored, {0, set_.count});
+  multiply(rounds, set_.points(), sum, tasks, {0, set_.count});
 }
 
-void Candidates::add_label(const Rounds& rounds, const Gathered& list,
-                           std::span<const CandidateStrip> strips) const {
-  const Points gathered{{0, list.slots()},
-                        exact_.get(),
-                        packed_.get(),
-                        set_.centres ? data_of<double>(centres_) : nullptr};
-  SumByLabel epilogue = epilogue_for(list.label);
-  epilogue.sums = {data_of<std::int64_t>(sums_), list.slots()};
+/// An interior meets its label's ragged ends.
+void Candidates::add_ends(const Rounds& rounds, Range targets, Range labels) const {
   std::vector<Task> tasks;
+  bool any_interior = false;
+  for (Index label = labels.begin; label < labels.end; ++label) {
+    const Range all = members(label);
+    const Range inside = choice_.interiors.of(all);
+    if (inside.size() == 0) continue;
+    any_interior = true;
+    add_panels(tasks, overlap(inside, targets), {all.begin, inside.begin});
+    add_panels(tasks, overlap(inside, targets), {inside.end, all.end});
+  }
+  if (!any_interior) return;
+  const Range own =
+      tasks.empty() ? Range{} : Range{tasks.front().targets.begin, tasks.back().targets.end};
+  const SumByLabel epilogue = start_sums(labels, own);
+  multiply(rounds, set_.points(), epilogue, tasks, epilogue.labelled);
+  run(device_, AddOwnSums{epilogue, own, points_.limbs(), all_.sums});
+}
+
+void Candidates::add_gathered(const Rounds& rounds, Range labels, const Gathered& list,
+                              std::span<const CandidateStrip> strips) const {
+  auto* centres = static_cast<double*>(centres_);
+  const Points gathered{{0, list.slots()}, exact_, packed_, set_.centres ? centres : nullptr};
+  std::vector<Task> tasks;
+  Range slots{};
   for (Index number = 0; number < list.strip_count; ++number) {
-    const Index first = number * set_.strip;
-    add_task(tasks, {{first, first + strips[number].ranks.size()}, cover(epilogue.labelled)});
+    const CandidateStrip& strip = strips[number];
+    const Index next = (number + 1) * set_.strip;
+    slots.end = number * set_.strip + strip.ranks.size();
+    const bool goes_on =
+        slots.end == next && next < list.slots() && strips[number + 1].label == strip.label;
+    if (goes_on) continue;
+    add_panels(tasks, slots, members(strip.label));
+    slots.begin = next;
   }
   if (!tasks.empty()) {
-    run(device_,
-        GatherCandidates{
-            list, {exact_.get(), set_.single}, set_.points().centres, data_of<double>(centres_)});
+    run(device_, GatherCandidates{list, {exact_, set_.single}, set_.points().centres, centres});
     points_.kernel->pack(gathered);
-    device_.zero(sums_.get(), list.slots() * points_.limbs() * 8);
   }
+  const SumByLabel epilogue = start_sums(labels, gathered.positions);
   multiply(rounds, gathered, epilogue, tasks, epilogue.labelled);
-  run(device_, KeepCandidates{list, {epilogue.sums, set_.single}, choice_.kept});
+  run(device_, KeepCandidates{list, labels.begin, {epilogue.sums, set_.single}, choice_.kept});
 }
 
 void Candidates::multiply(const Rounds& rounds, const Points& targets, const Epilogue& epilogue,
@@ -148,7 +197,7 @@ void Candidates::multiply(const Rounds& rounds, const Points& targets, const Epi
         if (task.targets.size() > 0 && task.sources.size() > 0) part.push_back(task);
       }
       if (part.empty()) continue;
-      rounds.count(part, {sources.begin / kPanel * kPanel, round_up(sources.end, kPanel)});
+      rounds.count(part, all);
       points_.kernel->multiply({targets, block, epilogue}, part);
     }
   };

@@ -1,5 +1,5 @@
 // Computes only those sums by label that bounds leave open. A unit of work is a block of targets:
-// for each label in turn, the targets that need it are gathered and meet its points.
+// for a batch of labels at a time, the targets that need each are gathered and meet its points.
 #pragma once
 
 #include "engine/points/label_moments.hpp"
@@ -11,7 +11,8 @@ namespace pairsum::engine {
 class Candidates {
  public:
   /// Collective. `choice` lacks its targets and results. `all` has no wanted labels yet, and its
-  /// sums, which are by position, take those of the labels' interiors.
+  /// sums, which are by position, take those of the labels' interiors. It takes the memory for one
+  /// block even if `room` is less, since all pairs would give other bits.
   Candidates(const PreparedPoints& points, const ChooseCandidates& choice, const SumByLabel& all,
              Index room);
 
@@ -22,16 +23,22 @@ class Candidates {
   void add(const Rounds& rounds, Range targets);
 
  private:
-  [[nodiscard]] Range members(Index label) const {
-    return {points_.label_starts[label], points_.label_starts[label + 1]};
+  [[nodiscard]] Range members(Index label) const { return members({label, label + 1}); }
+  [[nodiscard]] Range members(Range labels) const {
+    return {points_.label_starts[labels.begin], points_.label_starts[labels.end]};
   }
   /// The whole strips that hold these positions.
   [[nodiscard]] Range cover(Range positions) const;
-  [[nodiscard]] SumByLabel epilogue_for(Index label) const;
+  /// Zeroes a sum for each target and label. A target uses one, and the others take the points of
+  /// neighbouring labels that share a panel.
+  [[nodiscard]] SumByLabel start_sums(Range labels, Range targets) const;
+  /// Adds the tasks in which the targets meet the panels that hold these sources.
+  void add_panels(std::vector<Task>& tasks, Range targets, Range sources) const;
 
   void add_interiors(const Rounds& rounds, Range targets) const;
-  void add_label(const Rounds& rounds, const Gathered& list,
-                 std::span<const CandidateStrip> strips) const;
+  void add_ends(const Rounds& rounds, Range targets, Range labels) const;
+  void add_gathered(const Rounds& rounds, Range labels, const Gathered& list,
+                    std::span<const CandidateStrip> strips) const;
   /// Collective if the points are sharded. The tasks need only the `sources`.
   void multiply(const Rounds& rounds, const Points& targets, const Epilogue& epilogue,
                 std::span<const Task> tasks, Range sources) const;
@@ -41,13 +48,15 @@ class Candidates {
   Device& device_;
   ChooseCandidates choice_;
   SumByLabel all_;
+  Index labels_at_once_;
   Index most_blocks_ = 0;
-  Buffer marks_{};
-  Buffer counts_{};
-  Buffer exact_{};
-  Buffer packed_{};
-  Buffer centres_{};
-  Buffer sums_{};
+  Buffer memory_{};  ///< For all of these arrays.
+  void* marks_ = nullptr;
+  void* counts_ = nullptr;
+  void* exact_ = nullptr;
+  void* packed_ = nullptr;
+  void* centres_ = nullptr;
+  void* sums_ = nullptr;
 };
 
 }  // namespace pairsum::engine

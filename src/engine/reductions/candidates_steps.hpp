@@ -187,15 +187,15 @@ PAIRSUM_STEP(CountCandidates);
 /// One strip of gathered candidates. Each block's start a new strip, so that a cell's points do not
 /// depend on how the blocks are dealt out.
 struct CandidateStrip {
+  Index label;
   Index block;  ///< Among those of the marks.
   Range ranks;  ///< Among the block's candidates.
 };
 
-/// One label's candidates, as the targets of a kernel. Copies of a strip's last one fill it.
+/// Some labels' candidates, as the targets of a kernel. Copies of a strip's last one fill it.
 struct Gathered {
   LabelFrames frames{};
   Marks marks{};
-  Index label = 0;
   Index strip = 0;
   const CandidateStrip* strips = nullptr;
   Index strip_count = 0;
@@ -206,7 +206,8 @@ struct Gathered {
   }
   [[nodiscard]] PAIRSUM_HD Index position_at(Index slot) const {
     const CandidateStrip own = strips[slot / strip];
-    return marks.find(label, own.block, lesser(own.ranks.begin + slot % strip, own.ranks.end - 1));
+    return marks.find(own.label, own.block,
+                      lesser(own.ranks.begin + slot % strip, own.ranks.end - 1));
   }
 };
 
@@ -237,6 +238,7 @@ PAIRSUM_STEP(GatherCandidates);
 /// Takes the candidates' sums into the state. An index is a slot.
 struct KeepCandidates {
   Gathered list{};
+  Index first_label = 0;  ///< Of the sums' columns.
   AnySums sums{};
   KeptSums kept{};
 
@@ -245,8 +247,9 @@ struct KeepCandidates {
   PAIRSUM_HD void operator()(Index slot) const {
     if (slot % list.strip >= list.count_in(slot / list.strip)) return;
     const Index position = list.position_at(slot);
-    const Range members = list.frames.members(list.label);
-    const double sum = sums.value(0, slot);
+    const Index label = list.strips[slot / list.strip].label;
+    const Range members = list.frames.members(label);
+    const double sum = sums.value(label - first_label, slot);
     if (position >= members.begin && position < members.end) {
       kept.own[position] = sum;
     } else {
@@ -255,6 +258,26 @@ struct KeepCandidates {
   }
 };
 PAIRSUM_STEP(KeepCandidates);
+
+/// Adds each target's sum over its own label to the sums by position. An index is a target.
+struct AddOwnSums {
+  SumByLabel from{};
+  Range targets{};
+  Index limbs = 0;
+  Sums to{};
+
+  [[nodiscard]] Index indices() const { return targets.size(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index position = targets.begin + i;
+    const Index column = from.labels[position] - from.wanted.begin;
+    for (Index limb = 0; limb < limbs; ++limb) {
+      add_to_limb<false>(to.limbs + limb * to.stride + position,
+                         from.sums.limbs[(column * limbs + limb) * from.sums.stride + i]);
+    }
+  }
+};
+PAIRSUM_STEP(AddOwnSums);
 
 /// Takes the merged sums of the labels' interiors into the state. An index is a position.
 struct KeepInteriors {

@@ -125,12 +125,10 @@ class Splitter {
     std::ranges::sort(own, {}, [&](Row position) { return points_.sources().order[position]; });
   }
 
-  /// Collective. Gathers points, and makes room for `scratch` values.
+  /// Collective. Gathers points, and makes room for `scratch` values. Both are bounded, and may
+  /// exceed the memory limit: products, which would fit, round otherwise.
   Buffer prepare(const std::vector<Row>& positions, Index scratch) {
     scratch_.reset();
-    const Index kept = controls_ ? control_count_ * (adder_.dim + 1) : 0;
-    const Index values = kept + std::ssize(positions) * (adder_.dim + 2) + scratch;
-    require_memory(runtime_, values * 8 - points_.spare(), "the permutation tests");
     scratch_ = allocate_together(runtime_, scratch * 8, "the permutation tests");
     return gather(runtime_, points_.sources(), points_.sources().reals(), positions);
   }

@@ -118,8 +118,11 @@ class Judge {
     return sign_ * (kappa_ * linear - quadratic);
   }
 
-  void count(double score, double observed, engine::SplitCounts& counts) const {
-    const double margin = 4 * tolerance_ * (spread_ + std::abs(observed));
+  // `cancelled` is the size of any terms of float64 that the scores are small differences of.
+  void count(double score, double observed, engine::SplitCounts& counts,
+             double cancelled = 0) const {
+    const double margin = 4 * tolerance_ * (spread_ + std::abs(observed)) +
+                          8 * std::numeric_limits<double>::epsilon() * cancelled;
     if (score - observed >= -margin) ++counts.reached;
     if (std::abs(score - observed) <= margin) ++counts.close;
   }
@@ -243,8 +246,9 @@ std::vector<PValue> p_values(const engine::Runtime& runtime, engine::Job& job,
       return judge.score(sample.within - share * sample.rows + share * linear, linear);
     };
     const double observed = score(pool.group);
+    const double cancelled = share * pool.group.rows + pool.group.within;
     for (const engine::SampleSums& sample : pool.samples) {
-      judge.count(score(sample), observed, counts);
+      judge.count(score(sample), observed, counts, cancelled);
     }
   };
   const engine::SplitRequest request{

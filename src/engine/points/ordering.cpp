@@ -149,11 +149,6 @@ std::vector<Index> order_by_label(std::span<const std::int32_t> labels, std::vec
   return starts;
 }
 
-Index ordering_bytes(const PointSet& set) {
-  return set.count * 12 + sort_scratch_bytes(set.count) + most_nodes(set) * (24 + set.dim * 4) +
-         nodes_at_once(set) * sample_bytes(set);
-}
-
 void order_in_space(const Runtime& runtime, PointSet& set, const std::vector<Index>& label_starts) {
   const TraceRange trace("pairsum: order points");
   const std::vector<Index> whole{0, set.count};

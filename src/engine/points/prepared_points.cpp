@@ -142,14 +142,7 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
     skips_ = formula.decays() && share_beyond(sample, reach(sources().count)) >= kLeastShareBeyond;
   }
   if (gathers_repairs || skips_) {
-    Index loaded = 0;
-    for (const PointSet& set : sets)
-      loaded += set.exact_bytes(set.held.size()) * (set.unscaled ? 2 : 1) + set.count * 4;
-    for (PointSet& set : sets) {
-      require_memory(*runtime, ordering_bytes(set) - spare_bytes(*runtime, memory_limit, loaded),
-                     "ordering the " + set.role);
-      order_in_space(*runtime, set, label_starts);
-    }
+    for (PointSet& set : sets) order_in_space(*runtime, set, label_starts);
   }
   if (local_centres_) {
     geometry.local_centres = true;

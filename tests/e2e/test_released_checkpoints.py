@@ -1,4 +1,7 @@
-"""Checkpoints that release 0.1.0 saved in the middle of each command. Never change them or the inputs."""
+"""Checkpoints that release 0.1.0 saved in the middle of each command.
+
+Never change them or the inputs.
+"""
 
 import gzip
 from pathlib import Path
@@ -14,8 +17,8 @@ JOBS = {
     "energy-many": ("energy", "x.npy", "--labels", "many.npy"),
     "energy-permuting": ("energy", "x.npy", "--labels", "few.npy", "--permutations", 5),
 }
-# What the tolerance is relative to, where a result is a difference of larger terms. Mean distances are
-# near 2,500, and the columns of `energy` are the statistic, edist, and the p- and q-values.
+# What the tolerance is relative to, where a result is a difference of larger terms. Mean distances
+# are near 2,500, and the columns of `energy` are the statistic, edist, and the p- and q-values.
 SCALES = {"silhouette": 1, "energy": np.array([2500, 2500 * 400, 0, 0])}
 
 

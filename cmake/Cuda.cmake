@@ -1,17 +1,35 @@
 # Decides whether to build the GPU back end (PAIRSUM_WITH_CUDA), and finds the CUDA Toolkit and NCCL.
 
-# pairsum_gpu_steps(PART) compiles the part's *_steps.hpp headers for the GPU: see core/step.hpp.
-function(pairsum_gpu_steps part)
-  if(NOT PAIRSUM_WITH_CUDA)
+# pairsum_any_gpu(PART) marks a part whose CUDA code runs on every GPU. Of the default architectures,
+# Hopper and all later ones then share one PTX, which takes less time to compile.
+function(pairsum_any_gpu part)
+  if(NOT pairsum_default_architectures)
     return()
   endif()
+  set(later ${CMAKE_CUDA_ARCHITECTURES})
+  list(FILTER later INCLUDE REGEX "^1")
+  list(TRANSFORM later REPLACE "^([0-9]+).*" ",sm_\\1")
+  list(JOIN later "" later)
+  set_target_properties(pairsum_${part} PROPERTIES CUDA_ARCHITECTURES "75-real;80-real")
+  set(flag "--generate-code=arch=compute_90,code=[compute_90,sm_90${later}]")
+  target_compile_options(pairsum_${part} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flag}>")
+endfunction()
+
+# pairsum_gpu_steps(PART) compiles the part's *_steps.hpp headers for the GPU: see core/step.hpp.
+function(pairsum_gpu_steps part)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src *_steps.hpp)
-  list(PREPEND headers cuda/step_kernel.cuh)
+  if(PAIRSUM_WITH_CUDA)
+    list(PREPEND headers cuda/step_kernel.cuh)
+    set(source steps.cu)
+    pairsum_any_gpu(${part})
+  else()
+    list(PREPEND headers cuda/absent_steps.hpp)
+    set(source steps.cpp)
+  endif()
   list(TRANSFORM headers REPLACE "^.+$" "#include \"\\0\"\n")
   list(JOIN headers "" includes)
-  file(CONFIGURE OUTPUT steps.cu CONTENT "${includes}")
-  target_sources(pairsum_${part} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/steps.cu)
-  target_compile_definitions(pairsum_${part} PUBLIC PAIRSUM_WITH_CUDA)
+  file(CONFIGURE OUTPUT ${source} CONTENT "${includes}")
+  target_sources(pairsum_${part} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${source})
   target_compile_options(pairsum_${part} PRIVATE
                          "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
 endfunction()

@@ -148,6 +148,8 @@ install_dependencies() {
 install_python_packages() {
   [[ -x $build/venv/bin/pip ]] || python3 -m venv "$build/venv"
   export PATH=$build/venv/bin:$PATH
+  # Few of the packages' modules are ever imported, and compiling those takes seconds each time.
+  export PYTHONPYCACHEPREFIX=$build/pycache PYTHONDONTWRITEBYTECODE=''
   pip install --quiet --disable-pip-version-check --no-compile --requirement "$1"
 }
 

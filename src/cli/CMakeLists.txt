@@ -11,7 +11,7 @@ pairsum_part(cli
 target_link_libraries(pairsum_cli PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
 set_property(SOURCE run.cpp PROPERTY COMPILE_DEFINITIONS PAIRSUM_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and compiling it is a large part of the build.
-target_compile_options(pairsum_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(pairsum_cli PRIVATE $<$<CONFIG:Release>:-O1> $<$<CONFIG:Sanitize>:-O0>)
 
 add_executable(pairsum_program main.cpp)
 set_target_properties(pairsum_program PROPERTIES OUTPUT_NAME pairsum)

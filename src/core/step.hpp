@@ -12,7 +12,7 @@
 
 namespace pairsum {
 
-/// Defined in cuda/step_kernel.cuh. `stream` is a `cudaStream_t`.
+/// Defined in cuda/step_kernel.cuh, or in cuda/absent_steps.hpp. `stream` is a `cudaStream_t`.
 template <class Function>
 void queue_on_gpu(const void* function, Index count, void* stream);
 
@@ -36,11 +36,7 @@ Step step_of(const Function& function) {
     const Function copy = *static_cast<const Function*>(erased);  // Its stores cannot alias this.
     for (Index i = indices.begin; i < indices.end; ++i) copy(i);
   };
-#ifdef PAIRSUM_WITH_CUDA
   return {&function, function.indices(), on_host, queue_on_gpu<Function>};
-#else
-  return {&function, function.indices(), on_host, nullptr};
-#endif
 }
 
 }  // namespace pairsum

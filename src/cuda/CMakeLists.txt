@@ -37,3 +37,4 @@ pairsum_part(cuda
           kernels/simt/after_cublas.cu kernels/simt/direct.cu
           kernels/simt/few_features.cu kernels/simt/local_norms.cu
   LINKS pairsum_core pairsum_ampere pairsum_hopper CUDA::cudart_static CUDA::cublas)
+pairsum_any_gpu(cuda)

@@ -23,8 +23,3 @@ set_source_files_properties(checkpoint/journal.cpp PROPERTIES
                             COMPILE_DEFINITIONS PAIRSUM_RELEASE="${PROJECT_VERSION}")
 
 pairsum_gpu_steps(engine)
-
-if(PAIRSUM_WITH_CUDA) # For NVTX, which is headers alone and loads a profiler at run time.
-  target_include_directories(pairsum_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-endif()
-target_link_libraries(pairsum_engine PRIVATE ${CMAKE_DL_LIBS})

@@ -13,6 +13,13 @@
 #include "core/kernel.hpp"
 #include "core/step.hpp"
 
+// Before a short loop over independent sums, which GCC would otherwise unroll and leave scalar.
+#ifdef __CUDACC__
+#define PAIRSUM_LANES PAIRSUM_UNROLL
+#else
+#define PAIRSUM_LANES _Pragma("omp simd")
+#endif
+
 namespace pairsum {
 
 /// The held points, seen from the labels' means.
@@ -104,11 +111,14 @@ struct LabelFrames {
     for (Index first = 0; first < width; first += kAtOnce) {
       const double* row = products + label * width * width + first;
       double columns[kAtOnce] = {};
-      for (Index f = 0; f < lesser(first + kAtOnce, dim + 2); ++f, row += width) {
-        const double factor = w(f);
-        PAIRSUM_UNROLL
-        for (int k = 0; k < kAtOnce; ++k) columns[k] += factor * row[k];
+      const auto add_row = [&](Index f, double factor) {
+        PAIRSUM_LANES
+        for (int k = 0; k < kAtOnce; ++k) columns[k] += factor * row[f * width + k];
+      };
+      for (Index f = 0; f < lesser(first + kAtOnce, dim); ++f) {
+        add_row(f, -2 * centred(x[f * kPanel], f, label));
       }
+      for (Index f = dim; f < lesser(first + kAtOnce, dim + 2); ++f) add_row(f, w(f));
       PAIRSUM_UNROLL
       for (int k = 0; k < kAtOnce; ++k) total += w(first + k) * columns[k];
     }
@@ -172,16 +182,14 @@ struct SumPieceProducts {
     if (top > left || left >= from.frames.dim + 2) return;
     const LabelPiece piece = from.pieces[number];
     double sums[kTile][kTile] = {};
-    for (Index p = piece.positions.begin; p < piece.positions.end; ++p) {
-      double across[kTile];
-      PAIRSUM_UNROLL
-      for (int k = 0; k < kTile; ++k) across[k] = from.z(p, piece.label, left + k);
-      PAIRSUM_UNROLL
-      for (int j = 0; j < kTile; ++j) {
-        const double down = from.z(p, piece.label, top + j);
-        PAIRSUM_UNROLL
-        for (int k = 0; k < kTile; ++k) sums[j][k] += down * across[k];
+    if (left + kTile > from.frames.dim) {
+      for (Index p = piece.positions.begin; p < piece.positions.end; ++p) {
+        add(sums, top, left, [&](Index f) { return from.z(p, piece.label, f); });
       }
+    } else if (from.frames.exact.single) {
+      add_coordinates<float>(sums, top, left, piece);
+    } else {
+      add_coordinates<double>(sums, top, left, piece);
     }
     const Index side = from.frames.side();
     PAIRSUM_UNROLL
@@ -191,6 +199,34 @@ struct SumPieceProducts {
         if (top + j > left + k) continue;
         from.parts[(number * side + top + j) * side + left + k] =
             sums[j][k] * (top + j < left + k ? 2 : 1);
+      }
+    }
+  }
+
+ private:
+  template <class Element>
+  PAIRSUM_HD static void add(double (&sums)[kTile][kTile], Index top, Index left, Element z) {
+    double across[kTile];
+    PAIRSUM_UNROLL
+    for (int k = 0; k < kTile; ++k) across[k] = z(left + k);
+    PAIRSUM_UNROLL
+    for (int j = 0; j < kTile; ++j) {
+      const double down = z(top + j);
+      PAIRSUM_LANES
+      for (int k = 0; k < kTile; ++k) sums[j][k] += down * across[k];
+    }
+  }
+
+  /// Most tiles hold coordinates alone, and their loop has no branch within a panel.
+  template <class T>
+  PAIRSUM_HD void add_coordinates(double (&sums)[kTile][kTile], Index top, Index left,
+                                  const LabelPiece& piece) const {
+    for (Index p = piece.positions.begin; p < piece.positions.end;) {
+      const auto* x = static_cast<const T*>(from.frames.point(p).data);
+      for (const Index end = lesser(round_up(p + 1, kPanel), piece.positions.end); p < end;
+           ++p, ++x) {
+        add(sums, top, left,
+            [&](Index f) { return from.frames.centred(x[f * kPanel], f, piece.label); });
       }
     }
   }

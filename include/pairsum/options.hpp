@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace pairsum {
 
@@ -28,6 +29,10 @@ struct Progress {
   double pairs_done = 0;  ///< By all ranks, those restored from a checkpoint included.
   double pairs_total = 0;
   double pairs_per_second = 0;
+  /// In a solve, whose `pairs_total` is an estimate: the iterations that are done, and the largest
+  /// relative residual of a column.
+  std::int64_t iterations = 0;
+  std::optional<double> residual{};
 };
 
 /// How to compute. Every rank passes the same values.
@@ -51,6 +56,8 @@ struct Options {
   std::function<void(const Progress&)> on_progress{};
   /// Polled on the calling thread. When it is true on any rank, all of them throw `Stopped`.
   std::function<bool()> should_stop{};
+  /// In place of `bandwidth`: one length scale for each feature.
+  std::vector<double> bandwidths{};
 };
 
 }  // namespace pairsum

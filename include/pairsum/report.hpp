@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "pairsum/options.hpp"
 
@@ -35,6 +36,10 @@ struct Report {
   /// The distances that all ranks evaluated. It leaves out those that symmetry, skipping, the
   /// low-rank form or a checkpoint saved.
   std::int64_t pairs_computed = 0;
+  /// Those of the options. If there are any, `bandwidth` is absent.
+  std::vector<double> bandwidths{};
+  /// What dividing the coordinates by them, and rounding, may add to the tolerance.
+  double added_tolerance = 0;
 };
 
 }  // namespace pairsum

@@ -45,7 +45,7 @@ std::vector<Index> rows_of(const Candidates& candidates) {
 void keep_possible(Candidates& candidates, Index size, Metric metric, const Report& report) {
   const auto count = static_cast<double>(size);
   const auto error = [&](const Candidate& candidate) {
-    return tolerance(report.precision) * count *
+    return (tolerance(report.precision) + report.added_tolerance) * count *
                analysis::error_scale(metric, std::abs(candidate.cost) / count) +
            report.accumulator_floor;
   };
@@ -158,7 +158,8 @@ class Chooser {
                       .precision = Precision::f64,
                       .memory_limit = options_.memory_limit,
                       .on_progress = options_.on_progress,
-                      .should_stop = options_.checkpoint.empty() ? options_.should_stop : nullptr});
+                      .should_stop = options_.checkpoint.empty() ? options_.should_stop : nullptr,
+                      .bandwidths = options_.bandwidths});
     product.apply({}, {.data = root ? sums.data() : nullptr});
     if (!root) return;
     Candidates& candidates = candidates_[group];
@@ -177,7 +178,8 @@ class Chooser {
                         .metric = options_.metric,
                         .bandwidth = report_.bandwidth.value_or(1),
                         .sources = members,
-                        .threads = small ? 1 : analysis::host_threads(*runtime_.device)},
+                        .threads = small ? 1 : analysis::host_threads(*runtime_.device),
+                        .bandwidths = options_.bandwidths},
                        {}, rows);
     const double sign = analysis::farness_sign(options_.metric);
     const Exact best = *std::min_element(sums.begin(), sums.end(), [&](auto& a, auto& b) {

@@ -43,7 +43,8 @@ ReferenceProblem problem_of(const MatrixView& points, const Method& method) {
           .metric = method.metric,
           .bandwidth = method.report.bandwidth.value_or(1),
           .precision = method.report.precision,
-          .threads = method.threads};
+          .threads = method.threads,
+          .bandwidths = method.report.bandwidths};
 }
 
 // Sums of distances have no floor, even if a checkpoint of an earlier release brings one.
@@ -51,7 +52,9 @@ double floor_of(Metric metric, const Report& report) {
   return is_kernel(metric) ? report.accumulator_floor : 0;
 }
 
-Verification start(const Report& report) { return {.tolerance = tolerance(report.precision)}; }
+Verification start(const Report& report) {
+  return {.tolerance = tolerance(report.precision) + report.added_tolerance};
+}
 
 void record(Verification& verification, double error) {
   verification.worst_error = std::max(verification.worst_error, error);
@@ -98,7 +101,8 @@ void verify_comparison(const Context& context, const MatrixView& pooled, const E
                     .precision = result.report.precision,
                     .distribution = options.distribution,
                     .memory_limit = options.memory_limit,
-                    .kernel = options.kernel});
+                    .kernel = options.kernel,
+                    .bandwidths = options.bandwidths});
   product.apply(alpha, {.data = root ? y.data() : nullptr});
 
   runtime.ranks->agree("verifying", [&] {

@@ -91,6 +91,11 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
     }
   }
   if (has("help")) return;
+  for (const FlagGroup& group : command.flags) {
+    for (const Flag& flag : group.flags) {
+      if (flag.preset != nullptr) values_.emplace(flag.name, flag.preset);
+    }
+  }
   if (files_.size() < command.fewest_files) {
     misuse(command, fmt::format("{} needs a file of points", command.name));
   }
@@ -138,6 +143,20 @@ std::optional<double> Arguments::number(const std::string& flag, bool zero_too) 
     refuse(flag, zero_too ? "a number of at least 0" : "a number above 0");
   }
   return value;
+}
+
+std::vector<double> Arguments::numbers(const std::string& flag) const {
+  std::vector<double> values;
+  const std::string list = text(flag);
+  for (std::size_t begin = 0; has(flag) && begin <= list.size();) {
+    const std::size_t end = std::min(list.find(',', begin), list.size());
+    values.push_back(parse<double>(std::string_view(list).substr(begin, end - begin)).value_or(0));
+    if (!std::isfinite(values.back()) || values.back() <= 0) {
+      refuse(flag, "a number above 0, or several with commas between them");
+    }
+    begin = end + 1;
+  }
+  return values;
 }
 
 std::optional<std::int64_t> Arguments::bytes(const std::string& flag) const {

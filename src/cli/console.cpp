@@ -65,6 +65,9 @@ std::string progress_text(const Progress& progress) {
     text += fmt::format("  {:.{}f} Gpair/s  {} left", rate, rate < 10 ? 2 : 0,
                         duration_text(left / progress.pairs_per_second));
   }
+  if (progress.residual) {
+    text += fmt::format("  iteration {}, residual {:.1e}", progress.iterations, *progress.residual);
+  }
   return text;
 }
 

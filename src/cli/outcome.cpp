@@ -1,6 +1,7 @@
 #include "cli/outcome.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/files.hpp"
 #include "cli/run.hpp"
@@ -37,7 +38,9 @@ void Outcome::method(const Report& report) {
   const std::string_view metric = metric_name(session_.options().metric);
   precision_ = report.precision;
   set("metric", metric);
-  set("bandwidth", report.bandwidth);
+  const bool by_feature = !report.bandwidths.empty();
+  set("bandwidth", by_feature ? Json(report.bandwidths) : Json(report.bandwidth));
+  if (by_feature) set("added_tolerance", report.added_tolerance);
   set("kernel", report.kernel);
   set("symmetry", report.symmetry);
   set("distribution", name_of(report.distribution));
@@ -45,8 +48,9 @@ void Outcome::method(const Report& report) {
   set("resumed", report.resumed);
   set("pairs_computed", report.pairs_computed);
 
-  line("metric", report.bandwidth ? fmt::format("{}, bandwidth {}", metric, *report.bandwidth)
-                                  : std::string(metric));
+  std::string lengths = fmt::format("{}", fmt::join(report.bandwidths, ","));
+  if (report.bandwidth) lengths = fmt::format("{}", *report.bandwidth);
+  line("metric", fmt::format("{}{}{}", metric, lengths.empty() ? "" : ", bandwidth ", lengths));
   line("method",
        fmt::format("{}, kernel {}, symmetry {}, {}{}", name_of(report.precision), report.kernel,
                    report.symmetry ? "on" : "off", name_of(report.distribution),

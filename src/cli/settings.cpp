@@ -20,6 +20,10 @@ constexpr std::array<std::string_view, 2> kPairings{"auto", "position"};
 constexpr std::array<std::string_view, 2> kOnOff{"on", "off"};
 constexpr std::string_view kKernelMetrics = "gaussian, laplacian, matern32 or matern52";
 
+constexpr Flag kBandwidthFlag{"bandwidth", "H",
+                              "A kernel's length scale, or H1,H2,... with one for each feature "
+                              "(default: a sample's median distance)"};
+
 FlagGroup input_flags() {
   return {"Reading (FILE:NAME picks a part of a file, as in cells.h5ad:obsm/X_pca)",
           {{"transpose", "", "The file holds one point per column"},
@@ -55,13 +59,22 @@ FlagGroup method_flags(Metrics metrics) {
   if (metrics == Metrics::distances) {
     flags.insert(flags.begin(),
                  {"metric", "NAME", "euclidean (default), sqeuclidean, cosine or manhattan"});
+  } else if (metrics == Metrics::kernels) {
+    flags.front().help =
+        "Of the products inside: auto takes f32 where it is accurate enough. The residual is "
+        "always from f64";
+    flags.insert(flags.begin(), {{.name = "metric",
+                                  .value = "NAME",
+                                  .help = "gaussian (default), laplacian, matern32 or matern52",
+                                  .preset = "gaussian"},
+                                 kBandwidthFlag});
   } else {
     flags.insert(
         flags.begin(),
         {{"metric", "NAME",
           "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
           "laplacian, matern32, matern52"},
-         {"bandwidth", "H", "A kernel's length scale (default: a sample's median distance)"}});
+         kBandwidthFlag});
   }
   return group;
 }
@@ -124,8 +137,9 @@ ContextOptions context_options_of(const Arguments& arguments) {
 Options options_of(const Arguments& arguments) {
   Options options;
   if (arguments.has("metric")) options.metric = parse_metric(arguments.text("metric"));
-  options.bandwidth = arguments.number("bandwidth");
-  if (options.bandwidth && !is_kernel(options.metric)) {
+  options.bandwidths = arguments.numbers("bandwidth");
+  if (options.bandwidths.size() == 1) options.bandwidth = std::exchange(options.bandwidths, {})[0];
+  if (arguments.has("bandwidth") && !is_kernel(options.metric)) {
     throw InputError(fmt::format("--bandwidth is for kernels, and {} is not one; add --metric {}",
                                  metric_name(options.metric), kKernelMetrics));
   }
@@ -148,7 +162,7 @@ io::Request request_of(const Arguments& arguments) {
   io::Request request{
       .points = files.front(),
       .other_points = files.size() > 1 ? files[1] : arguments.text("targets"),
-      .alpha = arguments.text("alpha"),
+      .alpha = arguments.text(arguments.has("values") ? "values" : "alpha"),
       .labels = arguments.text("labels"),
       .transpose = arguments.has("transpose"),
       .features = arguments.text("features"),

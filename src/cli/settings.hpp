@@ -19,7 +19,7 @@ inline constexpr Flag kDropFlag{
     "drop-unlabelled", "", "Leave out points whose label is missing, instead of refusing them"};
 
 /// The metrics that a command takes.
-enum class Metrics { all, distances };
+enum class Metrics { all, distances, kernels };
 
 /// A command's own flags, followed by those that every command takes.
 std::vector<FlagGroup> with_common_flags(std::vector<Flag> own);

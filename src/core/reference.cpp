@@ -83,17 +83,33 @@ template <class Real>
 class Definition {
  public:
   explicit Definition(const ReferenceProblem& problem)
-      : metric_(problem.metric), inverse_bandwidth_(Real(1) / problem.bandwidth) {}
+      : metric_(problem.metric), inverse_bandwidth_(Real(1) / problem.bandwidth) {
+    for (const double length : problem.bandwidths) feature_rates_.push_back(Real(1) / length);
+  }
 
   Estimate<Real> operator()(const Point& x, const Point& y) const {
     if (metric_ == Metric::cosine) return {cosine_distance(x, y), 1};
     if (metric_ == Metric::manhattan) {
       return plain(sum_over_features<Real>(x, y, [](auto a, auto b) { return abs(a - b); }));
     }
+    if (!feature_rates_.empty()) {
+      Real sum = 0;
+      for (std::size_t k = 0; k < feature_rates_.size(); ++k) {
+        sum += square((Real{x[k]} - Real{y[k]}) * feature_rates_[k]);
+      }
+      return kernel(sqrt(sum));
+    }
     const Real sum = sum_over_features<Real>(x, y, [](auto a, auto b) { return square(a - b); });
     if (metric_ == Metric::sqeuclidean) return plain(sum);
     if (metric_ == Metric::euclidean) return plain(sqrt(sum));
-    const Real r = sqrt(sum) * inverse_bandwidth_;
+    return kernel(sqrt(sum) * inverse_bandwidth_);
+  }
+
+ private:
+  using Rough = typename Estimate<Real>::Rough;
+
+  /// Of a distance in bandwidths.
+  [[nodiscard]] Estimate<Real> kernel(Real r) const {
     switch (metric_) {
       case Metric::gaussian:
         return decaying(1, square(r) * 0.5);
@@ -105,9 +121,6 @@ class Definition {
         return decaying(1 + root5_ * r + five_thirds_ * square(r), root5_ * r);
     }
   }
-
- private:
-  using Rough = typename Estimate<Real>::Rough;
 
   static Estimate<Real> plain(Real distance) { return {distance, Rough(distance)}; }
 
@@ -131,6 +144,7 @@ class Definition {
 
   Metric metric_;
   Real inverse_bandwidth_;
+  std::vector<Real> feature_rates_;
   Real root3_ = sqrt(Real(3));
   Real root5_ = sqrt(Real(5));
   Real five_thirds_ = Real(5) / 3;
@@ -141,6 +155,8 @@ bool is_in_range(const ReferenceProblem& problem, const Estimate<DoubleDouble>& 
                  double weight) {
   if (!std::isfinite(double(sum.value)) || !std::isfinite(sum.scale)) return false;
   if (is_kernel(problem.metric) && problem.bandwidth < kSmallestSafe) return false;
+  if (!problem.bandwidths.empty() && std::ranges::min(problem.bandwidths) < kSmallestSafe)
+    return false;
   return weight == 0 || sum.scale >= kSmallestSafe * std::max(weight, kSmallestSafe);
 }
 

@@ -23,6 +23,8 @@ struct ReferenceProblem {
   /// The rows of `points` to sum over; all of them, if empty.
   std::span<const Index> sources{};
   int threads = 1;
+  /// One for each feature, in place of `bandwidth`.
+  std::span<const double> bandwidths{};
 };
 
 /// An exact value, and what the promised tolerance is relative to.

@@ -90,6 +90,15 @@ double Engine::apply(Job& job, const MatrixView& alpha, const Output& y) {
   return total;
 }
 
+const std::vector<Row>& Engine::order() const { return state_->points.sources().order; }
+Formula<double> Engine::formula() const { return state_->points.formula; }
+Index Engine::spare_bytes() const { return state_->points.spare(); }
+
+Buffer Engine::points_at(const std::vector<Row>& positions) const {
+  const PointSet& set = state_->points.sources();
+  return gather(*state_->points.runtime, set, set.reals(), positions);
+}
+
 DeviceVectors Engine::source_vectors(Index columns) const {
   return {*state_->points.runtime, state_->points.sources(), columns};
 }
@@ -102,6 +111,7 @@ void Engine::apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y) {
   if (job.state().journal || &alpha == &y || alpha.columns() != y.columns()) {
     throw std::logic_error("a product of vectors needs two of one width, and no checkpoint");
   }
+  job.state().warned_of_floor = true;  // These sums are no results.
   enter(*state_->points.runtime, [&] {
     state_->product.run(
         job.state(), {.alpha = {.columns = alpha.columns(), .vectors = &alpha}, .y_vectors = &y});

@@ -42,6 +42,16 @@ class Job {
   /// Call it where release 0.1.0 made other products than this one prefers. If it is true, the
   /// checkpoint holds some of that release's, and the job must go on as that release did.
   [[nodiscard]] bool follows_release();
+  /// For long work between products: tells the progress, and throws `Stopped` if asked to.
+  void poll();
+
+  /// An iteration keeps its own state in the checkpoint of a job that makes no products. This is
+  /// the state that was saved last, or nothing. One of another size is refused.
+  [[nodiscard]] std::vector<double> saved_state(Index size);
+  enum class Save { when_due, stopping, finished };
+  /// Replaces it by rank 0's `state()`. When `stopping`, it then throws `Stopped`.
+  void save_state(Save occasion, const std::function<std::vector<double>()>& state);
+
   /// Call it after the last product.
   [[nodiscard]] Report finish();
 
@@ -92,6 +102,14 @@ class Engine {
 
   /// As `Operator::apply`.
   double apply(Job& job, const MatrixView& alpha, const Output& y);
+
+  /// The input's row at each position of the points.
+  [[nodiscard]] const std::vector<Row>& order() const;
+  /// The points at some positions, as row-major float64 on the device, in the units of `formula`.
+  [[nodiscard]] Buffer points_at(const std::vector<Row>& positions) const;
+  [[nodiscard]] Formula<double> formula() const;
+  /// The bytes that the points leave on every rank, within `Options::memory_limit`.
+  [[nodiscard]] Index spare_bytes() const;
 
   /// Zeros, with a row for each point or for each target. They must not outlive the engine.
   [[nodiscard]] DeviceVectors source_vectors(Index columns) const;

@@ -18,6 +18,7 @@ std::string describe_job(const Runtime& runtime, const Options& options,
   std::string text = fmt::format("{}\n{} {:016x} {} {:d}", identity, metric_name(options.metric),
                                  bits_of(options.bandwidth.value_or(0)),
                                  static_cast<int>(options.precision), options.symmetry);
+  for (const double length : options.bandwidths) text += fmt::format(" {:016x}", bits_of(length));
   for (const MatrixView& view : inputs) text += describe_input(runtime, view, options.precision);
   return text;
 }
@@ -130,6 +131,12 @@ void Journal::record(Entry entry) {
   if (!file_) return;
   contents_.entries.push_back(std::move(entry));
   replayed_ = contents_.entries.size();
+}
+
+void Journal::replace(Entry entry) {
+  contents_.entries.clear();
+  replayed_ = 0;
+  record(std::move(entry));
 }
 
 void Journal::refuse_contents() const {

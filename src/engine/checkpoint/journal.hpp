@@ -44,6 +44,8 @@ class Journal {
   /// Collective. As `Job::follows_release`. Later releases mark the place with an empty batch.
   [[nodiscard]] bool follows_release();
   void record(Entry entry);
+  /// Makes this the only entry.
+  void replace(Entry entry);
 
   /// Collective. For contents that do not fit the job, in spite of their fingerprint.
   [[noreturn]] void refuse_contents() const;

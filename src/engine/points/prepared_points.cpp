@@ -102,7 +102,7 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
     boxes.push_back(
         load(*runtime, sets[1], problem.targets.value_or(MatrixView{}), chunk_bytes, seconds));
   }
-  scaling = scale_points(*runtime, sets, std::move(boxes), options.metric, chunk_bytes);
+  scaling = scale_points(*runtime, sets, std::move(boxes), options, chunk_bytes);
   if (!low_rank) {
     prepare_kernel(std::move(geometry), options.metric, bandwidth,
                    room - expected.least_bytes(sharers));
@@ -194,6 +194,8 @@ void PreparedPoints::describe(Report& report) const {
   report.precision = precision();
   report.distribution = sharded() ? Distribution::sharded : Distribution::replicated;
   report.bandwidth = scaling.bandwidth;
+  report.bandwidths = scaling.bandwidths;
+  report.added_tolerance = scaling.added_tolerance;
 }
 
 bool PreparedPoints::adopt_orders(const std::vector<std::vector<Row>>& orders) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <limits>
 
 #include "core/metric.hpp"
 
@@ -71,6 +72,8 @@ void keep_if_lossy(const Runtime& runtime, std::span<PointSet> sets, const Power
   }
 }
 
+bool is_power_of_two(double value) { return value == std::ldexp(1.0, std::ilogb(value)); }
+
 /// In long double, whose range holds the square of any difference of doubles.
 std::vector<long double> side_lengths(const std::vector<Box>& boxes) {
   std::vector<long double> sides;
@@ -81,38 +84,80 @@ std::vector<long double> side_lengths(const std::vector<Box>& boxes) {
   return sides;
 }
 
+/// Collective. Factors that are powers of two are exact. Any other rounds, so its feature is first
+/// shifted to a sample's median, lest an offset take the digits.
+std::vector<FeatureMap> maps_for(const Runtime& runtime, std::span<PointSet> sets,
+                                 const std::vector<long double>& sides,
+                                 const std::vector<double>& bandwidths) {
+  if (bandwidths.empty()) return std::vector<FeatureMap>(sides.size());
+  const double least = std::ranges::min(bandwidths);
+  const std::vector<double> centre = centre_of(draw_sample(runtime, sets.first(1)));
+  std::vector<FeatureMap> maps;
+  for (std::size_t f = 0; f < sides.size(); ++f) {
+    const double factor = least / bandwidths[f];
+    if (!std::isnormal(factor) || sides[f] > std::numeric_limits<double>::max()) {
+      refuse(runtime,
+             fmt::format("feature {} (counting from 0) or its bandwidth is too large beside "
+                         "the others for float64; rescale both",
+                         f));
+    }
+    maps.push_back({is_power_of_two(factor) ? 0 : centre[f], factor});
+  }
+  return maps;
+}
+
+/// A coordinate moves by at most `rounding` of its side, so a distance moves by at most twice that
+/// of the diagonal. By r/H, no kernel's slope exceeds √5 times what the tolerance is relative to.
+double added_tolerance(const std::vector<long double>& sides, const std::vector<FeatureMap>& maps,
+                       const std::vector<double>& bandwidths, bool single) {
+  long double square = 0;
+  for (std::size_t f = 0; f < bandwidths.size(); ++f) {
+    if (!is_power_of_two(maps[f].factor)) square += std::pow(sides[f] / bandwidths[f], 2);
+  }
+  const double rounding = single ? 0x1p-24 : 0x1p-51;
+  return static_cast<double>(5 * rounding * std::sqrt(square));
+}
+
 }  // namespace
 
 Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vector<Box> boxes,
-                     Metric metric, Index chunk_bytes) {
-  const MetricRecord& record = record_of(metric);
+                     const Options& options, Index chunk_bytes) {
+  const MetricRecord& record = record_of(options.metric);
   if (record.transform == Transform::unit_length) {
     normalise(runtime, sets, chunk_bytes);
     for (std::size_t i = 0; i < sets.size(); ++i) boxes[i] = bound(runtime, sets[i]);
   }
+  const std::vector<long double> sides = side_lengths(boxes);
+  const std::vector<FeatureMap> wanted = maps_for(runtime, sets, sides, options.bandwidths);
+  std::vector<FeatureMap> maps = wanted;
   long double square = 0;
   long double perimeter = 0;
-  std::vector<std::uint8_t> varies;
-  for (const long double side : side_lengths(boxes)) {
+  for (std::size_t f = 0; f < sides.size(); ++f) {
+    const long double side = sides[f] * maps[f].factor;
     square += side * side;
     perimeter += side;
-    varies.push_back(side > 0 ? 1 : 0);
+    if (side == 0) maps[f].factor = 0;
   }
   const int exponent = square > 0 ? kDiagonalExponent - 1 - std::ilogb(std::sqrt(square)) : 0;
-  const Buffer varies_on_device = upload(*runtime.device, varies);
+  const Buffer maps_on_device = upload(*runtime.device, maps);
   const bool by_entries = record.degree() > 0 && record.transform == Transform::none && square > 0;
   if (by_entries && exponent < 0) keep_if_lossy(runtime, sets, PowerOfTwo(exponent));
   for (const PointSet& set : sets) {
-    run(*runtime.device,
-        ScalePoints{set.reals(), set.held.size(), set.dim, data_of<std::uint8_t>(varies_on_device),
-                    PowerOfTwo(exponent)});
+    run(*runtime.device, ScalePoints{set.reals(), set.held.size(), set.dim,
+                                     data_of<FeatureMap>(maps_on_device), PowerOfTwo(exponent)});
   }
   runtime.device->wait();
 
-  Scaling scaling{.metric = &record,
-                  .exponent = exponent,
-                  .diagonal = static_cast<double>(std::ldexp(std::sqrt(square), exponent)),
-                  .judged_by_entries = by_entries};
+  Scaling scaling{
+      .metric = &record,
+      .exponent = exponent,
+      .diagonal = static_cast<double>(std::ldexp(std::sqrt(square), exponent)),
+      .judged_by_entries = by_entries,
+      .bandwidths = options.bandwidths,
+      .added_tolerance = added_tolerance(sides, wanted, options.bandwidths, sets[0].single)};
+  for (std::size_t f = 0; f < options.bandwidths.size(); ++f) {
+    scaling.feature_factors.push_back(wanted[f].factor);
+  }
   if (record.degree() == 0 || square == 0) return scaling;
   scaling.entry_exponent = record.exponent - record.degree() * exponent;
   const double longest = record.formula.term == Term::absolute
@@ -125,20 +170,23 @@ Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vect
 Formula<double> fit_formula(const Runtime& runtime, Scaling& scaling, const Sample& sample,
                             Metric metric, std::optional<double> bandwidth, Precision precision) {
   if (!is_kernel(metric)) return formula_of(metric, 1);
+  const bool by_feature = !scaling.bandwidths.empty();
+  if (by_feature) bandwidth = std::ranges::min(scaling.bandwidths);
   if (scaling.diagonal == 0) {
-    scaling.bandwidth = bandwidth.value_or(1);
+    if (!by_feature) scaling.bandwidth = bandwidth.value_or(1);
     return formula_of(metric, 1);
   }
   double scaled = bandwidth ? PowerOfTwo(scaling.exponent)(*bandwidth) : median_distance(sample);
   if (!bandwidth && scaled == 0) scaled = scaling.diagonal;
-  scaling.bandwidth = bandwidth.value_or(PowerOfTwo(-scaling.exponent)(scaled));
+  const double chosen = bandwidth.value_or(PowerOfTwo(-scaling.exponent)(scaled));
+  if (!by_feature) scaling.bandwidth = chosen;
   // Below this the rate overflows, or squares that matter underflow.
   const double least = precision == Precision::f32 ? 0x1p-40 : 0x1p-450;
   if (scaled < least) {
     refuse(runtime,
            fmt::format("the bandwidth {} is too small beside the extent of the points; use "
                        "at least {:.3g}{}",
-                       *scaling.bandwidth, PowerOfTwo(-scaling.exponent)(1.01 * least),
+                       chosen, PowerOfTwo(-scaling.exponent)(1.01 * least),
                        precision == Precision::f32 ? ", or --precision f64" : ""));
   }
   return formula_of(metric, scaled);

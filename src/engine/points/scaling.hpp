@@ -19,12 +19,18 @@ struct Scaling {
   std::optional<double> bandwidth{};  ///< In the input's units.
   /// Whether the tolerance is relative to the entries alone, however small they are, with no floor.
   bool judged_by_entries = false;
+  /// Both are empty unless each feature has a bandwidth, and `bandwidth` is then absent. A kernel's
+  /// coordinate = the input's · its feature's factor · 2^exponent, up to a shift. The factors are
+  /// the least of the bandwidths over each feature's own.
+  std::vector<double> bandwidths{};
+  std::vector<double> feature_factors{};
+  double added_tolerance = 0;  ///< For `Report`.
 };
 
 /// Collective. Transforms the loaded sets, whose boxes are given, in place, with about
 /// `chunk_bytes` of scratch memory.
 Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vector<Box> boxes,
-                     Metric metric, Index chunk_bytes);
+                     const Options& options, Index chunk_bytes);
 
 /// Collective. The formula in the scaling's units. Under a kernel it sets `scaling.bandwidth`, or
 /// refuses it.

@@ -56,12 +56,18 @@ struct FindSubnormals {
 };
 PAIRSUM_STEP(FindSubnormals);
 
-/// Scales in place, and zeroes the constant features, which could overflow. An index is an element.
+/// x becomes (x - shift)·factor.
+struct FeatureMap {
+  double shift = 0;
+  double factor = 1;  ///< 0 for a constant feature, which could overflow.
+};
+
+/// Maps and scales in place. An index is an element.
 struct ScalePoints {
   Reals exact{};
   Index count = 0;
   Index dim = 0;
-  const std::uint8_t* varies = nullptr;
+  const FeatureMap* maps = nullptr;
   PowerOfTwo scale{0};
 
   [[nodiscard]] Index indices() const { return round_up(count, kPanel) * dim; }
@@ -69,7 +75,8 @@ struct ScalePoints {
   PAIRSUM_HD void operator()(Index i) const {
     const Index line = i / kPanel;
     const bool real = line / dim * kPanel + i % kPanel < count;
-    exact.set(i, real && varies[line % dim] != 0 ? scale(exact[i]) : 0);
+    const FeatureMap map = maps[line % dim];
+    exact.set(i, real && map.factor != 0 ? scale((exact[i] - map.shift) * map.factor) : 0);
   }
 };
 PAIRSUM_STEP(ScalePoints);

@@ -1,6 +1,7 @@
 #include "engine/points/shape.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 
@@ -15,14 +16,20 @@ namespace {
 
 void check_options(const Problem& problem, const Options& options,
                    std::optional<double> bandwidth) {
-  if (bandwidth && !is_kernel(options.metric)) {
+  std::vector<double> lengths = options.bandwidths;
+  if (bandwidth && !lengths.empty()) {
+    throw InputError("pass either one bandwidth, or one for each feature, but not both");
+  }
+  if (bandwidth) lengths.push_back(*bandwidth);
+  if (!lengths.empty() && !is_kernel(options.metric)) {
     throw InputError(fmt::format(
         "the metric {} takes no bandwidth; leave it out, or choose a kernel such as gaussian",
         metric_name(options.metric)));
   }
-  if (bandwidth && !(*bandwidth > 0 && std::isfinite(*bandwidth))) {
-    throw InputError(
-        fmt::format("the bandwidth is {}; pass a positive, finite number", *bandwidth));
+  for (const double length : lengths) {
+    if (length > 0 && std::isfinite(length)) continue;
+    throw InputError(fmt::format("{} bandwidth is {}; pass a positive, finite number",
+                                 bandwidth ? "the" : "a feature's", length));
   }
   if (options.memory_limit < 0) {
     throw InputError("the memory limit is negative; pass a size, or 0 for what is free");
@@ -79,10 +86,10 @@ void check_groups(std::span<const std::int32_t> groups, const Shape& shape) {
 
 /// Ranks that differ in any of these would make different collective calls.
 Fingerprint digest_of(const Options& options, std::optional<double> bandwidth) {
-  return fingerprint_of(fmt::format("{} {} {} {} {} {}", static_cast<int>(options.metric),
+  return fingerprint_of(fmt::format("{} {} {} {} {} {} {}", static_cast<int>(options.metric),
                                     bandwidth.value_or(0), static_cast<int>(options.precision),
                                     options.symmetry, static_cast<int>(options.distribution),
-                                    options.kernel));
+                                    options.kernel, fmt::join(options.bandwidths, ",")));
 }
 
 }  // namespace
@@ -108,6 +115,11 @@ Shape agree_on_shape(const Runtime& runtime, const Problem& problem, const Optio
                       ranks.rank()));
     }
     check_groups(problem.groups, first.shape);
+    if (!options.bandwidths.empty() && std::ssize(options.bandwidths) != first.shape.dim) {
+      throw InputError(fmt::format(
+          "there are {} bandwidths for {} features; pass one for each feature, or one for all",
+          options.bandwidths.size(), first.shape.dim));
+    }
   });
   first.shape.spare_features =
       record_of(options.metric).transform == Transform::unit_length ? 1 : 0;

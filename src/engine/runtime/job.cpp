@@ -100,6 +100,37 @@ bool Job::follows_release() {
   return follows;
 }
 
+void Job::poll() {
+  enter(*state_->runtime, [&] { state_->poll(); });
+}
+
+std::vector<double> Job::saved_state(Index size) {
+  std::vector<double> values;
+  enter(*state_->runtime, [&] {
+    if (const Entry* entry = state_->replay()) {
+      if (std::ssize(entry->values) != size) state_->journal->refuse_contents();
+      values = entry->values;
+    }
+  });
+  return values;
+}
+
+void Job::save_state(Save occasion, const std::function<std::vector<double>()>& state) {
+  State& job = *state_;
+  enter(*job.runtime, [&] {
+    if (job.journal) {
+      const bool root = job.runtime->ranks->rank() == 0;
+      const bool due = root && job.journal->due();
+      job.save_agreed = occasion == Save::when_due &&
+                        greatest_of(*job.runtime, due ? 1 : 0, "saving the checkpoint") != 0;
+      if (occasion == Save::when_due && !job.save_agreed) return;
+      job.journal->replace({.values = root ? state() : std::vector<double>()});
+    }
+    job.stop_agreed = occasion == Save::stopping;
+    job.save_or_stop();
+  });
+}
+
 Report Job::finish() {
   State& job = *state_;
   if (job.journal || job.options.on_progress) {

@@ -29,6 +29,16 @@ class PAIRSUM_API Operator {
   /// Writes y = D·alpha, which has `targets()` rows and alpha's columns, and returns the sum of
   /// all of y. An empty alpha on rank 0 stands for one column of ones.
   double apply(const MatrixView& alpha, const Output& y);
+  /// The same for one column. It also writes Σ_j alpha_j·∂D(t_i, x_j)/∂t_i, which has `targets()`
+  /// rows and `dim()` columns. A pair at distance 0 adds nothing to it.
+  double apply_with_gradient(const MatrixView& alpha, const Output& y, const Output& gradient);
+
+  /// Under a kernel, writes ln y for the weights exp(log_alpha), without underflow. A logarithm may
+  /// be -∞. An empty `log_alpha` on rank 0 stands for one column of zeros.
+  void apply_log(const MatrixView& log_alpha, const Output& log_y);
+  /// The same for one column. It also writes the gradient of each ln y_i by its target.
+  void apply_log_with_gradient(const MatrixView& log_alpha, const Output& log_y,
+                               const Output& gradient);
 
   [[nodiscard]] std::int64_t targets() const;
   [[nodiscard]] std::int64_t points() const;

@@ -40,11 +40,36 @@ struct Formula {
   }
 };
 
+/// Up to a constant factor, an entry's derivative by its target t is w·(t - x), with
+/// w = (inverse/r + constant + linear·a)·exp(-a). For a distance a is 0, and under `Term::absolute`
+/// the signs of t - x take its place. At r = 0 the first term is 0.
+template <class T>
+struct Slope {
+  T inverse = 0;
+  T constant = 0;
+  T linear = 0;
+
+  template <class U>
+  [[nodiscard]] PAIRSUM_HD Slope<U> as() const {
+    return {U(inverse), U(constant), U(linear)};
+  }
+};
+
+/// A square below this has no inverse root, and counts as 0.
+template <class T>
+inline constexpr T kLeastSquare = sizeof(T) == 4 ? 0x1p-126 : 0x1p-1022;
+
 /// Beyond this argument every kernel is far below the accumulator's floor. Clamping to it keeps
 /// the polynomial finite and the exponential inside its type's normal range.
 template <class T>
 inline constexpr T kLargestDecay = sizeof(T) == 4 ? 80 : 700;
 
+/// In a shifted term (core/epilogues.hpp) the polynomial takes no larger argument. Beyond it, the
+/// polynomial's logarithm is lost in the rounding of the argument itself.
+template <class T>
+inline constexpr T kLargestPolynomialArgument = sizeof(T) == 4 ? 0x1p30 : 0x1p60;
+
 #include "core/apply_formula.hpp"
+#include "core/shifted_terms.hpp"
 
 }  // namespace pairsum

@@ -57,10 +57,12 @@ struct SquareBudget {
 
 /// A root halves a square's error; the rest of the tolerance is kept for the formula and the sums.
 /// A smooth kernel is flat at 0, and cannot tell squares that are small beside its bandwidth's.
+/// The gradient of Matérn 3/2 can.
 inline SquareBudget square_budget(const Geometry& geometry) {
   const Formula<double>& formula = geometry.formula;
+  const bool smooth = formula.decays() && (!formula.takes_root() || formula.quadratic != 0);
   return {tolerance(geometry.precision) * (formula.profile == Profile::root ? 1.5 : 0.75),
-          formula.decays() ? 1 / std::abs(slope_at_zero(formula)) : 0};
+          smooth ? 1 / std::abs(slope_at_zero(formula)) : 0};
 }
 
 }  // namespace pairsum

@@ -8,11 +8,9 @@
 
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "core/accumulator.hpp"
-#include "core/formula.hpp"
+#include "core/epilogues.hpp"
 #include "pairsum/options.hpp"
 
 namespace pairsum {
@@ -54,6 +52,7 @@ struct Points {
   const void* exact = nullptr;  ///< Scaled but not centred, so differences are those of the input.
   void* packed = nullptr;       ///< The kernel's own form: `packed_bytes()` for each panel.
   const double* centres = nullptr;  ///< [strip][feature], from strip 0 on. Each is exact in T.
+  const void* unscaled = nullptr;   ///< For the engine: like `exact`, where that has lost digits.
 };
 
 /// Whether an entry also counts for its mirror image in a symmetric D.
@@ -65,6 +64,8 @@ enum class Mirror : std::int32_t {
 
 /// A rectangle of whole cells, in positions. Where the rest of a cell is skipped, it is a part of
 /// one cell: `kStripUnit` targets against whole panels. A range may end early at the last point.
+/// For `CollectNear`, which adds no integers, any runs of such targets and of panels will do, if
+/// the sources start at a strip's boundary or cross none.
 struct Task {
   Range targets{};
   Range sources{};
@@ -72,29 +73,6 @@ struct Task {
 
   bool operator==(const Task&) const = default;
 };
-
-/// Multiplies by a batch of columns. Weights and sums are indexed by position, from 0.
-struct WeightedSum {
-  const void* weights = nullptr;  ///< T[count][weight_stride]; zero in the padding.
-  Index weight_stride = 0;        ///< A multiple of `kPanel`.
-  Index count = 1;                ///< Columns in this batch.
-  Index total_count = 1;          ///< Columns in all batches. A kernel picks its method from this.
-  Sums sums{};
-};
-
-/// Sums each label's sources on their own. No task is mirrored.
-struct SumByLabel {
-  const void* weights = nullptr;  ///< One column.
-  /// By position. They rise by 0 or 1 from one to the next, through the padding too.
-  const std::int32_t* labels = nullptr;
-  Range wanted{};          ///< The labels that have a column of sums.
-  Range labelled{};        ///< The positions with such a label. A kernel may skip other sources.
-  Index first_target = 0;  ///< The position that the sums start at.
-  Sums sums{};
-};
-
-/// What a kernel does with each tile of D. Each back end compiles its kernels for each of these.
-using Epilogue = std::variant<WeightedSum, SumByLabel>;
 
 struct Product {
   Points targets{};

@@ -2,6 +2,7 @@
 #include "cpu/simd.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <numbers>
 #include <type_traits>
@@ -20,9 +21,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 // Each part builds on those before it.
 // clang-format off
 #include "core/apply_formula.hpp"
+#include "core/shifted_terms.hpp"
 #include "cpu/simd/vectors.hpp"
 #include "cpu/simd/distances.hpp"
 #include "cpu/simd/weighting.hpp"
+#include "cpu/simd/tile_epilogues.hpp"
 #include "cpu/simd/block.hpp"
 // clang-format on
 

@@ -2,23 +2,28 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 pairsum_part(engine
-  SOURCES column_product.cpp device_vectors.cpp engine.cpp operator.cpp pass.cpp
+  SOURCES column_product.cpp device_vectors.cpp engine.cpp log_product.cpp neighbours.cpp
+          operator.cpp pass.cpp
           checkpoint/format.cpp checkpoint/journal.cpp
-          points/bounds.cpp points/label_moments.cpp points/loading.cpp points/ordering.cpp
-          points/point_set.cpp
+          points/bounds.cpp points/directions.cpp points/label_moments.cpp points/loading.cpp
+          points/ordering.cpp points/point_set.cpp
           points/prepared_points.cpp points/sample.cpp points/scaling.cpp points/shape.cpp
           reductions/batch_memory.cpp reductions/by_label.cpp reductions/by_moments.cpp
-          reductions/candidates.cpp reductions/corrections.cpp
+          reductions/candidates.cpp reductions/corrections.cpp reductions/device_results.cpp
+          reductions/gradient.cpp
           reductions/label_folds.cpp reductions/small_sums.cpp reductions/splits.cpp
           reductions/weighted_sum.cpp reductions/weights.cpp
           runtime/agreement.cpp runtime/buffers.cpp runtime/context.cpp runtime/job.cpp
           runtime/runtime.cpp runtime/staging.cpp runtime/views.cpp
           schedule/block_exchange.cpp schedule/budget.cpp schedule/cell_schedule.cpp
           schedule/grid.cpp schedule/intervals.cpp schedule/rounds.cpp schedule/skipping.cpp
-          schedule/strip_schedule.cpp strategies/low_rank.cpp strategies/tiles.cpp
+          schedule/strip_schedule.cpp search/search.cpp search/sweep.cpp
+          strategies/low_rank.cpp strategies/tiles.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(pairsum_engine PRIVATE ${XXHASH_LIBRARY})
+# Neighbours are ranked by distances that every processor must round alike.
+set_source_files_properties(search/search.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set_source_files_properties(checkpoint/journal.cpp PROPERTIES
                             COMPILE_DEFINITIONS PAIRSUM_RELEASE="${PROJECT_VERSION}")
 

@@ -12,11 +12,13 @@
 namespace pairsum::engine {
 namespace {
 
-void check_alpha(const MatrixView& alpha, Index points) {
-  check_view(alpha, "alpha");
+bool is_absent(const MatrixView& alpha) { return alpha.data == nullptr && alpha.rows == 0; }
+
+void check_alpha(const MatrixView& alpha, const std::string& role, Index points) {
+  check_view(alpha, role);
   if (alpha.rows != points) {
     throw InputError(fmt::format("{} has {} rows, but there are {} points; pass one row for each",
-                                 name_of(alpha, "alpha"), alpha.rows, points));
+                                 name_of(alpha, role), alpha.rows, points));
   }
 }
 
@@ -27,22 +29,41 @@ void ColumnProduct::describe(Report& report, Index columns) const {
   strategy_->describe(report, columns);
 }
 
-double ColumnProduct::apply(Job::State& job, const MatrixView& alpha, const Output& y) {
+Index ColumnProduct::columns_of(Job::State& job, const MatrixView& alpha, const std::string& role,
+                                bool for_gradient) const {
   const Runtime& runtime = *points_.runtime;
   const bool first = runtime.ranks->rank() == 0;
-  const bool ones = alpha.data == nullptr && alpha.rows == 0;
   const Index points = points_.sources().count;
-  const bool sound = ones || (alpha.data != nullptr && alpha.rows == points && alpha.columns > 0);
+  const bool sound =
+      is_absent(alpha) || (alpha.data != nullptr && alpha.rows == points && alpha.columns > 0);
   std::array<std::int64_t, 1> columns{};
-  if (first && sound) columns[0] = ones ? 1 : alpha.columns;
+  if (first && sound) columns[0] = is_absent(alpha) ? 1 : alpha.columns;
   job.poll(columns);
   if (columns[0] == 0) {
     runtime.ranks->agree("checking alpha", [&] {
-      if (first) check_alpha(alpha, points);
+      if (first) check_alpha(alpha, role, points);
     });
   }
+  if (for_gradient && columns[0] > 1) {
+    refuse(runtime, fmt::format("{} has {} columns, but a gradient takes one; pass them one by one",
+                                name_of(alpha, role), columns[0]));
+  }
+  return columns[0];
+}
+
+ScaledWeights ColumnProduct::weigh(Job::State& job, const MatrixView& alpha) {
+  const Alpha column{.columns = 1, .matrix = is_absent(alpha) ? nullptr : &alpha};
+  memory_.reserve(1, job.journal.has_value());
+  const ColumnArrays batch = memory_.arrays(1);
+  weights_.make(column, 0, batch);
+  return {batch.weights.data, weights_.check(column, 0, batch)[0].exponent};
+}
+
+double ColumnProduct::apply(Job::State& job, const MatrixView& alpha, const Output& y) {
+  const Runtime& runtime = *points_.runtime;
+  const Index columns = columns_of(job, alpha, "alpha", false);
   const std::vector<double> totals =
-      run(job, {{.columns = columns[0], .matrix = ones ? nullptr : &alpha}, y});
+      run(job, {{.columns = columns, .matrix = is_absent(alpha) ? nullptr : &alpha}, y});
   const auto total = static_cast<double>(std::accumulate(totals.begin(), totals.end(), 0.0L));
   if (!std::isfinite(total)) refuse_overflow(runtime);
   return total;

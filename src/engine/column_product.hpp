@@ -1,6 +1,7 @@
 // Products with columns of alpha: one pass for each batch that fits in memory.
 #pragma once
 
+#include "engine/reductions/gradient.hpp"
 #include "engine/reductions/weighted_sum.hpp"
 
 namespace pairsum::engine {
@@ -15,6 +16,11 @@ class ColumnProduct {
 
   /// As `Engine::apply`.
   double apply(Job::State& job, const MatrixView& alpha, const Output& y);
+  /// Collective. Checks rank 0's matrix, which must have one column if it is `for_gradient`.
+  Index columns_of(Job::State& job, const MatrixView& alpha, const std::string& role,
+                   bool for_gradient) const;
+  /// Collective. The weights of alpha's one column, which last until the next product.
+  ScaledWeights weigh(Job::State& job, const MatrixView& alpha);
   /// Collective. Returns each column's total.
   std::vector<double> run(Job::State& job, const ProductRequest& request);
 

@@ -1,9 +1,11 @@
 #include "engine/engine.hpp"
 
 #include "engine/column_product.hpp"
+#include "engine/log_product.hpp"
 #include "engine/reductions/by_moments.hpp"
 #include "engine/reductions/label_folds.hpp"
 #include "engine/reductions/splits.hpp"
+#include "engine/schedule/budget.hpp"
 #include "engine/schedule/cell_schedule.hpp"
 #include "engine/strategies/low_rank.hpp"
 #include "engine/strategies/tiles.hpp"
@@ -23,6 +25,7 @@ struct Engine::State {
       : points(job, problem),
         pace(*points.runtime->device),
         label_pace(pace),
+        slope_pace(pace),
         product(points, choose_strategy(job.options, problem)) {
     product.describe(job.report, 1);
   }
@@ -69,6 +72,7 @@ struct Engine::State {
   PreparedPoints points;
   Pace pace;
   Pace label_pace;
+  Pace slope_pace;  ///< Of the passes that skip less than a product does, or cost more.
   ColumnProduct product;
 };
 
@@ -115,6 +119,26 @@ void Engine::apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y) {
   enter(*state_->points.runtime, [&] {
     state_->product.run(
         job.state(), {.alpha = {.columns = alpha.columns(), .vectors = &alpha}, .y_vectors = &y});
+  });
+}
+
+void Engine::gradient(Job& job, const MatrixView& alpha, const Output& gradient) {
+  PreparedPoints& points = state_->points;
+  ColumnProduct& product = state_->product;
+  enter(*points.runtime, [&] {
+    product.columns_of(job.state(), alpha, "alpha", true);
+    require_memory(*points.runtime, gradient_bytes(points) - points.spare(), "the gradient");
+    write_gradient(
+        job.state(), points, state_->slope_pace, [&] { return product.weigh(job.state(), alpha); },
+        gradient);
+  });
+}
+
+void Engine::apply_log(Job& job, const MatrixView& log_alpha, const Output& log_y,
+                       const std::optional<Output>& gradient) {
+  enter(*state_->points.runtime, [&] {
+    engine::apply_log(job.state(), state_->points, state_->product, state_->slope_pace, log_alpha,
+                      log_y, gradient);
   });
 }
 

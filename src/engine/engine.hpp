@@ -73,6 +73,8 @@ struct Problem {
   std::optional<std::pair<int, int>> slice{};
   /// Overrides the job's, so that several engines can share one.
   std::optional<double> bandwidth{};
+  /// The points are prepared for a search for neighbours, and not for products.
+  bool searches = false;
 };
 
 /// For each point, in the input's order.
@@ -102,6 +104,12 @@ class Engine {
 
   /// As `Operator::apply`.
   double apply(Job& job, const MatrixView& alpha, const Output& y);
+
+  /// The gradient of `Operator::apply_with_gradient`.
+  void gradient(Job& job, const MatrixView& alpha, const Output& gradient);
+  /// As `Operator::apply_log`, or with a gradient as `apply_log_with_gradient`.
+  void apply_log(Job& job, const MatrixView& log_alpha, const Output& log_y,
+                 const std::optional<Output>& gradient);
 
   /// The input's row at each position of the points.
   [[nodiscard]] const std::vector<Row>& order() const;

@@ -30,6 +30,32 @@ struct Operator::State {
     set_up.checkpoints = watch.seconds();
   }
 
+  /// One job of about this many passes. Its `kind` joins the checkpoint's fingerprint.
+  void run(const std::string& kind, const MatrixView& alpha, double passes,
+           const std::function<void(engine::Engine&, engine::Job&, const MatrixView&)>& work) {
+    const MatrixView view = with_strides(alpha);
+    // An unfinished product's checkpoint is never replaced by another's.
+    const bool may_replace = std::exchange(finished_one, false);
+    engine::Job job(context, options, kind + identity, {&view, 1}, may_replace);
+    if (!claim && !options.checkpoint.empty() && context.rank() == 0) {
+      claim.emplace(options.checkpoint, CheckpointClaim::Purpose::keep);
+    }
+    job.expect_pairs(passes * static_cast<double>(driver->targets()) *
+                     static_cast<double>(driver->points()));
+    try {
+      work(*driver, job, view);
+    } catch (const InputError&) {
+      finished_one = may_replace;
+      throw;
+    }
+    report = job.finish();
+    report.timings.reading += set_up.reading;
+    report.timings.broadcast += set_up.broadcast;
+    report.timings.preparing += set_up.preparing;
+    report.timings.checkpoints += set_up.checkpoints;
+    finished_one = true;
+  }
+
   Context context;
   Options options;
   std::string identity = "apply";
@@ -56,29 +82,37 @@ Operator& Operator::operator=(Operator&&) noexcept = default;
 Operator::~Operator() = default;
 
 double Operator::apply(const MatrixView& alpha, const Output& y) {
-  const MatrixView view = with_strides(alpha);
-  State& state = *state_;
-  // An unfinished product's checkpoint is never replaced by another's.
-  const bool may_replace = std::exchange(state.finished_one, false);
-  engine::Job job(state.context, state.options, state.identity, {&view, 1}, may_replace);
-  if (!state.claim && !state.options.checkpoint.empty() && state.context.rank() == 0) {
-    state.claim.emplace(state.options.checkpoint, CheckpointClaim::Purpose::keep);
-  }
-  job.expect_pairs(static_cast<double>(targets()) * static_cast<double>(points()));
   double total = 0;
-  try {
-    total = state.driver->apply(job, view, y);
-  } catch (const InputError&) {
-    state.finished_one = may_replace;
-    throw;
-  }
-  state.report = job.finish();
-  state.report.timings.reading += state.set_up.reading;
-  state.report.timings.broadcast += state.set_up.broadcast;
-  state.report.timings.preparing += state.set_up.preparing;
-  state.report.timings.checkpoints += state.set_up.checkpoints;
-  state.finished_one = true;
+  state_->run("", alpha, 1, [&](engine::Engine& driver, engine::Job& job, const MatrixView& view) {
+    total = driver.apply(job, view, y);
+  });
   return total;
+}
+
+double Operator::apply_with_gradient(const MatrixView& alpha, const Output& y,
+                                     const Output& gradient) {
+  double total = 0;
+  state_->run("gradient ", alpha, 2,
+              [&](engine::Engine& driver, engine::Job& job, const MatrixView& view) {
+                driver.gradient(job, view, gradient);  // First, since y may take alpha's place.
+                total = driver.apply(job, view, y);
+              });
+  return total;
+}
+
+void Operator::apply_log(const MatrixView& log_alpha, const Output& log_y) {
+  state_->run("log ", log_alpha, 1,
+              [&](engine::Engine& driver, engine::Job& job, const MatrixView& view) {
+                driver.apply_log(job, view, log_y, std::nullopt);
+              });
+}
+
+void Operator::apply_log_with_gradient(const MatrixView& log_alpha, const Output& log_y,
+                                       const Output& gradient) {
+  state_->run("log gradient ", log_alpha, 2,
+              [&](engine::Engine& driver, engine::Job& job, const MatrixView& view) {
+                driver.apply_log(job, view, log_y, gradient);
+              });
 }
 
 std::int64_t Operator::targets() const { return state_->driver->targets(); }

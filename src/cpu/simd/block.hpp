@@ -79,7 +79,7 @@ void reduce_block(const Method<T>& method, const Product& product, const Weighte
     const Index first = mirror == Mirror::diagonal ? target : sources.begin;
     for (Index source = first; source < sources.end; source += kPanel) {
       const Panel<T> other = sides.sources.panel_at(source);
-      fill_tile(method, own, other, scratch);
+      fill_tile(method, method.formula, own, other, scratch);
       add_to_lanes(scratch.tile, other.size, own.size, weights_at<T>(batch, source),
                    scratch.target_sums + (target - targets.begin));
       if (mirror == Mirror::all || (mirror == Mirror::diagonal && source != target)) {
@@ -123,9 +123,29 @@ void reduce_block(const Method<T>& method, const Product& product, const SumByLa
     const Panel<T> other = sides.sources.panel_at(source);
     for (Index target = block.targets.begin; target < block.targets.end; target += kPanel) {
       const Panel<T> own = sides.targets.panel_at(target);
-      fill_tile(method, own, other, scratch);
+      fill_tile(method, method.formula, own, other, scratch);
       add_by_label(batch, {target, target + own.size}, {source, source + other.size}, scratch,
                    locks);
+    }
+  }
+}
+
+/// For the epilogues that take the sums over the features, one tile at a time.
+template <class T, class Reduction>
+void reduce_block(const Method<T>& method, const Product& product, const Reduction& reduction,
+                  const Task& block, const Scratch<T>& scratch, SumLocks& locks) {
+  const BlockSides<T> sides(method, product, block);
+  for (Index target = block.targets.begin; target < block.targets.end; target += kPanel) {
+    const Panel<T> own = sides.targets.panel_at(target);
+    for (Index source = block.sources.begin; source < block.sources.end; source += kPanel) {
+      const Panel<T> other = sides.sources.panel_at(source);
+      fill_tile(method, Formula<T>{}, own, other, scratch);
+      const FilledTile<T> tile{scratch.tile,
+                               {target, target + own.size},
+                               {source, source + other.size},
+                               own.exact,
+                               other.exact};
+      reduce_tile(method, reduction, tile, locks.of(target));
     }
   }
 }

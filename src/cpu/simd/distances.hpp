@@ -159,11 +159,10 @@ HWY_INLINE bool expand_squares(Patch<T>& patch, const T* target_norms, const T* 
 
 /// Computes the listed patches of `scratch.tile`, and returns those that it could not trust.
 template <class Term, class T>
-HWY_NOINLINE HWY_FLATTEN PatchList<T> sweep(const Method<T>& method, const Panel<T> targets,
-                                            const Panel<T> sources, const PatchList<T>& patches,
-                                            const Scratch<T> scratch) {
+HWY_NOINLINE HWY_FLATTEN PatchList<T> sweep(const Method<T>& method, const Formula<T> formula,
+                                            const Panel<T> targets, const Panel<T> sources,
+                                            const PatchList<T>& patches, const Scratch<T> scratch) {
   constexpr bool kGram = std::is_same_v<Term, Multiply>;
-  const Formula<T> formula = method.formula;
   const Index dim = method.dim;
   // Packed coordinates that are centred have been rounded, and cannot serve a repair.
   const bool packed = kGram || (method.packs && !method.gram);
@@ -200,16 +199,17 @@ HWY_NOINLINE HWY_FLATTEN PatchList<T> sweep(const Method<T>& method, const Panel
   return suspects;
 }
 
+/// With the default formula, the tile holds the sums over the features.
 template <class T>
-void fill_tile(const Method<T>& method, const Panel<T>& targets, const Panel<T>& sources,
-               const Scratch<T>& scratch) {
+void fill_tile(const Method<T>& method, const Formula<T>& formula, const Panel<T>& targets,
+               const Panel<T>& sources, const Scratch<T>& scratch) {
   const PatchList<T> all(targets.size, sources.size);
   if (method.formula.term == Term::absolute) {
-    sweep<AbsoluteDifference>(method, targets, sources, all, scratch);
+    sweep<AbsoluteDifference>(method, formula, targets, sources, all, scratch);
   } else if (method.gram) {
-    const PatchList<T> suspects = sweep<Multiply>(method, targets, sources, all, scratch);
-    sweep<SquareDifference>(method, targets, sources, suspects, scratch);
+    const PatchList<T> suspects = sweep<Multiply>(method, formula, targets, sources, all, scratch);
+    sweep<SquareDifference>(method, formula, targets, sources, suspects, scratch);
   } else {
-    sweep<SquareDifference>(method, targets, sources, all, scratch);
+    sweep<SquareDifference>(method, formula, targets, sources, all, scratch);
   }
 }

@@ -15,6 +15,12 @@ struct VectorMath {
   static HWY_INLINE V splat(T value) { return hn::Set(Tag<T>(), value); }
   static HWY_INLINE V sqrt(V a) { return hn::Sqrt(a); }
   static HWY_INLINE V min(V a, V b) { return hn::Min(a, b); }
+  static HWY_INLINE V max(V a, V b) { return hn::Max(a, b); }
+  static HWY_INLINE V sub(V a, V b) { return hn::Sub(a, b); }
+  static HWY_INLINE V inverse_root(V a) { return hn::Div(splat(1), hn::Sqrt(a)); }
+  static HWY_INLINE V keep_below(V value, V x, V limit) {
+    return hn::IfThenElseZero(hn::Lt(x, limit), value);
+  }
   static HWY_INLINE V mul(V a, V b) { return hn::Mul(a, b); }
   static HWY_INLINE V fma(V a, V b, V c) { return hn::MulAdd(a, b, c); }
 

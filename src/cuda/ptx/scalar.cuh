@@ -17,6 +17,13 @@ __device__ __forceinline__ float sqrt_approx(float x) {
 }
 
 /// Relative error at most 2⁻²².
+__device__ __forceinline__ float rsqrt_approx(float x) {
+  float inverse;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+  return inverse;
+}
+
+/// Relative error at most 2⁻²².
 __device__ __forceinline__ float exp2_approx(float x) {
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));

@@ -40,24 +40,25 @@ Hulls::Hulls(const Runtime& runtime, const PointSet& set) : dim_(set.dim) {
   }
 }
 
-Hulls::Hulls(const Hulls& panels, Index length) : dim_(panels.dim_), length_(length) {
-  const Index end = std::ssize(panels.balls_) * kPanel;
+Hulls::Hulls(const Hulls& parts, Index length) : dim_(parts.dim_), length_(length) {
+  const Index end = std::ssize(parts.balls_) * parts.length_;
   for (Index first = 0; first < end; first += length) {
     const Index last = std::min(first + length, end);
-    boxes_.insert(boxes_.end(), panels.box(first), panels.box(first) + dim_);
+    boxes_.insert(boxes_.end(), parts.box(first), parts.box(first) + dim_);
     Extent* own = &*(boxes_.end() - dim_);
-    for (Index p = first; p < last; p += kPanel) {
+    for (Index p = first; p < last; p += parts.length_) {
+      const Extent* part = parts.box(p);
       for (Index f = 0; f < dim_; ++f) {
-        const Extent part = panels.box(p)[f];
-        own[f] = {std::min(own[f].low, part.low), std::max(own[f].high, part.high)};
+        own[f] = {std::min(own[f].low, part[f].low), std::max(own[f].high, part[f].high)};
       }
     }
     Ball whole{.least_panel = INFINITY};
-    for (Index p = first; p < last; p += kPanel) {
-      const double offset = between_middles(own, panels.box(p));
-      const double radius = panels.ball(p).radius;
-      whole = {std::max(whole.radius, offset + radius), std::max(whole.spread, offset),
-               std::min(whole.least_panel, radius)};
+    for (Index p = first; p < last; p += parts.length_) {
+      const double offset = between_middles(own, parts.box(p));
+      const Ball& part = parts.ball(p);
+      whole = {std::max(whole.radius, offset + part.radius),
+               std::max(whole.spread, offset + part.spread),
+               std::min(whole.least_panel, part.least_panel)};
     }
     balls_.push_back(whole);
   }
@@ -87,7 +88,7 @@ bool Hulls::apart(Index position, const Hulls& other, Index other_position, doub
 bool Hulls::may_part(Index position, const Hulls& other, Index other_position, double reach) const {
   const Ball& a = ball(position);
   const Ball& b = other.ball(other_position);
-  return between_middles(box(position), other.box(other_position)) + a.spread + b.spread >
+  return separation(position, other, other_position) + a.spread + b.spread >
          reach + std::min(a.least_panel, b.least_panel);
 }
 

@@ -18,8 +18,13 @@ class Hulls {
   Hulls() = default;
   /// Collective. Around each panel.
   Hulls(const Runtime& runtime, const PointSet& set);
-  /// Around each run of `length` positions, which is a multiple of a panel.
-  Hulls(const Hulls& panels, Index length);
+  /// Around each run of `length` positions, which is a multiple of the parts' length.
+  Hulls(const Hulls& parts, Index length);
+
+  /// The distance between the middles of the two runs that start at these positions.
+  [[nodiscard]] double separation(Index position, const Hulls& other, Index other_position) const {
+    return between_middles(box(position), other.box(other_position));
+  }
 
   /// Whether all points of the two runs that start at these positions are further apart than
   /// `reach`.

@@ -24,14 +24,15 @@ struct PointSet {
   std::vector<Row> order{};  ///< The input's row at each position.
   Buffer order_on_device{};
   Buffer exact{};
-  Buffer unscaled{};  ///< A copy of `exact`, where scaling it loses digits.
+  Buffer unscaled{};  ///< A copy of `exact`, where scaling or normalising it loses digits.
   Buffer packed{};
-  Buffer centres{};  ///< Of all strips, if each has its own.
+  Buffer centres{};          ///< Of all strips, if each has its own.
+  Buffer inverse_lengths{};  ///< Of the targets of a cosine product, by the input's row.
 
   [[nodiscard]] Index padded() const { return round_up(count, kPanel); }
   [[nodiscard]] const Row* rows() const { return data_of<Row>(order_on_device); }
   [[nodiscard]] Points points() const {
-    return {held, exact.get(), packed.get(), data_of<double>(centres)};
+    return {held, exact.get(), packed.get(), data_of<double>(centres), unscaled.get()};
   }
   [[nodiscard]] Reals reals() const { return {exact.get(), single}; }
   [[nodiscard]] Reals lossless() const { return {unscaled ? unscaled.get() : exact.get(), single}; }

@@ -5,6 +5,7 @@
 
 #include "core/metric.hpp"
 #include "core/trace.hpp"
+#include "engine/points/directions.hpp"
 #include "engine/points/ordering.hpp"
 #include "engine/points/shape.hpp"
 #include "engine/runtime/staging.hpp"
@@ -59,7 +60,7 @@ PointSet empty_set(const Runtime& runtime, std::string role, Index count, const 
 }  // namespace
 
 PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
-    : runtime(job.runtime), memory_limit(job.options.memory_limit) {
+    : runtime(job.runtime), memory_limit(job.options.memory_limit), searches_(problem.searches) {
   const TraceRange trace("pairsum: set up");
   const Stopwatch watch;
   Timings& seconds = job.report.timings;
@@ -68,8 +69,9 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
   const std::optional<double> bandwidth = problem.bandwidth ? problem.bandwidth : options.bandwidth;
   const Shape shape = agree_on_shape(*runtime, problem, options, bandwidth);
   input_dim = shape.dim;
-  sizes = grid_sizes_for(std::max(shape.targets, shape.sources), !problem.groups.empty());
-  const bool low_rank = has_low_rank(options) && problem.groups.empty() && !problem.slice;
+  const bool by_strips = searches_ || !problem.groups.empty();
+  sizes = grid_sizes_for(std::max(shape.targets, shape.sources), by_strips);
+  const bool low_rank = has_low_rank(options) && !by_strips && !problem.slice;
   Geometry geometry{.precision = shape.precision,
                     .dim = shape.dim + shape.spare_features,
                     .formula = formula_of(options.metric, 1),
@@ -102,7 +104,17 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
     boxes.push_back(
         load(*runtime, sets[1], problem.targets.value_or(MatrixView{}), chunk_bytes, seconds));
   }
+  std::vector<Buffer> vectors;
+  if (record_of(options.metric).transform == Transform::unit_length) {
+    if (!by_strips) find_inverse_lengths(*runtime, sets.back());
+    for (const PointSet& set : sets) {
+      if (searches_) vectors.push_back(copy_vectors(*runtime, set));
+    }
+  }
   scaling = scale_points(*runtime, sets, std::move(boxes), options, chunk_bytes);
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    keep_vectors(*runtime, sets[i], std::exchange(vectors[i], {}), input_dim);
+  }
   if (!low_rank) {
     prepare_kernel(std::move(geometry), options.metric, bandwidth,
                    room - expected.least_bytes(sharers));
@@ -139,7 +151,10 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
     // strips' own centres cost a few percent, and need more.
     gathers_repairs = suspect > 0 && often_cancels(sample, geometry.centre, 0.25);
     local_centres_ = gathers_repairs && often_cancels(sample, geometry.centre, 2 * suspect);
-    skips_ = formula.decays() && share_beyond(sample, reach(sources().count)) >= kLeastShareBeyond;
+    // Neighbours are much nearer than most points only where some pairs of the sample are.
+    skips_ = searches_ ? often_cancels(sample, geometry.centre, 0.25)
+                       : formula.decays() &&
+                             share_beyond(sample, reach(sources().count)) >= kLeastShareBeyond;
   }
   if (gathers_repairs || skips_) {
     for (PointSet& set : sets) order_in_space(*runtime, set, label_starts);
@@ -186,6 +201,15 @@ void PreparedPoints::locate_and_pack() {
 double PreparedPoints::reach(Index sources) const {
   const double floor = rounding_floor(ceil_div(sources, kSourcesPerPartial), single());
   return reach_of(formula, kSkippedShare * floor * 0x1p-63);
+}
+
+void PreparedPoints::tour_sources(Range positions, const BlockExchange::Visit& visit) const {
+  if (!exchange) return visit(sources().points());
+  if (&exchange->set() == &sources()) return exchange->tour(positions, visit);
+  if (!source_exchange_) {
+    source_exchange_ = std::make_unique<BlockExchange>(*runtime, sources(), *kernel);
+  }
+  source_exchange_->tour(positions, visit);
 }
 
 Index PreparedPoints::spare() const { return spare_bytes(*runtime, memory_limit, point_bytes); }

@@ -39,6 +39,9 @@ struct PreparedPoints {
   /// sources.
   [[nodiscard]] double reach(Index sources) const;
 
+  /// Collective if the points are sharded. Visits, in order, blocks that hold all these sources.
+  void tour_sources(Range positions, const BlockExchange::Visit& visit) const;
+
   /// Collective. The bytes that are left for a batch.
   [[nodiscard]] Index spare() const;
   void describe(Report& report) const;
@@ -77,6 +80,9 @@ struct PreparedPoints {
   Index room_ = 0;
   bool local_centres_ = false;
   bool skips_ = false;
+  bool searches_ = false;
+  /// Made when first needed, where `exchange` passes the targets.
+  mutable std::unique_ptr<BlockExchange> source_exchange_{};
 };
 
 }  // namespace pairsum::engine

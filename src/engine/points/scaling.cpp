@@ -159,6 +159,9 @@ Scaling scale_points(const Runtime& runtime, std::span<PointSet> sets, std::vect
     scaling.feature_factors.push_back(wanted[f].factor);
   }
   if (record.degree() == 0 || square == 0) return scaling;
+  for (std::size_t f = 0; f < sides.size(); ++f) {
+    scaling.constants.push_back(sides[f] == 0 ? boxes[0].low[f] : 0);
+  }
   scaling.entry_exponent = record.exponent - record.degree() * exponent;
   const double longest = record.formula.term == Term::absolute
                              ? static_cast<double>(std::ldexp(perimeter, exponent))

@@ -25,6 +25,8 @@ struct Scaling {
   std::vector<double> bandwidths{};
   std::vector<double> feature_factors{};
   double added_tolerance = 0;  ///< For `Report`.
+  /// Under a distance: the values of the features that do not vary, which kernels see as 0.
+  std::vector<double> constants{};
 };
 
 /// Collective. Transforms the loaded sets, whose boxes are given, in place, with about

@@ -73,11 +73,17 @@ void BlockExchange::tour(Range positions, const Visit& visit) {
   for (Index number = blocks.begin; number < blocks.end; ++number) {
     const Range block = positions_of({number, number + 1}, set_.block, set_.count);
     while (share(owner).end <= block.begin) ++owner;
-    void* exact =
-        owner == runtime_.ranks->rank() ? set_.reals_from(block.begin).data : exact_[0].get();
-    runtime_.collectives->broadcast(exact, set_.exact_bytes(block.size()), owner,
-                                    "passing blocks of points");
-    visit(packed(block, exact));
+    const auto send = [&](const Reals& held, const Buffer& arriving) {
+      void* data = owner == runtime_.ranks->rank()
+                       ? held.from((block.begin - set_.held.begin) * set_.dim).data
+                       : arriving.get();
+      runtime_.collectives->broadcast(data, set_.exact_bytes(block.size()), owner,
+                                      "passing blocks of points");
+      return data;
+    };
+    Points points = packed(block, send(set_.reals(), exact_[0]));
+    if (set_.unscaled) points.unscaled = send(set_.lossless(), exact_[1]);
+    visit(points);
   }
 }
 

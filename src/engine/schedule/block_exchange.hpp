@@ -18,12 +18,14 @@ class BlockExchange {
   /// Collective.
   BlockExchange(const Runtime& runtime, const PointSet& set, Kernel& kernel);
 
+  [[nodiscard]] const PointSet& set() const { return set_; }
+
   /// Collective. In each step every rank sends one block and receives one, while it visits the one
   /// before. All ranks call `visit` equally often, with no points if they have none to visit.
   void ring(const Wants& wants, const Visit& visit);
 
   /// Collective. Every rank visits each block that holds some of `positions`, in order. This suits
-  /// a few blocks, which would leave most of a ring idle.
+  /// a few blocks, which would leave most of a ring idle. An unscaled copy travels too.
   void tour(Range positions, const Visit& visit);
 
   /// Ends the exchange in flight, if any, so that `visit` may use the device's collectives.

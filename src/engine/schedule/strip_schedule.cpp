@@ -11,14 +11,14 @@ Workload StripSchedule::workload(const Reduction& reduction) {
     const Range targets = positions_of({strip, strip + 1}, strip_, points_.targets().count);
     return Task{targets, cover(needs_(targets))};
   };
-  if (points_.bounds.empty()) {
+  if (points_.bounds.empty() || !longest_sum_) {
     first_work_ = {0};
     for (Index strip = 0; strip < units(); ++strip) {
       const Task task = task_of(strip);
       first_work_.push_back(first_work_.back() + task.targets.size() * task.sources.size());
     }
   } else {
-    skipping_.emplace(points_, longest_sum_);
+    skipping_.emplace(points_, *longest_sum_);
     first_work_ =
         skipping_->first_work(units(), [&](Index strip) { return std::vector{task_of(strip)}; });
   }
@@ -39,14 +39,9 @@ void StripSchedule::walk(Rounds& rounds, Reduction& reduction) {
   rounds.run(own, [&](const Intervals& strips) {
     const Range targets = strips.empty() ? Range{} : positions_of(strips[0], strip_, set.count);
     reduction.add(targets, [&](const Epilogue& epilogue, Range sources) {
-      const auto visit = [&](const Points& block) {
+      points_.tour_sources(sources, [&](const Points& block) {
         multiply(rounds, epilogue, targets, sources, block);
-      };
-      if (points_.exchange) {
-        points_.exchange->tour(sources, visit);
-      } else {
-        visit(points_.sources().points());
-      }
+      });
     });
   });
 }

@@ -1,7 +1,5 @@
 #include "engine/strategies/low_rank.hpp"
 
-#include "engine/strategies/low_rank_steps.hpp"
-
 namespace pairsum::engine {
 
 Index low_rank_bytes(Index sources, Index dim, Index strip) {
@@ -42,9 +40,15 @@ void LowRankStrategy::accumulate(Job::State& job, Reduction& reduction,
 }
 
 void LowRankStrategy::multiply(const WeightedSum& batch) {
+  const PointSet& targets = points_.targets();
+  const auto [centres, moments] = measure(batch);
+  run(*points_.runtime->device, ExpandMoments{targets.reals(), targets.held, targets.dim,
+                                              batch.count, centres, moments, batch.sums});
+}
+
+LowRankStrategy::Measures LowRankStrategy::measure(const WeightedSum& batch) {
   const Runtime& runtime = *points_.runtime;
   Device& device = *runtime.device;
-  const PointSet& targets = points_.targets();
   const PointSet& sources = points_.sources();
   const Index strip = points_.sizes.strip;
   const Index columns = batch.count;
@@ -76,8 +80,7 @@ void LowRankStrategy::multiply(const WeightedSum& batch) {
   run(device, JoinMeans{moments, strips, lines, centres});
   measure_strips(centres);
   run(device, JoinMoments{moments, strips, lines});
-  run(device, ExpandMoments{targets.reals(), targets.held, targets.dim, columns, centres, moments,
-                            batch.sums});
+  return {centres, moments};
 }
 
 }  // namespace pairsum::engine

@@ -3,6 +3,7 @@
 
 #include "core/metric.hpp"
 #include "engine/points/prepared_points.hpp"
+#include "engine/strategies/low_rank_steps.hpp"
 #include "engine/strategies/strategy.hpp"
 
 namespace pairsum::engine {
@@ -32,6 +33,14 @@ class LowRankStrategy final : public Strategy {
   [[nodiscard]] Intervals all_units() const override { return {}; }
   void accumulate(Job::State& job, Reduction& reduction,
                   const std::optional<Partial>& saved) override;
+
+  /// Of all sources under each column. They lie in the workspace.
+  struct Measures {
+    const double* centres;
+    const Moments* moments;
+  };
+  /// Collective.
+  Measures measure(const WeightedSum& batch);
 
  private:
   /// Collective. Adds the whole product to the sums of the targets that this rank holds.

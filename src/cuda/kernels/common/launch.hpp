@@ -168,7 +168,8 @@ struct EntriesFor : std::tuple<Entry<Launch<T>, Epilogues>...> {
 };
 
 template <class T>
-using Entries = EntriesFor<T, WeightedSum, SumByLabel, SeveralColumns, StoreEntries>;
+using Entries = EntriesFor<T, WeightedSum, SumByLabel, CollectNear, LogSum, Gradient,
+                           SeveralColumns, StoreEntries>;
 
 /// For a kernel that cannot take `SeveralColumns`.
 template <class Reduction>

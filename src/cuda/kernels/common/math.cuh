@@ -24,12 +24,34 @@ struct Math {
   __device__ __forceinline__ static T min(T a, T b) {
     return a < b ? a : b;
   }
+  template <class T>
+  __device__ __forceinline__ static T max(T a, T b) {
+    return a > b ? a : b;
+  }
+  template <class T>
+  __device__ __forceinline__ static T sub(T a, T b) {
+    return a - b;
+  }
+  template <class T>
+  __device__ __forceinline__ static T keep_below(T value, T x, T limit) {
+    return x < limit ? value : 0;
+  }
+
+  __device__ __forceinline__ static float inverse_root(float x) { return ptx::rsqrt_approx(x); }
+
+  /// For a normal x: the estimate and one third-order step.
+  __device__ __forceinline__ static double inverse_root(double x) {
+    const double inverse = ptx::rsqrt_approx(x);
+    const double error = ::fma(-(x * inverse), inverse, 1.0);
+    return ::fma(inverse * error, ::fma(error, 0.375, 0.5), inverse);
+  }
 
   __device__ __forceinline__ static float sqrt(float x) { return ptx::sqrt_approx(x); }
 
   /// The estimate and one third-order step. The floor on the upper word keeps the root of 0 at 0.
   __device__ __forceinline__ static double sqrt(double x) {
-    const double inverse = ptx::rsqrt_approx(__hiloint2double(max(__double2hiint(x), 1 << 20), 0));
+    const double inverse =
+        ptx::rsqrt_approx(__hiloint2double(::max(__double2hiint(x), 1 << 20), 0));
     const double root = x * inverse;
     const double error = ::fma(-root, inverse, 1.0);
     return ::fma(root * error, ::fma(error, 0.375, 0.5), root);
@@ -54,6 +76,10 @@ struct Math {
                             __double2loint(power));
   }
 };
+
+/// Orders values as integers, well enough for a first look: negative ones come first.
+__device__ __forceinline__ int rank_of(float x) { return __float_as_int(x); }
+__device__ __forceinline__ int rank_of(double x) { return __double2hiint(x); }
 
 /// Values that move in wide accesses.
 template <class T, int Count, int Alignment = 16>

@@ -10,10 +10,6 @@
 
 namespace pairsum::cuda {
 
-/// Orders values as integers, well enough for a first look: negative ones come first.
-__device__ __forceinline__ int rank_of(float x) { return __float_as_int(x); }
-__device__ __forceinline__ int rank_of(double x) { return __double2hiint(x); }
-
 /// Whether any lane has a square that may be below its `limit`.
 template <class T, int Count>
 __device__ __forceinline__ bool any_below(const T (&squares)[Count], T limit) {

@@ -5,6 +5,9 @@
 // Nothing is carried from one tile to the next, so any split of the work gives the same result.
 #pragma once
 
+#include "cuda/kernels/epilogues/collect_near.cuh"
+#include "cuda/kernels/epilogues/gradient.cuh"
+#include "cuda/kernels/epilogues/log_sum.cuh"
 #include "cuda/kernels/epilogues/several_columns.cuh"
 #include "cuda/kernels/epilogues/store_entries.cuh"
 #include "cuda/kernels/epilogues/sum_by_label.cuh"

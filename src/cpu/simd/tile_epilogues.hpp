@@ -1,0 +1,173 @@
+// The epilogues that take a tile of sums over the features: near sources, log-sums and gradients.
+// `lock` guards the state of the tile's targets.
+
+template <class T>
+struct FilledTile {
+  T* values;  ///< [source][target], with rows of `kTileStride`.
+  Range targets;
+  Range sources;
+  const T* target_points;  ///< The exact panels.
+  const T* source_points;
+
+  [[nodiscard]] HWY_INLINE T* at(Index source, Index lane) const {
+    return values + source * kTileStride<T> + lane;
+  }
+};
+
+template <class T>
+HWY_INLINE Vector<T> load_at(const void* array, Index position) {
+  return hn::LoadU(Tag<T>(), static_cast<const T*>(array) + position);
+}
+
+template <class T>
+HWY_INLINE Vector<T> splat_at(const void* array, Index position) {
+  return hn::Set(Tag<T>(), static_cast<const T*>(array)[position]);
+}
+
+template <class T>
+HWY_NOINLINE void reduce_tile(const Method<T>& /*method*/, const CollectNear near,
+                              const FilledTile<T> tile, std::mutex& lock) {
+  const Tag<T> tag;
+  const std::lock_guard guard(lock);
+  for (Index lane = 0; lane < tile.targets.size(); lane += kLanes<T>) {
+    const Index first = tile.targets.begin + lane - near.first_target;
+    const Index real = std::min(kLanes<T>, tile.targets.size() - lane);
+    std::array<T, kLanes<T>> limits;
+    std::copy_n(near.limits + first, kLanes<T>, limits.begin());
+    for (Index source = 0; source < tile.sources.size(); ++source) {
+      const T* values = tile.at(source, lane);
+      const auto within = hn::Le(hn::LoadU(tag, values), hn::LoadU(tag, limits.data()));
+      if (hn::AllFalse(tag, within)) continue;
+      std::array<std::uint8_t, 8> bytes{};
+      hn::StoreMaskBits(tag, within, bytes.data());
+      for (unsigned bits = (bytes[0] | bytes[1] << 8U) & ((1U << real) - 1); bits != 0;
+           bits &= bits - 1) {
+        const int i = std::countr_zero(bits);
+        const auto value = static_cast<float>(values[i]);
+        const Index slot = near.counts[first + i]++;
+        if (slot < near.capacity) {
+          near.lists[near.place(first + i, slot)] = {value,
+                                                     static_cast<Row>(tile.sources.begin + source)};
+        }
+        if (near.nearest_only) {
+          limits[i] = near.limits[first + i] =
+              std::min(near.limits[first + i], near.widened(value));
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+HWY_NOINLINE void reduce_tile(const Method<T>& method, const LogSum batch, const FilledTile<T> tile,
+                              std::mutex& lock) {
+  using Math = VectorMath<T>;
+  const Formula<T> formula = method.formula;
+  const ShiftedTerms<Math, T, Vector<T>> terms{formula};
+  const bool first_stage = batch.largest != nullptr;
+  std::array<T, kPanel> results;
+  for (Index lane = 0; lane < tile.targets.size(); lane += kLanes<T>) {
+    const Index target = tile.targets.begin + lane;
+    const auto shift = load_at<T>(batch.shifting.shifts, target);
+    auto result = Math::splat(first_stage ? -std::numeric_limits<T>::infinity() : 0);
+    for (Index source = 0; source < tile.sources.size(); ++source) {
+      auto argument = load_at<T>(tile.at(source, lane), 0);
+      if (formula.takes_root()) argument = Math::sqrt(argument);
+      const auto log = splat_at<T>(batch.shifting.logs, tile.sources.begin + source);
+      result = first_stage ? Math::max(result, terms.exponent(argument, log))
+                           : hn::Add(result, terms.term(argument, log, shift));
+    }
+    if (!first_stage) result = Math::mul(result, load_at<T>(batch.shifting.factors, target));
+    hn::StoreU(result, Tag<T>(), &results[lane]);
+  }
+  const std::lock_guard guard(lock);
+  for (Index target = tile.targets.begin; target < tile.targets.end; ++target) {
+    const double result = results[target - tile.targets.begin];
+    if (first_stage) {
+      batch.largest[target] = std::max(batch.largest[target], key_of(result));
+    } else {
+      batch.sums.add<false>(0, target, result);
+    }
+  }
+}
+
+/// Turns the sums over the features into weight·w.
+template <class T>
+HWY_NOINLINE void weigh_slopes(const Formula<T> formula, const Gradient batch,
+                               const FilledTile<T> tile) {
+  using Math = VectorMath<T>;
+  const ShiftedTerms<Math, T, Vector<T>> terms{formula};
+  const Slope<T> slope = batch.slope.as<T>();
+  const Shifting& shifting = batch.shifting;
+  for (Index source = 0; source < tile.sources.size(); ++source) {
+    const auto weight = splat_at<T>(batch.weights, tile.sources.begin + source);
+    for (Index lane = 0; lane < round_up(tile.targets.size(), 2 * kLanes<T>); lane += kLanes<T>) {
+      const auto sum = load_at<T>(tile.at(source, lane), 0);
+      auto w = Math::splat(slope.constant);
+      if (formula.decays()) {
+        const auto log = splat_at<T>(shifting.logs, tile.sources.begin + source);
+        const auto shift = load_at<T>(shifting.shifts, tile.targets.begin + lane);
+        w = formula.takes_root() ? terms.slope_of_root(slope, sum, log, shift)
+                                 : Math::mul(w, terms.decay(sum, log, shift));
+        w = Math::mul(w, load_at<T>(shifting.factors, tile.targets.begin + lane));
+      } else if (formula.takes_root()) {
+        w = Math::mul(terms.inverse_distance(sum), Math::splat(slope.inverse));
+      }
+      hn::StoreU(Math::mul(w, weight), Tag<T>(), tile.at(source, lane));
+    }
+  }
+}
+
+/// The features whose sums are made together, for two vectors of targets.
+constexpr int kSlopeFeatures = kPatchRows / 2;
+
+/// sums[feature - first][target] = Σ w·(t - x). Features past the last repeat it.
+template <bool Signs, class T>
+HWY_NOINLINE void sum_slopes(const FilledTile<T> tile, Index first, Index dim, T* sums) {
+  using Math = VectorMath<T>;
+  std::array<Index, kSlopeFeatures> lines;
+  for (int f = 0; f < kSlopeFeatures; ++f) lines[f] = std::min(first + f, dim - 1) * kPanel;
+  for (Index lane = 0; lane < tile.targets.size(); lane += 2 * kLanes<T>) {
+    Patch<T, kSlopeFeatures, 2> patch;
+    Vector<T> own[patch.kCount];
+    PAIRSUM_UNROLL
+    for (int i = 0; i < patch.kCount; ++i) {
+      patch.sums[i] = Math::splat(0);
+      own[i] = load_at<T>(tile.target_points, lines[i / 2] + lane + i % 2 * kLanes<T>);
+    }
+    for (Index source = 0; source < tile.sources.size(); ++source) {
+      PAIRSUM_UNROLL
+      for (int i = 0; i < patch.kCount; ++i) {
+        auto along = Math::sub(own[i], splat_at<T>(tile.source_points, lines[i / 2] + source));
+        if constexpr (Signs) {
+          along =
+              Math::keep_below(hn::CopySign(Math::splat(1), along), Math::splat(0), hn::Abs(along));
+        }
+        patch.sums[i] =
+            Math::fma(load_at<T>(tile.at(source, lane), i % 2 * kLanes<T>), along, patch.sums[i]);
+      }
+    }
+    patch.store(sums + lane, kPanel);
+  }
+}
+
+template <class T>
+HWY_FLATTEN void reduce_tile(const Method<T>& method, const Gradient& batch,
+                             const FilledTile<T>& tile, std::mutex& lock) {
+  weigh_slopes(method.formula, batch, tile);
+  const Sums sums = batch.sums;
+  std::array<T, kSlopeFeatures * kPanel> partials;
+  for (Index first = 0; first < method.dim; first += kSlopeFeatures) {
+    if (method.formula.term == Term::absolute) {
+      sum_slopes<true>(tile, first, method.dim, partials.data());
+    } else {
+      sum_slopes<false>(tile, first, method.dim, partials.data());
+    }
+    const std::lock_guard guard(lock);
+    for (Index f = first; f < std::min(first + kSlopeFeatures, method.dim); ++f) {
+      for (Index i = 0; i < tile.targets.size(); ++i) {
+        sums.add<false>(f, tile.targets.begin + i, partials[(f - first) * kPanel + i]);
+      }
+    }
+  }
+}

@@ -1,0 +1,116 @@
+// The epilogue for `CollectNear`. Once the limits are tight, most tiles end after one integer
+// minimum for every two values. In the others, each lane takes its places in a row's list with one
+// atomic addition, and all of those wait together.
+#pragma once
+
+#include <climits>
+
+#include "cuda/kernels/common/tile.cuh"
+
+namespace pairsum::cuda {
+
+template <class T, int Rows, int Groups>
+class TileEpilogue<CollectNear, T, Rows, Groups> {
+ public:
+  using Values = Tile<T, Rows, Groups>;
+
+  __device__ __forceinline__ TileEpilogue(const CollectNear& near, const Values& tile,
+                                          const Item& item)
+      : near_(near) {
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) {
+      // From L2, since other thread blocks may lower it.
+      limits_[h] = tile.row(h) < item.row_end ? __ldcg(near.limits + target(tile, h)) : -1;
+    }
+  }
+
+  __device__ __forceinline__ void finish(Values& tile, const Launch<T>&, const Item& item) {
+    int least[Rows];
+    bool any = false;
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) {
+      least[h] = INT_MAX;
+#pragma unroll
+      for (int i = 0; i < 8 * Groups; i += 2) {
+        least[h] = __vimin3_s32(least[h], rank_of(tile.at(i / 8, h, i % 8)),
+                                rank_of(tile.at(i / 8, h, i % 8 + 1)));
+      }
+      any |= least[h] <= rank_of(T{limits_[h]});
+    }
+    if (!__any_sync(kAllLanes, any)) return;
+    // The padding's values may be too low.
+    if (near_.nearest_only && tile.first_column + kWarp * Groups <= item.column_end) {
+      lower_limits(tile, least);
+    }
+    append(tile, item);
+  }
+
+ private:
+  [[nodiscard]] __device__ __forceinline__ int target(const Values& tile, int h) const {
+    return tile.row(h) - static_cast<int>(near_.first_target);
+  }
+
+  __device__ __forceinline__ void lower_limits(const Values& tile, const int (&least)[Rows]) {
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) {
+      int rank = min(least[h], __shfl_xor_sync(kAllLanes, least[h], 1));
+      rank = max(min(rank, __shfl_xor_sync(kAllLanes, rank, 2)), 0);
+      const float limit = near_.widened(
+          sizeof(T) == 4 ? __int_as_float(rank) : static_cast<float>(__hiloint2double(rank, -1)));
+      if (limit < limits_[h]) {
+        limits_[h] = limit;
+        if (quad_lane() == 0) {
+          atomicMin(reinterpret_cast<int*>(near_.limits) + target(tile, h), __float_as_int(limit));
+        }
+      }
+    }
+  }
+
+  __device__ __forceinline__ void append(Values& tile, const Item& item) {
+    unsigned real = 0;
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      real |= ((1U << min(max(item.column_end - tile.column(group), 0), 8)) - 1) << 8 * group;
+    }
+    unsigned marks[Rows];
+    int slots[Rows];
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) {
+      marks[h] = 0;
+#pragma unroll
+      for (int i = 0; i < 8 * Groups; ++i) {
+        if (rank_of(tile.at(i / 8, h, i % 8)) <= rank_of(T{limits_[h]})) marks[h] |= 1U << i;
+      }
+      marks[h] &= tile.row(h) < item.row_end ? real : 0;
+      slots[h] = marks[h] != 0 ? atomicAdd(near_.counts + target(tile, h), __popc(marks[h])) : 0;
+    }
+#pragma unroll
+    for (int h = 0; h < Rows; ++h) {
+      NearSource* const list = near_.lists + near_.place(target(tile, h), 0);
+#pragma unroll 1
+      for (; marks[h] != 0 && slots[h] < near_.capacity; marks[h] &= marks[h] - 1, ++slots[h]) {
+        const int i = __ffs(marks[h]) - 1;
+        list[Index{slots[h]} << near_.interleaving] = {static_cast<float>(pick(tile, h, i)),
+                                                       tile.column(i / 8) + i % 8};
+      }
+    }
+    __syncwarp();
+  }
+
+  /// A row's value by a tree of selections, since registers cannot be indexed.
+  template <int First = 0, int Count = 8 * Groups>
+  __device__ __forceinline__ static T pick(Values& tile, int h, int i) {
+    if constexpr (Count == 1) {
+      return tile.at(First / 8, h, First % 8);
+    } else {
+      const T low = pick<First, Count / 2>(tile, h, i);
+      const T high = pick<First + Count / 2, Count / 2>(tile, h, i);
+      return (i & Count / 2) != 0 ? high : low;
+    }
+  }
+
+  const CollectNear& near_;
+  float limits_[Rows];
+};
+
+}  // namespace pairsum::cuda

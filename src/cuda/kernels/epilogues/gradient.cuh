@@ -1,0 +1,108 @@
+// The epilogue for `Gradient`. The tile becomes weight·w in place. Each feature then costs a pair a
+// subtraction and a multiply-add, which is the bound from a few features on.
+#pragma once
+
+#include "cuda/kernels/epilogues/log_sum.cuh"
+#include "cuda/kernels/epilogues/weighting.cuh"
+
+namespace pairsum::cuda {
+
+template <class T, int Rows, int Groups>
+class TileEpilogue<Gradient, T, Rows, Groups> {
+ public:
+  using Values = Tile<T, Rows, Groups>;
+
+  __device__ __forceinline__ TileEpilogue(const Gradient& batch, const Values& tile, const Item&)
+      : batch_(batch) {
+    ptx::prefetch(static_cast<const T*>(batch.weights) + tile.first_column + lane() * Groups);
+  }
+
+  __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item) {
+    const Formula<T>& formula = launch.formula;
+    const ShiftedTerms<Math, T> terms{formula};
+    const Slope<T> slope = batch_.slope.as<T>();
+    // Only the direct kernel, whose tiles have one group, serves the Manhattan distance.
+    if (Groups == 1 && formula.term == Term::absolute) {
+      weigh<false>(tile, [&](T, T, T) { return slope.constant; });
+      return add_features<true>(tile, launch, item);
+    }
+    if (!formula.decays()) {
+      weigh<false>(tile,
+                   [&](T square, T, T) { return slope.inverse * terms.inverse_distance(square); });
+    } else if (formula.takes_root()) {
+      weigh<true>(tile, [&](T square, T log, T shift) {
+        return terms.slope_of_root(slope, square, log, shift);
+      });
+    } else {
+      weigh<true>(tile, [&](T square, T log, T shift) {
+        return slope.constant * terms.decay(square, log, shift);
+      });
+    }
+    add_features<false>(tile, launch, item);
+  }
+
+ private:
+  /// A quad makes four sums at a time, one for each of its lanes.
+  static constexpr int kFeatures = 4 / Rows;
+  static constexpr int kAhead = 4;
+
+  template <bool Shifted, class SlopeOf>
+  __device__ __forceinline__ void weigh(Values& tile, SlopeOf slope_of) const {
+    const Shifting& shifting = batch_.shifting;
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      const Run<T, 8> weights = of_columns(batch_.weights, tile, group);
+      const Run<T, 8> logs = Shifted ? of_columns(shifting.logs, tile, group) : Run<T, 8>{};
+#pragma unroll
+      for (int h = 0; h < Rows; ++h) {
+        const T shift = Shifted ? of_row(shifting.shifts, tile, h) : 0;
+        const T factor = Shifted ? of_row(shifting.factors, tile, h) : 1;
+#pragma unroll
+        for (int i = 0; i < 8; ++i) {
+          T& value = tile.at(group, h, i);
+          value = slope_of(value, logs.at[i], shift) * factor * weights.at[i];
+        }
+      }
+    }
+  }
+
+  template <bool Signs>
+  __device__ __forceinline__ void add_features(Values& tile, const Launch<T>& launch,
+                                               const Item& item) const {
+    const int dim = launch.dim;
+    const T* rows = coordinates(launch.targets, tile.first_row, dim);
+    const T* columns = coordinates(launch.sources, tile.column(0), dim);
+    const int row = tile.row(quad_lane() % Rows);
+#pragma unroll 1
+    for (int first = 0; first < dim; first += kFeatures) {
+      const Index coming = Index{min(first + kAhead + quad() / 4 % kFeatures, dim - 1)} * kTile;
+      ptx::prefetch(columns + coming + quad() % Groups * kWarp);
+      T partials[4] = {};
+#pragma unroll
+      for (int k = 0; k < kFeatures; ++k) {
+        const Index line = Index{min(first + k, dim - 1)} * kTile;
+#pragma unroll
+        for (int group = 0; group < Groups; ++group) {
+          const Run<T, 8> x = load_constant_run<8>(columns + line + group * kWarp);
+#pragma unroll
+          for (int h = 0; h < Rows; ++h) {
+            const T t = __ldg(rows + line + 2 * h);
+#pragma unroll
+            for (int i = 0; i < 8; ++i) {
+              T along = t - x.at[i];
+              if (Signs) along = along != 0 ? copysign(T{1}, along) : 0;
+              partials[k * Rows + h] = fma(tile.at(group, h, i), along, partials[k * Rows + h]);
+            }
+          }
+        }
+      }
+      const T sum = fold<4, 1>(partials);
+      const int feature = first + quad_lane() / Rows;
+      if (row < item.row_end && feature < dim) batch_.sums.add(feature, row, sum);
+    }
+  }
+
+  const Gradient& batch_;
+};
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,202 @@
+#include "pairsum/neighbours.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <numeric>
+
+#include "core/element.hpp"
+#include "cpu/memory.hpp"
+#include "engine/schedule/budget.hpp"
+#include "engine/search/search.hpp"
+
+namespace pairsum {
+namespace engine {
+namespace {
+
+/// A row and a distance.
+constexpr Index kNeighbourBytes = 16;
+
+/// An estimate from a sample must be this many times too large to be believed.
+constexpr double kEstimateSlack = 3;
+
+/// One search, from the checks of its arguments to its report.
+class Request {
+ public:
+  /// `check` sees the number of points that a target can choose from, on rank 0.
+  Request(const Context& context, const MatrixView* targets, const MatrixView& points,
+          const Options& options, const std::string& identity,
+          const std::function<void(Index choices)>& check)
+      : views_{with_strides(points), targets != nullptr ? with_strides(*targets) : MatrixView{}},
+        runtime_(*Runtime::of(context)) {
+    enter(runtime_, [&] {
+      const bool same =
+          all_equal(runtime_, static_cast<std::int64_t>(fingerprint_of(identity)[0] / 2),
+                    "checking the input");
+      runtime_.ranks->agree("checking the input", [&] {
+        if (!same)
+          throw InputError("the ranks were given different searches; pass the same on all");
+        if (is_kernel(options.metric)) {
+          throw InputError(fmt::format(
+              "neighbours need a distance, and {} is a kernel; euclidean ranks them as it would",
+              metric_name(options.metric)));
+        }
+        if (runtime_.ranks->rank() != 0) return;
+        check_view(views_[0], "points");
+        check(points.rows - (targets == nullptr ? 1 : 0));
+      });
+    });
+    job_.emplace(context, options, identity, views_);
+    Problem problem{.points = views_[0], .searches = true};
+    if (targets != nullptr) problem.targets = views_[1];
+    enter(runtime_, [&] { points_.emplace(job_->state(), problem); });
+    job_->expect_pairs(points_->pairs());
+  }
+
+  Report nearest(Index k, const NeighbourOutput& output) {
+    enter(runtime_, [&] {
+      const Index count = points_->targets().count * k;
+      // The cap keeps an absurd request from overflowing.
+      const Index spare = points_->spare() - std::min(count, Index{1} << 56) * kNeighbourBytes;
+      const Index missing = Search::least_bytes(*points_, k) - spare;
+      if (missing > 0) {
+        refuse(runtime_, fmt::format("too little memory for {} neighbours of {} targets: a rank "
+                                     "needs {} more; ask for fewer neighbours, pass the targets in "
+                                     "parts, or raise --memory-limit if it is set",
+                                     k, points_->targets().count, describe_bytes(missing)));
+      }
+      search({.k = k}, count, points_->pairs(), spare, output);
+    });
+    return job_->finish();
+  }
+
+  /// One pass counts the neighbours, so that the second has room for exactly those.
+  Neighbourhoods within(double radius) {
+    Neighbourhoods result;
+    enter(runtime_, [&] {
+      Device& device = *runtime_.device;
+      const Index targets = points_->targets().count;
+      const Index spare = points_->spare() - (targets + 1) * 8;
+      const Index least = Search::least_bytes(*points_, 0);
+      require_memory(runtime_, least - spare, "the lists of neighbours");
+      const Index room = std::min(spare - least, host_room());
+      const double estimate = estimate_pairs_within(*points_, radius);
+      if (estimate / kEstimateSlack * kNeighbourBytes > static_cast<double>(room)) {
+        refuse_size(radius, fmt::format("about {:.2g}", estimate), estimate, room);
+      }
+
+      const Buffer starts = allocate_together(runtime_, (targets + 1) * 8, "the counts");
+      Pace pace(device);
+      Search(job_->state(), *points_, {.radius = radius, .rows = data_of<std::int64_t>(starts) + 1},
+             {data_of<double>(starts) + 1, static_cast<std::size_t>(targets)}, points_->pairs() / 2,
+             spare)
+          .run(pace);
+      result.starts = download<std::int64_t>(device, starts.get(), targets + 1);
+      result.starts[0] = 0;
+      std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
+      const Index count = result.starts.back();
+      if (count > room / kNeighbourBytes) {
+        refuse_size(radius, std::to_string(count), static_cast<double>(count), room);
+      }
+      if (count == 0) return;
+      upload(device, starts.get(), result.starts);
+      result.indices.resize(count);
+      result.distances.resize(count);
+      search({.radius = radius, .starts = data_of<Index>(starts)}, count, points_->pairs() / 2,
+             spare - count * kNeighbourBytes, {result.indices.data(), result.distances.data()});
+    });
+    result.report = job_->finish();
+    return result;
+  }
+
+ private:
+  void search(Found found, Index count, double pairs, Index spare, const NeighbourOutput& output) {
+    const Buffer words = allocate_together(runtime_, count * kNeighbourBytes, "the neighbours");
+    found.distances = data_of<double>(words);
+    found.rows = data_of<std::int64_t>(words) + count;
+    Pace pace(*runtime_.device);
+    Search(job_->state(), *points_, found, {found.distances, static_cast<std::size_t>(2 * count)},
+           pairs, spare)
+        .run(pace);
+    const Stopwatch watch;
+    refuse_unless_finite(runtime_, found.distances, count);
+    copy_out(runtime_, found.distances, count, output.distances);
+    copy_out(runtime_, found.rows, count, output.indices);
+    job_->state().report.timings.reduction += watch.seconds();
+  }
+
+  /// Collective. What each rank's copy of a result may take of its node's memory.
+  [[nodiscard]] Index host_room() const {
+    const std::string& host = runtime_.members[runtime_.ranks->rank()].host;
+    const Index copies = std::ranges::count(runtime_.members, host, &Member::host) *
+                         (runtime_.device->is_host() ? 2 : 1);
+    return least_of(runtime_, cpu::host_memory().available / copies, "comparing free memory");
+  }
+
+  [[noreturn]] void refuse_size(double radius, const std::string& pairs, double count,
+                                Index room) const {
+    refuse(
+        runtime_,
+        fmt::format("{} pairs lie within the radius {}, which would take {} on each rank, where "
+                    "there is room for {}; use a smaller radius, ask for a number of neighbours "
+                    "instead, or pass the targets in parts",
+                    pairs, radius,
+                    describe_bytes(static_cast<Index>(std::min(count * kNeighbourBytes, 0x1p62))),
+                    describe_bytes(room)));
+  }
+
+  std::array<MatrixView, 2> views_;
+  const Runtime& runtime_;
+  std::optional<Job> job_{};
+  std::optional<PreparedPoints> points_{};
+};
+
+Report nearest(const Context& context, const MatrixView* targets, const MatrixView& points, Index k,
+               const NeighbourOutput& output, const Options& options) {
+  const auto check = [&](Index choices) {
+    if (k < 1) throw InputError(fmt::format("k is {}; ask for at least 1 neighbour", k));
+    if (k <= choices) return;
+    throw InputError(fmt::format("k is {}, but {} has only {} points{}; ask for {}", k,
+                                 name_of(points, "the input"), choices,
+                                 targets == nullptr ? " besides each one itself" : "",
+                                 choices > 0 ? "fewer neighbours" : "the neighbours of targets"));
+  };
+  return Request(context, targets, points, options, fmt::format("nearest {}", k), check)
+      .nearest(k, output);
+}
+
+Neighbourhoods within_radius(const Context& context, const MatrixView* targets,
+                             const MatrixView& points, double radius, const Options& options) {
+  const auto check = [&](Index /*choices*/) {
+    if (radius >= 0) return;
+    throw InputError(fmt::format("the radius is {}; pass 0 or a positive number", radius));
+  };
+  return Request(context, targets, points, options, fmt::format("within {:016x}", bits_of(radius)),
+                 check)
+      .within(radius);
+}
+
+}  // namespace
+}  // namespace engine
+
+Report nearest(const Context& context, const MatrixView& points, std::int64_t k,
+               const NeighbourOutput& output, const Options& options) {
+  return engine::nearest(context, nullptr, points, k, output, options);
+}
+
+Report nearest(const Context& context, const MatrixView& targets, const MatrixView& points,
+               std::int64_t k, const NeighbourOutput& output, const Options& options) {
+  return engine::nearest(context, &targets, points, k, output, options);
+}
+
+Neighbourhoods within_radius(const Context& context, const MatrixView& points, double radius,
+                             const Options& options) {
+  return engine::within_radius(context, nullptr, points, radius, options);
+}
+
+Neighbourhoods within_radius(const Context& context, const MatrixView& targets,
+                             const MatrixView& points, double radius, const Options& options) {
+  return engine::within_radius(context, &targets, points, radius, options);
+}
+
+}  // namespace pairsum

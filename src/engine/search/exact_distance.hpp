@@ -1,0 +1,65 @@
+// The distance that neighbours are ranked by. Every operation is rounded on its own and in the
+// features' order, so that any processor gives the same bits as plain float64 code.
+#pragma once
+
+#include "core/kernel.hpp"
+
+namespace pairsum {
+
+PAIRSUM_HD double unfused_product(double a, double b) {
+#ifdef __CUDA_ARCH__
+  return __dmul_rn(a, b);
+#else
+  return a * b;  // Its one user is compiled with -ffp-contract=off.
+#endif
+}
+
+struct ExactDistance {
+  Index dim = 0;
+  Term term = Term::square;
+  bool root = false;
+  bool cosine = false;
+  Index exponent = 0;  ///< A coordinate = the input's · 2^exponent
+
+  /// Both points' features lie `kPanel` apart.
+  template <class T>
+  [[nodiscard]] PAIRSUM_HD double operator()(const T* x, const T* y) const {
+    if (cosine) return squares(x, y, inverse_length(x), inverse_length(y), 1) / 2;
+    if (term == Term::absolute) {
+      double sum = 0;
+      for (Index i = 0; i < dim * kPanel; i += kPanel) sum += fabs(double{x[i]} - y[i]);
+      return PowerOfTwo(-exponent)(sum);
+    }
+    double sum = squares(x, y, 1, 1, 1);
+    Index shift = 0;
+    if (sizeof(T) == 8 && (sum < 0x1p-900 || !is_finite(sum))) {
+      shift = sum < 1 ? 600 : -600;
+      sum = squares(x, y, 1, 1, PowerOfTwo(shift)(1));
+    }
+    const PowerOfTwo back(-exponent - shift);
+    return root ? back(sqrt(sum)) : back(back(sum));
+  }
+
+ private:
+  template <class T>
+  [[nodiscard]] PAIRSUM_HD double squares(const T* x, const T* y, double x_factor, double y_factor,
+                                          double factor) const {
+    double sum = 0;
+    for (Index i = 0; i < dim * kPanel; i += kPanel) {
+      double difference = cosine ? unfused_product(x[i], x_factor) - unfused_product(y[i], y_factor)
+                                 : double{x[i]} - y[i];
+      if (sizeof(T) == 8) difference = unfused_product(difference, factor);
+      sum += unfused_product(difference, difference);
+    }
+    return sum;
+  }
+
+  template <class T>
+  [[nodiscard]] PAIRSUM_HD double inverse_length(const T* x) const {
+    double sum = 0;
+    for (Index i = 0; i < dim * kPanel; i += kPanel) sum += unfused_product(x[i], x[i]);
+    return 1 / sqrt(sum);
+  }
+};
+
+}  // namespace pairsum

@@ -1,0 +1,208 @@
+#include "engine/search/search.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "engine/schedule/budget.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+/// The most room for lists. A GPU wants many targets in a launch, and a CPU wants its cache.
+constexpr Index kGpuListBytes = Index{2} << 30;
+constexpr Index kCpuListBytes = Index{16} << 20;
+
+/// While the kernels lower the limits themselves, a run lists only a few sources for each panel.
+constexpr Index kFirstPanelsForOne = 32;
+
+/// Twice the kernels' error of a square is below a tenth of this. A limit has to allow for that
+/// error on both sides, and for the rounding of the values to float.
+constexpr float kWidening = 1 + 0x1p-11F;
+
+/// A run lists about 3k sources beside the k that are kept, and the first run a whole panel.
+Index list_capacity(const PreparedPoints& points, Index k) {
+  return std::min(5 * k, 2 * points.sources().count) + 2 * kPanel;
+}
+
+Index bytes_of_target(const PreparedPoints& points, Index k) {
+  return list_capacity(points, k) * Index{sizeof(NearSource) + 8} + 24;
+}
+
+ToValue to_value(const PreparedPoints& points) {
+  return {PowerOfTwo(-points.scaling.entry_exponent), points.formula.takes_root()};
+}
+
+/// The part of the widening that is not relative: for values that underflow, distances that do, and
+/// the rounding of unit vectors. If that moves a distance by up to a, then (r + 2a)² is below
+/// (1 + 2⁻¹³)·r² + 2¹⁶·a².
+float widening_term(const PreparedPoints& points) {
+  double moved = 0x1p-50;
+  if (points.scaling.metric->transform == Transform::unit_length) {
+    const double rounding =
+        points.single() ? 0x1p-22 : static_cast<double>(points.input_dim + 8) * 0x1p-52;
+    moved = std::max(moved, PowerOfTwo(points.scaling.exponent)(rounding));
+  }
+  return static_cast<float>(std::min(0x1p16 * moved * moved, 0x1p120)) +
+         to_value(points)(0x1p-1040);
+}
+
+ExactDistance exact_distance(const PreparedPoints& points) {
+  return {.dim = points.sources().dim,
+          .term = points.formula.term,
+          .root = points.formula.takes_root(),
+          .cosine = points.scaling.metric->transform == Transform::unit_length,
+          .exponent = points.sources().unscaled ? 0 : points.scaling.exponent};
+}
+
+}  // namespace
+
+Index Search::least_bytes(const PreparedPoints& points, Index k) {
+  return std::min(points.sizes.strip, points.targets().padded()) * bytes_of_target(points, k) +
+         greatest_of(*points.runtime, points.kernel->workspace_bytes(1, 1),
+                     "comparing the kernels");
+}
+
+Index Search::wanted() const {
+  return found_.k == 0 ? 0 : found_.k + (points_.sets.size() == 1 ? 1 : 0);
+}
+
+void Search::run(Pace& pace) {
+  const PointSet& targets = points_.targets();
+  const Index strip = points_.sizes.strip;
+  units_ = {.units = ceil_div(targets.count, strip),
+            .work_before =
+                [this, strip](Index unit) {
+                  return std::min(unit * strip, points_.targets().count) * points_.sources().count;
+                },
+            .launch = [this](const Rounds& rounds, Range strips) { launch(rounds, strips); }};
+  if (points_.exchange) units_.held = strips_of(targets.held, strip);
+  DeviceResults::run(std::make_unique<ListSchedule>(runtime_, units_), pace);
+}
+
+void Search::prepare() {
+  const bool host = runtime_.device->is_host();
+  const Index strip = points_.sizes.strip;
+  const Index each = bytes_of_target(points_, found_.k);
+  const Index room =
+      std::min(spare_ - least_bytes(points_, found_.k), host ? kCpuListBytes : kGpuListBytes);
+  units_.most_units = std::clamp<Index>(room / (strip * each) + 1, 1, units_.units);
+  const Index targets = std::min(units_.most_units * strip, points_.targets().padded());
+  const Index capacity = list_capacity(points_, found_.k);
+  memory_ = allocate_together(runtime_, targets * each, "the lists of neighbours");
+  auto* distances = data_of<double>(memory_);
+  auto* sources = reinterpret_cast<NearSource*>(distances + targets * capacity);
+  auto* counts = reinterpret_cast<std::int32_t*>(sources + targets * capacity);
+  lists_ = {.near = {.limits = reinterpret_cast<float*>(counts + 3 * targets),
+                     .counts = counts,
+                     .lists = sources,
+                     .capacity = static_cast<std::int32_t>(capacity),
+                     .interleaving = host ? 0 : 5,
+                     .nearest_only = wanted() == 1,
+                     .widening_factor = kWidening,
+                     .widening_term = widening_term(points_)},
+            .band = Bounds::band_of(strip),
+            .kept = counts + targets,
+            .filled = counts + 2 * targets,
+            .distances = distances,
+            .news = reinterpret_cast<BandNews*>(counts + 4 * targets)};
+  tree_.emplace(points_);
+}
+
+void Search::launch(const Rounds& rounds, Range strips) {
+  const Range targets = positions_of(strips, points_.sizes.strip, points_.targets().count);
+  lists_.near.first_target = targets.begin;
+  lists_.targets = targets.size();
+  engine::run(*runtime_.device,
+              OpenLists{lists_, lists_.near.widened(to_value(points_)(found_.radius))});
+  // The sources that a rank holds are the likeliest to be near its targets, so they come first.
+  const PointSet& sources = points_.sources();
+  meet(rounds, targets, sources.points());
+  if (points_.exchange) {
+    points_.tour_sources({0, sources.count}, [&](const Points& block) {
+      if (overlap(block.positions, sources.held).size() == 0) meet(rounds, targets, block);
+    });
+  }
+  engine::run(*runtime_.device, CloseLists{emptying(true)});
+}
+
+void Search::meet(const Rounds& rounds, Range targets, const Points& block) {
+  if (targets.size() == 0 || block.positions.size() == 0) return;
+  const Index first_panels = lists_.near.nearest_only
+                                 ? kFirstPanelsForOne
+                                 : std::max<Index>(ceil_div(wanted(), kPanel), 1);
+  Sweep sweep(points_, *tree_, targets, block.positions, first_panels);
+  if (!points_.bounds.empty()) sweep.set_limits(prune());
+  // The other ranks need signs of life.
+  const auto most_panels = static_cast<Index>(std::clamp(
+      rounds.pairs_per_second() / static_cast<double>(targets.size() * kPanel), 1.0, 0x1p30));
+  for (std::vector<Task> tasks; !(tasks = sweep.next(most_panels)).empty();) {
+    rounds.count(tasks, block.positions);
+    points_.kernel->multiply({points_.targets().points(), block, lists_.near}, tasks);
+    const std::vector<BandNews> news = prune();
+    sweep.report(news);
+    if (std::ranges::any_of(news, &BandNews::crowded)) empty_lists(block, false);
+    runtime_.ranks->pulse("computing");
+  }
+  empty_lists(block, true);
+}
+
+std::vector<BandNews> Search::prune() {
+  Device& device = *runtime_.device;
+  const Index bands = ceil_div(lists_.targets, lists_.band);
+  device.zero(lists_.news, bands * Index{sizeof(BandNews)});
+  engine::run(device, FindOverflows{lists_});
+  engine::run(device, PruneLists{lists_, wanted()});
+  return download<BandNews>(device, lists_.news, bands);
+}
+
+Emptying Search::emptying(bool all) const {
+  return {lists_, found_, points_.targets().rows() + lists_.near.first_target,
+          points_.sources().rows(), all};
+}
+
+void Search::empty_lists(const Points& block, bool all) {
+  Device& device = *runtime_.device;
+  const PointSet& targets = points_.targets();
+  const void* sources = block.unscaled != nullptr ? block.unscaled : block.exact;
+  const auto busy = static_cast<std::uint64_t>(all ? wanted() : lists_.roomy());
+  engine::run(
+      device,
+      MeasureLists{.emptying = emptying(all),
+                   .distance = exact_distance(points_),
+                   .targets = targets.lossless().from(
+                       (lists_.near.first_target - targets.held.begin) * targets.dim),
+                   .sources = {const_cast<void*>(sources), targets.single},
+                   .first_source = block.positions.begin,
+                   .same_points = points_.sets.size() == 1,
+                   .sharing = device.is_host() ? 0 : std::min<int>(std::bit_width(busy / 2), 5)});
+  engine::run(device, RankLists{emptying(all), to_value(points_)});
+}
+
+double estimate_pairs_within(const PreparedPoints& points, double radius) {
+  constexpr Index kSampled = 32;
+  const Runtime& runtime = *points.runtime;
+  const PointSet& targets = points.targets();
+  const PointSet& sources = points.sources();
+  // A smaller search is over before an estimate would pay.
+  if (targets.count < 256 * kSampled) return 0;
+  std::vector<Row> positions;
+  for (Index i = 0; i < kSampled; ++i) {
+    positions.push_back(static_cast<Row>((2 * i + 1) * targets.count / (2 * kSampled)));
+  }
+  const Buffer sample = gather(runtime, targets, targets.reals(), positions);
+  const Buffer counts = zeroed<std::int64_t>(*runtime.device, kSampled);
+  run(*runtime.device, CountWithin{sources.reals(), sources.held.size(), sources.dim,
+                                   points.formula.term, data_of<double>(sample), kSampled,
+                                   to_value(points)(radius), data_of<std::int64_t>(counts)});
+  if (sources.sharded) {
+    runtime.collectives->allreduce(data_of<std::int64_t>(counts), kSampled, "sampling");
+  }
+  const auto found = download<std::int64_t>(*runtime.device, counts.get(), kSampled);
+  const Index sum = std::accumulate(found.begin(), found.end(), -std::ranges::max(found));
+  const double mean = static_cast<double>(sum) / (kSampled - 1) - (&targets == &sources ? 1 : 0);
+  // Unlike devices may round differently, yet all must decide alike.
+  return static_cast<double>(greatest_of(
+      runtime, static_cast<Index>(mean * static_cast<double>(targets.count)), "sampling"));
+}
+
+}  // namespace pairsum::engine

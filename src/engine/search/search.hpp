@@ -1,0 +1,54 @@
+// The reduction that finds each target's neighbours: screen, and then decide exactly.
+//
+// The kernels list the sources whose value is within each target's limit. After every launch the
+// limits fall to what the lists show, widened by the kernels' error. Only the sources that are left
+// at the end, or that crowd a list, are computed again in float64 and ranked.
+#pragma once
+
+#include "engine/reductions/device_results.hpp"
+#include "engine/schedule/list_schedule.hpp"
+#include "engine/search/sweep.hpp"
+
+namespace pairsum::engine {
+
+class Search final : public DeviceResults {
+ public:
+  /// `found` lies in `results`. `spare` bytes are left for the lists.
+  Search(Job::State& job, PreparedPoints& points, const Found& found, std::span<double> results,
+         double pairs, Index spare)
+      : DeviceResults(job, points, {pairs, results}), found_(found), spare_(spare) {}
+
+  /// Collective.
+  void run(Pace& pace);
+
+  /// Its launches are its own.
+  void add(Range /*targets*/, const Multiply& /*multiply*/) override {}
+
+  /// The least bytes that the lists of a search for `k` neighbours take.
+  static Index least_bytes(const PreparedPoints& points, Index k);
+
+ private:
+  void prepare() override;
+  /// Collective if the points are sharded. Completes the targets of some strips.
+  void launch(const Rounds& rounds, Range strips);
+  void meet(const Rounds& rounds, Range targets, const Points& block);
+  /// Prunes the lists, and returns the news of each band.
+  std::vector<BandNews> prune();
+  void empty_lists(const Points& block, bool all);
+  [[nodiscard]] Emptying emptying(bool all) const;
+  /// The values that decide a limit: the neighbours', and the target's own.
+  [[nodiscard]] Index wanted() const;
+
+  Found found_;
+  Index spare_;
+  UnitList units_{};
+  std::optional<SourceTree> tree_{};
+  Buffer memory_{};
+  Lists lists_{};
+};
+
+/// Collective. Estimates the pairs within `radius` from a sample of the targets, without the one
+/// that has the most.
+double estimate_pairs_within(const PreparedPoints& points, double radius);
+
+}  // namespace pairsum::engine

@@ -1,0 +1,245 @@
+// Nearest neighbours and neighbours within a radius, against plain float64 code.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <numeric>
+
+#include "core/metric.hpp"
+#include "engine/harness.hpp"
+#include "pairsum/neighbours.hpp"
+#include "support/backend.hpp"
+
+namespace pairsum::test {
+namespace {
+
+struct Query {
+  Table points{};
+  Table targets{};  ///< The points, if empty.
+  Index k = 0;      ///< With 0, all within the radius.
+  double radius = INFINITY;
+
+  [[nodiscard]] Index count() const { return targets.rows > 0 ? targets.rows : points.rows; }
+};
+
+Neighbourhoods search(const Context& context, const Query& query, const Options& options) {
+  const MatrixView points = query.points.view();
+  const bool own = query.targets.rows == 0;
+  if (query.k == 0) {
+    return own ? within_radius(context, points, query.radius, options)
+               : within_radius(context, query.targets.view(), points, query.radius, options);
+  }
+  Neighbourhoods found;
+  for (Index i = 0; i <= query.count(); ++i) found.starts.push_back(i * query.k);
+  found.indices.resize(query.count() * query.k);
+  found.distances.resize(found.indices.size());
+  const NeighbourOutput output{found.indices.data(), found.distances.data()};
+  found.report = own ? nearest(context, points, query.k, output, options)
+                     : nearest(context, query.targets.view(), points, query.k, output, options);
+  return found;
+}
+
+/// As the precision holds them. Under cosine they are unit vectors, with a feature for zero
+/// vectors.
+Table as_compared(const Table& given, const Options& options) {
+  Table points{given.rows, given.columns + 1,
+               std::vector<double>(given.rows * (given.columns + 1))};
+  for (Index i = 0; i < given.rows; ++i) {
+    double square = 0;
+    for (Index f = 0; f < given.columns; ++f) {
+      points(i, f) =
+          options.precision == Precision::f32 ? static_cast<float>(given(i, f)) : given(i, f);
+      square += points(i, f) * points(i, f);
+    }
+    if (options.metric != Metric::cosine) continue;
+    for (Index f = 0; f < given.columns && square > 0; ++f) points(i, f) *= 1 / std::sqrt(square);
+    points(i, given.columns) = square > 0 ? 0 : 1;
+  }
+  return points;
+}
+
+double plain_distance(const Table& targets, Index i, const Table& points, Index j, Metric metric) {
+  double sum = 0;
+  for (Index f = 0; f < points.columns; ++f) {
+    const double difference = targets(i, f) - points(j, f);
+    sum += metric == Metric::manhattan ? std::abs(difference) : difference * difference;
+  }
+  if (metric == Metric::cosine) return sum / 2;
+  return metric == Metric::euclidean ? std::sqrt(sum) : sum;
+}
+
+/// Holds about `checked` targets to the same rows and the same bits, on rank 0.
+void expect_exact(const Neighbourhoods& found, const Query& query, const Options& options,
+                  Index checked = 60) {
+  if (world_rank() != 0) return;
+  const bool own = query.targets.rows == 0;
+  const Table points = as_compared(query.points, options);
+  const Table targets = own ? points : as_compared(query.targets, options);
+  ASSERT_EQ(std::ssize(found.starts), query.count() + 1);
+  for (Index i = query.count() - 1; i >= 0; i -= query.count() / checked + 1) {
+    std::vector<std::pair<double, Index>> wanted;
+    for (Index j = 0; j < points.rows; ++j) {
+      const double distance = plain_distance(targets, i, points, j, options.metric);
+      if ((!own || i != j) && distance <= query.radius) wanted.emplace_back(distance, j);
+    }
+    const Index count = query.k > 0 ? query.k : std::ssize(wanted);
+    std::partial_sort(wanted.begin(), wanted.begin() + count, wanted.end());
+    ASSERT_EQ(found.starts[i + 1] - found.starts[i], count) << "target " << i;
+    for (Index n = 0; n < count; ++n) {
+      const Index at = found.starts[i] + n;
+      ASSERT_EQ(std::pair(found.distances[at], found.indices[at]), wanted[n])
+          << "target " << i << ", neighbour " << n;
+    }
+  }
+}
+
+void expect_same(const Neighbourhoods& a, const Neighbourhoods& b) {
+  EXPECT_TRUE(a.starts == b.starts);
+  EXPECT_TRUE(a.indices == b.indices);
+  EXPECT_TRUE(same_bits(a.distances, b.distances));
+}
+
+Neighbourhoods checked(const Query& query, const Options& options, Index targets = 60) {
+  Neighbourhoods found = search(world(), query, options);
+  expect_exact(found, query, options, targets);
+  return found;
+}
+
+constexpr std::array kDistances{Metric::euclidean, Metric::sqeuclidean, Metric::cosine,
+                                Metric::manhattan};
+
+TEST(Search, IsExactOnHardData) {
+  constexpr std::array<Index, 5> kDims{2, 7, 16, 50, 140};
+  constexpr std::array<Index, 4> kCounts{1, 5, 15, 140};
+  std::size_t turn = 0;
+  for (const Data kind : kAllData) {
+    for (const Precision precision : {Precision::f32, Precision::f64}) {
+      for (const bool separate : {false, true}) {
+        const std::uint64_t draw = scramble(++turn);
+        const Index dim = kDims.at(draw % 5);
+        Query query{.points = make_points(kind, 900, dim, turn), .k = kCounts.at(draw / 5 % 4)};
+        if (separate) query.targets = make_points(kind, 300, dim, turn + 1000);
+        Options options{.metric = kDistances.at(draw / 20 % 4), .precision = precision};
+        if (options.metric != Metric::manhattan && draw / 80 % 2 == 0)
+          options.kernel = gram_kernel();
+        if (draw / 160 % 2 == 0) options.distribution = Distribution::sharded;
+        SCOPED_TRACE(testing::Message() << data_name(kind) << ", turn " << turn << ", " << dim
+                                        << " features, " << metric_name(options.metric));
+        const Neighbourhoods found = checked(query, options);
+        // This radius is one pair's own distance, which must count as within it.
+        query.radius = found.distances[found.distances.size() / 2];
+        query.k = 0;
+        if (turn % 3 == 0) checked(query, options);
+      }
+    }
+  }
+}
+
+TEST(Search, IsExactWhereStripsAreLong) {
+  for (const auto& [kind, dim] :
+       {std::pair{Data::uniform, 24}, {Data::surface, 13}, {Data::nested, 33}}) {
+    SCOPED_TRACE(data_name(kind));
+    checked({.points = make_points(kind, 12500, dim), .k = 10}, {.precision = Precision::f32});
+    checked({.points = make_points(kind, 700, dim),
+             .targets = make_points(kind, 12500, dim, 5),
+             .k = 1},
+            {.precision = Precision::f32}, 2000);
+  }
+}
+
+TEST(Search, SkipsNearlyAllPairsAtFewFeatures) {
+  const Query query{.points = make_points(Data::uniform, 60000, 2), .k = 8};
+  const Neighbourhoods found = checked(query, {.precision = Precision::f32}, 200);
+  EXPECT_LT(found.report.pairs_computed, Index{60000} * 60000 / 20);
+}
+
+TEST(Search, GivesTheSameBytesUnderAnyLayout) {
+  for (const Metric metric : {Metric::euclidean, Metric::cosine}) {
+    for (const Index targets : {0, 500, 2600}) {
+      for (const Index k : {0, 7}) {
+        const Query query{make_points(Data::duplicated, 2000, 5),
+                          make_points(Data::duplicated, targets, 5), k, k == 0 ? 0.01 : INFINITY};
+        const Neighbourhoods found = checked(query, {.metric = metric});
+        expect_same(found, search(world(), query,
+                                  {.metric = metric,
+                                   .distribution = Distribution::sharded,
+                                   .kernel = gram_kernel()}));
+      }
+    }
+  }
+}
+
+TEST(Search, TakesManyEqualPointsInLittleMemory) {
+  Query query{.points = make_points(Data::uniform, 3000, 3), .k = 3};
+  for (Index i = 0; i < 3000; ++i) {
+    for (Index f = 0; f < 3 && i % 6 != 0; ++f) query.points(i, f) = 0.5;
+  }
+  checked(query, {.memory_limit = on_gpu() ? 64 << 20 : 4 << 20}, 3000);
+}
+
+TEST(Search, RanksAllPointsWhenAskedTo) {
+  Query query{.points = {3000, 1, std::vector<double>(3000)}, .targets = {1, 1, {0}}, .k = 3000};
+  std::iota(query.points.values.rbegin(), query.points.values.rend(), 0);
+  const Neighbourhoods found = checked(query, {});
+  EXPECT_EQ(found.indices[2499], 500);
+  EXPECT_EQ(found.distances[2499], 2499);
+}
+
+TEST(Search, KeepsSmallDistancesBesideHugeOnes) {
+  for (const double huge : {1e37, 1e300}) {
+    const double tiny = huge > 1e38 ? 1e-300 : 1e-30;
+    const Query query{.points = {5, 1, {3 * tiny, huge, tiny, 0, 7 * tiny}}, .k = 2};
+    const Precision precision = huge > 1e38 ? Precision::f64 : Precision::f32;
+    const Neighbourhoods found = search(world(), query, {.precision = precision});
+    EXPECT_EQ(found.indices, (std::vector<std::int64_t>{2, 3, 0, 2, 3, 0, 2, 0, 0, 2}));
+    EXPECT_NEAR(found.distances[0] / tiny, 2, 1e-6);
+  }
+}
+
+TEST(Search, ResumesToTheSameBytes) {
+  const std::string path = testing::TempDir() + "pairsum-search-" + std::to_string(getpid());
+  for (const Index k : {0, 6}) {
+    const Query query{.points = make_points(Data::clustered, 1500, 9),
+                      .k = k,
+                      .radius = k == 0 ? 1e-3 : INFINITY};
+    const Neighbourhoods whole = checked(query, {});
+    int stops = 0;
+    for (Options options{.checkpoint = path, .checkpoint_every_seconds = 0};; ++stops) {
+      int polls = 0;
+      options.should_stop = [&] { return ++polls > 1; };
+      options.distribution = stops % 2 == 0 ? Distribution::sharded : Distribution::replicated;
+      try {
+        expect_same(whole, search(world(), query, options));
+        options.should_stop = {};
+        expect_same(whole, search(world(), query, options));
+        break;
+      } catch (const Stopped&) {
+        ASSERT_LT(stops, 100);
+      }
+    }
+    EXPECT_GT(stops, 0);
+    if (world_rank() == 0) std::filesystem::remove(path);
+  }
+}
+
+TEST(Search, RefusesWhatHasNoAnswerOrWouldNotFit) {
+  const Table points = make_points(Data::uniform, 9000, 2);
+  const auto ask = [&](Index k, const Options& options = {}) {
+    return [=, &points] { nearest(world(), points.view(), k, {}, options); };
+  };
+  const auto within = [&](const Table& table, double radius) {
+    return [=] { within_radius(world(), table.view(), radius, {.memory_limit = 48 << 20}); };
+  };
+  EXPECT_TRUE(refuses(ask(0), {"k is 0", "at least 1"}));
+  EXPECT_TRUE(refuses(ask(9000), {"k is 9000", "only 8999"}));
+  EXPECT_TRUE(refuses(ask(1, {.metric = Metric::gaussian}), {"kernel", "euclidean"}));
+  EXPECT_TRUE(refuses(ask(8000, {.memory_limit = 48 << 20}), {"8000 neighbours", "fewer"}));
+  EXPECT_TRUE(refuses(within(points, -1), {"radius is -1"}));
+  EXPECT_TRUE(refuses(within(points, NAN), {"radius is nan"}));
+  EXPECT_TRUE(refuses(within(points, 2), {"about 8.1e+07 pairs", "smaller radius"}));
+  EXPECT_TRUE(refuses(within(make_points(Data::uniform, 2000, 2), 2), {"3998000 pairs"}));
+}
+
+}  // namespace
+}  // namespace pairsum::test

@@ -51,11 +51,11 @@ struct CollectNear {
   /// Only each target's nearest source is wanted, so that a kernel may lower the limits as it goes.
   bool nearest_only = false;
   float widening_factor = 1;
-  float widening_term = 0;
+  float* widening_terms = nullptr;
 
   /// A source whose value is above this is truly further than one that has the given value.
-  [[nodiscard]] PAIRSUM_HD float widened(float value) const {
-    return value * widening_factor + widening_term;
+  [[nodiscard]] PAIRSUM_HD float widened(Index target, float value) const {
+    return (value > 0 ? value : 0) * widening_factor + widening_terms[target];
   }
 
   [[nodiscard]] PAIRSUM_HD Index place(Index target, Index slot) const {

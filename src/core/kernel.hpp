@@ -43,6 +43,8 @@ struct Geometry {
   bool local_centres = false;
   /// What a kernel may spend on tables of local norms. It changes no result.
   Index table_bytes = Index{128} << 20;
+  /// Only `CollectNear` is wanted, and a kernel that `screens` would do. There is one centre.
+  bool may_screen = false;
 };
 
 /// Consecutive positions, in the back end's memory. They start at a strip's boundary. Copies of the
@@ -80,6 +82,12 @@ struct Product {
   Epilogue epilogue{};
 };
 
+/// The value that a screen gives a pair is below its square by up to twice this share of the two
+/// points' squared distances from the centre.
+inline constexpr double kScreenShare = 0x1p-10 + 0x1p-12;
+/// Underflow moves it either way by at most this much more, for each feature.
+inline constexpr double kScreenUnderflow = 0x1p30;
+
 /// Calls are queued in order with the back end's other work.
 class Kernel {
  public:
@@ -90,6 +98,8 @@ class Kernel {
   /// About the share of N (core/gram.hpp) below which a square is computed again, or 0 for a kernel
   /// without the Gram form.
   [[nodiscard]] virtual double suspect_share() const = 0;
+  /// Whether it gives quick lower bounds instead of squares within the tolerance.
+  [[nodiscard]] virtual bool screens() const { return false; }
   /// What the user should know, if the device makes this problem slower than it need be.
   [[nodiscard]] virtual std::string note() const { return {}; }
   /// For one panel; a multiple of 128, possibly 0.

@@ -9,7 +9,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
 pairsum_part(hopper
   SOURCES kernels/sm90/gram_f32_flat.cu kernels/sm90/gram_f32_long.cu
           kernels/sm90/gram_f32_tall.cu kernels/sm90/gram_f64.cu
-          kernels/sm90/wide_f32.cu kernels/sm90/wide_f64.cu
+          kernels/sm90/screen_f16.cu kernels/sm90/wide_f32.cu kernels/sm90/wide_f64.cu
   LINKS pairsum_core)
 set_target_properties(pairsum_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
 target_compile_options(pairsum_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)

@@ -102,6 +102,10 @@ Choice choose(const Geometry& geometry, const Card& card) {
   } else if (!low && geometry.formula.term == Term::square && geometry.dim <= kGramDim) {
     choice.family = best_family(geometry, card);
   }
+  if (geometry.may_screen && choice.family == Family::tensor && geometry.dim <= kScreenDim) {
+    choice.screens = true;
+    return choice;
+  }
   choice.few_features = choice.family == Family::direct && low && geometry.strip % kStripUnit == 0;
   if (single && choice.family == Family::tensor && geometry.dim <= kShortDim) {
     choice.tall_from = geometry.dim <= kTallDim ? 1 : kTallFrom;

@@ -12,6 +12,8 @@ enum class Family { direct, tensor, mma, cublas };
 
 struct Choice {
   Family family = Family::direct;
+  /// As `Kernel::screens`.
+  bool screens = false;
   /// One column of weights takes the kernel for few features.
   bool few_features = false;
   /// From this many columns on, the float32 tensor kernel takes tall tiles. 0 is never.

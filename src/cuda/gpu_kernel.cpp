@@ -18,10 +18,12 @@ namespace {
 constexpr Index kMostPositions = 2'000'000'000;
 
 template <class T>
-Tiles<T> tiles_of(Family family, const Geometry& geometry) {
+Tiles<T> tiles_of(const Choice& choice, const Geometry& geometry) {
+  const Family family = choice.family;
   if (family == Family::direct) return direct_tiles<T>();
   if (family == Family::cublas) return cublas_tiles<T>(geometry);
   if constexpr (sizeof(T) == 4) {
+    if (choice.screens) return screen_f16_tiles(geometry);
     if (family == Family::mma)
       return geometry.dim <= kShortDim ? mma_f32_short_tiles(geometry)
                                        : mma_f32_long_tiles(geometry);
@@ -48,19 +50,21 @@ class GpuKernel final : public Kernel {
       : geometry_(geometry),
         queue_(queue),
         choice_(choose(geometry, queue.card)),
-        tiles_(tiles_of<T>(choice_.family, geometry)),
+        tiles_(tiles_of<T>(choice_, geometry)),
         centre_memory_(queue) {
     if (geometry.local_centres && choice_.family != Family::direct)
       tables_.emplace(geometry, tiles_.norm_factor, queue);
   }
 
   [[nodiscard]] std::string name(Index total_count) const override {
+    if (choice_.screens) return "tensor-screen";
     return std::string(family_name(choice_.family)) +
            (route_for(total_count) == Route::wide ? "-wide" : "");
   }
   [[nodiscard]] double suspect_share() const override {
     return (tiles_.rounding + tiles_.usual_loss) / square_budget(geometry_).relative;
   }
+  [[nodiscard]] bool screens() const override { return choice_.screens; }
   [[nodiscard]] std::string note() const override { return choice_.note; }
   [[nodiscard]] Index packed_bytes() const override { return tiles_.packed_bytes; }
   [[nodiscard]] Index workspace_bytes(Index count, Index total_count) const override {
@@ -175,7 +179,8 @@ std::unique_ptr<Kernel> make_kernel(const Geometry& geometry, const Queue& queue
                     "split the problem",
                     kMostPositions));
   }
-  if (geometry.precision == Precision::f32)
+  // A screen works in float32, and only its packing reads the exact points.
+  if (geometry.precision == Precision::f32 || choose(geometry, queue.card).screens)
     return std::make_unique<GpuKernel<float>>(geometry, queue);
   return std::make_unique<GpuKernel<double>>(geometry, queue);
 }

@@ -40,6 +40,16 @@ TEST(Choice, MmaNeedsAmpereAndTakesNothingOfHoppers) {
   EXPECT_THROW(choose(geometry_of(Precision::f32, 100, "mma"), {75}), InputError);
 }
 
+TEST(Choice, OnlyHopperScreensAndOnlyWhereRowsFitItsRegisters) {
+  for (const Index dim : {384, 385}) {
+    Geometry geometry = geometry_of(Precision::f64, dim);
+    EXPECT_FALSE(choose(geometry, {90}).screens);
+    geometry.may_screen = true;
+    EXPECT_EQ(choose(geometry, {90}).screens, dim == 384);
+    EXPECT_FALSE(choose(geometry, {100}).screens);
+  }
+}
+
 TEST(Choice, WeakFloat64GetsTheFewestOperationsAndANote) {
   const Card card{.compute_capability = 89, .f64_ratio = 64};
   const Choice choice = choose(geometry_of(Precision::f64, 10), card);

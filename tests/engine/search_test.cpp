@@ -148,6 +148,29 @@ TEST(Search, IsExactWhereStripsAreLong) {
   }
 }
 
+/// On Hopper one float16 product screens such points, whatever their precision.
+TEST(Search, IsExactWhereFewPairsAreNear) {
+  for (const Index dim : {17, 64, 90, 128, 192, 250, 384}) {
+    SCOPED_TRACE(dim);
+    Query query{.points = make_points(Data::offset, 1100, dim, dim), .k = dim % 3 == 0 ? 1 : 12};
+    // Near pairs that no float16 tells apart, and a point far from the others.
+    for (Index f = 0; f < dim; ++f) {
+      for (Index i = 1; i < 6; ++i)
+        query.points(i * 200, f) = query.points(0, f) + 1e-4 * static_cast<double>((i + f) % 7);
+      query.points(1099, f) *= 3;
+    }
+    if (dim % 64 == 0) {
+      query.targets = query.points;
+      query.targets.rows = 401;
+    }
+    const Options options{.precision =
+                              dim % 5 == 0 || dim == 128 ? Precision::f64 : Precision::f32};
+    query.radius = checked(query, options, dim < 100 ? 1100 : 100).distances[30];
+    query.k = 0;
+    checked(query, options);
+  }
+}
+
 TEST(Search, SkipsNearlyAllPairsAtFewFeatures) {
   const Query query{.points = make_points(Data::uniform, 60000, 2), .k = 8};
   const Neighbourhoods found = checked(query, {.precision = Precision::f32}, 200);

@@ -51,7 +51,7 @@ HWY_NOINLINE void reduce_tile(const Method<T>& /*method*/, const CollectNear nea
         }
         if (near.nearest_only) {
           limits[i] = near.limits[first + i] =
-              std::min(near.limits[first + i], near.widened(value));
+              std::min(near.limits[first + i], near.widened(first + i, value));
         }
       }
     }

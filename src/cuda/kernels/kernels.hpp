@@ -53,6 +53,10 @@ inline constexpr Index kTallDim = 48;
 /// It packs points as the flat kernel does, so the two can share them.
 Tiles<float> gram_f32_tall_tiles(const Geometry& geometry);
 Tiles<float> gram_f32_long_tiles(const Geometry& geometry);
+/// The most features whose rows fit the registers of the screen.
+inline constexpr Index kScreenDim = 384;
+/// It serves `CollectNear` alone, for points of either precision.
+Tiles<float> screen_f16_tiles(const Geometry& geometry);
 WideProduct<double> wide_f64_product();
 WideProduct<float> wide_f32_product();
 

@@ -21,6 +21,11 @@ constexpr Index kLeastOrdered = 256;
 /// Bounds are worth their cost where this share of the pairs is beyond a kernel's reach.
 constexpr double kLeastShareBeyond = 1.0 / 3;
 
+/// A screen takes no order. With fewer features, skipping by the order gains more than it does.
+constexpr Index kLeastScreenedDim = 17;
+/// With outliers further out, most points would be lost in a screen's underflow.
+constexpr double kLeastScreenedReach = 0x1p28;
+
 std::unique_ptr<Kernel> make_kernel(const Runtime& runtime, const Geometry& geometry) {
   std::unique_ptr<Kernel> kernel;
   runtime.ranks->agree("choosing a kernel",
@@ -137,16 +142,21 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   geometry.dim = sample.dim;
   geometry.formula = formula =
       fit_formula(*runtime, scaling, sample, metric, bandwidth, precision());
-  geometry.centre = centre_of(sample);
+  geometry.centre = centre = centre_of(sample);
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
+  geometry.may_screen = searches_ && geometry.dim >= kLeastScreenedDim &&
+                        geometry.reach >= kLeastScreenedReach &&
+                        !often_cancels(sample, geometry.centre, 16 * kScreenShare);
   kernel = make_kernel(*runtime, geometry);
   runtime->say_once(kernel->note());
   // Unlike devices may choose unlike kernels, yet all must share one order.
   const double suspect = from_bits(greatest_of(
       *runtime, static_cast<Index>(bits_of(kernel->suspect_share())), "comparing the kernels"));
   bool gathers_repairs = false;
-  if (std::min(sources().count, targets().count) >= kLeastOrdered) {
+  const bool screens = geometry.may_screen && greatest_of(*runtime, kernel->screens() ? 1 : 0,
+                                                          "comparing the kernels") != 0;
+  if (std::min(sources().count, targets().count) >= kLeastOrdered && !screens) {
     // Even pairs that are too rare for the sample to show are worth gathering into few tiles. The
     // strips' own centres cost a few percent, and need more.
     gathers_repairs = suspect > 0 && often_cancels(sample, geometry.centre, 0.25);

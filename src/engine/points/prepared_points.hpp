@@ -64,6 +64,7 @@ struct PreparedPoints {
   std::unique_ptr<BlockExchange> exchange{};  ///< If other ranks hold blocks of the smaller side.
   Formula<double> formula{};
   std::vector<Bounds> bounds{};  ///< For each set, if tiles are skipped.
+  std::vector<double> centre{};  ///< That of the kernel.
   Index order_number = 0;        ///< It changes with the order.
   Index memory_limit = 0;
   Index point_bytes = 0;

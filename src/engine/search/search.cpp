@@ -19,13 +19,17 @@ constexpr Index kFirstPanelsForOne = 32;
 /// error on both sides, and for the rounding of the values to float.
 constexpr float kWidening = 1 + 0x1p-11F;
 
+/// For a screen's share c, a square s is at most its value + 2c·(‖u‖² + ‖v‖²), and ‖v‖² is at most
+/// 2·‖u‖² + 2·s. So s is at most (value + 6c·‖u‖²) times this.
+constexpr auto kScreenWidening = static_cast<float>(1 / (1 - 4 * kScreenShare));
+
 /// A run lists about 3k sources beside the k that are kept, and the first run a whole panel.
 Index list_capacity(const PreparedPoints& points, Index k) {
   return std::min(5 * k, 2 * points.sources().count) + 2 * kPanel;
 }
 
 Index bytes_of_target(const PreparedPoints& points, Index k) {
-  return list_capacity(points, k) * Index{sizeof(NearSource) + 8} + 24;
+  return list_capacity(points, k) * Index{sizeof(NearSource) + 8} + 28;
 }
 
 ToValue to_value(const PreparedPoints& points) {
@@ -80,6 +84,7 @@ void Search::run(Pace& pace) {
 }
 
 void Search::prepare() {
+  const bool screens = points_.kernel->screens();
   const bool host = runtime_.device->is_host();
   const Index strip = points_.sizes.strip;
   const Index each = bytes_of_target(points_, found_.k);
@@ -98,13 +103,14 @@ void Search::prepare() {
                      .capacity = static_cast<std::int32_t>(capacity),
                      .interleaving = host ? 0 : 5,
                      .nearest_only = wanted() == 1,
-                     .widening_factor = kWidening,
-                     .widening_term = widening_term(points_)},
+                     .widening_factor = kWidening * (screens ? kScreenWidening : 1),
+                     .widening_terms = reinterpret_cast<float*>(counts + 4 * targets)},
             .band = Bounds::band_of(strip),
             .kept = counts + targets,
             .filled = counts + 2 * targets,
             .distances = distances,
-            .news = reinterpret_cast<BandNews*>(counts + 4 * targets)};
+            .news = reinterpret_cast<BandNews*>(counts + 5 * targets)};
+  if (screens) centre_ = upload(*runtime_.device, points_.centre);
   tree_.emplace(points_);
 }
 
@@ -112,8 +118,16 @@ void Search::launch(const Rounds& rounds, Range strips) {
   const Range targets = positions_of(strips, points_.sizes.strip, points_.targets().count);
   lists_.near.first_target = targets.begin;
   lists_.targets = targets.size();
+  const Index dim = points_.targets().dim;
+  const double underflow = centre_ ? 3 * kScreenUnderflow * static_cast<double>(dim) : 0;
   engine::run(*runtime_.device,
-              OpenLists{lists_, lists_.near.widened(to_value(points_)(found_.radius))});
+              OpenLists{.lists = lists_,
+                        .value = to_value(points_)(found_.radius),
+                        .term = 1.01F * (widening_term(points_) + static_cast<float>(underflow)),
+                        .share = 6 * kScreenShare * kScreenWidening * kWidening,
+                        .centre = data_of<double>(centre_),
+                        .targets = points_.targets().reals_from(targets.begin),
+                        .dim = dim});
   // The sources that a rank holds are the likeliest to be near its targets, so they come first.
   const PointSet& sources = points_.sources();
   meet(rounds, targets, sources.points());

@@ -44,6 +44,7 @@ class Search final : public DeviceResults {
   UnitList units_{};
   std::optional<SourceTree> tree_{};
   Buffer memory_{};
+  Buffer centre_{};  ///< If the kernel screens.
   Lists lists_{};
 };
 

@@ -33,12 +33,24 @@ struct Lists {
 /// An index is a target, of whole panels.
 struct OpenLists {
   Lists lists{};
-  float limit = 0;
+  float value = 0;  ///< That of the radius.
+  float term = 0;   ///< Of the widening.
+  /// With a centre, the term grows by this share of a target's squared distance from it.
+  double share = 0;
+  const double* centre = nullptr;
+  Reals targets{};
+  Index dim = 0;
 
   [[nodiscard]] Index indices() const { return round_up(lists.targets, kPanel); }
 
   PAIRSUM_HD void operator()(Index target) const {
-    lists.near.limits[target] = limit;
+    double norm = 0;
+    for (Index f = 0; centre != nullptr && f < dim; ++f) {
+      const double offset = targets[exact_offset(target, f, dim)] - centre[f];
+      norm += offset * offset;
+    }
+    lists.near.widening_terms[target] = term + static_cast<float>(share * norm);
+    lists.near.limits[target] = lists.near.widened(target, value);
     lists.near.counts[target] = lists.kept[target] = lists.filled[target] = 0;
   }
 };
@@ -71,7 +83,8 @@ struct PruneLists {
     float limit = near.limits[target];
     if (near.counts[target] != lists.kept[target]) {
       Index count = lesser(near.counts[target], near.capacity);
-      if (wanted > 0 && count >= wanted) limit = fminf(limit, near.widened(cut(target, count)));
+      if (wanted > 0 && count >= wanted)
+        limit = fminf(limit, near.widened(target, cut(target, count)));
       if (news.overflowed != 0) count = lists.kept[target];
       std::int32_t left = 0;
       for (Index slot = 0; slot < count; ++slot) {
@@ -86,6 +99,8 @@ struct PruneLists {
   }
 
  private:
+  static constexpr Index kMostPasses = 48;
+
   /// A value that at least `wanted` in the list do not exceed, and few more. Each pass over the
   /// list tries three values and only reads, which suits the threads of a GPU.
   [[nodiscard]] PAIRSUM_HD float cut(Index target, Index count) const {
@@ -97,7 +112,10 @@ struct PruneLists {
       high = value > high ? value : high;
     }
     if (wanted == 1) return low;
-    for (Index within = count; within > wanted + wanted / 8 && high > lists.near.widened(low);) {
+    // Values that lie closer than this are not worth telling apart.
+    const float grain = (lists.near.widened(target, low) - (low > 0 ? low : 0)) / 8;
+    for (Index within = count, passes = 0;
+         within > wanted + wanted / 8 && high - low > grain && passes < kMostPasses; ++passes) {
       const float step = (high - low) / 4;
       const float tried[3] = {low + step, low + 2 * step, low + 3 * step};
       std::int32_t counts[3] = {};
@@ -279,7 +297,7 @@ struct RankLists {
     lists.near.counts[target] = lists.kept[target] = 0;
     if (size == 0 || size != ranking.room) return;
     float& limit = lists.near.limits[target];
-    limit = fminf(limit, lists.near.widened(to_value(ranking.distances[0])));
+    limit = fminf(limit, lists.near.widened(target, to_value(ranking.distances[0])));
   }
 };
 PAIRSUM_STEP(RankLists);

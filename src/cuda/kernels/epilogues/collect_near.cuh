@@ -56,6 +56,7 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
       int rank = min(least[h], __shfl_xor_sync(kAllLanes, least[h], 1));
       rank = max(min(rank, __shfl_xor_sync(kAllLanes, rank, 2)), 0);
       const float limit = near_.widened(
+          target(tile, h),
           sizeof(T) == 4 ? __int_as_float(rank) : static_cast<float>(__hiloint2double(rank, -1)));
       if (limit < limits_[h]) {
         limits_[h] = limit;

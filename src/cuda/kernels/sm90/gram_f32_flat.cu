@@ -82,8 +82,9 @@ Tiles<float> gram_f32_flat_tiles(const Geometry& geometry) {
         {kWarpgroups * kWarpgroup, sizeof(Stream<kSteps>),
          [&]<class Reduction>(std::type_identity<Reduction>) {
            if constexpr (kIsPlain<Reduction>) {
-             return geometry.local_centres ? gram_f32_flat<kSteps, true, Reduction>
-                                           : gram_f32_flat<kSteps, false, Reduction>;
+             return geometry.local_centres
+                        ? gram_f32_flat<kSteps, true, Reduction>
+                        : gram_f32_flat<kSteps, kOnlyLocal<Reduction>, Reduction>;
            } else {
              return nullptr;
            }

@@ -99,18 +99,18 @@ __global__ void __launch_bounds__(kFedThreads, 1)
 }  // namespace
 
 Tiles<float> gram_f32_long_tiles(const Geometry& geometry) {
-  return split_tiles<kSteps, false>(geometry,
-                                    {kFedThreads, sizeof(Stream),
-                                     [&]<class Reduction>(std::type_identity<Reduction>) {
-                                       if constexpr (kIsPlain<Reduction>) {
-                                         return geometry.local_centres
-                                                    ? gram_f32_long<true, Reduction>
-                                                    : gram_f32_long<false, Reduction>;
-                                       } else {
-                                         return nullptr;
-                                       }
-                                     }},
-                                    kTile);
+  return split_tiles<kSteps, false>(
+      geometry,
+      {kFedThreads, sizeof(Stream),
+       [&]<class Reduction>(std::type_identity<Reduction>) {
+         if constexpr (kIsPlain<Reduction>) {
+           return geometry.local_centres ? gram_f32_long<true, Reduction>
+                                         : gram_f32_long<kOnlyLocal<Reduction>, Reduction>;
+         } else {
+           return nullptr;
+         }
+       }},
+      kTile);
 }
 
 }  // namespace pairsum::cuda

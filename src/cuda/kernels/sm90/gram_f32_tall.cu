@@ -176,8 +176,9 @@ Tiles<float> gram_f32_tall_tiles(const Geometry& geometry) {
         {kWarpgroups * kWarpgroup, sizeof(Shared<kSteps>),
          [&]<class Reduction>(std::type_identity<Reduction>) {
            if constexpr (kServes<kSteps, Reduction>) {
-             return geometry.local_centres ? gram_f32_tall<kSteps, true, Reduction>
-                                           : gram_f32_tall<kSteps, false, Reduction>;
+             return geometry.local_centres
+                        ? gram_f32_tall<kSteps, true, Reduction>
+                        : gram_f32_tall<kSteps, kOnlyLocal<Reduction>, Reduction>;
            } else {
              return nullptr;
            }

@@ -18,6 +18,13 @@ struct ShortPanel {
   Chunk<Steps> chunk;
 };
 
+/// The kernel for local centres serves one centre too. These epilogues take too long to feel the
+/// difference, so no second kernel is compiled for them.
+template <class Reduction>
+inline constexpr bool kOnlyLocal =
+    std::is_same_v<Reduction, CollectNear> || std::is_same_v<Reduction, LogSum> ||
+    std::is_same_v<Reduction, Gradient>;
+
 /// Starts the copy of a panel of sources, with the norms that it has in the item's cell.
 template <bool Local, class Stream>
 __device__ __forceinline__ void load_sources(Stream& stream, unsigned turn,

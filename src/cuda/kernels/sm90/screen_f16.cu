@@ -1,0 +1,125 @@
+// Lower bounds on squares for a search, from one float16 product instead of three. Two warpgroups
+// keep 64 rows each in registers while panels stream past. Up to about 128 features the epilogue's
+// waits for its atomics are the bound, and beyond that the reads of the panels from L2.
+//
+// Rounding both points to float16 moves 2·u·v by at most 2⁻¹⁰·N, for the N of core/gram.hpp. The
+// tensor cores' truncation and all other roundings add less than 2⁻¹³·N. The norms are packed
+// smaller by that share, so a value is never above its square, and nothing needs a repair.
+#include "cuda/kernels/sm90/wgmma_tiles.cuh"
+
+namespace pairsum::cuda {
+namespace {
+
+/// No centred coordinate then overflows a float16.
+constexpr double kScale = 1.0 / (Index{1} << (kDiagonalExponent - 15));
+
+template <int Steps>
+struct ScreenPanel {
+  Margins<float> margins;
+  Run<__half, 8> slabs[2 * Steps][kTile];
+};
+
+template <int Steps>
+using Stream = Pipeline<ScreenPanel<Steps>, Steps <= 12   ? 4
+                                            : Steps <= 16 ? 3
+                                                          : 2>;
+
+/// The exact coordinates are of type T.
+template <class T>
+__global__ void pack_screen(const Packing<float> packing) {
+  const T* exact = reinterpret_cast<const T*>(packing.exact) +
+                   Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;
+  auto* margins =
+      reinterpret_cast<Margins<float>*>(packing.packed + Index{blockIdx.x} * packing.packed_bytes);
+  auto* slots = reinterpret_cast<Run<__half, 8>*>(margins + 1) + slot_of(threadIdx.x);
+  const int slabs = (packing.packed_bytes - int{sizeof *margins}) / (kTile * int{sizeof *slots});
+  double norm = 0;
+  for (int slab = 0; slab < slabs; ++slab) {
+    Run<__half, 8> rounded;
+#pragma unroll
+    for (int k = 0; k < 8; ++k) {
+      const int feature = 8 * slab + k;
+      const double u =
+          feature < packing.dim ? exact[feature * kTile] - packing.centres[feature] : 0;
+      norm = fma(u, u, norm);
+      rounded.at[k] = __float2half(static_cast<float>(u * kScale));
+    }
+    slots[slab * kTile] = rounded;
+  }
+  margins->set(static_cast<float>(norm * (1 - kScreenShare)), 0);
+}
+
+template <int Steps>
+__global__ void __launch_bounds__(kFedThreads, 1)
+    screen_f16(const __grid_constant__ Launch<float> launch,
+               const __grid_constant__ CollectNear near) {
+  using Panel = ScreenPanel<Steps>;
+  const Item item = launch.items[blockIdx.x];
+  auto& stream = open_shared<Stream<Steps>>(busy_flat_warps(item));
+  unsigned turn = 0;
+
+  const auto produce = [&] {
+    for (int column = item.column; column < item.column_end; column += kTile, ++turn) {
+      stream.load(turn, packed_panel(launch, launch.sources, column));
+    }
+  };
+
+  const auto consume = [&](int warp) {
+    if (warp >= busy_flat_warps(item)) return;
+    const OwnRows<2, false> rows(launch, first_flat_row(item, warp));
+    const auto& own =
+        *reinterpret_cast<const Panel*>(packed_panel(launch, launch.targets, rows.first));
+    const int slot = slot_of(rows.first & (kTile - 1));
+    std::uint32_t a[Steps][4];
+#pragma unroll
+    for (int i = 0; i < 4 * Steps; ++i) {
+      const auto* pairs =
+          reinterpret_cast<const std::uint32_t*>(&own.slabs[i / 2][slot + i % 2 * 8]);
+      a[i / 4][i % 4] = __ldg(pairs + quad_lane());
+    }
+    for (int column = item.column; column < item.column_end; column += kTile, ++turn) {
+      Tile<float, 2, 4> tile(rows.first, column);
+      auto epilogue = begin_epilogue(near, tile, item);
+      const Panel& panel = stream.wait(turn);
+      const ptx::Operand b(panel.slabs);
+      float dots[64];
+      ptx::wgmma_begin();
+#pragma unroll
+      for (int step = 0; step < Steps; ++step)
+        ptx::wgmma_f16(dots, a[step], b.step(step), step > 0);
+      ptx::wgmma_finish(dots);
+      rows.to_squares(tile, dots_of<2>(dots), OwnColumns<4>(panel.margins, 0), launch.gram_factor);
+      stream.release(turn);
+      epilogue.finish(tile, launch, item);
+    }
+  };
+  split_roles(produce, consume);
+}
+
+template <int Steps, int... More>
+Tiles<float> tiles_among(const Geometry& geometry) {
+  if constexpr (sizeof...(More) > 0) {
+    if (geometry.dim > Steps * kStepFeatures) return tiles_among<More...>(geometry);
+  }
+  return {.entries = {kFedThreads, sizeof(Stream<Steps>),
+                      []<class Reduction>(std::type_identity<Reduction>) {
+                        if constexpr (std::is_same_v<Reduction, CollectNear>) {
+                          return screen_f16<Steps>;
+                        } else {
+                          return nullptr;
+                        }
+                      }},
+          .rows = kTile,
+          .pack = {geometry.precision == Precision::f32 ? pack_screen<float> : pack_screen<double>,
+                   kTile},
+          .packed_bytes = sizeof(ScreenPanel<Steps>),
+          .scale = kScale};
+}
+
+}  // namespace
+
+Tiles<float> screen_f16_tiles(const Geometry& geometry) {
+  return tiles_among<2, 4, 6, 8, 12, 16, kScreenDim / kStepFeatures>(geometry);
+}
+
+}  // namespace pairsum::cuda

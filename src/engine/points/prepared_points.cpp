@@ -128,7 +128,6 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
   point_bytes = footprint.point_bytes(sharers);
   for (const PointSet& set : sets) {
     if (set.unscaled) point_bytes += set.exact_bytes(set.held.size());
-    if (set.centres) point_bytes += ceil_div(set.count, set.strip) * set.dim * 8;
   }
   runtime->device->wait();
   seconds.preparing += watch.seconds() - (seconds.reading + seconds.broadcast - moving_before);

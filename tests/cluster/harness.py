@@ -153,6 +153,15 @@ class Job:
             "the ranks to end",
         )
 
+    def kill_ranks(self):
+        """Returns the exit status, or None if the launcher hangs, as Open MPI's sometimes does."""
+        self.signal("KILL", *range(len(self.pids)))
+        try:
+            self.process.communicate(timeout=5)
+        except subprocess.TimeoutExpired:
+            self.await_end_of_ranks()
+        return self.process.returncode
+
     def finish(self):
         """Returns the exit status and stderr."""
         _, err = self.process.communicate(timeout=PATIENCE)

@@ -34,8 +34,7 @@ def test_fifty_killed_runs_resume_to_the_same_bits(here):
         ranks = 3 if kills % 10 == 3 else 1
         with here.job(launchers[ranks], ranks, *arguments, *SAVING) as job:
             time.sleep(chance.uniform(0, seconds[ranks]))
-            job.signal("KILL", *range(ranks))
-            kills += job.finish()[0] != 0
+            kills += job.kill_ranks() != 0
         assert not output.exists() or output.read_bytes() == expected
         launcher = launchers[3 if kills % 10 == 7 else 1]
         result = here.run(*launcher, PROGRAM, *arguments, *SAVING, "--json")

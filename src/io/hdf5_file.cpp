@@ -162,6 +162,7 @@ std::vector<std::string> Hdf5File::texts_of(const std::string& name, const char*
   StringBlock block(type, count);
   if (H5Aread(attribute, block.type(), block.data()) < 0) return {};
   std::vector<std::string> texts;
+  texts.reserve(count);
   for (std::size_t i = 0; i < count; ++i) texts.emplace_back(block[i]);
   return texts;
 }

@@ -66,11 +66,13 @@ def write_problem(folder, points, dim=20):
 
 
 def points_that_take(seconds, threads):
-    """The size of a problem that lasts long enough to be interrupted, on this machine as it is."""
-    probe = [PROGRAM, "bench", "--points=8000", "--dim=20", "--runs=3", "--backend=cpu", "--json"]
-    env = os.environ | {"OMP_NUM_THREADS": str(min(threads, len(os.sched_getaffinity(0))))}
+    """The size of a problem that lasts long enough to be interrupted, even on idle cores."""
+    # Some of these short runs on one thread are not disturbed, however busy the machine is.
+    probe = [PROGRAM, "bench", "--points=1500", "--dim=20", "--runs=50", "--backend=cpu", "--json"]
+    env = os.environ | {"OMP_NUM_THREADS": "1"}
     fastest = json.loads(subprocess.check_output(probe, env=env))["fastest_run_seconds"]
-    return int(8000 * (seconds / fastest) ** 0.5)
+    cores = min(threads, len(os.sched_getaffinity(0)))
+    return int(1500 * (seconds * cores / fastest) ** 0.5)
 
 
 class Place:

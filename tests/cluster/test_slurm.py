@@ -128,7 +128,8 @@ def test_launches_from_a_shell_with_a_terminal(slurm, shell):
         {srun} --mpi=pmix {bench} >tasks
         {srun} --mpi=pmix sh -c '{bench}; true' >wrapped
     """)
-    slurm.run("script", "--quiet", "--return", "--command", f"{shell} bash typed", "/dev/null")
+    typing = ("script", "--quiet", "--return", "--command", f"{shell} bash typed", "/dev/null")
+    print(slurm.run(*typing).stdout)
     for name, ranks in {"alone": 1, "tasks": 4, "wrapped": 4}.items():
         assert json.loads((slurm.folder / name).read_text())["ranks"] == ranks, name
 

@@ -120,7 +120,7 @@ void RecordScanner::scan(Record& record) {
            limits::kLine >> 20);
   }
   record.raw = {begin, at_};
-  if (at_ != end_ && *at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+  if (at_ != end_) at_ += std::string_view(at_, end_).starts_with("\r\n") ? 2 : 1;
   ++line_;
 }
 

@@ -8,8 +8,8 @@
 #include "analysis/entry.hpp"
 #include "analysis/groups.hpp"
 #include "analysis/rows.hpp"
+#include "analysis/sampled_rows.hpp"
 #include "core/double_double.hpp"
-#include "core/synthetic.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::analysis {
@@ -17,26 +17,6 @@ namespace {
 
 constexpr Index kMostGroups = 64;
 constexpr Index kMostComparisons = 3;
-
-// Up to `wanted` of [0, count): the first, the last, and one from each stretch between them.
-std::vector<Index> sample(Index count, Index wanted) {
-  const Index taken = std::min(count, wanted);
-  std::vector<Index> chosen;
-  for (Index i = 0; i < taken; ++i) {
-    const Index begin = i * count / taken;
-    const auto length = static_cast<std::uint64_t>((i + 1) * count / taken - begin);
-    chosen.push_back(begin + static_cast<Index>(random_word(0, i) % length));
-  }
-  chosen.front() = 0;
-  chosen.back() = count - 1;
-  return chosen;
-}
-
-// As many rows as take the reference about a second.
-Index rows_to_check(const MatrixView& points, Index alpha_columns = 1) {
-  const Index cost = points.rows * (points.columns + alpha_columns + kFormulaCost);
-  return std::clamp<Index>(300'000'000 / cost, 8, 256);
-}
 
 ReferenceProblem problem_of(const MatrixView& points, const Method& method) {
   return {.points = points,

@@ -6,7 +6,7 @@ pairsum_part(cli
                      outcome.cpp plot.cpp run.cpp session.cpp settings.cpp stop.cpp text.cpp
                      commands/bench.cpp commands/devices.cpp commands/energy.cpp
                      commands/matvec.cpp commands/medoid.cpp commands/selftest.cpp
-                     commands/silhouette.cpp
+                     commands/nearest.cpp commands/silhouette.cpp
              LINKS pairsum_analysis pairsum_io)
 target_link_libraries(pairsum_cli PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
 set_property(SOURCE run.cpp PROPERTY COMPILE_DEFINITIONS PAIRSUM_VERSION="${PROJECT_VERSION}")

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <filesystem>
@@ -47,7 +48,7 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
   std::vector<std::pair<std::string, std::string>> taken;  // a file, and what it serves as
   taken.reserve(inputs.size());
   for (const std::string& input : inputs) taken.emplace_back(input, "an input");
-  for (const std::string flag : {"output", "plot", "checkpoint"}) {
+  for (const std::string flag : {"output", "plot", "distances", "gradient", "checkpoint"}) {
     if (!arguments.has(flag)) continue;
     const std::string path = arguments.text(flag);
     for (const auto& [other, role] : taken) {
@@ -93,26 +94,27 @@ io::Matrix map_same(const std::string& file, const io::Request& request, std::ui
 
 }  // namespace
 
-Files::Files(Session& session) {
+Files::Files(Session& session, Output output) {
   const Stopwatch watch;
   io::Request request = request_of(session.arguments());
   request.more_labels = session.arguments().later("labels");
   if (session.arguments().has("within")) {
     request.more_labels.push_back(session.arguments().text("within"));
   }
-  session.on_root("reading the input", [&] { open(session.arguments(), request); });
+  session.on_root("reading the input", [&] { open(session.arguments(), request, output); });
   map_on_other_ranks(session, request);
   session.add_reading(watch.seconds());
 }
 
-void Files::open(const Arguments& arguments, const io::Request& request) {
+void Files::open(const Arguments& arguments, const io::Request& request, Output output) {
   const std::vector<std::string> paths = input_files(request);
   refuse_overwrites(arguments, paths);
   explain_cut_inputs(paths);
-  if (arguments.has("json") && streams_to_standard_output(arguments.text("output"))) {
-    throw InputError("--json keeps stdout to itself; give --output the name of a file");
+  if (arguments.has("json") && has_result_on_stdout(arguments)) {
+    throw InputError("--json keeps stdout to itself; give each output the name of a file");
   }
-  if (arguments.has("output")) output_.emplace(arguments.text("output"));
+  if (arguments.has("output") && output == Output::numbers)
+    output_.emplace(arguments.text("output"));
   if (arguments.has("plot")) plot_.emplace(arguments.text("plot"));
 
   inputs_ = io::read_inputs(request);
@@ -152,6 +154,12 @@ void Files::write_by_point(io::Result result) {
   result.kept_rows = inputs_.kept_rows;
   result.file_rows = inputs_.file_rows;
   write(result);
+}
+
+bool has_result_on_stdout(const Arguments& arguments) {
+  return std::ranges::any_of(std::array{"output", "gradient"}, [&](const char* flag) {
+    return streams_to_standard_output(arguments.text(flag));
+  });
 }
 
 void remove_checkpoint(const std::string& path) {

@@ -17,8 +17,11 @@ namespace pairsum::cli {
 /// sharded run reads its share.
 class Files {
  public:
+  /// Who writes to -o.
+  enum class Output { numbers, left_to_the_command };
+
   /// Collective.
-  explicit Files(Session& session);
+  explicit Files(Session& session, Output output = Output::numbers);
 
   [[nodiscard]] const io::Inputs& inputs() const { return inputs_; }
   [[nodiscard]] const MatrixView& points() const { return inputs_.points.view; }
@@ -37,7 +40,7 @@ class Files {
   [[nodiscard]] AtomicFile* plot() { return plot_ ? &*plot_ : nullptr; }
 
  private:
-  void open(const Arguments& arguments, const io::Request& request);
+  void open(const Arguments& arguments, const io::Request& request, Output output);
   void map_on_other_ranks(Session& session, const io::Request& request);
 
   std::optional<io::ResultFile> output_;
@@ -48,6 +51,9 @@ class Files {
   std::vector<std::int64_t> labels_;
   std::vector<std::string> label_names_;
 };
+
+/// Whether a result is written to stdout, which then takes nothing else.
+bool has_result_on_stdout(const Arguments& arguments);
 
 /// A finished job's checkpoint holds its result. Call this once that is safe elsewhere.
 void remove_checkpoint(const std::string& path);

@@ -7,7 +7,6 @@
 #include "cli/run.hpp"
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
-#include "core/atomic_file.hpp"
 #include "core/metric.hpp"
 
 namespace pairsum::cli {
@@ -115,7 +114,7 @@ ExitStatus Outcome::print() {
   set("precision", name_of(single ? Precision::f32 : Precision::f64));
   set("seconds", session_.seconds());
   set("version", version());
-  if (streams_to_standard_output(session_.arguments().text("output"))) {
+  if (has_result_on_stdout(session_.arguments())) {
     print_aside(text_);
   } else if (wants_json()) {
     json_.write(cli::print);

@@ -170,6 +170,8 @@ io::Request request_of(const Arguments& arguments) {
       .table = io::parse_table_options(arguments.text("header"), arguments.text("delimiter"),
                                        arguments.text("decimal")),
       .pairing = static_cast<io::Pairing>(arguments.choice("pair", kPairings))};
+  request.alpha_is_logarithm = arguments.has("log-alpha");
+  if (request.alpha_is_logarithm) request.alpha = arguments.text("log-alpha");
   request.table.skip_lines = arguments.integer("skip-lines", 0).value_or(0);
   // How many points are left without the unlabelled ones, no header says.
   if (!request.drop_unlabelled) {

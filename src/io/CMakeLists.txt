@@ -12,6 +12,7 @@ pairsum_part(io
   SOURCES array.cpp bytes.cpp foreign.cpp format.cpp gzip.cpp hdf5.cpp hdf5_file.cpp hdf5_lzf.cpp
           hdf5_variable.cpp labels.cpp locate.cpp message.cpp npy.cpp npy_parts.cpp npz.cpp
           number.cpp pairing.cpp read.cpp safetensors.cpp select.cpp text.cpp vectors.cpp write.cpp
+          write_neighbours.cpp write_zip.cpp
           table/columns.cpp table/dialect.cpp table/header.cpp table/layout.cpp table/left_out.cpp
           table/numeric_header.cpp table/records.cpp table/summary.cpp table/table.cpp
   LINKS pairsum_core fmt::fmt)

@@ -48,6 +48,7 @@ struct Request {
   bool drop_unlabelled = false;  ///< Otherwise a missing label is an error.
   TableOptions table{};
   Pairing pairing = Pairing::automatic;
+  bool alpha_is_logarithm = false;  ///< A table's cells may then be -inf.
   /// Called as soon as a number of points is known, and perhaps again. It throws to refuse them.
   std::function<void(const PointCount&)> admit{};
 };
@@ -65,6 +66,9 @@ struct Inputs {
   std::vector<std::int64_t> kept_rows;  ///< Each point's row in the file; empty if none is dropped.
 
   std::vector<std::string> notes;  ///< One line each, for the user: the columns used, and so on.
+
+  /// Those of the other points if there are any, and otherwise the points' own.
+  const Strings& target_names() const { return other_points ? other_points->row_names : row_names; }
 
   std::int64_t file_row(std::int64_t point) const {
     return kept_rows.empty() ? point : kept_rows[static_cast<std::size_t>(point)];

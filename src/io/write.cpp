@@ -1,5 +1,6 @@
 #include "io/write.hpp"
 
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <charconv>
@@ -20,11 +21,6 @@ char delimiter_for(const std::string& path) {
   if (extension == "tsv" || extension == "txt") return '\t';
   if (extension == "csv" || (extension.empty() && path.starts_with("/dev/"))) return ',';
   refuse(path, "an output's name gives its format; end it in .npy, .csv or .tsv");
-}
-
-bool is_device(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode);
 }
 
 std::int64_t rows_written(const Result& result) {
@@ -49,15 +45,9 @@ void write_rows(const Result& result, AtomicFile& file, std::string& pending, Ap
 }
 
 void write_npy(const Result& result, AtomicFile& file) {
-  constexpr std::size_t kHeader = 128;  // A multiple of 64 that holds any two sizes.
-  std::string pending("\x93NUMPY\1\0", 8);
-  pending += {static_cast<char>(kHeader - 10), '\0'};
-  pending += fmt::format(
-      "{{'descr': '<f8', 'fortran_order': False, 'shape': ({},{}), }}",
-      rows_written(result) + result.rows_after,
-      result.one_dimensional && result.columns == 1 ? "" : fmt::format(" {}", result.columns));
-  pending.resize(kHeader - 1, ' ');
-  pending += '\n';
+  std::vector<std::int64_t> shape{rows_written(result) + result.rows_after};
+  if (!result.one_dimensional || result.columns != 1) shape.push_back(result.columns);
+  std::string pending = npy_header("<f8", shape);
   const std::vector<double> dropped(result.columns, NAN);
   write_rows(result, file, pending, [&](std::int64_t, std::int64_t point) {
     const double* values = point < 0 ? dropped.data() : result.values + point * result.columns;
@@ -110,12 +100,31 @@ ResultFile::ResultFile(const std::string& path)
     : delimiter_(delimiter_for(path)), terminal_(is_device(path)), file_(path) {}
 
 void ResultFile::write(const Result& result) {
+  stage(result);
+  if (result.rows_after == 0) commit();
+}
+
+void ResultFile::stage(const Result& result) {
   if (delimiter_ == 0) {
     write_npy(result, file_);
   } else {
     write_text(result, file_, delimiter_, terminal_);
   }
-  if (result.rows_after == 0) file_.commit();
+}
+
+bool is_device(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode);
+}
+
+std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape) {
+  constexpr std::size_t kHeader = 128;  // A multiple of 64 that holds any two sizes.
+  std::string header("\x93NUMPY\1\0", 8);
+  header += {static_cast<char>(kHeader - 10), '\0'};
+  header += fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", type,
+                        fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  header.resize(kHeader - 1, ' ');
+  return header + '\n';
 }
 
 std::string csv_field(std::string_view text, char delimiter) {

@@ -41,12 +41,21 @@ class ResultFile {
   /// Writes the whole file, or throws Error and leaves an earlier one untouched. A result in parts
   /// appears with its last part.
   void write(const Result& result);
+  /// The same in two steps, so that a full disk replaces none of a command's outputs.
+  void stage(const Result& result);
+  void commit() { file_.commit(); }
 
  private:
   char delimiter_;  ///< 0 for .npy.
   bool terminal_;   ///< Whether it is a device, which may obey the control characters in a label.
   AtomicFile file_;
 };
+
+/// Whether it may be a terminal.
+bool is_device(const std::string& path);
+
+/// For an array in C order of at most two dimensions. `type` is as NumPy spells it.
+std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape);
 
 /// `text` as one field: quoted where needed, and behind a ' if a spreadsheet would evaluate it.
 std::string csv_field(std::string_view text, char delimiter = ',');

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-COMMANDS = ["matvec", "bench", "silhouette", "energy", "medoid", "devices", "selftest"]
+COMMANDS = ["matvec", "nearest", "bench", "silhouette", "energy", "medoid", "devices", "selftest"]
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +19,7 @@ def files(in_empty_folder):
     np.save("labels.npy", np.arange(20) % 3)
     np.save("lone.npy", np.arange(20) == 7)
     np.save("short.npy", np.ones(19))
+    np.save("signed.npy", 1 - 2.0 * (np.arange(20) == 7))
     x[13, 1] = np.nan
     np.save("nan.npy", x)
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:-9])
@@ -62,6 +63,26 @@ def test_help_and_version(pairsum):
         ("matvec x.npy --timeout 0", "above 0"),
         ("matvec x.npy --checkpoint-every 5", "without --checkpoint"),
         ("matvec x.npy --memory-limit 100", "memory"),
+        ("matvec x.npy --log", "--metric gaussian"),
+        ("matvec x.npy --metric gaussian --log --alpha signed.npy", "signed.npy: row 7,"),
+        ("matvec x.npy --metric gaussian --log --alpha nan.npy", "nan.npy: row 13"),
+        ("matvec x.npy --metric gaussian --log-alpha signed.npy", "needs --log"),
+        ("matvec x.npy --log --log-alpha signed.npy --alpha signed.npy", "not both"),
+        ("matvec x.npy --alpha x.npy --gradient g.npy", "x.npy: has 3 columns"),
+        ("matvec x.npy --gradient y.npy -o y.npy", "the output"),
+        ("matvec x.npy --gradient nowhere/g.npy", "nowhere/g.npy"),
+        ("matvec x.npy --gradient /dev/stdout --json", "stdout"),
+        ("nearest x.npy -k 0", "-k takes a whole number of at least 1"),
+        ("nearest x.npy -k 20 -o y.npy", "-k 19 or less"),
+        ("nearest x.npy --targets x.npy -k 9000000000000000000", "-k 20 or less"),
+        ("nearest x.npy --radius -1", "at least 0"),
+        ("nearest x.npy --radius 1 -k 1", "not both"),
+        ("nearest x.npy --radius 1 -o y.npy", ".npz or .csv"),
+        ("nearest x.npy --metric gaussian", "kernel"),
+        ("nearest x.npy -o y.h5", ".npz"),
+        ("nearest x.npy --distances d.csv", "only .npy"),
+        ("nearest x.npy --distances x.npy", "an input"),
+        ("nearest x.npy --targets nan.npy -o y.npy", "nan.npy: row 13"),
         ("bench --points 0", "at least 1"),
         ("bench --points 9000000000000000000", "memory"),
         ("bench --rank-slice 8/8", "R/P"),

@@ -8,7 +8,7 @@ import pytest
 
 PROGRAM = os.environ["PAIRSUM_BIN"]
 SCRIPT = Path(__file__).resolve().parents[2] / "src/cli/completion.bash"
-COMMANDS = {"matvec", "bench", "silhouette", "energy", "medoid", "devices", "selftest"}
+COMMANDS = {"matvec", "nearest", "bench", "silhouette", "energy", "medoid", "devices", "selftest"}
 
 
 @pytest.fixture

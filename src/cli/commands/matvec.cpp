@@ -1,72 +1,226 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "analysis/verify_gradient.hpp"
 #include "cli/files.hpp"
 #include "cli/outcome.hpp"
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
+#include "core/double_double.hpp"
+#include "core/element.hpp"
+#include "core/metric.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::cli {
 namespace {
 
-void write(Files& files, const std::vector<double>& y, Index rows) {
-  const io::Inputs& inputs = files.inputs();
-  io::Result result{.values = y.data(),
-                    .rows = rows,
-                    .columns = std::ssize(y) / rows,
-                    .one_dimensional = !inputs.alpha || inputs.alpha->one_dimensional};
-  if (inputs.alpha && result.columns > 1) {
-    const io::Strings& names = inputs.alpha->column_names;
-    for (Index i = 0; i < names.size(); ++i) result.column_names.emplace_back(names[i]);
+void check_flags(const Session& session) {
+  const Arguments& arguments = session.arguments();
+  if (arguments.has("log-alpha") && arguments.has("alpha")) {
+    throw InputError("give either --alpha or --log-alpha, not both");
   }
-  result.row_names = inputs.other_points ? &inputs.other_points->row_names : &inputs.row_names;
-  files.write(result);
+  if (arguments.has("log-alpha") && !arguments.has("log")) {
+    throw InputError("--log-alpha needs --log, which writes ln y");
+  }
+  if (arguments.has("log") && !is_kernel(session.options().metric)) {
+    throw InputError(fmt::format(
+        "--log is for kernels, and {} is a distance, whose sums do not underflow; leave it out, or "
+        "give --metric gaussian, laplacian, matern32 or matern52",
+        metric_name(session.options().metric)));
+  }
 }
 
+std::vector<double> logarithms_of(const io::Matrix& alpha) {
+  const MatrixView& view = alpha.view;
+  const Elements weights(view);
+  std::vector<double> logarithms(view.rows * view.columns);
+  for (Index row = 0; row < view.rows; ++row) {
+    for (Index column = 0; column < view.columns; ++column) {
+      const double weight = weights(row, column);
+      logarithms[row * view.columns + column] = std::log(weight);
+      if (!(weight < 0)) continue;
+      io::refuse(view.name,
+                 "row {}{}, column {} (counting from 0) is {}, and --log takes no negative weight; "
+                 "correct it, or leave out --log",
+                 row, alpha.row_names.empty() ? "" : " (" + io::shown(alpha.row_names[row]) + ")",
+                 column, weight);
+    }
+  }
+  return logarithms;
+}
+
+/// ln Σ exp.
+double log_of_total(const std::vector<double>& logarithms) {
+  const double top = std::ranges::max(logarithms);
+  if (std::isinf(top)) return top;
+  DoubleDouble sum = 0;
+  for (const double logarithm : logarithms) sum += std::exp(logarithm - top);
+  return top + std::log(double(sum));
+}
+
+Output output_to(std::vector<double>& values) {
+  return {.data = values.empty() ? nullptr : values.data()};
+}
+
+/// y or its logarithm, with or without the gradient. Only rank 0 holds them.
+class Product {
+ public:
+  Product(const Session& session, Files& files)
+      : session_(session),
+        files_(files),
+        targets_(session.arguments().has("targets") ? files.other_points() : files.points()),
+        log_(session.arguments().has("log")),
+        has_gradient_(session.arguments().has("gradient")),
+        weights_(files.alpha()),
+        columns_(weights_.data == nullptr ? 1 : weights_.columns) {
+    session.on_root("making room for y", [&] { prepare(session.arguments()); });
+  }
+
+  void compute() {
+    const Context& context = session_.context();
+    Operator matrix = session_.arguments().has("targets")
+                          ? Operator(context, targets_, files_.points(), session_.options())
+                          : Operator(context, files_.points(), session_.options());
+    if (log_ && has_gradient_) {
+      matrix.apply_log_with_gradient(weights_, output_to(y_), output_to(gradient_));
+    } else if (log_) {
+      matrix.apply_log(weights_, output_to(y_));
+    } else if (has_gradient_) {
+      total_ = matrix.apply_with_gradient(weights_, output_to(y_), output_to(gradient_));
+    } else {
+      total_ = matrix.apply(weights_, output_to(y_));
+    }
+    report_ = matrix.report();
+  }
+
+  void write() {
+    if (gradient_file_) gradient_file_->stage(gradient_as_result());
+    files_.write(y_as_result());
+    if (gradient_file_) gradient_file_->commit();
+  }
+
+  void describe(Outcome& outcome) const {
+    if (log_) {
+      const double log_total = log_of_total(y_);
+      outcome.set("total", std::exp(log_total));
+      outcome.set("log_total", log_total);
+      outcome.line("ln total", fmt::format("{}", log_total));
+    } else {
+      outcome.set("total", total_);
+      outcome.line("total", fmt::format("{}", total_));
+    }
+    outcome.product_shape(files_.points().rows, files_.points().columns, targets_.rows, columns_);
+    outcome.method(report_);
+  }
+
+  [[nodiscard]] analysis::Verification verify() const {
+    const MatrixView& points = files_.points();
+    const analysis::Method method = session_.method(report_);
+    if (log_) return analysis::verify_log_sum(targets_, points, weights_, y_, gradient_, method);
+    if (!has_gradient_) return analysis::verify_product(targets_, points, weights_, y_, method);
+    return analysis::verify_gradient(targets_, points, weights_, y_, gradient_, method);
+  }
+
+ private:
+  void prepare(const Arguments& arguments) {
+    if (has_gradient_) {
+      if (columns_ > 1) {
+        io::refuse(weights_.name, "has {} columns, and --gradient takes one; run it for each",
+                   columns_);
+      }
+      gradient_file_.emplace(arguments.text("gradient"));
+      gradient_.resize(targets_.rows * targets_.columns);
+    }
+    if (log_ && arguments.has("alpha")) {
+      logarithms_ = logarithms_of(*files_.inputs().alpha);
+      weights_ = matrix_view(logarithms_.data(), weights_.rows, columns_);
+      weights_.name = files_.alpha().name;
+    }
+    y_.resize(targets_.rows * columns_);
+  }
+
+  /// `model` names the columns if it can, and otherwise they are `stem` with a number.
+  [[nodiscard]] io::Result as_result(const std::vector<double>& values, const io::Strings& model,
+                                     const std::string& stem) const {
+    io::Result result{.values = values.data(),
+                      .rows = targets_.rows,
+                      .columns = std::ssize(values) / targets_.rows,
+                      .row_names = &files_.inputs().target_names()};
+    for (Index i = 0; i < result.columns; ++i) {
+      result.column_names.push_back(result.columns == 1 ? stem
+                                    : model.empty()     ? stem + std::to_string(i + 1)
+                                                        : std::string(model[i]));
+    }
+    return result;
+  }
+
+  [[nodiscard]] io::Result y_as_result() const {
+    const std::optional<io::Matrix>& alpha = files_.inputs().alpha;
+    io::Result result =
+        as_result(y_, alpha ? alpha->column_names : io::Strings{}, log_ ? "log_y" : "y");
+    result.one_dimensional = !alpha || alpha->one_dimensional;
+    return result;
+  }
+
+  [[nodiscard]] io::Result gradient_as_result() const {
+    return as_result(gradient_, files_.inputs().points.column_names, "gradient");
+  }
+
+  const Session& session_;
+  Files& files_;
+  const MatrixView& targets_;
+  bool log_;
+  bool has_gradient_;
+  MatrixView weights_;  ///< With --log, their logarithms.
+  Index columns_;
+  std::vector<double> logarithms_;
+  std::optional<io::ResultFile> gradient_file_;
+  std::vector<double> y_;
+  std::vector<double> gradient_;
+  double total_ = 0;
+  Report report_{};
+};
+
 ExitStatus run_matvec(Session& session) {
+  check_flags(session);
   Files files(session);
-  const bool rectangular = session.arguments().has("targets");
-  const MatrixView& targets = rectangular ? files.other_points() : files.points();
-  const Index columns = files.alpha().data == nullptr ? 1 : files.alpha().columns;
-  std::vector<double> y;
-  session.on_root("making room for y", [&] { y.resize(targets.rows * columns); });
-
-  Operator matrix = rectangular
-                        ? Operator(session.context(), targets, files.points(), session.options())
-                        : Operator(session.context(), files.points(), session.options());
-  const double total = matrix.apply(files.alpha(), {.data = y.empty() ? nullptr : y.data()});
-  const Report report = matrix.report();
-
+  Product product(session, files);
+  product.compute();
   return conclude(session, [&](Outcome& outcome) {
-    write(files, y, matrix.targets());
-    outcome.set("total", total);
-    outcome.line("total", fmt::format("{}", total));
-    outcome.product_shape(matrix.points(), matrix.dim(), matrix.targets(), columns);
-    outcome.method(report);
-    if (!session.arguments().has("verify")) return;
-    outcome.verification(analysis::verify_product(targets, files.points(), files.alpha(), y,
-                                                  session.method(report)));
+    product.write();
+    product.describe(outcome);
+    if (session.arguments().has("verify")) outcome.verification(product.verify());
   });
 }
 
 }  // namespace
 
 Command matvec_command() {
-  return {.name = "matvec",
-          .summary = "Compute y = D(targets, points) * alpha, and the sum of y",
-          .usage = "pairsum matvec POINTS [--alpha FILE] [--targets FILE] [-o FILE]",
-          .fewest_files = 1,
-          .most_files = 1,
-          .flags = with_file_flags(
-              {{"alpha", "FILE", "N weights, or N rows of k (default: ones)"},
-               {"targets", "FILE", "The points that y has rows for (default: POINTS)"},
-               {"output,o", "FILE", "Write y as .npy, .csv or .tsv, shaped like alpha"}}),
-          .examples =
-              "  pairsum matvec X.npy --alpha alpha.npy -o y.npy\n"
-              "  mpirun -np 8 pairsum matvec X.npy -o y.npy --checkpoint y.ckpt --verify\n"
-              "  pairsum matvec train.csv --alpha train.csv:weight --targets test.csv \\\n"
-              "      --metric gaussian --bandwidth 2 -o predictions.csv\n",
-          .run = run_matvec};
+  return {
+      .name = "matvec",
+      .summary = "Compute y = D(targets, points) * alpha, and the sum of y",
+      .usage = "pairsum matvec POINTS [--alpha FILE] [--targets FILE] [-o FILE]",
+      .fewest_files = 1,
+      .most_files = 1,
+      .flags = with_file_flags(
+          {{"alpha", "FILE", "N weights, or N rows of k (default: ones)"},
+           {"targets", "FILE", "The points that y has rows for (default: POINTS)"},
+           {"output,o", "FILE", "Write y as .npy, .csv or .tsv, shaped like alpha"},
+           {"log", "", "Under a kernel, write ln y, which never underflows"},
+           {"log-alpha", "FILE", "With --log, the logarithms of the weights, in place of --alpha"},
+           {"gradient", "FILE",
+            "Also write the gradient of each y, or of each ln y, by its target"}}),
+      .examples =
+          "  pairsum matvec X.npy --alpha alpha.npy -o y.npy\n"
+          "  mpirun -np 8 pairsum matvec X.npy -o y.npy --checkpoint y.ckpt --verify\n"
+          "  pairsum matvec train.csv --alpha train.csv:weight --targets test.csv \\\n"
+          "      --metric gaussian --bandwidth 2 -o predictions.csv\n"
+          "  pairsum matvec X.npy --targets T.npy --metric gaussian --bandwidth 0.1 --log \\\n"
+          "      -o log_density.npy --gradient score.npy\n",
+      .run = run_matvec};
 }
 
 }  // namespace pairsum::cli

@@ -113,7 +113,8 @@ class TableParser {
     for (std::size_t i = 0; i < values_.size(); ++i) {
       Input& input = *reading_.inputs[i];
       if (input.role != Role::labels) {
-        add_numbers(record, layout_.columns[i], values_[i]);
+        const bool logarithms = input.role == Role::alpha && reading_.request.alpha_is_logarithm;
+        add_numbers(record, layout_.columns[i], logarithms, values_[i]);
       } else if (!labels_[i].add(record.cells[layout_.columns[i][0]].text()) &&
                  input.first_missing.empty()) {
         input.first_missing = place(record.line, layout_.columns[i][0]);
@@ -132,23 +133,24 @@ class TableParser {
     ++rows_;
   }
 
-  void add_numbers(const Record& record, const Indices& columns, Buffer& buffer) {
+  void add_numbers(const Record& record, const Indices& columns, bool logarithms, Buffer& buffer) {
     char* next = buffer.extend(columns.size() * sizeof(double));
     for (const std::int64_t column : columns) {
       double value = parse_short_decimal(record.cells[column].raw, layout_.decimal);
-      if (std::isnan(value)) value = parse_cell(record, column);
+      if (std::isnan(value)) value = parse_cell(record, column, logarithms);
       std::memcpy(next, &value, sizeof value);
       next += sizeof value;
     }
   }
 
-  double parse_cell(const Record& record, std::int64_t column) {
+  double parse_cell(const Record& record, std::int64_t column, bool logarithm) {
     const std::string_view text = record.cells[column].raw;
     const std::optional<double> number = parse_number(text, layout_.decimal);
     // A column of text is read as numbers only where the user has named it.
     const double value = number                       ? *number
                          : layout_.is_numeric(column) ? NAN
                                                       : parse_boolean(text).value_or(NAN);
+    if (logarithm && value == -HUGE_VAL) return value;
     if (!std::isfinite(value)) refuse_cell(record.line, column, text);
     if (!lost_digits_ && loses_digits(text, value)) {
       lost_digits_ = true;

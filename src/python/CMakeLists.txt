@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(pairsum_python NB_STATIC NB_SUPPRESS_WARNINGS array.cpp module.cpp session.cpp)
+nanobind_add_module(pairsum_python NB_STATIC NB_SUPPRESS_WARNINGS array.cpp module.cpp
+                    neighbours.cpp session.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(pairsum_python PRIVATE pairsum_analysis pairsum_engine ${CMAKE_DL_LIBS})
 # The module's copy of the CUDA runtime must not mix with another package's.
@@ -13,7 +14,7 @@ target_link_options(pairsum_python PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${PROJECT_BINARY_DIR}/python/pairsum)
 set_target_properties(pairsum_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} pairsum/*.py)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} pairsum/*.py)
 foreach(source IN LISTS sources)
   configure_file(${source} ${PROJECT_BINARY_DIR}/python/${source} COPYONLY)
 endforeach()

@@ -15,6 +15,13 @@ struct Matrix {
   MatrixView view{};
   nanobind::object numpy_owner{};
   nanobind::ndarray<nanobind::ro> dlpack_owner{};
+
+  /// Both are for a dense array that the package made to hold a result.
+  template <class T>
+  [[nodiscard]] T* room() const {
+    return static_cast<T*>(const_cast<void*>(view.data));
+  }
+  [[nodiscard]] Output output() const { return {room<double>(), view.memory}; }
 };
 
 /// NumPy's own interface describes what DLPack cannot: either byte order, and odd strides.

@@ -8,12 +8,13 @@
 
 #include <algorithm>
 
-#include "core/metric.hpp"
 #include "cuda/cuda.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
 #include "python/array.hpp"
+#include "python/neighbours.hpp"
 #include "python/session.hpp"
+#include "python/settings.hpp"
 
 namespace nb = nanobind;
 
@@ -21,36 +22,8 @@ namespace pairsum::python {
 namespace {
 
 using Codes = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using Bandwidth = std::optional<double>;
 
 Labels labels_of(const Codes& codes) { return {codes.data(), codes.size()}; }
-
-/// The keywords that every function has.
-struct Settings {
-  Metric metric;
-  Bandwidth bandwidth;
-  Precision precision;
-  std::filesystem::path checkpoint{};
-  nb::object on_progress = nb::none();  ///< It takes the share that is done.
-
-  Settings(const std::string& metric_name, Bandwidth length, Precision arithmetic)
-      : metric(parse_metric(metric_name)), bandwidth(length), precision(arithmetic) {}
-};
-
-Options options_for(Session& session, const Settings& settings) {
-  Options options = session.interruptible_options();
-  options.metric = settings.metric;
-  options.bandwidth = settings.bandwidth;
-  options.precision = settings.precision;
-  options.checkpoint = settings.checkpoint;
-  if (!settings.on_progress.is_none()) {
-    options.on_progress = [&session, &settings](const Progress& progress) {
-      session.call_python(
-          [&] { settings.on_progress(progress.pairs_done / std::max(progress.pairs_total, 1.0)); });
-    };
-  }
-  return options;
-}
 
 nb::module_ messages() { return nb::module_::import_("pairsum._messages"); }
 
@@ -94,10 +67,24 @@ class SessionOperator {
   SessionOperator& operator=(const SessionOperator&) = delete;
   ~SessionOperator() { session_.remove_slot(slot_); }
 
-  /// `y` is a dense float64 array that the package made for this call.
   void apply(const Matrix& alpha, const Matrix& y) {
-    const Output output{static_cast<double*>(const_cast<void*>(y.view.data)), y.view.memory};
-    session_.run([&](const Context&) { (*slot_)->apply(alpha.view, output); });
+    session_.run([&](const Context&) { (*slot_)->apply(alpha.view, y.output()); });
+  }
+
+  void apply_with_gradient(const Matrix& alpha, const Matrix& y, const Matrix& gradient) {
+    session_.run([&](const Context&) {
+      (*slot_)->apply_with_gradient(alpha.view, y.output(), gradient.output());
+    });
+  }
+
+  void apply_log(const Matrix& logs, const Matrix& log_y) {
+    session_.run([&](const Context&) { (*slot_)->apply_log(logs.view, log_y.output()); });
+  }
+
+  void apply_log_with_gradient(const Matrix& logs, const Matrix& log_y, const Matrix& gradient) {
+    session_.run([&](const Context&) {
+      (*slot_)->apply_log_with_gradient(logs.view, log_y.output(), gradient.output());
+    });
   }
 
   [[nodiscard]] Bandwidth bandwidth() const { return bandwidth_; }
@@ -245,8 +232,12 @@ void define(nb::module_& module) {
       .def(nb::init<Session&, const Matrix&, const Matrix*, const Settings&>(), value, value, maybe,
            value, nb::keep_alive<1, 2>())
       .def("apply", &SessionOperator::apply)
+      .def("apply_with_gradient", &SessionOperator::apply_with_gradient)
+      .def("apply_log", &SessionOperator::apply_log)
+      .def("apply_log_with_gradient", &SessionOperator::apply_log_with_gradient)
       .def_prop_ro("bandwidth", &SessionOperator::bandwidth);
 
+  define_neighbours(module);
   define_statistics(module);
 }
 

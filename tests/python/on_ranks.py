@@ -1,5 +1,6 @@
 """Run by test_runtime.py on three ranks: each collective result must equal a lone process's."""
 
+import functools
 import os
 import signal
 import threading
@@ -21,6 +22,9 @@ for function, arrays in [
     (pairsum.silhouette_samples, (X, labels)),
     (pairsum.energy_test, (X[:100], targets)),
     (pairsum.medoid, (X, labels)),
+    (functools.partial(pairsum.nearest, k=3), (X,)),
+    (lambda X, **on: pairsum.within_radius(X, 0.7, **on).toarray(), (X,)),
+    (pairsum.logsumexp, (X, alpha)),
 ]:
     alone = function(*arrays)
     np.testing.assert_equal(function(*arrays, comm=world), alone)

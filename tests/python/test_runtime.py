@@ -12,7 +12,8 @@ import numpy as np
 import pairsum
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn import datasets, metrics
+from scipy import special, stats
+from sklearn import cluster, datasets, metrics
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parents[1] / "examples"
@@ -80,6 +81,21 @@ def test_the_silhouette_example(capsys):
     runpy.run_path(EXAMPLES / "digits_silhouette.py")
     expected = metrics.silhouette_score(*datasets.load_digits(return_X_y=True))
     assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_k_means_example():
+    names = runpy.run_path(EXAMPLES / "k_means.py")
+    expected = cluster.KMeans(10, init=names["X"][:10], tol=0).fit(names["X"])
+    np.testing.assert_array_equal(names["clusters"], expected.labels_)
+
+
+def test_the_log_density_example():
+    names = runpy.run_path(EXAMPLES / "log_density.py")
+    X, targets, bandwidth = names["X"], names["negatives"][:20], names["BANDWIDTH"]
+    logs = stats.norm.logpdf(targets[:, None], X, bandwidth).sum(axis=2)
+    expected = special.logsumexp(logs, axis=1, b=1 / len(X))
+    assert np.exp(expected).max() == 0
+    np.testing.assert_allclose(names["log_density"](targets), expected, rtol=1e-11)
 
 
 def test_the_readmes_example():

@@ -1,19 +1,25 @@
 """Sums over all pairs of points, y = D(X)·alpha, on GPUs and clusters. D is never stored."""
 
+from pairsum._logsumexp import logsumexp
+from pairsum._neighbours import Neighbours, nearest, within_radius
 from pairsum._operator import Operator, matvec
 from pairsum._silhouette import Silhouette, silhouette, silhouette_samples, silhouette_score
 from pairsum._statistics import EnergyTest, energy_distance, energy_groups, energy_test, medoid
 
 __all__ = [
     "EnergyTest",
+    "Neighbours",
     "Operator",
     "Silhouette",
     "energy_distance",
     "energy_groups",
     "energy_test",
+    "logsumexp",
     "matvec",
     "medoid",
+    "nearest",
     "silhouette",
     "silhouette_samples",
     "silhouette_score",
+    "within_radius",
 ]

@@ -127,14 +127,14 @@ class Array:
             raise ValueError(f"{self.name}: {error}") from None
         return core.borrow_dlpack(capsule, self.name)
 
-    def empty_result(self, shape: tuple[int, ...]) -> Any:
-        """Room for a float64 result, of this array's kind and on its device."""
+    def empty_result(self, shape: tuple[int, ...], dtype: str = "float64") -> Any:
+        """Room for a result, of this array's kind and on its device."""
         if is_a(self.value, "torch", "Tensor"):
-            return self.value.new_empty(shape, dtype=sys.modules["torch"].float64)
+            return self.value.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
         if is_a(self.value, "cupy", "ndarray"):
             with self._on_its_gpu():
-                return sys.modules["cupy"].empty(shape, np.float64)
-        return np.empty(shape)
+                return sys.modules["cupy"].empty(shape, dtype)
+        return np.empty(shape, dtype)
 
     def move_result(self, result: NDArray[np.float64]) -> Any:
         """The result as an array of this one's kind, on its device."""

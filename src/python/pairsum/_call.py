@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from pairsum._arrays import Array
 from pairsum._names import Names, check_row_order
 from pairsum._native import core
@@ -71,6 +73,17 @@ class Call:
     def from_root(self, value: T) -> T:
         shared: T = value if self._comm is None else self._comm.bcast(value)
         return shared
+
+    def make_room(
+        self, model: Array | None, shape: tuple[int, ...], dtype: str = "float64"
+    ) -> tuple[Any, core.Matrix]:
+        """An empty result of the model's kind, and the view through which it is filled."""
+
+        def allocate() -> tuple[Any, core.Matrix]:
+            result = model.empty_result(shape, dtype) if model else np.empty(shape, dtype)
+            return result, Array("the result", result).borrow(self.session.stream)
+
+        return self.agree(allocate)
 
     def _read(self, required: dict[str, Any], optional: dict[str, Any]) -> dict[str, Array]:
         for name, value in required.items():

@@ -46,6 +46,11 @@ class Energy:
     sizes: list[int]
     bandwidth: float | None
 
+class Neighbourhoods:
+    starts: NDArray[np.int64]
+    indices: NDArray[np.int64]
+    distances: NDArray[np.float64]
+
 class Settings:
     checkpoint: Path
     on_progress: Callable[[float], None]
@@ -70,6 +75,9 @@ class Operator:
         /,
     ) -> None: ...
     def apply(self, alpha: Matrix, y: Matrix, /) -> None: ...
+    def apply_with_gradient(self, alpha: Matrix, y: Matrix, gradient: Matrix, /) -> None: ...
+    def apply_log(self, logs: Matrix, log_y: Matrix, /) -> None: ...
+    def apply_log_with_gradient(self, logs: Matrix, log_y: Matrix, gradient: Matrix, /) -> None: ...
     @property
     def bandwidth(self) -> float | None: ...
 
@@ -77,6 +85,19 @@ def borrow_numpy(array: NDArray[np.generic], name: str, /) -> Matrix: ...
 def borrow_dlpack(capsule: object, name: str, /) -> Matrix: ...
 def has_cuda() -> bool: ...
 def mpi_is_started() -> bool: ...
+def nearest(
+    session: Session,
+    points: Matrix,
+    targets: Matrix | None,
+    k: int,
+    settings: Settings,
+    indices: Matrix,
+    distances: Matrix,
+    /,
+) -> None: ...
+def within_radius(
+    session: Session, points: Matrix, targets: Matrix | None, radius: float, settings: Settings, /
+) -> Neighbourhoods: ...
 def silhouette(
     session: Session,
     points: Matrix,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairsum._arrays import Array, Data
+from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
 from pairsum._settings import settings_of
@@ -28,12 +28,7 @@ def _shape_of_d(call: Call) -> tuple[int, int]:
 def _apply(call: Call, operator: core.Operator, rows: int) -> Any:
     shape = (rows, *call.shapes.get("alpha", ())[1:])
     model = call.arrays.get("alpha") or call.arrays.get("X")
-
-    def make_room() -> tuple[Any, core.Matrix]:
-        y = model.empty_result(shape) if model else np.empty(shape)
-        return y, Array("y", y).borrow(call.session.stream)
-
-    y, room = call.agree(make_room)
+    y, room = call.make_room(model, shape)
     operator.apply(call.matrices.get("alpha") or core.Matrix(), room)
     return y
 

@@ -1,0 +1,41 @@
+"""Kernel sums in log scale. `pairsum.matvec` describes the common arguments."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pairsum._arrays import Data
+from pairsum._call import Call
+from pairsum._native import core
+from pairsum._progress import Checkpoint, running
+from pairsum._settings import settings_of
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+
+def logsumexp(
+    X: Data | None,
+    log_alpha: Data | None = None,
+    *,
+    targets: Data | None = None,
+    metric: str = "gaussian",
+    bandwidth: float | None = None,
+    precision: str = "auto",
+    checkpoint: Checkpoint = None,
+    comm: Intracomm | None = None,
+) -> Any:
+    """Returns ln(K(targets, X) @ exp(log_alpha)) for a kernel K, without underflow.
+
+    `log_alpha` has N values or N×k, which may be -inf, and is zeros by default. The result has the
+    shape and the kind that `matvec` gives.
+    """
+    call = Call(comm, {"X": X}, {"log_alpha": log_alpha, "targets": targets})
+    rows = call.shapes.get("targets", call.shapes["X"])[0]
+    model = call.arrays.get("log_alpha") or call.arrays.get("X")
+    log_y, room = call.make_room(model, (rows, *call.shapes.get("log_alpha", ())[1:]))
+    points, others = call.matrices["X"], call.matrices.get("targets")
+    with running(call, settings_of(metric, bandwidth, precision), checkpoint) as settings:
+        operator = core.Operator(call.session, points, others, settings)
+        operator.apply_log(call.matrices.get("log_alpha") or core.Matrix(), room)
+    return log_y

@@ -1,0 +1,5 @@
+"""Estimators that follow scikit-learn's conventions. They need scikit-learn 1.6 or later."""
+
+from pairsum.sklearn._neighbours import KNeighborsTransformer
+
+__all__ = ["KNeighborsTransformer"]

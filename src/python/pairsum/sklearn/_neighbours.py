@@ -1,0 +1,96 @@
+"""The graph of nearest neighbours, as a transformer."""
+
+from __future__ import annotations
+
+import numbers
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pairsum._neighbours import nearest
+from pairsum._settings import settings_of
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+_TYPES = [np.float64, np.float32]
+
+
+class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turns points into the sparse graph of their exact nearest neighbours among the fitted points.
+
+    It stands in for scikit-learn's class of this name. As there, a fitted point is its own first
+    neighbour, and so a row has `n_neighbors` + 1 entries if `mode` is "distance". If it is
+    "connectivity", a row has `n_neighbors` ones. `pairsum.nearest` describes the other arguments.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        mode: str = "distance",
+        metric: str = "euclidean",
+        precision: str = "auto",
+        comm: Intracomm | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.mode = mode
+        self.metric = metric
+        self.precision = precision
+        self.comm = comm
+
+    def fit(self, X: Any, y: object = None) -> KNeighborsTransformer:
+        """Keeps the points. `y` is ignored."""
+        self._entries_per_row()
+        settings_of(self.metric, None, self.precision)
+        self._points = validate_data(self, X, dtype=_TYPES)
+        self.n_samples_fit_ = self._n_features_out = len(self._points)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """A CSR matrix with a row for each point of X, and a column for each fitted point."""
+        check_is_fitted(self)
+        targets = validate_data(self, X, dtype=_TYPES, reset=False)
+        return self._graph(*self._nearest(self._checked_entries_per_row(), targets))
+
+    def fit_transform(self, X: Any, y: object = None) -> Any:
+        """The graph of X. Each row starts with its own point, also among equal points."""
+        others = self.fit(X)._checked_entries_per_row() - 1
+        own = np.arange(self.n_samples_fit_)[:, None]
+        indices, distances = own, np.zeros(own.shape)
+        if others > 0:
+            found = self._nearest(others, None)
+            indices, distances = np.hstack([indices, found[0]]), np.hstack([distances, found[1]])
+        return self._graph(indices, distances)
+
+    def _entries_per_row(self) -> int:
+        count: Any = self.n_neighbors
+        if not isinstance(count, numbers.Integral) or int(count) < 1:
+            raise ValueError(f"n_neighbors is {count!r}; give a whole number of at least 1")
+        if self.mode not in ("distance", "connectivity"):
+            raise ValueError(f"mode is {self.mode!r}; choose one of 'distance', 'connectivity'")
+        return int(count) + (self.mode == "distance")
+
+    def _checked_entries_per_row(self) -> int:
+        entries = self._entries_per_row()
+        if entries > self.n_samples_fit_:
+            raise ValueError(
+                f"n_neighbors={self.n_neighbors} needs {entries} fitted points, and there are "
+                f"n_samples = {self.n_samples_fit_}; lower it"
+            )
+        return entries
+
+    def _nearest(self, k: int, targets: NDArray[Any] | None) -> tuple[NDArray[Any], NDArray[Any]]:
+        metric, precision = self.metric, self.precision
+        return nearest(
+            self._points, k, targets=targets, metric=metric, precision=precision, comm=self.comm
+        )
+
+    def _graph(self, indices: NDArray[Any], distances: NDArray[Any]) -> Any:
+        values = distances.ravel() if self.mode == "distance" else np.ones(indices.size)
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return csr_matrix((values, indices.ravel(), starts), (len(indices), self.n_samples_fit_))

@@ -1,0 +1,44 @@
+// The keywords that every function has, and the library's options that they stand for.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "core/metric.hpp"
+#include "python/session.hpp"
+
+namespace pairsum::python {
+
+using Bandwidth = std::optional<double>;
+
+struct Settings {
+  Metric metric;
+  Bandwidth bandwidth;
+  Precision precision;
+  std::filesystem::path checkpoint{};
+  nanobind::object on_progress = nanobind::none();  ///< It takes the share that is done.
+
+  Settings(const std::string& metric_name, Bandwidth length, Precision arithmetic)
+      : metric(parse_metric(metric_name)), bandwidth(length), precision(arithmetic) {}
+};
+
+inline Options options_for(Session& session, const Settings& settings) {
+  Options options = session.interruptible_options();
+  options.metric = settings.metric;
+  options.bandwidth = settings.bandwidth;
+  options.precision = settings.precision;
+  options.checkpoint = settings.checkpoint;
+  if (!settings.on_progress.is_none()) {
+    options.on_progress = [&session, &settings](const Progress& progress) {
+      session.call_python(
+          [&] { settings.on_progress(progress.pairs_done / std::max(progress.pairs_total, 1.0)); });
+    };
+  }
+  return options;
+}
+
+}  // namespace pairsum::python

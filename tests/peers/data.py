@@ -27,12 +27,16 @@ def patches(count: int) -> Array:
     return every[chosen].reshape(count, -1) / 255
 
 
+def principal_components(points: Array, count: int) -> Array:
+    centred = points - points.mean(axis=0)
+    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, : -count - 1 : -1]
+
+
 def real_points(case: Case) -> Array:
     """The patches, or their first principal components."""
     points = patches(case.points)
     if case.data == "components":
-        centred = points - points.mean(axis=0)
-        points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, : -case.dim - 1 : -1]
+        points = principal_components(points, case.dim)
     return points.astype(TYPES[case.precision])
 
 

@@ -32,7 +32,7 @@ class Program:
     backend: str
     kernel: str = "auto"
 
-    def _run(self, *arguments: object) -> Any:
+    def run(self, *arguments: object) -> Any:
         done = subprocess.run(
             [self.path, *map(str, arguments), "--backend", self.backend, "--json"],
             capture_output=True,
@@ -45,7 +45,7 @@ class Program:
         return json.loads(done.stdout)
 
     def setup(self) -> str:
-        report = self._run("devices")
+        report = self.run("devices")
         return f"pairsum {report['version']} on {report['ranks'][0]['model']}"
 
     def measure(self, case: Case) -> Measurement:
@@ -54,7 +54,7 @@ class Program:
         work = case.points**2 * (case.dim + 2 * case.columns)
         runs = 3 if work > 5e12 or self.backend == "cpu" else 7 if work > 1e10 else 100
         with tempfile.TemporaryDirectory() as folder:
-            report = self._run(
+            report = self.run(
                 *("bench", "--verify", "--runs", runs, "--kernel", self.kernel),
                 *bench_words(case, Path(folder)),
             )
@@ -67,8 +67,6 @@ class Program:
             files = Path(folder, "points.npy"), Path(folder, "labels.npy")
             for file, array in zip(files, labelled_points(case), strict=True):
                 np.save(file, array)
-            report = self._run(
-                "silhouette", files[0], "--labels", files[1], "--kernel", self.kernel
-            )
+            report = self.run("silhouette", files[0], "--labels", files[1], "--kernel", self.kernel)
         rate = case.points**2 / report["seconds"] / 1e9
         return Measurement(rate, note=f"score {report['score']:.9f}")

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 pytest.importorskip("sklearn")
@@ -45,3 +46,25 @@ def test_survives_a_missing_tool_resumes_and_renders(tmp_path):
     pytest.importorskip("matplotlib")
     assert script("render.py", figures, "--plot", tmp_path / "rate.svg").returncode == 0
     assert "scikit-learn" in ElementTree.parse(tmp_path / "rate.svg").getroot().itertext()
+
+
+def test_times_neighbours_gradients_and_log_sums():
+    def cells(*words):
+        done = script("measure_tasks.py", "--points", "300", "--device", "cpu", *words)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return [[cell.strip() for cell in row.split("|")] for row in done.stdout.splitlines()[2:]]
+
+    errors = {row[2]: row[5] for row in cells("--backend", "cpu")}
+    assert errors == {"pairsum": "0.0% wrong", "sklearn": "0.0% wrong"}
+    text, *sums = cells("--tools", "pairsum", "--match", "text |(gradient|log-sum) .*d=3 ")
+    assert text[6] == "skipped without --text"
+    assert len(sums) == 3 and all(float(row[5]) < 1e-4 for row in sums)
+
+
+def test_a_list_is_wrong_if_it_leaves_out_a_nearer_point():
+    from tasks import Problem, Task
+
+    points = np.float32([[0], [1], [2], [9]])
+    problem = Problem(Task("nearest", 1, 4, k=1), points, points, np.ones(4))
+    assert problem.error_of(np.array([[0, 1], [1, 2], [2, 1], [3, 2]])) == "0.0% wrong"
+    assert problem.error_of(np.array([[0, 2], [1, 0], [2, 2], [3, 2]])) == "50.0% wrong"

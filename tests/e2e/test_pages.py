@@ -52,3 +52,13 @@ def test_the_readmes_commands_on_users_files(pairsum):
     assert output.count("0.503477") == 2
     assert Path("cells.svg").read_text().count("versicolor") >= 1
     assert np.load("y.npy").sum() == pytest.approx(56872.73675873331, rel=1e-12)
+
+
+def test_the_pages_on_neighbours_and_gradients(pairsum):
+    x = np.random.default_rng(0).random((100, 4))
+    for name, array in {"X": x, "T": x + 50, "centres": x[:3], "alpha": x[:, 0]}.items():
+        np.save(f"{name}.npy", array)
+    blocks = shell_blocks("docs/neighbours.md") + shell_blocks("docs/gradients.md")
+    run_script(pairsum, "".join(blocks))
+    assert np.load("clusters.npy")[:3].tolist() == [[0], [1], [2]]
+    assert np.load("gradient.npy").shape == x.shape and np.isfinite(np.load("log_y.npy")).all()

@@ -21,7 +21,7 @@ TEST(VerifyTest, NeighboursMustBeTheRightRowsInTheRightOrder) {
     const Values points{unit, -unit, unit, 5 * unit};
     const Values origin{0};
     const MatrixView target = view_of(origin);
-    const auto passes = [&](std::vector<Index> rows, Values distances,
+    const auto passes = [&](const std::vector<Index>& rows, Values distances,
                             std::optional<double> radius = {}) {
       for (double& distance : distances) distance *= unit;
       const Neighbourhoods found{{0, std::ssize(rows)}, rows, distances};

@@ -94,8 +94,8 @@ class Sum(Function):  # type: ignore[misc, unused-ignore]
             y, gradient = operator.apply_with_gradient(weights, log)
         else:
             y = operator.apply(weights, log)
-        serves_again = targets is None or (ctx.moves_targets and gradient is None)
-        ctx.operator = operator if serves_again else None
+        ctx.serves_again = targets is None or (ctx.moves_targets and gradient is None)
+        ctx.operator = operator if ctx.serves_again else None
         ctx.method, ctx.log = method._replace(bandwidth=operator.bandwidth), log
         ctx.save_for_backward(points, weights, targets, y if log else None, gradient)
         # The saved logarithms must outlast the caller's changes to the result.
@@ -126,9 +126,13 @@ class Sum(Function):  # type: ignore[misc, unused-ignore]
         gradient: Tensor | None,
     ) -> list[Tensor | None]:
         wants_points, wants_weights = ctx.needs_input_grad[:2]
+        # A loss that is kept must not keep the GPU's copy of the points.
+        operator, ctx.operator = ctx.operator, None
+        if operator is None and ctx.serves_again:
+            operator = Operator(points, targets, ctx.method)
         swapped = None
         if wants_points or wants_weights:
-            swapped = ctx.operator if targets is None else Operator(targets, points, ctx.method)
+            swapped = operator if targets is None else Operator(targets, points, ctx.method)
         by_points = by_targets = None
         by_columns = []
         for index, column in enumerate(_columns(g)):
@@ -136,7 +140,7 @@ class Sum(Function):  # type: ignore[misc, unused-ignore]
             if ctx.moves_targets:
                 own = gradient
                 if own is None:
-                    own = ctx.operator.apply_with_gradient(alpha, ctx.log)[1]
+                    own = operator.apply_with_gradient(alpha, ctx.log)[1]
                 by_targets = _add(by_targets, own * column[:, None])
             if swapped is None:
                 continue

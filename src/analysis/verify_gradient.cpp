@@ -23,14 +23,21 @@ Real length_of(const Vector& vector) {
   return std::sqrt(sum);
 }
 
-/// One target with one point after another.
+double tolerance_of(const Report& report) {
+  return tolerance(report.precision) + report.added_tolerance;
+}
+
+/// One target with one point after another. Features that have their own bandwidths are measured in
+/// them, and so is the gradient.
 class Pair {
  public:
   Pair(const MatrixView& targets, Index row, const MatrixView& points, const Method& method)
       : points_(points),
         metric_(method.metric),
         precision_(method.report.precision),
-        bandwidth_(method.report.bandwidth.value_or(1)) {
+        bandwidth_(method.report.bandwidth.value_or(1)),
+        units_(method.report.bandwidths),
+        rounding_(method.report.added_tolerance / tolerance_of(method.report)) {
     read_row(targets, row, precision_, target_);
     target_length_ = length_of(target_);
   }
@@ -42,10 +49,22 @@ class Pair {
       const Real difference = target_[f] - direction[f];
       const int sign = (difference > 0 ? 1 : 0) - (difference < 0 ? 1 : 0);
       direction[f] = metric_ == Metric::manhattan ? sign : difference;
+      if (!units_.empty()) direction[f] /= units_[f];
     }
     const Real length = length_of(direction);
     differentiate(length);
-    size = std::abs(factor) * length;
+    size = std::abs(factor) * (length + rounding_);
+  }
+
+  [[nodiscard]] double error_of_gradient(Vector exact, std::span<const double> stated, Real scale,
+                                         double floor) const {
+    for (std::size_t f = 0; f < exact.size(); ++f) {
+      const Real unit = units_.empty() ? 1 : units_[f];
+      // Rounding to float64 loses up to its least number.
+      const Real lost = unit * std::numeric_limits<double>::denorm_min();
+      exact[f] = std::max(std::abs(exact[f] - unit * stated[f]) - lost, Real{0});
+    }
+    return Exact{length_of(exact), kGradientTolerance * scale}.error_of(0, floor);
   }
 
   Real log_kernel = 0;  ///< 0 under a distance.
@@ -96,6 +115,8 @@ class Pair {
   Metric metric_;
   Precision precision_;
   Real bandwidth_;
+  std::span<const double> units_;
+  Real rounding_;  ///< How far dividing by the units may move a point, over the tolerance.
   Vector target_;
   Real target_length_ = 0;
 };
@@ -103,13 +124,6 @@ class Pair {
 void add_gradient(const Pair& pair, Real weight, Vector& sum) {
   const Real factor = weight * pair.factor;
   for (std::size_t f = 0; f < sum.size(); ++f) sum[f] += factor * pair.direction[f];
-}
-
-double error_of_gradient(Vector exact, std::span<const double> stated, Real scale, double floor) {
-  for (std::size_t f = 0; f < exact.size(); ++f) exact[f] -= stated[f];
-  // Rounding to float64 loses up to its least number in each element.
-  floor += static_cast<double>(exact.size()) * std::numeric_limits<double>::denorm_min();
-  return Exact{length_of(exact), kGradientTolerance * scale}.error_of(0, floor);
 }
 
 /// Of one column of weights, or `absent` for all rows if there are none.
@@ -162,7 +176,7 @@ double error_of_log_sum(Pair pair, Index points, const Weights& logs, double sta
   for (Index j = 0; j < points; ++j) greatest = std::max(greatest, logs[j]);
   LogSum sum{.gradient = Vector(gradient.size())};
   if (greatest == -kInfinity) {
-    return stated == -kInfinity ? error_of_gradient(sum.gradient, gradient, 0, 0) : kInfinity;
+    return stated == -kInfinity ? pair.error_of_gradient(sum.gradient, gradient, 0, 0) : kInfinity;
   }
   for (Index j = 0; j < points; ++j) {
     if (logs[j] == -kInfinity) continue;
@@ -174,7 +188,7 @@ double error_of_log_sum(Pair pair, Index points, const Weights& logs, double sta
   const double error = stated == rounded ? 0 : exact.error_of(stated, 0x1p-52 * std::abs(rounded));
   for (Real& value : sum.gradient) value /= sum.total;
   const Real scale = (sum.scaled_size + exact.scale * sum.size) / sum.total;
-  return std::max(error, error_of_gradient(sum.gradient, gradient, scale, 0));
+  return std::max(error, pair.error_of_gradient(sum.gradient, gradient, scale, 0));
 }
 
 /// The worst of `error_of(row)` over sampled targets, where a pair costs `passes` plain ones.
@@ -186,7 +200,7 @@ Verification check_rows(const MatrixView& targets, const MatrixView& points, Ind
   double worst = 0;
 #pragma omp parallel for schedule(dynamic) num_threads(method.threads) reduction(max : worst)
   for (const Index row : rows) worst = std::max(worst, error_of(row));
-  return {std::ssize(rows), worst, tolerance(method.report.precision)};
+  return {std::ssize(rows), worst, tolerance_of(method.report)};
 }
 
 }  // namespace
@@ -197,7 +211,8 @@ Verification verify_gradient(const MatrixView& targets, const MatrixView& points
   const Index dim = points.columns;
   const Weights weights(alpha, 0, 1);
   const Report& report = method.report;
-  const double floor = report.bandwidth ? report.accumulator_floor / *report.bandwidth : 0;
+  const double floor =
+      is_kernel(method.metric) ? report.accumulator_floor / report.bandwidth.value_or(1) : 0;
   Verification outcome = check_rows(targets, points, 2, method, [&](Index row) {
     Pair pair(targets, row, points, method);
     Vector sum(dim);
@@ -208,7 +223,7 @@ Verification verify_gradient(const MatrixView& targets, const MatrixView& points
       add_gradient(pair, weight, sum);
       scale += std::abs(weight) * pair.size * (1 - pair.log_kernel);
     }
-    return error_of_gradient(sum, gradient.subspan(row * dim, dim), scale, floor);
+    return pair.error_of_gradient(sum, gradient.subspan(row * dim, dim), scale, floor);
   });
   outcome.worst_error =
       std::max(outcome.worst_error, verify_product(targets, points, alpha, y, method).worst_error);

@@ -1,5 +1,6 @@
 """Log-sums and gradients from the matvec command."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +106,19 @@ def test_each_gradient_is_the_slope_of_its_sum(pairsum, metric, log):
     pairsum.run("matvec", *words, "-o", "y.npy", "--gradient", "g.npy", "--verify")
     np.testing.assert_allclose(np.load("y.npy"), sums(targets), rtol=1e-10, atol=1e-10)
     np.testing.assert_allclose(np.load("g.npy"), central_differences(sums, targets), atol=1e-6)
+
+
+def test_a_bandwidth_for_each_feature(pairsum):
+    random, lengths = np.random.default_rng(0), np.array([0.7, 30])
+    x, targets = (lengths * random.normal(size=(count, 2)) for count in (50, 20))
+    save(x=x, t=targets)
+    words = ("x.npy", "--targets", "t.npy", "--metric", "laplacian", "--bandwidth", "0.7,30")
+    for flags, total in ((), lambda logs: np.exp(logs).sum(1)), (("--log",), partial(logsumexp, axis=1)):
+        pairsum.run("matvec", *words, *flags, "--gradient", "g.npy", "--verify")
+        expected = central_differences(
+            lambda at, total=total: total(-cdist(at / lengths, x / lengths)), targets
+        )
+        np.testing.assert_allclose(np.load("g.npy"), expected, atol=1e-6)
 
 
 @pytest.mark.gpu

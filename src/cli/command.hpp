@@ -20,7 +20,8 @@ struct Flag {
   const char* name;   ///< Such as "json", or "output,o" with a short form.
   const char* value;  ///< What help calls the value; empty for a switch.
   const char* help;
-  bool repeats = false;  ///< It may be given with several values.
+  bool repeats = false;          ///< It may be given with several values.
+  const char* preset = nullptr;  ///< The value that it has if it is not given.
 };
 
 struct FlagGroup {

@@ -60,6 +60,7 @@ Table as_compared(const Table& given, const Options& options) {
 }
 
 double plain_distance(const Table& targets, Index i, const Table& points, Index j, Metric metric) {
+  if (targets(i, points.columns - 1) != points(j, points.columns - 1)) return 1;
   double sum = 0;
   for (Index f = 0; f < points.columns; ++f) {
     const double difference = targets(i, f) - points(j, f);

@@ -21,6 +21,10 @@ constexpr Index kLeastOrdered = 256;
 /// Bounds are worth their cost where this share of the pairs is beyond a kernel's reach.
 constexpr double kLeastShareBeyond = 1.0 / 3;
 
+/// A GPU finishes a product this small long before the host has studied a full sample.
+constexpr double kMostBriefOperations = 0x1p27;
+constexpr Index kBriefSample = 64;
+
 /// A screen takes no order. With fewer features, skipping by the order gains more than it does.
 constexpr Index kLeastScreenedDim = 17;
 /// With outliers further out, most points would be lost in a screen's underflow.
@@ -74,9 +78,9 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
   const std::optional<double> bandwidth = problem.bandwidth ? problem.bandwidth : options.bandwidth;
   const Shape shape = agree_on_shape(*runtime, problem, options, bandwidth);
   input_dim = shape.dim;
-  const bool by_strips = searches_ || !problem.groups.empty();
-  sizes = grid_sizes_for(std::max(shape.targets, shape.sources), by_strips);
-  const bool low_rank = has_low_rank(options) && !by_strips && !problem.slice;
+  sizes = grid_sizes_for(std::max(shape.targets, shape.sources), !problem.groups.empty());
+  const bool for_products = !searches_ && problem.groups.empty();
+  const bool low_rank = has_low_rank(options) && for_products && !problem.slice;
   Geometry geometry{.precision = shape.precision,
                     .dim = shape.dim + shape.spare_features,
                     .formula = formula_of(options.metric, 1),
@@ -111,7 +115,7 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
   }
   std::vector<Buffer> vectors;
   if (record_of(options.metric).transform == Transform::unit_length) {
-    if (!by_strips) find_inverse_lengths(*runtime, sets.back());
+    if (for_products) find_inverse_lengths(*runtime, sets.back());
     for (const PointSet& set : sets) {
       if (searches_) vectors.push_back(copy_vectors(*runtime, set));
     }
@@ -137,7 +141,10 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
                                     std::optional<double> bandwidth, Index room) {
   geometry_ = geometry;
   room_ = room;
-  const Sample sample = draw_sample(*runtime, sets);
+  // The default bandwidth is defined by the full sample.
+  const bool brief = pairs() * static_cast<double>(sources().dim) <= kMostBriefOperations &&
+                     (!is_kernel(metric) || bandwidth || !scaling.bandwidths.empty());
+  const Sample sample = draw_sample(*runtime, sets, brief ? kBriefSample : kFullSample);
   geometry.dim = sample.dim;
   geometry.formula = formula =
       fit_formula(*runtime, scaling, sample, metric, bandwidth, precision());

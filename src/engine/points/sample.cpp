@@ -6,9 +6,9 @@ namespace pairsum::engine {
 namespace {
 
 /// The positions of one row from each of equal strata. The rows do not depend on the order.
-std::vector<Row> sample_positions(const PointSet& set) {
+std::vector<Row> sample_positions(const PointSet& set, Index most) {
   // Long rows get a smaller sample, since its pairs are visited on one core.
-  const Index size = std::min(set.count, std::clamp<Index>((1 << 19) / set.dim, 128, 1024));
+  const Index size = std::min({set.count, most, std::max<Index>((1 << 19) / set.dim, 128)});
   std::vector<bool> chosen(set.count);
   std::vector<Row> rows;
   for (Index i = 0; i < size; ++i) {
@@ -38,20 +38,21 @@ T square_between(const T* a, const T* b, Index dim) {
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-/// The pairs that a share is estimated from.
+/// The most pairs that a share is estimated from.
 constexpr Index kSampledPairs = 4096;
 
 /// The share of some pairs of a source and a target for which `holds(source, target, square)`.
 template <class Test>
 double share_of_pairs(const Sample& sample, Test holds) {
   const Range targets{sample.count > sample.sources ? sample.sources : 0, sample.count};
+  const Index pairs = std::min(kSampledPairs, sample.sources * targets.size() / 4 + 64);
   Index found = 0;
-  for (Index pair = 0; pair < kSampledPairs; ++pair) {
+  for (Index pair = 0; pair < pairs; ++pair) {
     const Index i = pair % sample.sources;
     const Index j = targets.begin + static_cast<Index>(scramble(pair + 1) >> 1) % targets.size();
     if (i != j && holds(i, j, square_between(sample.row(i), sample.row(j), sample.dim))) ++found;
   }
-  return static_cast<double>(found) / kSampledPairs;
+  return static_cast<double>(found) / static_cast<double>(pairs);
 }
 
 double nth_least(std::vector<double>& values, Index n) {
@@ -80,11 +81,11 @@ std::vector<double> reaches_from(const Sample& sample, const std::vector<double>
 
 }  // namespace
 
-Sample draw_sample(const Runtime& runtime, std::span<const PointSet> sets) {
+Sample draw_sample(const Runtime& runtime, std::span<const PointSet> sets, Index most) {
   Device& device = *runtime.device;
   Sample sample{.dim = sets[0].dim};
   for (const PointSet& set : sets) {
-    const std::vector<Row> positions = sample_positions(set);
+    const std::vector<Row> positions = sample_positions(set, most);
     const Index count = std::ssize(positions);
     const Buffer rows = gather(runtime, set, set.reals(), positions);
     const std::vector<double> values = download<double>(device, rows.get(), count * set.dim);

@@ -17,8 +17,11 @@ struct Sample {
   [[nodiscard]] const double* row(Index i) const { return values.data() + i * dim; }
 };
 
-/// Collective. The sources come first in `sets`.
-Sample draw_sample(const Runtime& runtime, std::span<const PointSet> sets);
+inline constexpr Index kFullSample = 1024;
+
+/// Collective. At most `most` points of each set. The sources come first in `sets`.
+Sample draw_sample(const Runtime& runtime, std::span<const PointSet> sets,
+                   Index most = kFullSample);
 
 /// The coordinate-wise median, which an outlier cannot move.
 std::vector<double> centre_of(const Sample& sample);

@@ -19,15 +19,17 @@ struct ExactDistance {
   Term term = Term::square;
   bool root = false;
   bool cosine = false;
-  Index exponent = 0;  ///< A coordinate = the input's · 2^exponent
+  bool marks_zeros = false;  ///< The last feature is 1 for a zero vector, and otherwise 0.
+  Index exponent = 0;        ///< A coordinate = the input's · 2^exponent
+  Index y_stride = kPanel;   ///< From one feature of y to the next. For x it is `kPanel`.
 
-  /// Both points' features lie `kPanel` apart.
   template <class T>
   [[nodiscard]] PAIRSUM_HD double operator()(const T* x, const T* y) const {
-    if (cosine) return squares(x, y, inverse_length(x), inverse_length(y), 1) / 2;
+    if (marks_zeros && x[(dim - 1) * kPanel] != y[(dim - 1) * y_stride]) return 1;
+    if (cosine) return squares(x, y, inverse_length(x, kPanel), inverse_length(y, y_stride), 1) / 2;
     if (term == Term::absolute) {
       double sum = 0;
-      for (Index i = 0; i < dim * kPanel; i += kPanel) sum += fabs(double{x[i]} - y[i]);
+      for (Index f = 0; f < dim; ++f) sum += fabs(double{x[f * kPanel]} - y[f * y_stride]);
       return PowerOfTwo(-exponent)(sum);
     }
     double sum = squares(x, y, 1, 1, 1);
@@ -45,9 +47,9 @@ struct ExactDistance {
   [[nodiscard]] PAIRSUM_HD double squares(const T* x, const T* y, double x_factor, double y_factor,
                                           double factor) const {
     double sum = 0;
-    for (Index i = 0; i < dim * kPanel; i += kPanel) {
-      double difference = cosine ? unfused_product(x[i], x_factor) - unfused_product(y[i], y_factor)
-                                 : double{x[i]} - y[i];
+    for (Index f = 0; f < dim; ++f, x += kPanel, y += y_stride) {
+      double difference =
+          cosine ? unfused_product(*x, x_factor) - unfused_product(*y, y_factor) : double{*x} - *y;
       if (sizeof(T) == 8) difference = unfused_product(difference, factor);
       sum += unfused_product(difference, difference);
     }
@@ -55,9 +57,9 @@ struct ExactDistance {
   }
 
   template <class T>
-  [[nodiscard]] PAIRSUM_HD double inverse_length(const T* x) const {
+  [[nodiscard]] PAIRSUM_HD double inverse_length(const T* x, Index stride) const {
     double sum = 0;
-    for (Index i = 0; i < dim * kPanel; i += kPanel) sum += unfused_product(x[i], x[i]);
+    for (Index f = 0; f < dim; ++f, x += stride) sum += unfused_product(*x, *x);
     return 1 / sqrt(sum);
   }
 };

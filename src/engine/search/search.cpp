@@ -23,6 +23,12 @@ constexpr float kWidening = 1 + 0x1p-11F;
 /// 2·‖u‖² + 2·s. So s is at most (value + 6c·‖u‖²) times this.
 constexpr auto kScreenWidening = static_cast<float>(1 / (1 - 4 * kScreenShare));
 
+/// With fewer features, a panel's layout costs little.
+constexpr Index kLeastCopiedDim = 8;
+
+/// The unit of work.
+Index band_of(const PreparedPoints& points) { return Bounds::band_of(points.sizes.strip); }
+
 /// A run lists about 3k sources beside the k that are kept, and the first run a whole panel.
 Index list_capacity(const PreparedPoints& points, Index k) {
   return std::min(5 * k, 2 * points.sources().count) + 2 * kPanel;
@@ -55,13 +61,14 @@ ExactDistance exact_distance(const PreparedPoints& points) {
           .term = points.formula.term,
           .root = points.formula.takes_root(),
           .cosine = points.scaling.metric->transform == Transform::unit_length,
+          .marks_zeros = points.sources().dim > points.input_dim,
           .exponent = points.sources().unscaled ? 0 : points.scaling.exponent};
 }
 
 }  // namespace
 
 Index Search::least_bytes(const PreparedPoints& points, Index k) {
-  return std::min(points.sizes.strip, points.targets().padded()) * bytes_of_target(points, k) +
+  return std::min(band_of(points), points.targets().padded()) * bytes_of_target(points, k) +
          greatest_of(*points.runtime, points.kernel->workspace_bytes(1, 1),
                      "comparing the kernels");
 }
@@ -72,26 +79,44 @@ Index Search::wanted() const {
 
 void Search::run(Pace& pace) {
   const PointSet& targets = points_.targets();
-  const Index strip = points_.sizes.strip;
-  units_ = {.units = ceil_div(targets.count, strip),
+  const Index band = band_of(points_);
+  units_ = {.units = ceil_div(targets.count, band),
             .work_before =
-                [this, strip](Index unit) {
-                  return std::min(unit * strip, points_.targets().count) * points_.sources().count;
+                [this, band](Index unit) {
+                  return std::min(unit * band, points_.targets().count) * points_.sources().count;
                 },
-            .launch = [this](const Rounds& rounds, Range strips) { launch(rounds, strips); }};
-  if (points_.exchange) units_.held = strips_of(targets.held, strip);
+            .launch = [this](const Rounds& rounds, Range bands) { launch(rounds, bands); }};
+  if (points_.exchange) units_.held = strips_of(targets.held, band);
   DeviceResults::run(std::make_unique<ListSchedule>(runtime_, units_), pace);
+}
+
+Index Search::copy_sources(Index room) {
+  const PointSet& sources = points_.sources();
+  const Index bytes = sources.exact_bytes(sources.count);
+  const Index measured =
+      points_.targets().count * std::max<Index>(found_.k, 1) / runtime_.ranks->size();
+  if (points_.exchange || sources.dim < kLeastCopiedDim || bytes > room / 2 ||
+      measured < sources.count / 2) {
+    return 0;
+  }
+  source_rows_ = allocate_together(runtime_, bytes, "a copy of the points");
+  engine::run(
+      *runtime_.device,
+      CopyToRows{
+          sources.lossless(), sources.count, sources.dim, {source_rows_.get(), sources.single}});
+  return bytes;
 }
 
 void Search::prepare() {
   const bool screens = points_.kernel->screens();
   const bool host = runtime_.device->is_host();
-  const Index strip = points_.sizes.strip;
+  const Index band = band_of(points_);
   const Index each = bytes_of_target(points_, found_.k);
-  const Index room =
-      std::min(spare_ - least_bytes(points_, found_.k), host ? kCpuListBytes : kGpuListBytes);
-  units_.most_units = std::clamp<Index>(room / (strip * each) + 1, 1, units_.units);
-  const Index targets = std::min(units_.most_units * strip, points_.targets().padded());
+  Index room = spare_ - least_bytes(points_, found_.k);
+  room -= copy_sources(room);
+  room = std::min(room, host ? kCpuListBytes : kGpuListBytes);
+  units_.most_units = std::clamp<Index>(room / (band * each) + 1, 1, units_.units);
+  const Index targets = std::min(units_.most_units * band, points_.targets().padded());
   const Index capacity = list_capacity(points_, found_.k);
   memory_ = allocate_together(runtime_, targets * each, "the lists of neighbours");
   auto* distances = data_of<double>(memory_);
@@ -105,7 +130,7 @@ void Search::prepare() {
                      .nearest_only = wanted() == 1,
                      .widening_factor = kWidening * (screens ? kScreenWidening : 1),
                      .widening_terms = reinterpret_cast<float*>(counts + 4 * targets)},
-            .band = Bounds::band_of(strip),
+            .band = band,
             .kept = counts + targets,
             .filled = counts + 2 * targets,
             .distances = distances,
@@ -114,8 +139,8 @@ void Search::prepare() {
   tree_.emplace(points_);
 }
 
-void Search::launch(const Rounds& rounds, Range strips) {
-  const Range targets = positions_of(strips, points_.sizes.strip, points_.targets().count);
+void Search::launch(const Rounds& rounds, Range bands) {
+  const Range targets = positions_of(bands, lists_.band, points_.targets().count);
   lists_.near.first_target = targets.begin;
   lists_.targets = targets.size();
   const Index dim = points_.targets().dim;
@@ -178,11 +203,16 @@ void Search::empty_lists(const Points& block, bool all) {
   Device& device = *runtime_.device;
   const PointSet& targets = points_.targets();
   const void* sources = block.unscaled != nullptr ? block.unscaled : block.exact;
+  ExactDistance distance = exact_distance(points_);
+  if (source_rows_) {
+    sources = source_rows_.get();
+    distance.y_stride = 1;
+  }
   const auto busy = static_cast<std::uint64_t>(all ? wanted() : lists_.roomy());
   engine::run(
       device,
       MeasureLists{.emptying = emptying(all),
-                   .distance = exact_distance(points_),
+                   .distance = distance,
                    .targets = targets.lossless().from(
                        (lists_.near.first_target - targets.held.begin) * targets.dim),
                    .sources = {const_cast<void*>(sources), targets.single},

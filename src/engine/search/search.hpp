@@ -29,8 +29,10 @@ class Search final : public DeviceResults {
 
  private:
   void prepare() override;
-  /// Collective if the points are sharded. Completes the targets of some strips.
-  void launch(const Rounds& rounds, Range strips);
+  /// Collective. Returns the bytes that it took.
+  Index copy_sources(Index room);
+  /// Collective if the points are sharded. Completes some bands of targets.
+  void launch(const Rounds& rounds, Range bands);
   void meet(const Rounds& rounds, Range targets, const Points& block);
   /// Prunes the lists, and returns the news of each band.
   std::vector<BandNews> prune();
@@ -44,6 +46,9 @@ class Search final : public DeviceResults {
   UnitList units_{};
   std::optional<SourceTree> tree_{};
   Buffer memory_{};
+  /// The sources again, row by row, where that pays and fits. A point of a panel is spread over a
+  /// line of memory for each feature, and reading those took as long as the screen did.
+  Buffer source_rows_{};
   Buffer centre_{};  ///< If the kernel screens.
   Lists lists_{};
 };

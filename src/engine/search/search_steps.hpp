@@ -213,13 +213,34 @@ struct Emptying {
   }
 };
 
+/// Copies points to a row-major array. An index is a run of features of a point.
+struct CopyToRows {
+  static constexpr Index kRun = 8;
+
+  Reals exact{};
+  Index count = 0;
+  Index dim = 0;
+  Reals rows{};
+
+  [[nodiscard]] Index indices() const { return count * ceil_div(dim, kRun); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index point = i % count;
+    const Range features = run_of(i / count, kRun, dim);
+    for (Index f = features.begin; f < features.end; ++f) {
+      rows.set(point * dim + f, exact[exact_offset(point, f, dim)]);
+    }
+  }
+};
+PAIRSUM_STEP(CopyToRows);
+
 /// Computes the exact distances, or NaN for a source that cannot be a neighbour. An index is one of
 /// the interleaved workers of a target.
 struct MeasureLists {
   Emptying emptying{};
   ExactDistance distance{};
   Reals targets{};  ///< From the first target on.
-  Reals sources{};  ///< From `first_source` on.
+  Reals sources{};  ///< From `first_source` on; row-major if `distance.y_stride` is 1.
   Index first_source = 0;
   bool same_points = false;
   int sharing = 0;  ///< A target has 2 to this power workers.
@@ -248,9 +269,11 @@ struct MeasureLists {
  private:
   template <class T>
   [[nodiscard]] PAIRSUM_HD double measure(Index target, Index source) const {
-    return distance(
-        static_cast<const T*>(targets.data) + exact_offset(target, 0, distance.dim),
-        static_cast<const T*>(sources.data) + exact_offset(source - first_source, 0, distance.dim));
+    const Index point = source - first_source;
+    const Index offset =
+        distance.y_stride == 1 ? point * distance.dim : exact_offset(point, 0, distance.dim);
+    return distance(static_cast<const T*>(targets.data) + exact_offset(target, 0, distance.dim),
+                    static_cast<const T*>(sources.data) + offset);
   }
 };
 PAIRSUM_STEP(MeasureLists);

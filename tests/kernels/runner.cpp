@@ -199,7 +199,7 @@ Limbs Runner::multiply(const Table& weights, const Plan& plan,
   device_.copy(words.data(), sums.get(), std::ssize(words) * 8);
   device_.wait();
 
-  const auto any = [](auto begin, Index size) {
+  const auto any = [](const auto& begin, Index size) {
     return std::any_of(begin, begin + size, [](std::int64_t word) { return word != 0; });
   };
   if (any(words.begin(), column_words) || any(words.rbegin(), column_words)) {

@@ -64,7 +64,7 @@ def test_log_sums(rng):
         (lambda X: pairsum.within_radius(X, np.nan), "radius is nan"),
         (lambda X: pairsum.within_radius(X, "1"), "radius is '1'"),
         (lambda X: pairsum.logsumexp(X, metric="euclidean"), "kernel"),
-        (lambda X: pairsum.logsumexp(X, [0, np.inf, 0]), "log_alpha: row 1"),
+        (lambda X: pairsum.logsumexp(X, [0, np.inf, 0]), "log_alpha.* row 1"),
         (lambda X: KNeighborsTransformer(n_neighbors=3).fit_transform(np.c_[X]), "needs 4"),
         (lambda X: KNeighborsTransformer(n_neighbors=0).fit(np.c_[X]), "n_neighbors is 0"),
         (lambda X: KNeighborsTransformer(mode="graph").fit(np.c_[X]), "'connectivity'"),

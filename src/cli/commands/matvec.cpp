@@ -41,10 +41,10 @@ std::vector<double> logarithms_of(const io::Matrix& alpha) {
     for (Index column = 0; column < view.columns; ++column) {
       const double weight = weights(row, column);
       logarithms[row * view.columns + column] = std::log(weight);
-      if (!(weight < 0)) continue;
+      if (weight >= 0 && std::isfinite(weight)) continue;
       io::refuse(view.name,
-                 "row {}{}, column {} (counting from 0) is {}, and --log takes no negative weight; "
-                 "correct it, or leave out --log",
+                 "row {}{}, column {} (counting from 0) is {}, and under --log a weight is finite "
+                 "and not negative; correct it, or give logarithms with --log-alpha",
                  row, alpha.row_names.empty() ? "" : " (" + io::shown(alpha.row_names[row]) + ")",
                  column, weight);
     }

@@ -10,7 +10,7 @@ set(PAIRSUM_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 include(cmake/Settings.cmake)
 include(cmake/Cuda.cmake)
 
-foreach(part core io comm cpu cuda engine analysis cli)
+foreach(part core io comm cpu cuda engine analysis solver cli)
   add_subdirectory(src/${part})
 endforeach()
 

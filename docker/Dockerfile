@@ -32,7 +32,7 @@ FROM ${RUNTIME_IMAGE}
 COPY --from=build /packages /tmp/packages
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive xargs -d '\n' -a /tmp/packages \
-        apt-get satisfy --yes --no-install-recommends openmpi-bin \
+        apt-get satisfy --yes --no-install-recommends openmpi-bin libopenblas0-pthread \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /tmp/packages \
     && useradd --uid 10001 --create-home pairsum
 COPY --from=build /build/bin/pairsum /usr/local/bin/pairsum

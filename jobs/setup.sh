@@ -110,10 +110,11 @@ conda_install() {
 install_dependencies() {
   local route=${PAIRSUM_SETUP:-auto}
   local debian=(g++ cmake ninja-build pkgconf libboost-program-options-dev libfmt-dev libhdf5-dev
-    libhwy-dev liblzf-dev libutf8proc-dev libxxhash-dev libzip-dev nlohmann-json3-dev zlib1g-dev)
+    libhwy-dev liblzf-dev libutf8proc-dev libxxhash-dev libzip-dev nlohmann-json3-dev zlib1g-dev
+    libopenblas0-pthread)
   # GCC 12 is the one version that every CUDA from 12.0 on accepts.
   local conda=(gcc=12 gxx=12 binutils 'cmake>=3.25' ninja libboost-devel fmt 'hdf5=*=nompi*'
-    libhwy liblzf libutf8proc xxhash libzip nlohmann_json pkg-config zlib)
+    libhwy liblzf libutf8proc xxhash libzip nlohmann_json pkg-config zlib libopenblas)
   if ! have mpicc || ! have mpirun; then
     debian+=(libopenmpi-dev openmpi-bin)
     conda+=(openmpi)

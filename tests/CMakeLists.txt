@@ -18,7 +18,7 @@ function(pairsum_pytest name path)
 endfunction()
 include(support/mpi_main.cmake)
 
-foreach(part support core io comm cuda kernels engine analysis cli peers cluster packaging)
+foreach(part support core io comm cuda kernels engine analysis solver cli peers cluster packaging)
   add_subdirectory(${part})
 endforeach()
 if(PAIRSUM_PYTHON)

@@ -6,8 +6,8 @@ pairsum_part(cli
                      outcome.cpp plot.cpp run.cpp session.cpp settings.cpp stop.cpp text.cpp
                      commands/bench.cpp commands/devices.cpp commands/energy.cpp
                      commands/matvec.cpp commands/medoid.cpp commands/selftest.cpp
-                     commands/nearest.cpp commands/silhouette.cpp
-             LINKS pairsum_analysis pairsum_io)
+                     commands/nearest.cpp commands/silhouette.cpp commands/solve.cpp
+             LINKS pairsum_analysis pairsum_io pairsum_solver)
 target_link_libraries(pairsum_cli PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
 set_property(SOURCE run.cpp PROPERTY COMPILE_DEFINITIONS PAIRSUM_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and compiling it is a large part of the build.

@@ -48,7 +48,8 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
   std::vector<std::pair<std::string, std::string>> taken;  // a file, and what it serves as
   taken.reserve(inputs.size());
   for (const std::string& input : inputs) taken.emplace_back(input, "an input");
-  for (const std::string flag : {"output", "plot", "distances", "gradient", "checkpoint"}) {
+  for (const std::string flag :
+       {"output", "plot", "distances", "gradient", "predictions", "checkpoint"}) {
     if (!arguments.has(flag)) continue;
     const std::string path = arguments.text(flag);
     for (const auto& [other, role] : taken) {

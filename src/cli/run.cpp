@@ -18,8 +18,9 @@ namespace pairsum::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {matvec_command(), nearest_command(), silhouette_command(), energy_command(),
-          medoid_command(), bench_command(),   devices_command(),    selftest_command()};
+  return {matvec_command(),     nearest_command(), solve_command(),
+          silhouette_command(), energy_command(),  medoid_command(),
+          bench_command(),      devices_command(), selftest_command()};
 }
 
 std::string overview() {
@@ -39,7 +40,8 @@ std::string overview() {
          "'pairsum COMMAND --help' lists a command's options, and 'pairsum --version' the "
          "version.\n\n"
          "Exit status: 0 done, 1 failure at run time, 2 bad usage or input, 3 --verify or\n"
-         "selftest failed, 75 stopped on SIGUSR1 with the checkpoint saved.\n";
+         "selftest failed or a solve did not converge, 75 stopped on SIGUSR1 with the checkpoint\n"
+         "saved.\n";
 }
 
 Command find_command(const std::string& name) {

@@ -96,6 +96,7 @@ double Engine::apply(Job& job, const MatrixView& alpha, const Output& y) {
 
 const std::vector<Row>& Engine::order() const { return state_->points.sources().order; }
 Formula<double> Engine::formula() const { return state_->points.formula; }
+bool Engine::sharded() const { return state_->points.sharded(); }
 Index Engine::spare_bytes() const { return state_->points.spare(); }
 
 Buffer Engine::points_at(const std::vector<Row>& positions) const {

@@ -116,6 +116,7 @@ class Engine {
   /// The points at some positions, as row-major float64 on the device, in the units of `formula`.
   [[nodiscard]] Buffer points_at(const std::vector<Row>& positions) const;
   [[nodiscard]] Formula<double> formula() const;
+  [[nodiscard]] bool sharded() const;
   /// The bytes that the points leave on every rank, within `Options::memory_limit`.
   [[nodiscard]] Index spare_bytes() const;
 

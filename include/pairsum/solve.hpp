@@ -1,0 +1,67 @@
+// Solves (K + ridge·I)·alpha = values for a kernel matrix K that is never stored, as kernel ridge
+// regression, Gaussian-process means and interpolation need.
+//
+// Every call is collective. Rank 0's matrices count, as they do for `Operator`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "pairsum/context.hpp"
+#include "pairsum/error.hpp"
+#include "pairsum/export.hpp"
+#include "pairsum/matrix.hpp"
+#include "pairsum/options.hpp"
+#include "pairsum/report.hpp"
+
+namespace pairsum {
+
+/// `low_rank` suits a kernel that is wide beside the spacing of the points, and `sparse` a narrow
+/// one. `automatic` tries both on a sample.
+enum class Preconditioner { automatic, none, low_rank, sparse };
+
+struct SolveOptions {
+  double ridge = 0;
+  /// For each column's ‖values - (K + ridge·I)·alpha‖ / ‖values‖.
+  double tolerance = 1e-6;
+  std::int64_t max_iterations = 1000;
+  Preconditioner preconditioner = Preconditioner::automatic;
+  /// The size of the low-rank or of the sparse preconditioner, which it also chooses. With 0 it
+  /// follows from the problem.
+  std::int64_t rank = 0;
+  std::int64_t neighbours = 0;
+};
+
+/// The same on every rank.
+struct Solution {
+  /// Row-major, in the shape of the values. If the solve did not converge, the best that it found.
+  std::vector<double> alpha{};
+  bool converged = false;
+  std::string advice{};  ///< If it did not: why, and what would help.
+  std::int64_t iterations = 0;
+  std::int64_t float32_iterations = 0;  ///< Those of them whose product was in float32.
+  /// Each column's true relative residual, from a float64 product, and the largest of them.
+  std::vector<double> residuals{};
+  double residual = 0;
+  Preconditioner preconditioner = Preconditioner::none;  ///< Never `automatic`.
+  std::int64_t rank = 0;
+  std::int64_t neighbours = 0;
+  Metric metric = Metric::gaussian;
+  Report report{};
+};
+
+/// `values` has a row for each point, and any number of columns. The metric must be a kernel.
+/// `Options::precision` concerns only the products inside: `automatic` takes float32 where it is
+/// accurate enough. A solve that misses the tolerance returns, with `converged` false.
+PAIRSUM_API Solution solve(const Context& context, const MatrixView& points,
+                           const MatrixView& values, const SolveOptions& system,
+                           const Options& options = {.metric = Metric::gaussian});
+
+/// Writes K(targets, points)·alpha, with the solution's metric and bandwidth whatever the options
+/// say. It computes in float64, since alpha's terms cancel.
+PAIRSUM_API Report predict(const Context& context, const MatrixView& targets,
+                           const MatrixView& points, const Solution& solution,
+                           const Output& predictions, const Options& options = {});
+
+}  // namespace pairsum

@@ -1,0 +1,120 @@
+// Which preconditioner a problem gets. Seen as a Gaussian process, each kind predicts a point from
+// some others: from landmarks all over the cloud, or from its neighbours. The one that leaves less
+// variance at a sample of points is the closer to A.
+#include <cmath>
+
+#include "solver/neighbour_rows.hpp"
+#include "solver/preconditioner.hpp"
+
+namespace pairsum::solver {
+namespace {
+
+constexpr Index kRank = 2048;
+constexpr Index kNeighbours = 48;
+constexpr Index kSample = 256;
+
+/// For all ranks together. What is free, or how many ranks there are, would change the bits.
+Index budget_of(const System& system) {
+  if (system.device().is_host()) return Index{2} << 30;
+  return std::min(Index{16} << 30, system.runtime().members.front().device.memory_bytes / 3);
+}
+
+Index default_rank(const System& system) {
+  return std::min({kRank, system.size(), budget_of(system) / (8 * system.stride())});
+}
+
+double geometric_mean(const std::vector<double>& values) {
+  double sum = 0;
+  for (const double value : values) sum += std::log(value);
+  return std::exp(sum / static_cast<double>(values.size()));
+}
+
+/// The first `rank` of the shuffled points stand in for pivots.
+double variance_after_landmarks(System& system, const std::vector<Row>& shuffled, Index rank,
+                                Range sample) {
+  Device& device = system.device();
+  const auto points_in = [&](Range part) {
+    return system.engine().points_at({shuffled.begin() + part.begin, shuffled.begin() + part.end});
+  };
+  const Buffer landmarks = points_in({0, rank});
+  const Buffer sampled = points_in(sample);
+  const Buffer squares = system.reals(rank * rank);
+  const Buffer crossing = system.reals(sample.size() * rank);
+  const Buffer explained = engine::zeroed<double>(device, sample.size());
+  const Matrix square{data_of<double>(squares), rank, rank};
+  const Matrix cross{data_of<double>(crossing), sample.size(), rank};
+  for (const auto& [points, matrix] : {std::pair(&landmarks, square), std::pair(&sampled, cross)}) {
+    engine::run(device, FillEntries{system.entries(), data_of<double>(*points), matrix.rows,
+                                    data_of<double>(landmarks), rank, matrix.data, matrix.stride});
+  }
+  engine::run(device, AddToDiagonal{square.data, rank, 1e-10});
+  if (!system.dense().factor(square.data, rank, 1)) return system.ridge();
+  system.dense().divide(cross, square);
+  engine::run(device, AddRowSquares{cross.data, cross.rows, rank, cross.stride,
+                                    data_of<double>(explained)});
+  auto variances = engine::download<double>(device, explained.get(), sample.size());
+  for (double& variance : variances) variance = system.ridge() + std::max(1 - variance, 1e-12);
+  return geometric_mean(variances);
+}
+
+double variance_after_neighbours(System& system, const Buffer& shuffled_points, Index neighbours,
+                                 Range sample) {
+  const NeighbourRows rows =
+      neighbour_rows(system, data_of<double>(shuffled_points), neighbours, sample, sample);
+  const Index width = neighbours + 1;
+  const auto values =
+      engine::download<double>(system.device(), rows.values.get(), sample.size() * width);
+  std::vector<double> variances(sample.size());
+  for (Index i = 0; i < sample.size(); ++i)
+    variances[i] = std::pow(values[i * width + neighbours], -2);
+  return geometric_mean(variances);
+}
+
+Preconditioner kind_for(System& system) {
+  const Index size = system.size();
+  const Index rank = default_rank(system);
+  if (rank == 0) return Preconditioner::none;
+  // A full rank solves outright.
+  if (size <= kRank || sparse_bytes(system, kNeighbours, 1) > budget_of(system)) {
+    return Preconditioner::low_rank;
+  }
+  const auto of_rank_0 = [&](double value) {
+    system.runtime().ranks->broadcast(&value, sizeof value, 0, "choosing a preconditioner");
+    return value;
+  };
+  const std::vector<Row> shuffled = shuffled_positions(system);
+  // Halfway through the order, a point has a typical number of earlier ones. Landmarks must be far
+  // fewer than those, or they would be its neighbours too.
+  const Range sample{size / 2, size / 2 + kSample};
+  const double by_landmarks =
+      of_rank_0(variance_after_landmarks(system, shuffled, std::min(rank, size / 8), sample));
+  // Landmarks that explain next to nothing are not worth their cost, and nothing leaves less than
+  // the ridge.
+  if (by_landmarks - system.ridge() > 0.9) return Preconditioner::sparse;
+  if (by_landmarks < 1.01 * system.ridge()) return Preconditioner::low_rank;
+  const Buffer points =
+      system.engine().points_at({shuffled.begin(), shuffled.begin() + sample.end});
+  const double by_all = of_rank_0(variance_after_neighbours(system, points, kNeighbours, sample));
+  const double by_few =
+      of_rank_0(variance_after_neighbours(system, points, kNeighbours / 4, sample));
+  // While further neighbours still help, far points matter, and cost the sparse kind iterations.
+  // It must win by a margin that grows with that.
+  return by_landmarks / by_all > std::pow(by_few / by_all, 2) ? Preconditioner::sparse
+                                                              : Preconditioner::low_rank;
+}
+
+}  // namespace
+
+Choice choose_preconditioner(System& system, const SolveOptions& options) {
+  Preconditioner kind = options.preconditioner;
+  if (options.rank > 0) kind = Preconditioner::low_rank;
+  if (options.neighbours > 0) kind = Preconditioner::sparse;
+  if (kind == Preconditioner::automatic) kind = kind_for(system);
+  if (kind == Preconditioner::none) return {};
+  const bool sparse = kind == Preconditioner::sparse;
+  const Index given = sparse ? options.neighbours : options.rank;
+  const Index size = given > 0 ? given : sparse ? kNeighbours : default_rank(system);
+  return {kind, std::clamp<Index>(size, 1, system.size())};
+}
+
+}  // namespace pairsum::solver

@@ -1,0 +1,106 @@
+// Stored entries of the kernel matrix, by differences in float64. Points are row-major.
+#pragma once
+
+#include "core/arithmetic.hpp"
+#include "core/formula.hpp"
+#include "core/step.hpp"
+
+namespace pairsum::solver {
+
+struct ScalarMath {
+  PAIRSUM_HD static double splat(double a) { return a; }
+  PAIRSUM_HD static double sqrt(double a) { return ::sqrt(a); }
+  PAIRSUM_HD static double min(double a, double b) { return a < b ? a : b; }
+  PAIRSUM_HD static double mul(double a, double b) { return a * b; }
+  PAIRSUM_HD static double fma(double a, double b, double c) { return a * b + c; }
+  /// Products of smaller entries would be subnormal, which CPUs are slow with.
+  PAIRSUM_HD static double exp_negative(double a) { return a > 100 ? 0 : ::exp(-a); }
+};
+
+struct KernelEntries {
+  Formula<double> formula{};
+  Index dim = 0;
+
+  /// Between one point and several others.
+  template <int Count>
+  PAIRSUM_HD void compute(const double* point, const double* const (&others)[Count],
+                          double (&entries)[Count]) const {
+    PAIRSUM_UNROLL
+    for (int j = 0; j < Count; ++j) entries[j] = 0;
+    for (Index f = 0; f < dim; ++f) {
+      PAIRSUM_UNROLL
+      for (int j = 0; j < Count; ++j) {
+        const double difference = point[f] - others[j][f];
+        entries[j] += difference * difference;
+      }
+    }
+    apply_formula<ScalarMath>(formula, entries);
+  }
+};
+
+/// Fills a column-major matrix. An index is a row of a group of columns.
+struct FillEntries {
+  static constexpr int kGroup = 8;
+
+  KernelEntries kernel{};
+  const double* row_points = nullptr;
+  Index rows = 0;
+  const double* column_points = nullptr;
+  Index columns = 0;
+  double* matrix = nullptr;
+  Index stride = 0;
+
+  [[nodiscard]] Index indices() const { return rows * ceil_div(columns, kGroup); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index row = i % rows;
+    const Index first = i / rows * kGroup;
+    const double* others[kGroup];
+    PAIRSUM_UNROLL
+    for (int j = 0; j < kGroup; ++j) {
+      others[j] = column_points + lesser(first + j, columns - 1) * kernel.dim;
+    }
+    double entries[kGroup];
+    kernel.compute(row_points + row * kernel.dim, others, entries);
+    PAIRSUM_UNROLL
+    for (int j = 0; j < kGroup; ++j) {
+      if (first + j < columns) matrix[(first + j) * stride + row] = entries[j];
+    }
+  }
+};
+
+/// An index is a row of a square matrix.
+struct AddToDiagonal {
+  double* matrix = nullptr;
+  Index size = 0;
+  double value = 0;
+
+  [[nodiscard]] Index indices() const { return size; }
+
+  PAIRSUM_HD void operator()(Index i) const { matrix[i * size + i] += value; }
+};
+
+/// Adds the squares in each row of a column-major matrix to that row's sum. An index is a row.
+struct AddRowSquares {
+  const double* matrix = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  Index stride = 0;
+  double* sums = nullptr;
+
+  [[nodiscard]] Index indices() const { return rows; }
+
+  PAIRSUM_HD void operator()(Index row) const {
+    double sum = 0;
+    for (Index c = 0; c < columns; ++c) sum += matrix[c * stride + row] * matrix[c * stride + row];
+    sums[row] += sum;
+  }
+};
+
+}  // namespace pairsum::solver
+
+namespace pairsum {
+PAIRSUM_STEP(solver::FillEntries);
+PAIRSUM_STEP(solver::AddToDiagonal);
+PAIRSUM_STEP(solver::AddRowSquares);
+}  // namespace pairsum

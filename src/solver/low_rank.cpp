@@ -1,0 +1,255 @@
+// The low-rank preconditioner. Blocked, randomly pivoted Cholesky gives K ≈ F·Fᵀ. A tall-skinny QR
+// of F over √shift·I gives Q for F's rows, and then (F·Fᵀ + shift·I)⁻¹ = (I - Q·Qᵀ) / shift.
+//
+// The QR is by Cholesky: the blocks' Gram matrices are added exactly, and R is the factor of their
+// sum. Its error, ε·‖K‖ beside the shift, is also that of applying any Q, so Householder's slower
+// reflections would gain nothing.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "core/synthetic.hpp"
+#include "pairsum/error.hpp"
+#include "solver/exact_sums.hpp"
+#include "solver/low_rank_steps.hpp"
+#include "solver/preconditioner.hpp"
+
+namespace pairsum::solver {
+namespace {
+
+constexpr Index kPivotsAtOnce = 256;
+
+/// It keeps a block of nearly dependent pivots positive definite, and F·Fᵀ below K.
+constexpr double kJitter = 1e-11;
+
+/// There are at most 64 blocks. Each costs rank² to add, so they are long where they can be.
+Index block_rows_for(Index points) {
+  return round_up(std::max(ceil_div(points, 64), std::min<Index>(ceil_div(points, 4), 4096)),
+                  kPanel);
+}
+
+class LowRankInverse final : public ApproximateInverse {
+ public:
+  LowRankInverse(System& system, Index most_rank, bool fixed)
+      : system_(system),
+        device_(system.device()),
+        dense_(system.dense()),
+        most_rank_(most_rank),
+        block_rows_(block_rows_for(system.size())),
+        blocks_(ceil_div(system.size(), block_rows_)),
+        held_(share_of(system.runtime(), blocks_)),
+        factor_(system.reals(held_.size() * block_rows_ * most_rank)) {
+    const double trace_left = factorise(fixed);
+    // What F·Fᵀ leaves of the diagonal acts as a ridge too, which matters most for a rough kernel.
+    orthogonalise(system.ridge() + trace_left / static_cast<double>(system.size()));
+    projection_ = system.reals(rank_ * system.columns());
+    sums_.emplace(system.runtime(), rank_, system.columns());
+  }
+
+  [[nodiscard]] Index size() const override { return rank_; }
+
+  void apply(const DeviceVectors& r, DeviceVectors& z) override {
+    const Index columns = system_.columns();
+    const Matrix projection{data_of<double>(projection_), rank_, columns};
+    const Matrix from{r.data(), system_.size(), columns, r.stride()};
+    const Matrix to{z.data(), system_.size(), columns, z.stride()};
+    sums_->start(system_.algebra().norms(r));  // No column of Q is longer than 1.
+    for (Index b = held_.begin; b < held_.end; ++b) {
+      dense_.multiply(1, block(b), Use::transposed, from.with_rows(rows_of(b)), Use::plain, 0,
+                      projection);
+      sums_->add(projection.data);
+    }
+    sums_->merge();
+    sums_->read(projection.data);
+    system_.algebra().mix({.add = 1, .keep = 0}, r, z);
+    for (Index b = held_.begin; b < held_.end; ++b) {
+      dense_.multiply(-1, block(b), Use::plain, projection, Use::plain, 1,
+                      to.with_rows(rows_of(b)));
+    }
+    complete(to);
+  }
+
+ private:
+  [[nodiscard]] Range rows_of(Index b) const { return run_of(b, block_rows_, system_.size()); }
+
+  /// The columns that it has so far.
+  [[nodiscard]] Matrix block(Index b) const {
+    return {data_of<double>(factor_) + (b - held_.begin) * block_rows_ * most_rank_,
+            rows_of(b).size(), rank_, block_rows_};
+  }
+
+  /// Gives every rank the rows of all blocks, from the ranks that hold them.
+  void complete(const Matrix& matrix) const {
+    if (system_.runtime().ranks->size() == 1) return;
+    const Index begin = std::min(held_.begin * block_rows_, matrix.stride);
+    const Index end = std::min(held_.end * block_rows_, matrix.stride);
+    for (Index c = 0; c < matrix.columns; ++c) {
+      device_.zero(matrix.data + c * matrix.stride, begin * 8);
+      device_.zero(matrix.data + c * matrix.stride + end, (matrix.stride - end) * 8);
+    }
+    combine_shares(system_.runtime(), matrix.data, matrix.columns * matrix.stride);
+  }
+
+  [[nodiscard]] std::vector<Buffer> points_of_blocks() const {
+    std::vector<Buffer> points(blocks_);
+    for (Index b = 0; b < blocks_; ++b) {
+      std::vector<Row> positions(rows_of(b).size());
+      std::iota(positions.begin(), positions.end(), static_cast<Row>(rows_of(b).begin));
+      Buffer gathered = system_.engine().points_at(positions);
+      if (b >= held_.begin && b < held_.end) points[b] = std::move(gathered);
+    }
+    return points;
+  }
+
+  /// Draws points in proportion to what is left of their diagonal: the least of exponential
+  /// variables with those rates. Rank 0 draws, since logarithms may differ between hosts.
+  [[nodiscard]] std::vector<Row> draw_pivots(const std::vector<double>& explained,
+                                             std::vector<bool>& taken, Index count) const {
+    std::vector<Row> pivots;
+    if (system_.runtime().ranks->rank() == 0) {
+      std::vector<std::pair<double, Row>> keys;
+      keys.reserve(explained.size());
+      for (Row p = 0; p < system_.size(); ++p) {
+        if (taken[p]) continue;
+        const auto word =
+            static_cast<double>(random_word(rank_, system_.engine().order()[p]) >> 11);
+        keys.emplace_back(-std::log((word + 0.5) * 0x1p-53) / std::max(1 - explained[p], 1e-16), p);
+      }
+      std::partial_sort(keys.begin(), keys.begin() + count, keys.end());
+      for (Index i = 0; i < count; ++i) {
+        pivots.push_back(keys[i].second);
+        taken[keys[i].second] = true;
+      }
+    }
+    comm::broadcast(*system_.runtime().ranks, pivots, "drawing pivots");
+    return pivots;
+  }
+
+  [[nodiscard]] bool factor_everywhere(const Matrix& matrix) const {
+    const bool definite = dense_.factor(matrix.data, matrix.rows, 1);
+    return engine::least_of(system_.runtime(), definite ? 1 : 0, "preconditioning") != 0;
+  }
+
+  /// Appends a column for each pivot, and adds its squares to `explained`, which is the diagonal of
+  /// F·Fᵀ. It returns false, and does neither, if rounding has made the rest of K indefinite.
+  bool extend(const std::vector<Row>& pivots, const std::vector<Buffer>& points,
+              double* explained) {
+    const Index count = std::ssize(pivots);
+    const Buffer listed = engine::upload(device_, pivots);
+    const Buffer pivot_points = system_.engine().points_at(pivots);
+    const Buffer memory = system_.reals(count * (count + rank_));
+    const Matrix corner{data_of<double>(memory), count, count};
+    const Matrix pivot_rows{corner.data + count * count, count, rank_};
+    engine::run(device_, GatherPivotRows{data_of<double>(factor_), held_, block_rows_, most_rank_,
+                                         data_of<Row>(listed), count, rank_, pivot_rows.data});
+    if (rank_ > 0) combine_shares(system_.runtime(), pivot_rows.data, count * rank_);
+    // K - F·Fᵀ, between some points and the pivots.
+    const auto fill_rest = [&](const Buffer& row_points, const Matrix& rows, const Matrix& rest) {
+      engine::run(device_,
+                  FillEntries{system_.entries(), data_of<double>(row_points), rest.rows,
+                              data_of<double>(pivot_points), count, rest.data, rest.stride});
+      if (rank_ > 0) dense_.multiply(-1, rows, Use::plain, pivot_rows, Use::transposed, 1, rest);
+    };
+    fill_rest(pivot_points, pivot_rows, corner);
+    engine::run(device_, AddToDiagonal{corner.data, count, kJitter});
+    if (!factor_everywhere(corner)) return false;
+    for (Index b = held_.begin; b < held_.end; ++b) {
+      const Matrix fresh = block(b).with_columns({rank_, rank_ + count});
+      fill_rest(points[b], block(b), fresh);
+      dense_.divide(fresh, corner);
+      engine::run(device_, AddRowSquares{fresh.data, fresh.rows, count, fresh.stride,
+                                         explained + rows_of(b).begin});
+      system_.runtime().ranks->pulse("preconditioning");
+    }
+    device_.wait();
+    rank_ += count;
+    return true;
+  }
+
+  /// What a pivot takes from the trace is about the eigenvalue that it removes. Beside the ridge,
+  /// that says roughly how many products further pivots would save.
+  [[nodiscard]] bool more_would_pay(double trace_per_pivot) const {
+    const double cost_in_products = 6.0 * static_cast<double>(rank_ * kPivotsAtOnce) /
+                                    static_cast<double>(system_.size() * (system_.dim() + 40));
+    return trace_per_pivot > cost_in_products * std::max(system_.ridge(), kJitter);
+  }
+
+  /// Returns the trace of K - F·Fᵀ.
+  double factorise(bool fixed) {
+    const Index size = system_.size();
+    const std::vector<Buffer> points = points_of_blocks();
+    const Buffer diagonal = engine::zeroed<double>(device_, size);
+    std::vector<double> explained(size);
+    std::vector<bool> taken(size);
+    auto trace = static_cast<double>(size);
+    while (rank_ < most_rank_) {
+      system_.job().poll();
+      const Index count = std::min(kPivotsAtOnce, most_rank_ - rank_);
+      if (!extend(draw_pivots(explained, taken, count), points, data_of<double>(diagonal))) break;
+      complete({data_of<double>(diagonal), size, 1});
+      explained = engine::download<double>(device_, diagonal.get(), size);
+      const double before = std::exchange(trace, 0);
+      for (const double part : explained) trace += std::max(1 - part, 0.0);
+      const double gain = std::min(trace, (before - trace) / static_cast<double>(count));
+      if (!fixed && !more_would_pay(gain)) break;
+    }
+    if (rank_ == 0) throw Error("the low-rank preconditioner broke down; run 'pairsum selftest'");
+    return trace;
+  }
+
+  /// Replaces F by Q.
+  void orthogonalise(double shift) {
+    const auto trace = static_cast<double>(system_.size());  // Of K, so at least that of FᵀF.
+    const Buffer memory = system_.reals(rank_ * rank_);
+    const Matrix square{data_of<double>(memory), rank_, rank_};
+    ExactSums gram(system_.runtime(), rank_ * rank_, 1);
+    gram.start({trace});
+    device_.zero(square.data, rank_ * rank_ * 8);
+    for (Index b = held_.begin; b < held_.end; ++b) {
+      dense_.gram(block(b), square);
+      gram.add(square.data);
+      system_.runtime().ranks->pulse("preconditioning");
+    }
+    gram.merge();
+    system_.job().poll();
+    // A shift below the rounding of K's largest eigenvalue would leave I - Q·Qᵀ indefinite.
+    for (shift = std::max(shift, 0x1p-48 * trace);; shift *= 64) {
+      gram.read(square.data);
+      engine::run(device_, AddToDiagonal{square.data, rank_, shift});
+      if (factor_everywhere(square)) break;
+      if (shift > trace) throw Error("the tall-skinny QR broke down; run 'pairsum selftest'");
+    }
+    for (Index b = held_.begin; b < held_.end; ++b) {
+      dense_.divide(block(b), square);
+      system_.runtime().ranks->pulse("preconditioning");
+    }
+    device_.wait();
+  }
+
+  System& system_;
+  Device& device_;
+  Dense& dense_;
+  Index most_rank_;
+  Index rank_ = 0;
+  Index block_rows_;
+  Index blocks_;
+  Range held_;     ///< Blocks.
+  Buffer factor_;  ///< [held block][column][row]
+  Buffer projection_;
+  std::optional<ExactSums> sums_;
+};
+
+}  // namespace
+
+std::unique_ptr<ApproximateInverse> low_rank_inverse(System& system, Index rank, bool fixed) {
+  return std::make_unique<LowRankInverse>(system, rank, fixed);
+}
+
+Index low_rank_bytes(const System& system, Index rank, Index ranks) {
+  const Index block_rows = block_rows_for(system.size());
+  const Index rows = ceil_div(ceil_div(system.size(), block_rows), ranks) * block_rows;
+  return 8 * (rows * (rank + system.dim()) + 3 * rank * (rank + system.columns()) + system.size());
+}
+
+}  // namespace pairsum::solver

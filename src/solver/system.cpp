@@ -1,0 +1,118 @@
+#include "solver/system.hpp"
+
+#include "pairsum/error.hpp"
+
+namespace pairsum::solver {
+namespace {
+
+/// With fewer points, preparing them twice costs more than float32 saves.
+constexpr Index kLeastPointsForFloat32 = 8192;
+
+Options for_products(Options options, Precision precision) {
+  options.precision = precision;
+  options.checkpoint.clear();
+  return options;
+}
+
+/// For each position in the order `to`, the same point's position in the order `from`.
+Buffer moves_between(Device& device, const std::vector<Row>& from, const std::vector<Row>& to) {
+  std::vector<Row> position(from.size());
+  for (std::size_t p = 0; p < from.size(); ++p) position[from[p]] = static_cast<Row>(p);
+  std::vector<Row> source(to.size());
+  for (std::size_t p = 0; p < to.size(); ++p) source[p] = position[to[p]];
+  return engine::upload(device, source);
+}
+
+std::unique_ptr<Dense> open_dense(const engine::Runtime& runtime) {
+#ifdef PAIRSUM_WITH_CUDA
+  if (!runtime.device->is_host()) return gpu_dense(*runtime.device);
+#endif
+  return cpu_dense(runtime.host_threads());
+}
+
+}  // namespace
+
+/// A second engine, which has an order of its own.
+struct System::Float32 {
+  Float32(engine::Job& job, const System& system)
+      : engine(job, {.points = system.points_, .bandwidth = system.engine_.bandwidth()}),
+        x(engine.source_vectors(system.columns())),
+        y(engine.source_vectors(system.columns())),
+        inward(moves_between(system.device(), system.engine_.order(), engine.order())),
+        outward(moves_between(system.device(), engine.order(), system.engine_.order())) {}
+
+  engine::Engine engine;
+  DeviceVectors x;
+  DeviceVectors y;
+  Buffer inward;
+  Buffer outward;
+};
+
+System::System(const Context& context, const MatrixView& points, double ridge, Index columns,
+               const Options& options)
+    : context_(context),
+      points_(points),
+      ridge_(ridge),
+      options_(options),
+      job_(context, for_products(options, Precision::f64), "solve", {}),
+      engine_(job_, {.points = points}),
+      algebra_(runtime(), {size(), columns, round_up(size(), kPanel)}) {}
+
+System::~System() = default;
+
+Dense& System::dense() {
+  if (!dense_) {
+    runtime().ranks->agree("loading the dense algebra", [&] { dense_ = open_dense(runtime()); });
+  }
+  return *dense_;
+}
+
+Buffer System::reals(Index count) {
+  return engine::allocate_together(runtime(), count * 8, "the preconditioner");
+}
+
+void System::apply(const DeviceVectors& x, DeviceVectors& y) {
+  engine_.apply(job_, x, y);
+  algebra_.mix({.add = ridge_}, x, y);
+}
+
+bool System::may_use_float32() const {
+  return options_.precision == Precision::f32 ||
+         (options_.precision == Precision::automatic && size() >= kLeastPointsForFloat32);
+}
+
+Index System::float32_bytes() const {
+  const Index sharers = engine_.sharded() ? runtime().ranks->size() : 1;
+  return stride() * (dim() * 8 / sharers + 12 + columns() * 36);
+}
+
+bool System::prepare_float32() {
+  if (float32_) return true;
+  Options options = for_products(options_, Precision::f32);
+  options.distribution = engine_.sharded() ? Distribution::sharded : Distribution::replicated;
+  engine::Job set_up(context_, options, "solve", {});
+  try {
+    float32_ = std::make_unique<Float32>(set_up, *this);
+  } catch (const InputError&) {
+    return false;
+  }
+  return true;
+}
+
+void System::apply_in_float32(const DeviceVectors& x, DeviceVectors& y) {
+  Float32& narrow = *float32_;
+  const VectorShape& shape = algebra_.shape();
+  engine::run(device(),
+              ReorderVectors{shape, data_of<Row>(narrow.inward), x.data(), narrow.x.data()});
+  narrow.engine.apply(job_, narrow.x, narrow.y);
+  engine::run(device(),
+              ReorderVectors{shape, data_of<Row>(narrow.outward), narrow.y.data(), y.data()});
+  algebra_.mix({.add = ridge_}, x, y);
+}
+
+void System::release_float32() {
+  device().wait();
+  float32_.reset();
+}
+
+}  // namespace pairsum::solver

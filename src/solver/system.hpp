@@ -1,0 +1,69 @@
+// The matrix A = K + ridge·I of one solve: its products, in either precision, and its entries.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/engine.hpp"
+#include "solver/dense/dense.hpp"
+#include "solver/entries_steps.hpp"
+#include "solver/vectors.hpp"
+
+namespace pairsum::solver {
+
+/// Every call that is not `const` is collective.
+class System {
+ public:
+  /// Ignores the options' checkpoint. The points must outlive it.
+  System(const Context& context, const MatrixView& points, double ridge, Index columns,
+         const Options& options);
+  ~System();
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const engine::Runtime& runtime() const { return *engine::Runtime::of(context_); }
+  [[nodiscard]] Device& device() const { return *runtime().device; }
+  [[nodiscard]] const engine::Engine& engine() const { return engine_; }
+  [[nodiscard]] Index size() const { return engine_.points(); }
+  [[nodiscard]] Index dim() const { return engine_.dim(); }
+  [[nodiscard]] Index columns() const { return algebra_.shape().columns; }
+  [[nodiscard]] Index stride() const { return algebra_.shape().stride; }
+  [[nodiscard]] double ridge() const { return ridge_; }
+  [[nodiscard]] KernelEntries entries() const { return {engine_.formula(), dim()}; }
+
+  engine::Job& job() { return job_; }
+  VectorAlgebra& algebra() { return algebra_; }
+  /// The first call loads the libraries.
+  Dense& dense();
+  DeviceVectors vectors() { return engine_.source_vectors(columns()); }
+  /// Uninitialised, on the device.
+  Buffer reals(Index count);
+
+  /// y = A·x
+  void apply(const DeviceVectors& x, DeviceVectors& y);
+
+  /// Whether the options and the size let iterations use float32 products.
+  [[nodiscard]] bool may_use_float32() const;
+  /// What they need on each rank.
+  [[nodiscard]] Index float32_bytes() const;
+  /// Returns false if float32 cannot hold the points or the bandwidth.
+  [[nodiscard]] bool prepare_float32();
+  void apply_in_float32(const DeviceVectors& x, DeviceVectors& y);
+  void release_float32();
+
+ private:
+  struct Float32;
+
+  Context context_;
+  MatrixView points_;
+  double ridge_;
+  Options options_;
+  engine::Job job_;
+  engine::Engine engine_;
+  VectorAlgebra algebra_;
+  std::unique_ptr<Dense> dense_;
+  std::unique_ptr<Float32> float32_;
+};
+
+}  // namespace pairsum::solver

@@ -1,0 +1,47 @@
+// Algebra on vectors that every rank holds in full, column by column.
+#pragma once
+
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "solver/vectors_steps.hpp"
+
+namespace pairsum::solver {
+
+using engine::DeviceVectors;
+
+/// For vectors of one shape.
+class VectorAlgebra {
+ public:
+  VectorAlgebra(const engine::Runtime& runtime, VectorShape shape);
+
+  [[nodiscard]] const VectorShape& shape() const { return shape_; }
+
+  /// y = add·x + keep·y, with factors for each column or for all.
+  void mix_columns(const std::vector<Mix>& mixes, const DeviceVectors& x, const DeviceVectors& y);
+  void mix(Mix all, const DeviceVectors& x, const DeviceVectors& y) {
+    mix_columns(std::vector<Mix>(shape_.columns, all), x, y);
+  }
+
+  /// These are collective, and return rank 0's bits, so that unlike devices decide alike.
+  std::vector<double> dots(const DeviceVectors& x, const DeviceVectors& y);
+  std::vector<double> norms(const DeviceVectors& x);
+  /// Each column's largest size, which is not finite if any is not.
+  std::vector<double> largest(const DeviceVectors& x);
+
+ private:
+  std::vector<double> reduce(const double* x, const double* y);
+
+  const engine::Runtime& runtime_;
+  VectorShape shape_;
+  Buffer mixes_;
+  Buffer runs_;
+};
+
+/// Collective. Completes an array of which each element is zero bits on all ranks but one.
+void combine_shares(const engine::Runtime& runtime, double* values, Index count);
+
+/// This rank's even share of `count` things.
+Range share_of(const engine::Runtime& runtime, Index count);
+
+}  // namespace pairsum::solver

@@ -1,0 +1,85 @@
+// The steps of the solver's vector algebra. Vectors are laid out as [column][position].
+#pragma once
+
+#include "core/arithmetic.hpp"
+#include "core/step.hpp"
+
+namespace pairsum::solver {
+
+struct VectorShape {
+  Index rows = 0;
+  Index columns = 0;
+  Index stride = 0;
+
+  /// The rows that one index reduces. It depends on `rows` alone, and so do the sums.
+  [[nodiscard]] PAIRSUM_HD Index run() const { return 128 * ceil_div(rows, 128 * 2048); }
+  [[nodiscard]] PAIRSUM_HD Index runs() const { return ceil_div(rows, run()); }
+};
+
+struct Mix {
+  double add = 0;
+  double keep = 1;
+};
+
+/// y = add·x + keep·y. A term whose factor is 0 is not read. An index is an element.
+struct MixVectors {
+  VectorShape shape{};
+  const Mix* mixes = nullptr;  ///< For each column.
+  const double* x = nullptr;
+  double* y = nullptr;
+
+  [[nodiscard]] Index indices() const { return shape.columns * shape.stride; }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Mix mix = mixes[i / shape.stride];
+    y[i] = (mix.add != 0 ? mix.add * x[i] : 0) + (mix.keep != 0 ? mix.keep * y[i] : 0);
+  }
+};
+
+/// Σ x·y, or without y the largest size in x, which is not finite if any is not. An index is a run
+/// of a column.
+struct ReduceRuns {
+  VectorShape shape{};
+  const double* x = nullptr;
+  const double* y = nullptr;
+  double* results = nullptr;
+
+  [[nodiscard]] Index indices() const { return shape.columns * shape.runs(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index start = i / shape.runs() * shape.stride;
+    const Range rows = run_of(i % shape.runs(), shape.run(), shape.rows);
+    double result = 0;
+    for (Index at = start + rows.begin; at < start + rows.end; ++at) {
+      if (y != nullptr) {
+        result += x[at] * y[at];
+      } else if (bits_of(fabs(x[at])) > bits_of(result)) {
+        result = fabs(x[at]);
+      }
+    }
+    results[i] = result;
+  }
+};
+
+/// to[p] = from[source[p]] in each column. An index is an element.
+struct ReorderVectors {
+  VectorShape shape{};
+  const Row* source = nullptr;
+  const double* from = nullptr;
+  double* to = nullptr;
+
+  [[nodiscard]] Index indices() const { return shape.columns * shape.rows; }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index start = i / shape.rows * shape.stride;
+    to[start + i % shape.rows] = from[start + source[i % shape.rows]];
+  }
+};
+
+}  // namespace pairsum::solver
+
+namespace pairsum {
+PAIRSUM_STEP(solver::MixVectors);
+PAIRSUM_STEP(solver::ReduceRuns);
+PAIRSUM_STEP(solver::ReorderVectors);
+}  // namespace pairsum

@@ -6,9 +6,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(pairsum_python NB_STATIC NB_SUPPRESS_WARNINGS array.cpp module.cpp
-                    neighbours.cpp session.cpp)
+                    neighbours.cpp session.cpp solve.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
-target_link_libraries(pairsum_python PRIVATE pairsum_analysis pairsum_engine ${CMAKE_DL_LIBS})
+target_link_libraries(pairsum_python PRIVATE pairsum_analysis pairsum_solver pairsum_engine
+                                             ${CMAKE_DL_LIBS})
 # The module's copy of the CUDA runtime must not mix with another package's.
 target_link_options(pairsum_python PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${PROJECT_BINARY_DIR}/python/pairsum)

@@ -15,6 +15,7 @@
 #include "python/neighbours.hpp"
 #include "python/session.hpp"
 #include "python/settings.hpp"
+#include "python/solve.hpp"
 
 namespace nb = nanobind;
 
@@ -211,6 +212,7 @@ void define(nb::module_& module) {
       .value("f32", Precision::f32);
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<const std::string&, Bandwidth, Precision>(), value, maybe, value)
+      .def_rw("bandwidths", &Settings::bandwidths)
       .def_rw("checkpoint", &Settings::checkpoint)
       .def_rw("on_progress", &Settings::on_progress);
 
@@ -238,6 +240,7 @@ void define(nb::module_& module) {
       .def_prop_ro("bandwidth", &SessionOperator::bandwidth);
 
   define_neighbours(module);
+  define_solve(module);
   define_statistics(module);
 }
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/metric.hpp"
 #include "python/session.hpp"
@@ -19,8 +21,10 @@ struct Settings {
   Metric metric;
   Bandwidth bandwidth;
   Precision precision;
+  std::vector<double> bandwidths{};
   std::filesystem::path checkpoint{};
-  nanobind::object on_progress = nanobind::none();  ///< It takes the share that is done.
+  /// It takes the share that is done, and a solve's residual.
+  nanobind::object on_progress = nanobind::none();
 
   Settings(const std::string& metric_name, Bandwidth length, Precision arithmetic)
       : metric(parse_metric(metric_name)), bandwidth(length), precision(arithmetic) {}
@@ -30,12 +34,15 @@ inline Options options_for(Session& session, const Settings& settings) {
   Options options = session.interruptible_options();
   options.metric = settings.metric;
   options.bandwidth = settings.bandwidth;
+  options.bandwidths = settings.bandwidths;
   options.precision = settings.precision;
   options.checkpoint = settings.checkpoint;
   if (!settings.on_progress.is_none()) {
     options.on_progress = [&session, &settings](const Progress& progress) {
-      session.call_python(
-          [&] { settings.on_progress(progress.pairs_done / std::max(progress.pairs_total, 1.0)); });
+      session.call_python([&] {
+        settings.on_progress(progress.pairs_done / std::max(progress.pairs_total, 1.0),
+                             progress.residual);
+      });
     };
   }
   return options;

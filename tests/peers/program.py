@@ -32,12 +32,12 @@ class Program:
     backend: str
     kernel: str = "auto"
 
-    def run(self, *arguments: object) -> Any:
+    def run(self, *arguments: object, seconds: float = LONGEST_RUN_SECONDS) -> Any:
         done = subprocess.run(
             [self.path, *map(str, arguments), "--backend", self.backend, "--json"],
             capture_output=True,
             text=True,
-            timeout=LONGEST_RUN_SECONDS,
+            timeout=seconds,
             check=False,
         )
         if done.returncode != 0:

@@ -68,3 +68,13 @@ def test_a_list_is_wrong_if_it_leaves_out_a_nearer_point():
     problem = Problem(Task("nearest", 1, 4, k=1), points, points, np.ones(4))
     assert problem.error_of(np.array([[0, 1], [1, 2], [2, 1], [3, 2]])) == "0.0% wrong"
     assert problem.error_of(np.array([[0, 2], [1, 0], [2, 2], [3, 2]])) == "50.0% wrong"
+
+
+def test_times_solves_and_finds_their_true_residuals():
+    done = script(
+        *("measure_solves.py", "--points", "300", "--backend", "cpu", "--tools", "pairsum"),
+        *("--match", "n=65536"),
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    residuals = [float(row.split("|")[5]) for row in done.stdout.splitlines()[2:]]
+    assert len(residuals) == 3 and max(residuals) <= 1e-6

@@ -4,13 +4,16 @@ from pairsum._logsumexp import logsumexp
 from pairsum._neighbours import Neighbours, nearest, within_radius
 from pairsum._operator import Operator, matvec
 from pairsum._silhouette import Silhouette, silhouette, silhouette_samples, silhouette_score
+from pairsum._solve import ConvergenceError, Solution, solve
 from pairsum._statistics import EnergyTest, energy_distance, energy_groups, energy_test, medoid
 
 __all__ = [
+    "ConvergenceError",
     "EnergyTest",
     "Neighbours",
     "Operator",
     "Silhouette",
+    "Solution",
     "energy_distance",
     "energy_groups",
     "energy_test",
@@ -21,5 +24,6 @@ __all__ = [
     "silhouette",
     "silhouette_samples",
     "silhouette_score",
+    "solve",
     "within_radius",
 ]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import sys
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,7 +28,14 @@ class Tensor(Protocol):
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 
-Data = ArrayLike | Tensor
+class Snapshot(NamedTuple):
+    """An array as a call found it, which a later call takes in its place."""
+
+    value: Any
+    names: Names
+
+
+Data = ArrayLike | Tensor | Snapshot
 
 
 def _numbers_from_objects(name: str, array: NDArray[Any], columns: Any) -> NDArray[np.float64]:
@@ -93,6 +101,9 @@ class Array:
     def __init__(self, name: str, value: Any) -> None:
         self.name = name
         self.names = names_of(name, value)
+        if isinstance(value, Snapshot):
+            value, self.names = value.value, value.names._replace(owner=name)
+        self._is_fixed = isinstance(value, np.memmap) and value.mode == "r"
         self.gpu: int | None = None
         speaks_dlpack = hasattr(value, "__dlpack_device__") and hasattr(value, "shape")
         if speaks_dlpack and not isinstance(value, np.ndarray):
@@ -107,10 +118,15 @@ class Array:
         self.value = value
         self.shape: tuple[int, ...] = tuple(value.shape)
 
+    def snapshot(self) -> Snapshot:
+        """A copy, unless the array maps a file read-only, which may be larger than memory."""
+        return Snapshot(self.value if self._is_fixed else copy.deepcopy(self.value), self.names)
+
     def match_columns(self, points: Names) -> None:
         """Puts a data frame's columns in the order of the points' columns of the same names."""
         if order := column_order(points, self.names):
             self.value = self.value[:, order]
+            self.names = self.names._replace(columns=points.columns)
 
     def borrow(self, stream: int) -> core.Matrix:
         """A view of the array. Work queued on `stream` from now on waits until it is ready."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from pairsum._arrays import Array
+from pairsum._arrays import Array, Snapshot
 from pairsum._names import Names, check_row_order
 from pairsum._native import core
 from pairsum._sessions import session_for
@@ -73,6 +73,11 @@ class Call:
     def from_root(self, value: T) -> T:
         shared: T = value if self._comm is None else self._comm.bcast(value)
         return shared
+
+    def snapshot(self, name: str) -> Snapshot | None:
+        """Of an array that was given, on rank 0."""
+        is_held = self.is_root and name in self.arrays
+        return self.agree(lambda: self.arrays[name].snapshot() if is_held else None)
 
     def make_room(
         self, model: Array | None, shape: tuple[int, ...], dtype: str = "float64"

@@ -18,6 +18,30 @@ class Between(enum.Enum):
 
 class Correction(enum.Enum): ...  # type: ignore[misc]  # Its names are no identifiers.
 
+class Preconditioner(enum.Enum): ...  # type: ignore[misc]
+
+class SolveOptions:
+    def __init__(
+        self,
+        ridge: float,
+        tolerance: float,
+        max_iterations: int,
+        preconditioner: Preconditioner,
+        rank: int,
+        neighbours: int,
+        /,
+    ) -> None: ...
+
+class Solution:
+    converged: bool
+    advice: str
+    iterations: int
+    residual: float
+    preconditioner: Preconditioner
+    rank: int
+    neighbours: int
+    bandwidth: float | None
+
 class Silhouette:
     score: float
     sizes: list[int]
@@ -52,8 +76,9 @@ class Neighbourhoods:
     distances: NDArray[np.float64]
 
 class Settings:
+    bandwidths: list[float]
     checkpoint: Path
-    on_progress: Callable[[float], None]
+    on_progress: Callable[[float, float | None], None]
     def __init__(self, metric: str, bandwidth: float | None, precision: Precision, /) -> None: ...
 
 class Session:
@@ -98,6 +123,15 @@ def nearest(
 def within_radius(
     session: Session, points: Matrix, targets: Matrix | None, radius: float, settings: Settings, /
 ) -> Neighbourhoods: ...
+def solve(
+    session: Session,
+    points: Matrix,
+    values: Matrix,
+    system: SolveOptions,
+    settings: Settings,
+    alpha: Matrix,
+    /,
+) -> Solution: ...
 def silhouette(
     session: Session,
     points: Matrix,

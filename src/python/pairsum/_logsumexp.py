@@ -8,7 +8,7 @@ from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import settings_of
+from pairsum._settings import Bandwidth, settings_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -20,7 +20,7 @@ def logsumexp(
     *,
     targets: Data | None = None,
     metric: str = "gaussian",
-    bandwidth: float | None = None,
+    bandwidth: Bandwidth = None,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,

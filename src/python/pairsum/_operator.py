@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
-from pairsum._settings import settings_of
+from pairsum._settings import Bandwidth, settings_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -39,7 +38,7 @@ def matvec(
     *,
     targets: Data | None = None,
     metric: str = "euclidean",
-    bandwidth: float | None = None,
+    bandwidth: Bandwidth = None,
     precision: str = "auto",
     comm: Intracomm | None = None,
 ) -> Any:
@@ -51,7 +50,8 @@ def matvec(
         targets: The points that D's rows stand for. The default is X.
         metric: "euclidean", "sqeuclidean", "cosine" or "manhattan", or one of the kernels
             "gaussian", "laplacian", "matern32" and "matern52".
-        bandwidth: A kernel's length scale. The default is the median distance of a fixed sample.
+        bandwidth: A kernel's length scale, or one for each feature. The default is the median
+            distance of a fixed sample.
         precision: "f64", "f32", or "auto", which is f32 for floats of at most 32 bits.
         comm: An mpi4py communicator whose ranks share the work. Rank 0's arrays count, the others
             may pass None, and all get the result.
@@ -73,7 +73,8 @@ class Operator:
     """The matrix D(targets, X), for many products: the points go to the GPU once.
 
     The arguments are those of `matvec`. SciPy's iterative solvers accept it as a linear operator.
-    Later changes to X and targets do not reach it.
+    It keeps a copy of X and targets, so later changes to them do not reach it. Without a
+    communicator it can be pickled.
     """
 
     def __init__(
@@ -82,7 +83,7 @@ class Operator:
         *,
         targets: Data | None = None,
         metric: str = "euclidean",
-        bandwidth: float | None = None,
+        bandwidth: Bandwidth = None,
         precision: str = "auto",
         comm: Intracomm | None = None,
     ) -> None:
@@ -92,13 +93,13 @@ class Operator:
         self._point_names = call.points
         has_targets = call.is_root and "targets" in call.arrays
         self._target_names = call.arrays["targets"].names if has_targets else call.points
-        self._forward = _prepare(call, settings_of(metric, bandwidth, precision))
-        self._backward: core.Operator | None = self._forward
-        if "targets" in call.shapes:
-            # Few callers need the transpose, so it waits for `rmatvec`, with points of its own.
-            self._backward = None
-            values = {name: array.value for name, array in call.arrays.items()}
-            self._kept = call.agree(lambda: copy.deepcopy(values) if call.is_root else {})
+        self._points, self._targets = call.snapshot("X"), call.snapshot("targets")
+        settings = settings_of(metric, bandwidth, precision)
+        self._forward = _prepare(call, settings)
+        self._bandwidth = tuple(settings.bandwidths) or self._forward.bandwidth
+        self._is_symmetric = "targets" not in call.shapes
+        # Few callers need the transpose, so it is prepared when it is first used.
+        self._backward: core.Operator | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -111,9 +112,28 @@ class Operator:
         return np.dtype(np.float64)
 
     @property
-    def bandwidth(self) -> float | None:
-        """The bandwidth in use, under a kernel."""
-        return self._forward.bandwidth
+    def bandwidth(self) -> Any:
+        """Under a kernel, the bandwidth in use: a number, or a tuple with one for each feature."""
+        return self._bandwidth
+
+    @property
+    def T(self) -> Operator:
+        """The transpose, D(X, targets)."""
+        if self._is_symmetric:
+            return self
+        if self._backward is None:
+            swapped = {"X": self._targets, "targets": self._points}
+            call = Call(self._comm, swapped, session=self._session)
+            self._backward = _prepare(
+                call, settings_of(self._metric, self.bandwidth, self._precision)
+            )
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._forward, other._backward = self._backward, self._forward
+        other._points, other._targets = self._targets, self._points
+        other._point_names, other._target_names = self._target_names, self._point_names
+        other._shape = self._shape[1], self._shape[0]
+        return other
 
     def matvec(self, alpha: Data | None) -> Any:
         """Returns D @ alpha, for a vector or a matrix."""
@@ -125,14 +145,18 @@ class Operator:
 
     def rmatvec(self, alpha: Data | None) -> Any:
         """Returns D.T @ alpha, for a vector or a matrix."""
-        if self._backward is None:
-            swapped = {"X": self._kept.get("targets"), "targets": self._kept.get("X")}
-            call = Call(self._comm, swapped, session=self._session)
-            self._backward = _prepare(
-                call, settings_of(self._metric, self.bandwidth, self._precision)
-            )
-        call = Call(self._comm, {"alpha": alpha}, session=self._session, points=self._target_names)
-        return _apply(call, self._backward, self._shape[1])
+        return self.T.matvec(alpha)
+
+    rmatmat = rmatvec
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._comm is not None:
+            raise TypeError("an Operator with a communicator cannot be pickled; pickle its points")
+        method = {"metric": self._metric, "bandwidth": self.bandwidth, "precision": self._precision}
+        return {"X": self._points, "targets": self._targets, **method}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Operator.__init__(self, **state)
 
     def __repr__(self) -> str:
         return f"<pairsum.Operator {self._shape[0]}×{self._shape[1]}, {self._metric}>"

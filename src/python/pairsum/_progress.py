@@ -25,14 +25,16 @@ class _Bar:
         self._start = time.monotonic()
         self._bar: Any = None
 
-    def show(self, share: float) -> None:
+    def show(self, share: float, residual: float | None) -> None:
         if self._bar is None:
             if share >= 1 or time.monotonic() - self._start < _QUIET_SECONDS:
                 return
             from tqdm.auto import tqdm  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
-            form = "{l_bar}{bar}| {remaining} left"
+            form = "{l_bar}{bar}| {remaining} left{postfix}"
             self._bar = tqdm(desc="pairsum", total=1, initial=share, leave=False, bar_format=form)
+        if residual is not None:
+            self._bar.set_postfix_str(f"residual {residual:.1e}", refresh=False)
         self._bar.update(share - self._bar.n)
 
     def close(self) -> None:

@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import enum
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
 
 from pairsum._native import core
 
+Bandwidth: TypeAlias = float | Sequence[float] | NDArray[Any] | None
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 _SCIKIT_LEARN_METRICS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 
-def _length(bandwidth: Any) -> float | None:
+def _lengths(bandwidth: Any) -> list[float]:
     if bandwidth is None:
-        return None
+        return []
+    is_list = isinstance(bandwidth, list | tuple) or getattr(bandwidth, "ndim", 0) == 1
+    given = list(bandwidth) if is_list else [bandwidth]
     try:
-        if not isinstance(bandwidth, str | bytes):
-            return float(bandwidth)
+        if given and not any(isinstance(length, str | bytes) for length in given):
+            return [float(length) for length in given]
     except (TypeError, ValueError):
         pass
     raise ValueError(
-        f"bandwidth is {bandwidth!r}; give one positive number, or None for the median distance "
-        "of a sample"
+        f"bandwidth is {bandwidth!r}; give one positive number, one for each feature, or None for "
+        "the median distance of a sample"
     )
 
 
@@ -33,8 +39,12 @@ def choose(keyword: str, value: str, kind: type[Choice]) -> Choice:
     return choices[value]
 
 
-def settings_of(metric: str, bandwidth: float | None, precision: str) -> core.Settings:
+def settings_of(metric: str, bandwidth: Bandwidth, precision: str) -> core.Settings:
     if not isinstance(metric, str):
         raise ValueError(f"metric is {metric!r}; give a metric's name, such as 'euclidean'")
     name = _SCIKIT_LEARN_METRICS.get(metric, metric)
-    return core.Settings(name, _length(bandwidth), choose("precision", precision, core.Precision))
+    lengths = _lengths(bandwidth)
+    length = lengths.pop() if len(lengths) == 1 else None
+    settings = core.Settings(name, length, choose("precision", precision, core.Precision))
+    settings.bandwidths = lengths
+    return settings

@@ -10,7 +10,7 @@ from pairsum._call import Call
 from pairsum._labels import share
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import choose, settings_of
+from pairsum._settings import Bandwidth, choose, settings_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -47,7 +47,7 @@ def energy_distance(
     Y: Data | None,
     *,
     metric: str = "euclidean",
-    bandwidth: float | None = None,
+    bandwidth: Bandwidth = None,
     unbiased: bool = False,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
@@ -69,7 +69,7 @@ def energy_test(
     permutations: int = 999,
     seed: int = 0,
     metric: str = "euclidean",
-    bandwidth: float | None = None,
+    bandwidth: Bandwidth = None,
     unbiased: bool = False,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
@@ -95,7 +95,7 @@ def energy_groups(
     seed: int = 0,
     correction: str = "benjamini-hochberg",
     metric: str = "euclidean",
-    bandwidth: float | None = None,
+    bandwidth: Bandwidth = None,
     unbiased: bool = False,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
@@ -154,7 +154,7 @@ def medoid(
     labels: Data | None = None,
     *,
     metric: str = "euclidean",
-    bandwidth: float | None = None,
+    bandwidth: Bandwidth = None,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,

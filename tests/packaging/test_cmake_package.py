@@ -35,6 +35,7 @@ def test_the_library_is_versioned_and_exports_only_the_public_api(run, prefix):
     }
     expected = {"Error", "InputError", "Stopped", "energy", "medoid", "silhouette"}
     expected |= {f"{owner}::{name}" for owner, names in members.items() for name in names.split()}
+    expected |= {"predict", "solve"}
     assert set(re.findall(pattern, symbols)) == {f"pairsum::{name}" for name in expected}
 
 

@@ -24,9 +24,7 @@ Buffer moves_between(Device& device, const std::vector<Row>& from, const std::ve
 }
 
 std::unique_ptr<Dense> open_dense(const engine::Runtime& runtime) {
-#ifdef PAIRSUM_WITH_CUDA
   if (!runtime.device->is_host()) return gpu_dense(*runtime.device);
-#endif
   return cpu_dense(runtime.host_threads());
 }
 

@@ -5,14 +5,20 @@
 namespace pairsum::engine {
 
 void find_inverse_lengths(const Runtime& runtime, PointSet& set) {
-  set.inverse_lengths = allocate_together(runtime, set.count * 8, "the vectors' lengths");
-  runtime.device->zero(set.inverse_lengths.get(), set.count * 8);
-  run(*runtime.device, FindInverseLengths{{set.reals(), set.held.size(), set.dim},
-                                          data_of<double>(set.inverse_lengths) + set.held.begin});
+  const Index count = set.held.size();
+  const Buffer found = allocate_together(runtime, count * 8, "the vectors' lengths");
+  run(*runtime.device, FindInverseLengths{{set.reals(), count, set.dim}, data_of<double>(found)});
+  set.inverse_lengths = download<double>(*runtime.device, found.get(), count);
+}
+
+Buffer all_inverse_lengths(const Runtime& runtime, const PointSet& set) {
+  Buffer all = allocate_together(runtime, set.count * 8, "the vectors' lengths");
+  runtime.device->zero(all.get(), set.count * 8);
+  upload(*runtime.device, data_of<double>(all) + set.held.begin, set.inverse_lengths);
   if (set.sharded) {
-    runtime.collectives->allreduce(data_of<std::int64_t>(set.inverse_lengths), set.count,
-                                   "normalising the points");
+    runtime.collectives->allreduce(data_of<std::int64_t>(all), set.count, "joining the lengths");
   }
+  return all;
 }
 
 Buffer copy_vectors(const Runtime& runtime, const PointSet& set) {

@@ -23,12 +23,13 @@ struct HeldVectors {
 
 struct FindInverseLengths {
   HeldVectors vectors{};
-  double* inverses = nullptr;  ///< Zeroed.
+  double* inverses = nullptr;  ///< 0 for a zero vector.
 
   [[nodiscard]] Index indices() const { return vectors.count; }
 
   PAIRSUM_HD void operator()(Index point) const {
     const double largest = vectors.largest(point);
+    inverses[point] = 0;
     if (largest == 0) return;
     const PowerOfTwo shrink(-ilogb(largest));
     CarefulSum square;

@@ -26,8 +26,9 @@ struct PointSet {
   Buffer exact{};
   Buffer unscaled{};  ///< A copy of `exact`, where scaling or normalising it loses digits.
   Buffer packed{};
-  Buffer centres{};          ///< Of all strips, if each has its own.
-  Buffer inverse_lengths{};  ///< Of the targets of a cosine product, by the input's row.
+  Buffer centres{};  ///< Of all strips, if each has its own.
+  /// Of the targets of a cosine product, for its gradient: those of the input's rows `held`.
+  std::vector<double> inverse_lengths{};
 
   [[nodiscard]] Index padded() const { return round_up(count, kPanel); }
   [[nodiscard]] const Row* rows() const { return data_of<Row>(order_on_device); }

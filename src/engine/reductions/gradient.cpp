@@ -1,5 +1,6 @@
 #include "engine/reductions/gradient.hpp"
 
+#include "engine/points/directions.hpp"
 #include "engine/points/scaling_steps.hpp"
 #include "engine/reductions/device_results.hpp"
 #include "engine/reductions/gradient_steps.hpp"
@@ -104,6 +105,8 @@ void expand_in_low_rank(Job::State& job, const PreparedPoints& points, const Sca
   std::vector<double> constants = scaling.constants;
   constants.resize(targets.dim);
   const Buffer on_device = upload(device, constants);
+  const bool cosine = scaling.metric->transform == Transform::unit_length;
+  const Buffer inverse_lengths = cosine ? all_inverse_lengths(runtime, targets) : Buffer();
   if (targets.sharded) device.zero(gradient.data(), std::ssize(gradient) * 8);
   run(device, ExpandGradient{.exact = targets.reals(),
                              .positions = targets.held,
@@ -114,7 +117,7 @@ void expand_in_low_rank(Job::State& job, const PreparedPoints& points, const Sca
                              .input_dim = points.input_dim,
                              .scale = PowerOfTwo(-scaling.exponent - weights.exponent),
                              .gradient = gradient.data(),
-                             .inverse_lengths = data_of<double>(targets.inverse_lengths),
+                             .inverse_lengths = data_of<double>(inverse_lengths),
                              .constants = data_of<double>(on_device),
                              .to_unit = PowerOfTwo(-scaling.exponent)});
   if (targets.sharded) {

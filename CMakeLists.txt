@@ -8,6 +8,7 @@ option(PAIRSUM_WERROR "Treat warnings as errors" OFF)
 set(PAIRSUM_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 
 include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 
 foreach(part core io comm cpu cuda engine analysis solver cli)

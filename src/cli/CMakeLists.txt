@@ -1,6 +1,3 @@
-find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
-find_package(nlohmann_json REQUIRED)
-
 pairsum_part(cli
              SOURCES admission.cpp arguments.cpp console.cpp cut_input.cpp files.cpp json.cpp
                      outcome.cpp plot.cpp run.cpp session.cpp settings.cpp stop.cpp text.cpp

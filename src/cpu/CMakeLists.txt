@@ -1,5 +1,3 @@
-find_package(hwy CONFIG REQUIRED)
-
 pairsum_part(cpu SOURCES device.cpp kernel.cpp memory.cpp simd.cpp
              LINKS pairsum_core hwy::hwy OpenMP::OpenMP_CXX)
 # The kernels' loops are written out for -O3 in every build type. Contraction would let a column's

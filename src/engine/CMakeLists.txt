@@ -1,6 +1,3 @@
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
-
 pairsum_part(engine
   SOURCES column_product.cpp device_vectors.cpp engine.cpp log_product.cpp neighbours.cpp
           operator.cpp pass.cpp
@@ -20,8 +17,8 @@ pairsum_part(engine
           schedule/strip_schedule.cpp search/search.cpp search/sweep.cpp
           strategies/low_rank.cpp strategies/tiles.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
-target_include_directories(pairsum_engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(pairsum_engine PRIVATE ${XXHASH_LIBRARY})
+target_include_directories(pairsum_engine SYSTEM PRIVATE ${xxhash_INCLUDE_DIR})
+target_link_libraries(pairsum_engine PRIVATE ${xxhash_LIBRARY})
 # Neighbours are ranked by distances that every processor must round alike.
 set_source_files_properties(search/search.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set_source_files_properties(checkpoint/journal.cpp PROPERTIES

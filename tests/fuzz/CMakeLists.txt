@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pairsum_fuzz LANGUAGES C CXX)
 cmake_path(SET PROJECT_SOURCE_DIR NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 set(CMAKE_CXX_STANDARD 20)
-find_package(fmt REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/Dependencies.cmake)
 
 function(pairsum_part name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")

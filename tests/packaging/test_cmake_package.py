@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -31,11 +32,12 @@ def test_the_library_is_versioned_and_exports_only_the_public_api(run, prefix):
     pattern = r"\w+ \w (?:typeinfo for |typeinfo name for |vtable for )?([^(\n]+).*"
     members = {
         "Context": "Context backend rank ranks",
-        "Operator": "Operator ~Operator operator= apply dim points report targets",
+        "Operator": "Operator ~Operator operator= dim points report targets"
+        " apply apply_with_gradient apply_log apply_log_with_gradient",
     }
     expected = {"Error", "InputError", "Stopped", "energy", "medoid", "silhouette"}
     expected |= {f"{owner}::{name}" for owner, names in members.items() for name in names.split()}
-    expected |= {"predict", "solve"}
+    expected |= {"nearest", "predict", "silhouettes", "solve", "within_radius"}
     assert set(re.findall(pattern, symbols)) == {f"pairsum::{name}" for name in expected}
 
 
@@ -49,6 +51,16 @@ def test_a_separate_project_links_the_library(run, prefix, tmp_path):
     found = re.findall(r"radius (\d) on 2 ranks: eigenvalue (\S+)", printed)
     exact = {radius: 2 * radius / math.tan(math.pi / 4000) for radius in (1, 2)}
     assert {int(radius): float(value) for radius, value in found} == pytest.approx(exact, rel=1e-11)
+
+
+def test_every_missing_library_is_named_at_once(tmp_path):
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("MPI", "HDF5", "hwy")]
+    command = ["cmake", "-S", ROOT, "-B", tmp_path, "-DPAIRSUM_CUDA=OFF", *hidden]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert done.stderr.count("CMake Error") == 1
+    assert "sudo apt install libopenmpi-dev openmpi-bin libhdf5-dev libhwy-dev\n" in done.stderr
+    assert "conda install -c conda-forge openmpi hdf5 libhwy\n" in done.stderr
 
 
 def test_the_archive(run, check_program, tmp_path):

@@ -113,7 +113,10 @@ def test_a_bandwidth_for_each_feature(pairsum):
     x, targets = (lengths * random.normal(size=(count, 2)) for count in (50, 20))
     save(x=x, t=targets)
     words = ("x.npy", "--targets", "t.npy", "--metric", "laplacian", "--bandwidth", "0.7,30")
-    for flags, total in ((), lambda logs: np.exp(logs).sum(1)), (("--log",), partial(logsumexp, axis=1)):
+    for flags, total in (
+        ((), lambda logs: np.exp(logs).sum(1)),
+        (("--log",), partial(logsumexp, axis=1)),
+    ):
         pairsum.run("matvec", *words, *flags, "--gradient", "g.npy", "--verify")
         expected = central_differences(
             lambda at, total=total: total(-cdist(at / lengths, x / lengths)), targets

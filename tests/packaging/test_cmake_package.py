@@ -32,12 +32,12 @@ def test_the_library_is_versioned_and_exports_only_the_public_api(run, prefix):
     pattern = r"\w+ \w (?:typeinfo for |typeinfo name for |vtable for )?([^(\n]+).*"
     members = {
         "Context": "Context backend rank ranks",
-        "Operator": "Operator ~Operator operator= dim points report targets"
-        " apply apply_with_gradient apply_log apply_log_with_gradient",
+        "Operator": "Operator ~Operator operator= apply apply_log apply_with_gradient"
+        " apply_log_with_gradient dim points report targets",
     }
-    expected = {"Error", "InputError", "Stopped", "energy", "medoid", "silhouette"}
+    expected = {"Error", "InputError", "Stopped", "energy", "medoid", "silhouette", "silhouettes"}
+    expected |= {"nearest", "within_radius", "predict", "solve"}
     expected |= {f"{owner}::{name}" for owner, names in members.items() for name in names.split()}
-    expected |= {"nearest", "predict", "silhouettes", "solve", "within_radius"}
     assert set(re.findall(pattern, symbols)) == {f"pairsum::{name}" for name in expected}
 
 

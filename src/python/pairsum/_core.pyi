@@ -17,7 +17,6 @@ class Between(enum.Enum):
     others = 1
 
 class Correction(enum.Enum): ...  # type: ignore[misc]  # Its names are no identifiers.
-
 class Preconditioner(enum.Enum): ...  # type: ignore[misc]
 
 class SolveOptions:

@@ -232,8 +232,9 @@ std::vector<double> ConjugateGradients::state() const {
   std::vector<double> state;
   state.reserve(state_size());
   const auto append = [&](const void* from, std::size_t bytes) {
-    state.resize(state.size() + bytes / sizeof(double));
-    std::memcpy(state.data() + state.size() - bytes / sizeof(double), from, bytes);
+    const std::size_t before = state.size();
+    state.resize(before + bytes / sizeof(double));
+    std::memcpy(state.data() + before, from, bytes);
   };
   append(&course_, sizeof course_);
   append(columns_.data(), columns_.size() * sizeof(Column));
@@ -248,7 +249,7 @@ void ConjugateGradients::restore(const std::vector<double>& state) {
   const double* next = state.data();
   const auto take = [&](void* to, std::size_t bytes) {
     std::memcpy(to, next, bytes);
-    next += bytes / sizeof(double);
+    std::advance(next, bytes / sizeof(double));
   };
   take(&course_, sizeof course_);
   take(columns_.data(), columns_.size() * sizeof(Column));

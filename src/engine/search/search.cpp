@@ -229,9 +229,9 @@ double estimate_pairs_within(const PreparedPoints& points, double radius) {
   const PointSet& sources = points.sources();
   // A smaller search is over before an estimate would pay.
   if (targets.count < 256 * kSampled) return 0;
-  std::vector<Row> positions;
+  std::vector<Row> positions(kSampled);
   for (Index i = 0; i < kSampled; ++i) {
-    positions.push_back(static_cast<Row>((2 * i + 1) * targets.count / (2 * kSampled)));
+    positions[i] = static_cast<Row>((2 * i + 1) * targets.count / (2 * kSampled));
   }
   const Buffer sample = gather(runtime, targets, targets.reals(), positions);
   const Buffer counts = zeroed<std::int64_t>(*runtime.device, kSampled);

@@ -17,6 +17,13 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// A gradient's tolerance, in units of that of a sum.
 constexpr Real kGradientTolerance = 10;
 
+/// The floor of one feature of a gradient, times the bandwidth, in units of that of its sum.
+constexpr double kGradientFloor = 4;
+/// The same for a log-sum, for each point and for the root of the scale of its error.
+constexpr double log_gradient_floor(Precision precision) {
+  return precision == Precision::f32 ? 0x1p-55 : 0x1p-95;
+}
+
 Real length_of(const Vector& vector) {
   Real sum = 0;
   for (const Real value : vector) sum += value * value;
@@ -56,6 +63,7 @@ class Pair {
     size = std::abs(factor) * (length + rounding_);
   }
 
+  /// `floor` is that of one feature, times the bandwidth.
   [[nodiscard]] double error_of_gradient(Vector exact, std::span<const double> stated, Real scale,
                                          double floor) const {
     for (std::size_t f = 0; f < exact.size(); ++f) {
@@ -64,7 +72,8 @@ class Pair {
       const Real lost = unit * std::numeric_limits<double>::denorm_min();
       exact[f] = std::max(std::abs(exact[f] - unit * stated[f]) - lost, Real{0});
     }
-    return Exact{length_of(exact), kGradientTolerance * scale}.error_of(0, floor);
+    const Real excess = length_of(exact) - floor * std::sqrt(exact.size()) / bandwidth_;
+    return excess <= 0 ? 0 : Exact{excess, kGradientTolerance * scale}.error_of(0);
   }
 
   Real log_kernel = 0;  ///< 0 under a distance.
@@ -171,7 +180,7 @@ struct LogSum {
 };
 
 double error_of_log_sum(Pair pair, Index points, const Weights& logs, double stated,
-                        std::span<const double> gradient) {
+                        std::span<const double> gradient, Precision precision) {
   double greatest = -kInfinity;
   for (Index j = 0; j < points; ++j) greatest = std::max(greatest, logs[j]);
   LogSum sum{.gradient = Vector(gradient.size())};
@@ -188,7 +197,9 @@ double error_of_log_sum(Pair pair, Index points, const Weights& logs, double sta
   const double error = stated == rounded ? 0 : exact.error_of(stated, 0x1p-52 * std::abs(rounded));
   for (Real& value : sum.gradient) value /= sum.total;
   const Real scale = (sum.scaled_size + exact.scale * sum.size) / sum.total;
-  return std::max(error, pair.error_of_gradient(sum.gradient, gradient, scale, 0));
+  const auto floor =
+      static_cast<double>(log_gradient_floor(precision) * points * std::sqrt(exact.scale));
+  return std::max(error, pair.error_of_gradient(sum.gradient, gradient, scale, floor));
 }
 
 /// The worst of `error_of(row)` over sampled targets, where a pair costs `passes` plain ones.
@@ -210,9 +221,8 @@ Verification verify_gradient(const MatrixView& targets, const MatrixView& points
                              std::span<const double> gradient, const Method& method) {
   const Index dim = points.columns;
   const Weights weights(alpha, 0, 1);
-  const Report& report = method.report;
   const double floor =
-      is_kernel(method.metric) ? report.accumulator_floor / report.bandwidth.value_or(1) : 0;
+      is_kernel(method.metric) ? kGradientFloor * method.report.accumulator_floor : 0;
   Verification outcome = check_rows(targets, points, 2, method, [&](Index row) {
     Pair pair(targets, row, points, method);
     Vector sum(dim);
@@ -241,7 +251,7 @@ Verification verify_log_sum(const MatrixView& targets, const MatrixView& points,
       worst = std::max(
           worst, error_of_log_sum(Pair(targets, row, points, method), points.rows,
                                   Weights(log_alpha, column, 0), log_y[row * columns + column],
-                                  gradient.subspan(row * dim, dim)));
+                                  gradient.subspan(row * dim, dim), method.report.precision));
     }
     return worst;
   });

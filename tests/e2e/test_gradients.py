@@ -108,6 +108,12 @@ def test_each_gradient_is_the_slope_of_its_sum(pairsum, metric, log):
     np.testing.assert_allclose(np.load("g.npy"), central_differences(sums, targets), atol=1e-6)
 
 
+def test_a_gradient_below_its_floor_passes_verification(pairsum):
+    save(x=[0, 20])
+    pairsum.run("matvec", "x.npy", *GAUSSIAN, "--log", "--gradient", "g.npy", "--verify")
+    assert np.abs(np.load("g.npy")).max() < 1e-27
+
+
 def test_a_bandwidth_for_each_feature(pairsum):
     random, lengths = np.random.default_rng(0), np.array([0.7, 30])
     x, targets = (lengths * random.normal(size=(count, 2)) for count in (50, 20))

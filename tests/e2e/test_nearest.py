@@ -147,10 +147,13 @@ def test_a_radius_that_holds_no_pair(pairsum):
     assert (graph.shape, graph.nnz) == ((3, 3), 0)
 
 
-@pytest.mark.parametrize("query", [("-k", 999_999), ("--radius", 2)], ids=str)
-def test_a_result_that_cannot_fit_is_refused_with_its_size(pairsum, query):
-    save(x=np.random.default_rng(0).random(1_000_000, np.float32))
-    assert "iB" in pairsum.refusal("nearest", "x.npy", *query)
+@pytest.mark.parametrize(
+    ("count", "query"),
+    [(3_000_000, ("-k", 2_999_999)), (20_000, ("--radius", 2, "--memory-limit", "200M"))],
+)
+def test_a_result_that_cannot_fit_is_refused_with_its_size(pairsum, count, query):
+    save(x=np.zeros(count, np.float32))
+    assert "GiB" in pairsum.refusal("nearest", "x.npy", *query)
 
 
 def test_a_failed_write_replaces_neither_output(pairsum):

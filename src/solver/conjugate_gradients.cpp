@@ -19,6 +19,8 @@ constexpr double kDeepestFall = 1e-11;
 
 constexpr Index kMostStalls = 2;
 
+Index words_in(std::size_t bytes) { return static_cast<Index>(bytes / sizeof(double)); }
+
 }  // namespace
 
 ConjugateGradients::ConjugateGradients(System& system, const DeviceVectors& values,
@@ -224,7 +226,7 @@ void ConjugateGradients::advance(ApproximateInverse* inverse) {
 }
 
 Index ConjugateGradients::state_size() const {
-  const Index words = (sizeof(Course) + columns_.size() * sizeof(Column)) / sizeof(double);
+  const Index words = words_in(sizeof(Course) + columns_.size() * sizeof(Column));
   return words + std::ssize(saved_vectors()) * system_.size() * system_.columns();
 }
 
@@ -232,9 +234,9 @@ std::vector<double> ConjugateGradients::state() const {
   std::vector<double> state;
   state.reserve(state_size());
   const auto append = [&](const void* from, std::size_t bytes) {
-    const std::size_t before = state.size();
-    state.resize(before + bytes / sizeof(double));
-    std::memcpy(state.data() + before, from, bytes);
+    const std::size_t end = state.size();
+    state.resize(end + words_in(bytes));
+    std::memcpy(state.data() + end, from, bytes);
   };
   append(&course_, sizeof course_);
   append(columns_.data(), columns_.size() * sizeof(Column));
@@ -249,7 +251,7 @@ void ConjugateGradients::restore(const std::vector<double>& state) {
   const double* next = state.data();
   const auto take = [&](void* to, std::size_t bytes) {
     std::memcpy(to, next, bytes);
-    std::advance(next, bytes / sizeof(double));
+    next += words_in(bytes);
   };
   take(&course_, sizeof course_);
   take(columns_.data(), columns_.size() * sizeof(Column));

@@ -41,7 +41,7 @@ def test_a_warning_names_the_keyword(caplog):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"bandwidth": "scott"}, "bandwidth is 'scott'; give one positive number, or None"),
+        ({"bandwidth": "scott"}, "bandwidth is 'scott'; give one positive number, one for"),
         ({"bandwidth": [1, 2]}, "one positive number"),
         ({"metric": "rbf"}, "matern52; the RBF kernel is gaussian"),
         ({"precision": "double"}, "'auto', 'f64', 'f32'"),

@@ -117,8 +117,8 @@ Shape agree_on_shape(const Runtime& runtime, const Problem& problem, const Optio
     check_groups(problem.groups, first.shape);
     if (!options.bandwidths.empty() && std::ssize(options.bandwidths) != first.shape.dim) {
       throw InputError(fmt::format(
-          "there are {} bandwidths for {} features; pass one for each feature, or one for all",
-          options.bandwidths.size(), first.shape.dim));
+          "there are {} bandwidths for {} feature{}; pass one positive number, or one for each",
+          options.bandwidths.size(), first.shape.dim, first.shape.dim == 1 ? "" : "s"));
     }
   });
   first.shape.spare_features =

@@ -61,6 +61,8 @@ class Pair {
     const Real length = length_of(direction);
     differentiate(length);
     size = std::abs(factor) * (length + rounding_);
+    if (metric_ == Metric::euclidean) size = 1;
+    if (metric_ == Metric::manhattan) size = std::sqrt(static_cast<Real>(target_.size()));
   }
 
   /// `floor` is that of one feature, times the bandwidth.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <limits>
 #include <utility>
 
 #include "core/capacity.hpp"
@@ -128,15 +129,19 @@ class LogProduct {
     job_.report.timings.broadcast += watch.seconds();
   }
 
-  void compute(Index c) {
+  void compute(Index c, bool for_gradient) {
     if (is_finite(tops_[c]) && sum_plainly(c)) {
       job_.pairs_expected += 2 * points_.pairs();
       TailStage(job_, points_, column(c), {}, rests_, shifts_).run(pace_);
       const std::vector<double> shifts = download<double>(device_, shifts_, targets_);
-      if (!std::ranges::all_of(shifts, is_finite)) {
-        refuse(runtime_,
-               "a target lies so many bandwidths from every point that even the logarithm "
-               "of its sum overflows; widen the bandwidth, or use --precision f64");
+      // Further out, a Matérn kernel's polynomial is capped, and its slope is not.
+      const bool capped = for_gradient && points_.formula.linear != 0;
+      const double least =
+          capped ? -units(nullptr).most_argument() : std::numeric_limits<double>::lowest();
+      if (!(std::ranges::min(shifts) >= least)) {
+        refuse(runtime_, std::string("a target lies too many bandwidths from every point, even for "
+                                     "logarithms; remove fill values, or widen the bandwidth") +
+                             (points_.single() ? ", or use --precision f64" : ""));
       }
       TailStage(job_, points_, column(c), units(nullptr), rests_, rests_).run(pace_);
     }
@@ -217,7 +222,7 @@ void apply_log(Job::State& job, PreparedPoints& points, ColumnProduct& product, 
   product.describe(job.report, 1);
   LogProduct logs(job, points, product, pace, columns, gradient ? gradient_bytes(points) : 0);
   logs.read(log_alpha);
-  for (Index c = 0; c < columns; ++c) logs.compute(c);
+  for (Index c = 0; c < columns; ++c) logs.compute(c, gradient.has_value());
   if (gradient) logs.write_gradient(*gradient);
   logs.write(log_y);
 }

@@ -364,6 +364,8 @@ TEST(Slopes, RefuseWhatTheyCannotCompute) {
   alpha(4, 0) = INFINITY;
   EXPECT_TRUE(refuses(run({points, alpha}, kernel, true), {"+inf in row 4"}));
   EXPECT_TRUE(refuses(run({points, alpha}, {}, false), {"alpha"}));
+  const Options matern{.metric = Metric::matern32, .bandwidth = 1e-3, .precision = Precision::f32};
+  EXPECT_TRUE(refuses(run({points, {}, {1, 2, {1e7, 0}}}, matern, true), {"too many bandwidths"}));
   Table filled = points;
   filled(3, 1) = 1e37;
   EXPECT_TRUE(refuses(run({filled}, {.precision = Precision::f32}, false), {"outliers", "f64"}));

@@ -25,11 +25,7 @@ struct FinishGradient {
   PAIRSUM_HD void operator()(Index i) const {
     const Index p = i % count;
     const Index row = rows[p];
-    double share = factor;
-    if (units.rests != nullptr) {
-      const bool capped = units.formula.linear != 0 && -units.shifts[row] > units.most_argument();
-      share *= capped ? NAN : exp(-units.rests[row]);
-    }
+    const double share = units.rests != nullptr ? factor * exp(-units.rests[row]) : factor;
     const PowerOfTwo scale(exponent - units.exponent(row));
     const Range features = run_of(i / count, kRun, dim);
     for (Index f = features.begin; f < features.end; ++f) {

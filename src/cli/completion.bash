@@ -11,7 +11,7 @@ _pairsum() {
     words="--help --version $("$program" --help 2>/dev/null |
       sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p')"
   elif [[ $flag == --metric ]]; then
-    words="euclidean sqeuclidean cosine manhattan"
+    [[ ${COMP_WORDS[1]} == solve ]] || words="euclidean sqeuclidean cosine manhattan"
     [[ ${COMP_WORDS[1]} =~ ^(silhouette|nearest)$ ]] || words+=" gaussian laplacian matern32 matern52"
   elif [[ $flag == --distribution ]]; then
     words="auto replicated sharded"

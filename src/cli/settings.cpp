@@ -172,6 +172,7 @@ io::Request request_of(const Arguments& arguments) {
       .pairing = static_cast<io::Pairing>(arguments.choice("pair", kPairings))};
   request.alpha_is_logarithm = arguments.has("log-alpha");
   if (request.alpha_is_logarithm) request.alpha = arguments.text("log-alpha");
+  if (arguments.has("values")) request.alpha_name = "the values";
   request.table.skip_lines = arguments.integer("skip-lines", 0).value_or(0);
   // How many points are left without the unlabelled ones, no header says.
   if (!request.drop_unlabelled) {

@@ -20,8 +20,8 @@ std::string shape_text(const Shape& shape) {
   return text;
 }
 
-const char* role_name(Role role) {
-  return role == Role::points ? "points" : role == Role::alpha ? "alpha" : "labels";
+const char* role_name(Role role, const Request& request) {
+  return role == Role::points ? "points" : role == Role::alpha ? request.alpha_name : "labels";
 }
 
 /// 0 if the entry cannot serve, and otherwise higher for the more likely meaning.
@@ -130,7 +130,7 @@ void refuse_part(const Reading& reading, const Input& input) {
 
 const Entry& choose_entry(const std::vector<Entry>& entries, Reading& reading, Input& input) {
   const std::string& path = reading.path;
-  const char* role = role_name(input.role);
+  const char* role = role_name(input.role, reading.request);
   std::vector<const Entry*> fitting = candidates(entries, reading, input);
   const auto found = std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
     if (!input.part.empty()) return entry.name == input.part;

@@ -51,6 +51,7 @@ struct Request {
   bool alpha_is_logarithm = false;  ///< A table's cells may then be -inf.
   /// Called as soon as a number of points is known, and perhaps again. It throws to refuse them.
   std::function<void(const PointCount&)> admit{};
+  const char* alpha_name = "alpha";  ///< What messages call that input.
 };
 
 /// The shapes agree: alpha and labels have a row for each point, other_points the same columns.

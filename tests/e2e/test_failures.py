@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-COMMANDS = ["matvec", "nearest", "bench", "silhouette", "energy", "medoid", "devices", "selftest"]
+COMMANDS = ["matvec", "nearest", "solve", "silhouette", "energy", "medoid"]
+COMMANDS += ["bench", "devices", "selftest"]
 
 
 @pytest.fixture(autouse=True)

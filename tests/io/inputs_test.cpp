@@ -34,7 +34,7 @@ TEST_F(Together, LabelsAndAlphaAreNotFeatures) {
   EXPECT_TRUE(inputs.alpha && inputs.alpha->one_dimensional);
   EXPECT_EQ(inputs.labels.value_or(Labels{}).codes, (std::vector<std::int32_t>{1, 0, 1}));
   EXPECT_EQ(texts_of(inputs.row_names), (Texts{"r1", "r2", "r3"}));
-  EXPECT_TRUE(refused({.points = "t", .alpha = "t"}, "name alpha's column"));
+  EXPECT_TRUE(refused({.points = "t", .alpha = "t"}, "name the column of alpha"));
   EXPECT_TRUE(refused({.points = "t", .labels = "kind"}, "write FILE:kind"));
 }
 

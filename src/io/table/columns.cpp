@@ -101,10 +101,10 @@ class ColumnPlanner {
                             reading_.path);
     } catch (const InputError& error) {
       if (!reading_.request.transpose || input.role == Role::points) throw;
-      throw InputError(
-          fmt::format("{}; --transpose leaves {} in a column, so save such a row as a "
-                      "file of its own",
-                      error.what(), input.role == Role::labels ? "labels" : "alpha"));
+      throw InputError(fmt::format(
+          "{}; --transpose leaves {} in a column, so save such a row as a "
+          "file of its own",
+          error.what(), input.role == Role::labels ? "labels" : reading_.request.alpha_name));
     }
   }
 
@@ -135,11 +135,12 @@ class ColumnPlanner {
     }
     const bool chosen = !input.part.empty() || !features.empty();
     if (!chosen && input.role == Role::alpha && reading_.inputs[0]->role == Role::points) {
-      refuse(input.name, "also holds points, so name alpha's column, as in {}:NAME", input.name);
+      refuse(input.name, "also holds points, so name the column of {}, as in {}:NAME",
+             reading_.request.alpha_name, input.name);
     }
     Indices columns = chosen ? named_columns(input, input.part + features) : numeric_columns();
     if (input.role == Role::points || (!chosen && layout_.width > 1)) {
-      const char* meaning = input.role == Role::alpha    ? "alpha"
+      const char* meaning = input.role == Role::alpha    ? reading_.request.alpha_name
                             : reading_.request.transpose ? "points"
                                                          : "features";
       tell(fmt::format(

@@ -3,7 +3,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter)
 set(PAIRSUM_TEST_PYTHON ${Python_EXECUTABLE})
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 # Test code spends far longer being compiled than being run.
-add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1> $<$<CONFIG:Sanitize>:-O0>)
+add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 
 # pairsum_pytest(NAME PATH [LABELS label...] [ENVIRONMENT name=value...] [ARGS argument...])
 # registers a pytest suite. It shows as skipped when all of its tests were.

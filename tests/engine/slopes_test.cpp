@@ -103,6 +103,7 @@ std::vector<Pair> pairs_of(const Inputs& inputs, Index target, Metric metric,
                            const Report& report) {
   const auto row_of = [&](const Table& table, Index row) {
     std::vector<Real> values;
+    values.reserve(table.columns);
     for (Index f = 0; f < table.columns; ++f) {
       values.push_back(report.precision == Precision::f32 ? static_cast<float>(table(row, f))
                                                           : table(row, f));
@@ -112,6 +113,7 @@ std::vector<Pair> pairs_of(const Inputs& inputs, Index target, Metric metric,
   const std::vector<Real> t =
       row_of(inputs.targets.rows > 0 ? inputs.targets : inputs.points, target);
   std::vector<Pair> pairs;
+  pairs.reserve(inputs.points.rows);
   for (Index j = 0; j < inputs.points.rows; ++j) {
     pairs.push_back(pair_of(metric, report.bandwidth.value_or(1), t, row_of(inputs.points, j)));
   }

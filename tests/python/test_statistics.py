@@ -133,7 +133,7 @@ def test_a_bar_shows_progress(monkeypatch, capsys):
 
 
 def test_an_interrupted_call_leaves_its_checkpoint(monkeypatch, tmp_path):
-    def interrupt(_bar, _share):
+    def interrupt(_bar, _share, _residual):
         raise KeyboardInterrupt
 
     expected = pairsum.silhouette_score(IRIS.data, SPECIES)

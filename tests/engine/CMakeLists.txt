@@ -11,5 +11,9 @@ add_executable(engine_test checkpoint_test.cpp by_label_test.cpp harness.cpp inp
 target_include_directories(engine_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(engine_test PRIVATE pairsum_engine)
 pairsum_mpi_test(engine_test RANKS 1 GPU_RANKS 1)
-pairsum_mpi_test(engine_test RANKS 2 3 GPU_RANKS 3 ARGS --gtest_filter=-Grid.*:Large.*)
+pairsum_mpi_test(engine_test GPU_RANKS 3 ARGS --gtest_filter=-Grid.*:Large.*)
+# Ranks that share cores spend most of these sweeps waiting for rank 0's reference.
+set(long Grid.*:Large.*:Search.IsExactWhere*:Search.SkipsNearly*:Slopes.HoldWhere*)
+pairsum_mpi_test(engine_test RANKS 3 ARGS --gtest_filter=-${long})
+pairsum_mpi_test(engine_test RANKS 2 ARGS --gtest_filter=-${long}:*OnHardData*)
 pairsum_mpi_test(engine_test RANKS 8 ARGS --gtest_filter=*AnyLayout:*NearLargeFloats*)

@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(pairsum VERSION 0.1.0 LANGUAGES C CXX
+project(pairsum VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Sums over all pairs of points, on GPUs and clusters")
 
-option(PAIRSUM_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(PAIRSUM_MPI "Link MPI, for runs on several ranks" ON)
+option(PAIRSUM_PORTABLE "For jobs/wheel.sh: link no C++ library and no MPI dynamically" OFF)
+option(PAIRSUM_TESTS "Build the tests (needs GoogleTest and MPI)" OFF)
 option(PAIRSUM_PYTHON "Build the Python package (needs nanobind)" OFF)
 option(PAIRSUM_WERROR "Treat warnings as errors" OFF)
 set(PAIRSUM_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
@@ -18,7 +20,9 @@ endforeach()
 if(PAIRSUM_PYTHON)
   add_subdirectory(src/python)
 endif()
-if(NOT SKBUILD)
+if(PAIRSUM_PORTABLE)
+  include(cmake/Portable.cmake)
+elseif(NOT SKBUILD)
   include(cmake/Package.cmake)
 endif()
 

@@ -79,7 +79,12 @@ if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
   message(FATAL_ERROR "Found the CUDA Toolkit but not NCCL. Set NCCL_ROOT, "
                       "or pass -DPAIRSUM_CUDA=OFF to build for CPUs alone.")
 endif()
-add_library(NCCL::NCCL UNKNOWN IMPORTED)
-set_target_properties(NCCL::NCCL PROPERTIES IMPORTED_LOCATION ${NCCL_LIBRARY}
-                      INTERFACE_INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR})
+# cuBLAS, cuSOLVER and NCCL are loaded on first use, and then found where the build found them.
+if(NOT PAIRSUM_PORTABLE)
+  cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
+  set(folders ${nccl_folder} ${CUDAToolkit_LIBRARY_DIR})
+  list(REMOVE_DUPLICATES folders)
+  list(APPEND CMAKE_BUILD_RPATH ${folders})
+  list(APPEND CMAKE_INSTALL_RPATH ${folders})
+endif()
 set(PAIRSUM_WITH_CUDA ON)

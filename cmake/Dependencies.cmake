@@ -16,13 +16,14 @@ macro(pairsum_need name apt conda)
   endforeach()
 endmacro()
 
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI QUIET COMPONENTS CXX)
-pairsum_need(MPI "libopenmpi-dev;openmpi-bin" openmpi MPI_FOUND)
-find_package(Boost CONFIG QUIET COMPONENTS program_options)
-pairsum_need(Boost.Program_options libboost-program-options-dev libboost-devel Boost_FOUND)
+if(PAIRSUM_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+  pairsum_need(MPI "libopenmpi-dev;openmpi-bin" openmpi MPI_FOUND)
+endif()
 find_package(fmt QUIET)
 pairsum_need(fmt libfmt-dev fmt fmt_FOUND)
+set(pairsum_fmt $<IF:$<BOOL:${PAIRSUM_PORTABLE}>,fmt::fmt-header-only,fmt::fmt>)
 find_package(HDF5 QUIET COMPONENTS C)
 pairsum_need(HDF5 libhdf5-dev hdf5 HDF5_FOUND)
 find_package(hwy CONFIG QUIET)
@@ -53,10 +54,16 @@ if(missing_names)
   list(JOIN missing_names ", " names)
   list(JOIN missing_apt " " apt)
   list(JOIN missing_conda " " conda)
+  if(MPI IN_LIST missing_names)
+    set(no_mpi " For one process alone, -DPAIRSUM_MPI=OFF leaves out MPI.")
+  endif()
   # CMake does not wrap an indented line.
   message(FATAL_ERROR "pairsum needs these libraries, which were not found: ${names}. "
                       "Install them with one of these commands:\n"
                       "  sudo apt install ${apt}\n"
                       "  conda install -c conda-forge ${conda}\n"
-                      "If they are installed elsewhere, add that folder to CMAKE_PREFIX_PATH.")
+                      "If they are installed elsewhere, add that folder to CMAKE_PREFIX_PATH." ${no_mpi})
 endif()
+
+# Only Highway's headers are used.
+get_target_property(hwy_INCLUDE_DIR hwy::hwy INTERFACE_INCLUDE_DIRECTORIES)

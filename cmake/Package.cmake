@@ -9,7 +9,12 @@ add_library(pairsum SHARED $<TARGET_OBJECTS:pairsum_analysis> $<TARGET_OBJECTS:p
 add_library(pairsum::pairsum ALIAS pairsum)
 target_sources(pairsum PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${public_headers})
 target_compile_features(pairsum PUBLIC cxx_std_20)
-target_link_libraries(pairsum PUBLIC MPI::MPI_CXX PRIVATE pairsum_analysis pairsum_solver pairsum_engine)
+target_link_libraries(pairsum PRIVATE pairsum_analysis pairsum_solver pairsum_engine)
+if(PAIRSUM_MPI)
+  target_link_libraries(pairsum PUBLIC MPI::MPI_CXX)
+else()
+  target_compile_definitions(pairsum INTERFACE PAIRSUM_WITHOUT_MPI)
+endif()
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 target_link_options(pairsum PRIVATE LINKER:--version-script=${exports})
 # Options are structs that grow, so each minor release has a binary interface of its own.
@@ -26,8 +31,9 @@ install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN __py
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/pairsum)
 write_basic_package_version_file(pairsum-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT pairsum-targets NAMESPACE pairsum:: DESTINATION ${config_dir})
-install(FILES cmake/pairsum-config.cmake ${PROJECT_BINARY_DIR}/pairsum-config-version.cmake
-        DESTINATION ${config_dir})
+configure_file(cmake/pairsum-config.cmake.in pairsum-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/pairsum-config.cmake
+              ${PROJECT_BINARY_DIR}/pairsum-config-version.cmake DESTINATION ${config_dir})
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_CONTACT "The pairsum project")

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs what a build needs, and builds. Sourced by jobs/quickstart.sh, tests/run.sh and .ci/run;
+# Installs what a build needs, and builds. Sourced by the scripts in jobs/, tests/ and .ci/;
 # docs/install.md describes the variables that steer it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -106,15 +106,17 @@ conda_install() {
   export LDFLAGS="-Wl,--allow-shlib-undefined -Wl,-rpath,$prefix/lib ${LDFLAGS:-}"
 }
 
+conda_libraries=('cmake>=3.25' fmt 'hdf5=*=nompi*' libhwy liblzf libutf8proc xxhash libzip
+  nlohmann_json pkg-config zlib libopenblas)
+
 # install_dependencies program|tests
 install_dependencies() {
   local route=${PAIRSUM_SETUP:-auto}
-  local debian=(g++ cmake ninja-build pkgconf libboost-program-options-dev libfmt-dev libhdf5-dev
+  local debian=(g++ cmake ninja-build pkgconf libfmt-dev libhdf5-dev
     libhwy-dev liblzf-dev libutf8proc-dev libxxhash-dev libzip-dev nlohmann-json3-dev zlib1g-dev
     libopenblas0-pthread)
   # GCC 12 is the one version that every CUDA from 12.0 on accepts.
-  local conda=(gcc=12 gxx=12 binutils 'cmake>=3.25' ninja libboost-devel fmt 'hdf5=*=nompi*'
-    libhwy liblzf libutf8proc xxhash libzip nlohmann_json pkg-config zlib libopenblas)
+  local conda=(gcc=12 gxx=12 binutils ninja "${conda_libraries[@]}")
   if ! have mpicc || ! have mpirun; then
     debian+=(libopenmpi-dev openmpi-bin)
     conda+=(openmpi)
@@ -164,15 +166,17 @@ count_gpus() {
 
 built_with_cuda() { grep -q '^NCCL_LIBRARY:.*=/' "$build/CMakeCache.txt"; }
 
+# With relative paths, the packaging tests find these objects when they build elsewhere.
+use_ccache() {
+  export CCACHE_BASEDIR=$root CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+}
+
 # build_project TARGET [CMAKE_ARGUMENT...]
 build_project() {
   local target=$1 extra
   shift
   read -ra extra <<<"${PAIRSUM_CMAKE_ARGS:-}"
-  if have ccache; then
-    # With relative paths, the packaging tests find these objects when they build elsewhere.
-    export CCACHE_BASEDIR=$root CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
-  fi
+  if have ccache; then use_ccache; fi
   if have ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
   cmake -S "$root" -B "$build" "$@" "${extra[@]}"
   if (($(count_gpus) > 0)) && ! built_with_cuda; then

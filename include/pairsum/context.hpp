@@ -1,6 +1,9 @@
 #pragma once
 
+// A build that leaves out MPI defines this for the programs that use it.
+#ifndef PAIRSUM_WITHOUT_MPI
 #include <mpi.h>
+#endif
 
 #include <functional>
 #include <memory>
@@ -36,8 +39,10 @@ class PAIRSUM_API Context {
  public:
   /// This process alone. It makes no MPI call.
   explicit Context(const ContextOptions& options = {});
+#ifndef PAIRSUM_WITHOUT_MPI
   /// The ranks of `communicator`, which is duplicated. Destroy the context before `MPI_Finalize`.
   explicit Context(MPI_Comm communicator, const ContextOptions& options = {});
+#endif
 
   [[nodiscard]] int rank() const;
   [[nodiscard]] int ranks() const;
@@ -46,6 +51,8 @@ class PAIRSUM_API Context {
 
  private:
   friend struct engine::Runtime;
+  explicit Context(std::shared_ptr<engine::Runtime> runtime);
+
   std::shared_ptr<engine::Runtime> runtime_;
 };
 

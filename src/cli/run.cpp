@@ -12,6 +12,7 @@
 #include "cli/session.hpp"
 #include "cli/settings.hpp"
 #include "comm/launch/lifetime.hpp"
+#include "core/shared_library.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::cli {
@@ -135,6 +136,8 @@ int run(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   const Stopwatch since_start;
   try {
+    SharedLibrary::search_first(
+        folders_in("_PAIRSUM_LIBRARY_FOLDERS"));  // From the wheel's command.
     return launch_and_serve(read_request({argv + 1, argv + argc}), since_start);
   } catch (const std::exception& error) {
     report(kFailure, error.what());

@@ -11,7 +11,7 @@ Context open_context(const Arguments& arguments, const comm::Launch& launch) {
   ContextOptions options = context_options_of(arguments);
   options.on_message = note;
   const auto communicator = launch.communicator();
-  return communicator ? Context(*communicator, options) : Context(options);
+  return communicator ? engine::Runtime::context_on(*communicator, options) : Context(options);
 }
 
 }  // namespace

@@ -7,7 +7,8 @@
 
 namespace pairsum::cpu {
 
-/// `ranks_on_node` ranks share this node's memory.
-std::unique_ptr<Device> open_device(int threads, int ranks_on_node = 1);
+/// `ranks_on_node` ranks share this node's memory. Tests may ask for a worse instruction set than
+/// the processor's best, by its place in `instruction_sets`.
+std::unique_ptr<Device> open_device(int threads, int ranks_on_node = 1, int instruction_set = 0);
 
 }  // namespace pairsum::cpu

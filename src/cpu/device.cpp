@@ -17,13 +17,11 @@ constexpr Index kLeastParallelCount = 256;
 
 class Cores final : public Device {
  public:
-  Cores(int threads, int ranks_on_node)
-      : threads_(std::max(1, threads)), ranks_on_node_(std::max(1, ranks_on_node)) {}
+  Cores(int threads, int ranks_on_node, const InstructionSet& set)
+      : threads_(std::max(1, threads)), ranks_on_node_(std::max(1, ranks_on_node)), set_(set) {}
 
   [[nodiscard]] DeviceInfo info() const override {
-    return {.model = best_instruction_set().name,
-            .threads = threads_,
-            .memory_bytes = host_memory().total};
+    return {.model = set_.name, .threads = threads_, .memory_bytes = host_memory().total};
   }
   [[nodiscard]] Index free_bytes() const override {
     return host_memory().available / ranks_on_node_;
@@ -58,18 +56,19 @@ class Cores final : public Device {
   void wait() override {}
 
   std::unique_ptr<Kernel> make_kernel(const Geometry& geometry) override {
-    return cpu::make_kernel(geometry, threads_);
+    return cpu::make_kernel(geometry, threads_, set_);
   }
 
  private:
   int threads_;
   int ranks_on_node_;
+  InstructionSet set_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(int threads, int ranks_on_node) {
-  return std::make_unique<Cores>(threads, ranks_on_node);
+std::unique_ptr<Device> open_device(int threads, int ranks_on_node, int instruction_set) {
+  return std::make_unique<Cores>(threads, ranks_on_node, instruction_sets().at(instruction_set));
 }
 
 }  // namespace pairsum::cpu

@@ -179,8 +179,8 @@ class BlockKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const Geometry& geometry, int threads) {
-  const InstructionSet set = best_instruction_set();
+std::unique_ptr<Kernel> make_kernel(const Geometry& geometry, int threads,
+                                    const InstructionSet& set) {
   if (geometry.precision == Precision::f32) {
     return std::make_unique<BlockKernel<float>>(geometry, set.f32, threads);
   }

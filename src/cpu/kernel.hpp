@@ -4,10 +4,12 @@
 #include <memory>
 
 #include "core/kernel.hpp"
+#include "cpu/simd.hpp"
 
 namespace pairsum::cpu {
 
 /// As `Device::make_kernel`.
-std::unique_ptr<Kernel> make_kernel(const Geometry& geometry, int threads);
+std::unique_ptr<Kernel> make_kernel(const Geometry& geometry, int threads,
+                                    const InstructionSet& set);
 
 }  // namespace pairsum::cpu

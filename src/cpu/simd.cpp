@@ -1,4 +1,4 @@
-// Highway compiles this file once for each instruction set, and picks one at run time.
+// Highway compiles this file once for each instruction set, and one is picked at run time.
 #include "cpu/simd.hpp"
 
 #include <algorithm>
@@ -29,8 +29,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "cpu/simd/block.hpp"
 // clang-format on
 
-void describe(InstructionSet* set) {
-  *set = {hwy::TargetName(HWY_TARGET),
+InstructionSet describe() {
+  return {hwy::TargetName(HWY_TARGET),
           {pack_panel<float>, multiply_block<float>},
           {pack_panel<double>, multiply_block<double>}};
 }
@@ -41,12 +41,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace pairsum::cpu {
 
-HWY_EXPORT(describe);
-
-InstructionSet best_instruction_set() {
-  InstructionSet set{};
-  HWY_DYNAMIC_DISPATCH(describe)(&set);
-  return set;
+// The compiler's own test of the processor spares Highway's library, which would tie the wheel to a
+// recent C++ runtime.
+std::vector<InstructionSet> instruction_sets() {
+  std::vector<InstructionSet> sets;
+#if HWY_TARGETS & HWY_AVX3
+  if (__builtin_cpu_supports("x86-64-v4") != 0) sets.push_back(N_AVX3::describe());
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (__builtin_cpu_supports("x86-64-v3") != 0) sets.push_back(N_AVX2::describe());
+#endif
+#if HWY_TARGETS & HWY_NEON
+  sets.push_back(N_NEON::describe());
+#endif
+  sets.push_back(HWY_STATIC_DISPATCH(describe)());
+  return sets;
 }
 
 }  // namespace pairsum::cpu

@@ -80,7 +80,7 @@ struct InstructionSet {
   Routines<double> f64;
 };
 
-/// The best that this processor has.
-InstructionSet best_instruction_set();
+/// Those that this processor has, the best first.
+std::vector<InstructionSet> instruction_sets();
 
 }  // namespace pairsum::cpu

@@ -33,8 +33,8 @@ endif()
 
 pairsum_part(cuda
   SOURCES choice.cpp device.cpp fused_method.cpp gpu_kernel.cpp handles.cpp cublas_method.cpp
-          items.cpp wide_method.cpp sort.cu
+          items.cpp libraries.cpp wide_method.cpp sort.cu
           kernels/simt/after_cublas.cu kernels/simt/direct.cu
           kernels/simt/few_features.cu kernels/simt/local_norms.cu
-  LINKS pairsum_core pairsum_ampere pairsum_hopper CUDA::cudart_static CUDA::cublas)
+  LINKS pairsum_core pairsum_ampere pairsum_hopper CUDA::cudart_static)
 pairsum_any_gpu(cuda)

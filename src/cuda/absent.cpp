@@ -13,6 +13,6 @@ std::unique_ptr<Device> open_device(int /*ordinal*/, int /*ranks_on_device*/) {
   throw InputError(kAbsent);
 }
 
-std::map<std::string, std::string> library_versions() { return {}; }
+Versions library_versions() { return {}; }
 
 }  // namespace pairsum::cuda

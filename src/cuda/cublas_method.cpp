@@ -7,6 +7,7 @@
 
 #include "cuda/items.hpp"
 #include "cuda/kernels/kernels.hpp"
+#include "cuda/libraries.hpp"
 #include "cuda/method.hpp"
 #include "pairsum/error.hpp"
 
@@ -30,13 +31,41 @@ int batch_length(Index values) {
              : static_cast<int>(std::min<Index>(8 * kBatchedValues / values, 128));
 }
 
+// C++ overloads these two, so their types are written out. The casts check them against the header.
+using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                            const void*, const void*, cudaDataType, int, const void*, cudaDataType,
+                            int, const void*, void*, cudaDataType, int, cublasComputeType_t,
+                            cublasGemmAlgo_t);
+using GemmBatched = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                   int, const void*, const void* const*, cudaDataType, int,
+                                   const void* const*, cudaDataType, int, const void*, void* const*,
+                                   cudaDataType, int, int, cublasComputeType_t, cublasGemmAlgo_t);
+
+struct Blas {
+  decltype(&cublasCreate_v2) create = PAIRSUM_FUNCTION(cublas(), cublasCreate_v2);
+  decltype(&cublasDestroy_v2) destroy = PAIRSUM_FUNCTION(cublas(), cublasDestroy_v2);
+  decltype(&cublasSetStream_v2) set_stream = PAIRSUM_FUNCTION(cublas(), cublasSetStream_v2);
+  decltype(&cublasSetWorkspace_v2) set_workspace =
+      PAIRSUM_FUNCTION(cublas(), cublasSetWorkspace_v2);
+  decltype(&cublasGetProperty) property = PAIRSUM_FUNCTION(cublas(), cublasGetProperty);
+  decltype(&cublasGetStatusString) describe = PAIRSUM_FUNCTION(cublas(), cublasGetStatusString);
+  decltype(static_cast<Gemm*>(cublasGemmEx)) gemm = cublas().get<Gemm>("cublasGemmEx");
+  decltype(static_cast<GemmBatched*>(cublasGemmBatchedEx)) gemm_batched =
+      cublas().get<GemmBatched>("cublasGemmBatchedEx");
+};
+
+const Blas& blas() {
+  static const Blas functions;
+  return functions;
+}
+
 void check(cublasStatus_t status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw Error(fmt::format("cuBLAS failed while {}: {}", doing, cublasGetStatusString(status)));
+  throw Error(fmt::format("cuBLAS failed while {}: {}", doing, blas().describe(status)));
 }
 
 struct DestroyBlas {
-  void operator()(cublasHandle_t handle) const { cublasDestroy(handle); }
+  void operator()(cublasHandle_t handle) const { blas().destroy(handle); }
 };
 
 template <class T>
@@ -82,13 +111,13 @@ class CublasMethod final : public Method<T> {
 
   void open_blas() {
     cublasHandle_t handle = nullptr;
-    check(cublasCreate(&handle), "starting");
-    decltype(blas_) blas(handle);
-    check(cublasSetStream(handle, queue_.stream), "choosing its stream");
-    check(cublasSetWorkspace(handle, blas_memory_.reserve<std::byte>(kBlasWorkspaceBytes),
-                             kBlasWorkspaceBytes),
+    check(blas().create(&handle), "starting");
+    decltype(blas_) owned(handle);
+    check(blas().set_stream(handle, queue_.stream), "choosing its stream");
+    check(blas().set_workspace(handle, blas_memory_.reserve<std::byte>(kBlasWorkspaceBytes),
+                               kBlasWorkspaceBytes),
           "taking its workspace");
-    blas_ = std::move(blas);
+    blas_ = std::move(owned);
   }
 
   /// `products` has room for one more batched patch, which the products that fill up a batch go to.
@@ -151,10 +180,10 @@ class CublasMethod final : public Method<T> {
     const void* const* targets = sources + call.length;
     auto* products = const_cast<void* const*>(targets + call.length);
     check(call.length == 1
-              ? cublasGemmEx(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height, depth,
-                             &one, *sources, kType, stride, *targets, kType, stride, &keep,
-                             *products, kType, call.width, kCompute, CUBLAS_GEMM_DEFAULT)
-              : cublasGemmBatchedEx(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height,
+              ? blas().gemm(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height, depth,
+                            &one, *sources, kType, stride, *targets, kType, stride, &keep,
+                            *products, kType, call.width, kCompute, CUBLAS_GEMM_DEFAULT)
+              : blas().gemm_batched(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height,
                                     depth, &one, sources, kType, stride, targets, kType, stride,
                                     &keep, products, kType, call.width, call.length, kCompute,
                                     CUBLAS_GEMM_DEFAULT),
@@ -189,7 +218,7 @@ template std::unique_ptr<Method<double>> cublas_method(const Tiles<double>&, con
 std::string cublas_version() {
   const auto property = [](libraryPropertyType type) {
     int value = 0;
-    check(cublasGetProperty(type, &value), "reporting its version");
+    check(blas().property(type, &value), "reporting its version");
     return value;
   };
   return fmt::format("{}.{}.{}", property(MAJOR_VERSION), property(MINOR_VERSION),

@@ -1,12 +1,12 @@
 // The GPU back end's entry points. A build without the CUDA Toolkit links absent.cpp instead.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "core/device.hpp"
+#include "core/shared_library.hpp"
 
 namespace pairsum::cuda {
 
@@ -21,7 +21,7 @@ Inventory inventory();
 /// `ranks_on_device` ranks share this GPU's memory.
 std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device = 1);
 
-/// The versions of the CUDA runtime, the driver and cuBLAS, by name.
-std::map<std::string, std::string> library_versions();
+/// Of the CUDA runtime, the driver and cuBLAS. Empty in a build without CUDA.
+Versions library_versions();
 
 }  // namespace pairsum::cuda

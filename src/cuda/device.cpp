@@ -43,6 +43,20 @@ std::string version_text(int version) {
   return version == 0 ? "none" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
+int driver_version() {
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  return version;
+}
+
+std::string why_no_gpu(cudaError_t status) {
+  if (status != cudaErrorInsufficientDriver) return cudaGetErrorString(status);
+  return fmt::format(
+      "the NVIDIA driver is for CUDA {}, and this pairsum needs CUDA {}; update the driver, or "
+      "build pairsum from source with an older CUDA Toolkit",
+      version_text(driver_version()), CUDART_VERSION / 1000);
+}
+
 unsigned find_tensor_faults(const Queue& queue) {
   constexpr const char* kDoing = "probing the tensor cores";
   Workspace memory(queue);
@@ -86,13 +100,12 @@ class Gpu final : public Device {
     std::string tensor_cores =
         card.has_mma() ? "the tensor cores round as assumed" : "the tensor cores are not used";
     if (card.tensor_faults != 0) tensor_cores = describe_faults(card.tensor_faults);
-    const auto versions = library_versions();
     return {card.tensor_faults == 0,
             fmt::format("{}, compute capability {}.{}, {} multiprocessors, float64 at 1/{}, CUDA "
                         "{}, driver for {}; {}",
                         info_.model, card.compute_capability / 10, card.compute_capability % 10,
-                        queue_.multiprocessors, card.f64_ratio, versions.at("cuda_runtime"),
-                        versions.at("cuda_driver"), tensor_cores)};
+                        queue_.multiprocessors, card.f64_ratio, version_text(CUDART_VERSION),
+                        version_text(driver_version()), tensor_cores)};
   }
   [[nodiscard]] bool is_host() const override { return false; }
   [[nodiscard]] void* stream() const override { return queue_.stream; }
@@ -152,14 +165,12 @@ class Gpu final : public Device {
 }  // namespace
 
 Inventory inventory() {
-  int driver = 0;
-  cudaDriverGetVersion(&driver);
-  if (driver == 0) return {.why_none = "there is no NVIDIA driver"};
+  if (driver_version() == 0) return {.why_none = "there is no NVIDIA driver"};
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess) {
     cudaGetLastError();
-    return {.why_none = cudaGetErrorString(status)};
+    return {.why_none = why_no_gpu(status)};
   }
   Inventory found;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
@@ -172,12 +183,10 @@ std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device) {
   return std::make_unique<Gpu>(ordinal, ranks_on_device);
 }
 
-std::map<std::string, std::string> library_versions() {
-  int driver = 0;
-  cudaDriverGetVersion(&driver);
-  return {{"cuda_runtime", version_text(CUDART_VERSION)},
-          {"cuda_driver", version_text(driver)},
-          {"cublas", cublas_version()}};
+Versions library_versions() {
+  return {{"cuda_runtime", [] { return version_text(CUDART_VERSION); }},
+          {"cuda_driver", [] { return version_text(driver_version()); }},
+          {"cublas", cublas_version}};
 }
 
 }  // namespace pairsum::cuda

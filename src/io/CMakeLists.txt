@@ -5,7 +5,7 @@ pairsum_part(io
           write_neighbours.cpp write_zip.cpp
           table/columns.cpp table/dialect.cpp table/header.cpp table/layout.cpp table/left_out.cpp
           table/numeric_header.cpp table/records.cpp table/summary.cpp table/table.cpp
-  LINKS pairsum_core fmt::fmt)
+  LINKS pairsum_core)
 target_link_libraries(pairsum_io PRIVATE HDF5::HDF5 Iconv::Iconv nlohmann_json::nlohmann_json
                                          ZLIB::ZLIB)
 foreach(library lzf utf8proc zip)

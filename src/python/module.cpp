@@ -8,6 +8,8 @@
 
 #include <algorithm>
 
+#include "comm/mpi/mpi.hpp"
+#include "core/shared_library.hpp"
 #include "cuda/cuda.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
@@ -40,12 +42,9 @@ void open_session(Session* session, std::optional<int> gpu, std::optional<int> c
 
 bool has_cuda() { return !cuda::library_versions().empty(); }
 
-/// False also when mpi4py started another MPI library than the one linked here.
-bool mpi_is_started() {
-  int started = 0;
-  MPI_Initialized(&started);
-  return started != 0;
-}
+/// `binding` is mpi4py's compiled module. False also when that started another MPI library than the
+/// one linked here.
+bool join_mpi(const std::string& binding) { return comm::mpi({.file = binding}).running(); }
 
 class SessionOperator {
  public:
@@ -203,7 +202,8 @@ void define(nb::module_& module) {
   nb::class_<Matrix>(module, "Matrix").def(nb::init<>());
   module.def("borrow_numpy", borrow_numpy);
   module.def("borrow_dlpack", borrow_dlpack);
-  module.def("mpi_is_started", mpi_is_started);
+  module.def("join_mpi", join_mpi);
+  module.def("search_first", SharedLibrary::search_first);
   module.def("has_cuda", has_cuda);
 
   nb::enum_<Precision>(module, "Precision")

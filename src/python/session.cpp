@@ -58,7 +58,9 @@ void check_signals() {
 Session::Session(std::optional<int> communicator, const ContextOptions& options)
     : has_communicator_(communicator.has_value()) {
   exclusively([&] {
-    context_ = communicator ? Context(MPI_Comm_f2c(*communicator), options) : Context(options);
+    context_ = communicator
+                   ? engine::Runtime::context_on(comm::mpi().from_fortran(*communicator), options)
+                   : Context(options);
     const Device& device = *engine::Runtime::of(*context_)->device;
     device_ = device.is_host() ? -1 : device.info().ordinal;
     stream_ = device.stream();

@@ -1,7 +1,7 @@
 pairsum_part(solver
   SOURCES checks.cpp choice.cpp conjugate_gradients.cpp exact_sums.cpp low_rank.cpp neighbour_rows.cpp
-          solve.cpp sparse.cpp system.cpp vectors.cpp dense/cpu.cpp dense/shared_library.cpp
-  LINKS pairsum_engine OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+          solve.cpp sparse.cpp system.cpp vectors.cpp dense/cpu.cpp
+  LINKS pairsum_engine OpenMP::OpenMP_CXX)
 pairsum_gpu_steps(solver)
 
 # BLAS, LAPACK and their GPU counterparts are loaded by the first solve, so only headers are needed.

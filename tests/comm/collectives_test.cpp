@@ -204,7 +204,7 @@ TEST_F(Ranks, StayUsableWhenAllThrowTogether) {
 TEST_F(Ranks, MakeAndDestroyManyGroups) {
   if (size == 1) GTEST_SKIP() << "needs several ranks";
   for (int round = 0; round < 10; ++round) {
-    MpiRanks other(MPI_COMM_WORLD, 60);
+    MpiRanks other(mpi().world(), 60);
     std::int64_t value = round + rank;
     other.allreduce(&value, 1, Reduce::min, "testing");
     EXPECT_EQ(value, round);
@@ -214,7 +214,7 @@ TEST_F(Ranks, MakeAndDestroyManyGroups) {
 // As the context of a garbage-collected language may. The check runs after main has returned.
 TEST_F(Ranks, LetAGroupOutliveMpi) {
   if (size == 1) GTEST_SKIP() << "needs several ranks";
-  static MpiRanks survivor(MPI_COMM_WORLD, 60);
+  static MpiRanks survivor(mpi().world(), 60);
   survivor.barrier("testing");
   std::atexit([] {
     if (!throws([] { survivor.barrier("testing"); }, {"MPI_Finalize"})) std::abort();

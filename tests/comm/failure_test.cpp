@@ -106,7 +106,7 @@ TEST_F(Failures, OneRanksErrorReachesTheOthers) {
 TEST(FailuresOfGroups, ARankThatLeavesEarlyIsNamed) {
   if (test::world_size() == 1) GTEST_SKIP() << "needs several ranks";
   const int rank = test::world_rank();
-  MpiRanks group(MPI_COMM_WORLD, 60);
+  MpiRanks group(mpi().world(), 60);
   if (rank == 1) return;
   EXPECT_TRUE(throws<RankLeft>([&] { group.barrier("meeting"); }, {"rank 1 on", "meeting"}));
 }

@@ -1,5 +1,4 @@
 // What only the CPU back end has: threads, instruction sets and control groups.
-#include <hwy/targets.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -7,6 +6,7 @@
 
 #include "cpu/cpu.hpp"
 #include "cpu/memory.hpp"
+#include "cpu/simd.hpp"
 #include "kernels/suite.hpp"
 #include "pairsum/error.hpp"
 
@@ -45,10 +45,7 @@ TEST(Cpu, AllocatesAlignedMemoryOrSaysThatItCannot) {
   EXPECT_THROW(device->allocate(Index{1} << 60), Error);
 }
 
-class InstructionSets : public KernelSuite {
- protected:
-  ~InstructionSets() override { hwy::SetSupportedTargetsForTest(0); }
-};
+class InstructionSets : public KernelSuite {};
 
 // The conformance tests take the best instruction set; this takes each of the others.
 TEST_P(InstructionSets, AllKeepThePromise) {
@@ -57,18 +54,16 @@ TEST_P(InstructionSets, AllKeepThePromise) {
   for (std::size_t j = 0; j < labels.size(); ++j) labels[j] = static_cast<std::int32_t>(j / 37);
   const std::vector<Input> inputs{{make_alpha(400, 1)}, {make_alpha(400, 19)}};
 
-  const std::int64_t supported = hwy::SupportedTargets();
-  for (const std::int64_t target : std::initializer_list<std::int64_t>{HWY_AVX2, HWY_SCALAR}) {
-    if ((supported & target) == 0 && target != HWY_SCALAR) continue;
-    hwy::SetSupportedTargetsForTest(target | HWY_SCALAR | HWY_EMU128);
+  const std::vector<cpu::InstructionSet> sets = cpu::instruction_sets();
+  for (int set = 1; set < std::ssize(sets); ++set) {
+    device_ = cpu::open_device(2, 1, set);
     for (const Shape& shape : {Shape{Metric::matern52, Data::duplicated, 3, 400, 0, 384},
                                Shape{Metric::euclidean, Data::grouped, 270, 400, 0, 384},
                                Shape{Metric::manhattan, Data::offset, 20, 400}}) {
       check(shape, inputs, {{.symmetric = true}, {true, Grouping::calls, 3}});
       check(shape, {{make_alpha(400, 1), labels}}, {{}});
     }
-    const std::string model = device_->info().model;
-    EXPECT_EQ(model == "AVX2", target == HWY_AVX2) << model;
+    EXPECT_NE(device_->info().model, sets[set - 1].name);
   }
 }
 

@@ -1,4 +1,3 @@
-import contextlib
 import os
 import subprocess
 import sys
@@ -26,8 +25,6 @@ def pytest_collection_modifyitems(items):
 def gpu_if_wanted():
     if not ON_GPU:
         return
-    with contextlib.suppress(ImportError):
-        import torch  # noqa: F401  Its own NCCL must be the first to load.
     from pairsum._sessions import session_for
 
     if session_for(None, None).device < 0:

@@ -48,7 +48,7 @@ def test_a_plain_interpreter_starts_no_mpi(python):
 import sys, pairsum
 assert "pairsum._core" not in sys.modules
 alive_at_exit = pairsum.Operator([0, 3])
-print(alive_at_exit @ [1, 1], pairsum._core.mpi_is_started(), "mpi4py" in sys.modules)
+print(alive_at_exit @ [1, 1], pairsum._core.join_mpi(""), "mpi4py" in sys.modules)
 """
     assert python("-c", script) == "[3. 3.] False False\n"
 

@@ -1,7 +1,6 @@
 #include "comm/launch/environment.hpp"
 
 #include <fmt/format.h>
-#include <mpi.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -12,16 +11,9 @@
 namespace pairsum::comm {
 namespace {
 
-// Open MPI needs a process management interface from srun; other libraries have ways of their own.
-#ifdef OPEN_MPI
-constexpr bool kNeedsPmi = true;
-#else
-constexpr bool kNeedsPmi = false;
-#endif
-
 constexpr const char* kExpected = "PAIRSUM_EXPECT_RANKS";
 constexpr const char* kRemedy =
-    "Use the mpirun of the MPI that pairsum was built with, or srun --mpi=pmix, and let a "
+    "Use the mpirun of the MPI that 'pairsum devices' names, or srun --mpi=pmix, and let a "
     "container keep its environment (no --cleanenv)";
 
 bool is_set(const char* name) {
@@ -57,18 +49,18 @@ bool pmi_size_is_from_srun() {
 // mpirun comes first, because inside an allocation it starts its own daemons with srun.
 LaunchEnvironment LaunchEnvironment::read() {
   if (const auto tasks = count_in_environment("OMPI_COMM_WORLD_SIZE")) {
-    return {"mpirun", tasks, index_in("OMPI_COMM_WORLD_RANK"), true};
+    return {"mpirun", tasks, index_in("OMPI_COMM_WORLD_RANK"), Pmi::pmix};
   }
   if (const auto tasks = count_in_environment("PMI_SIZE"); tasks && !pmi_size_is_from_srun()) {
-    return {"the launcher", tasks, index_in("PMI_RANK"), true};
+    return {"the launcher", tasks, index_in("PMI_RANK"), Pmi::pmi};
   }
-  const bool has_pmi = is_set("PMIX_RANK") || is_set("PMI_RANK");
+  Pmi pmi = is_set("PMI_RANK") ? Pmi::pmi : Pmi::none;
+  if (is_set("PMIX_RANK")) pmi = Pmi::pmix;
   if (is_slurm_task()) {
-    return {"srun", count_in_environment("SLURM_STEP_NUM_TASKS"), index_in("SLURM_PROCID"),
-            has_pmi || !kNeedsPmi};
+    return {"srun", count_in_environment("SLURM_STEP_NUM_TASKS"), index_in("SLURM_PROCID"), pmi};
   }
-  if (has_pmi && !is_set("SLURM_STEP_ID")) {
-    return {"the launcher", std::nullopt, index_in("PMIX_RANK") + index_in("PMI_RANK"), true};
+  if (pmi != Pmi::none && !is_set("SLURM_STEP_ID")) {
+    return {"the launcher", std::nullopt, index_in("PMIX_RANK") + index_in("PMI_RANK"), pmi};
   }
   return {};
 }

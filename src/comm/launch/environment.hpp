@@ -10,11 +10,12 @@ struct LaunchEnvironment {
   std::string launcher{};      ///< Empty if the process was started directly.
   std::optional<int> tasks{};  ///< How many processes it started, if it says.
   int task = 0;                ///< Which of them this is.
-  bool serves_mpi = false;     ///< MPI can find the other processes through it.
+  /// The process management interface through which MPI can find the other processes.
+  enum class Pmi { none, pmi, pmix } pmi = Pmi::none;
 
   static LaunchEnvironment read();
 
-  [[nodiscard]] bool needs_mpi() const { return serves_mpi && tasks != 1; }
+  [[nodiscard]] bool needs_mpi() const { return !launcher.empty() && tasks != 1; }
 
   /// Throws `InputError` unless `ranks` is what the launcher and PAIRSUM_EXPECT_RANKS say.
   void check(int ranks) const;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -14,7 +13,6 @@
 #include "comm/launch/host.hpp"
 #include "comm/liveness/alarms.hpp"
 #include "comm/mpi/group.hpp"
-#include "comm/nccl/collectives.hpp"
 
 namespace pairsum::comm {
 namespace {
@@ -41,7 +39,7 @@ void sleep_for(double seconds) { std::this_thread::sleep_for(Seconds(seconds)); 
 [[noreturn]] void abort_job(int status) {
   std::fflush(nullptr);
   const Alarm alarm(2, [status] { exit_now(status); });
-  MPI_Abort(MPI_COMM_WORLD, status);
+  mpi().abort(status);
   exit_now(status);
 }
 
@@ -51,6 +49,7 @@ struct Launch::State {
   double runtime_seconds = 0;
   Reporter report{};
   LaunchEnvironment environment = LaunchEnvironment::read();
+  std::exception_ptr why_no_mpi{};
   bool mpi_running = false;
   int rank = 0;
   int size = 1;
@@ -62,11 +61,24 @@ struct Launch::State {
   // Ranks that cannot talk act in turn, so that the first live one's exit ends the others.
   [[nodiscard]] double turn() const { return 2.0 * std::min(environment.task, 2); }
 
+  bool find_mpi();
   void start(double timeout_seconds);
   void on_failure(const Failure& failure, bool found_here) const;
   int agree_on_outcome(int status, const std::exception* error);
   void stop(int status);
 };
+
+// Whether there is an MPI that can start here. If not, `check` tells the user why.
+bool Launch::State::find_mpi() {
+  using Pmi = LaunchEnvironment::Pmi;
+  try {
+    const Mpi& found = mpi({.mpich_first = environment.pmi != Pmi::pmix});
+    return environment.pmi != Pmi::none || !found.needs_pmi();
+  } catch (const Error&) {
+    why_no_mpi = std::current_exception();
+    return false;
+  }
+}
 
 void Launch::State::start(double timeout_seconds) {
   const Alarm alarm(runtime_seconds + turn(), [this] {
@@ -76,17 +88,15 @@ void Launch::State::start(double timeout_seconds) {
                        runtime_seconds, environment.task, host_name()));
     exit_now(kRunTimeFailure);
   });
-  int thread_level = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &thread_level);
+  mpi().start();
   mpi_running = true;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  rank = mpi().rank(mpi().world());
+  size = mpi().size(mpi().world());
   if (size == 1) return;
-  MPI_Barrier(MPI_COMM_WORLD);
   // Without a thread this group's heartbeats would stop for the whole computation.
-  const double patience = thread_level == MPI_THREAD_MULTIPLE ? timeout_seconds : kForever;
+  const double patience = mpi().allows_threads() ? timeout_seconds : kForever;
   try {
-    group = std::make_unique<MpiRanks>(MPI_COMM_WORLD, patience);
+    group = std::make_unique<MpiRanks>(mpi().world(), patience);
   } catch (const Error& error) {
     sleep_for(turn());
     report(kRunTimeFailure, error.what());
@@ -116,13 +126,12 @@ int Launch::State::agree_on_outcome(int status, const std::exception* error) {
   if (error != nullptr) weight = dynamic_cast<const RankLeft*>(error) == nullptr ? kCause : kEffect;
   constexpr std::int64_t kStatuses = 256;
   const std::int64_t own = (std::int64_t{weight} * size + rank) * kStatuses + status;
-  std::int64_t least = 0;
+  std::int64_t least = own;
   try {
     // After an error, the step that it interrupted says more.
     if (error == nullptr) note_activity(kFinishing);
-    MPI_Request request = MPI_REQUEST_NULL;
-    check_mpi(
-        MPI_Iallreduce(&own, &least, 1, MPI_INT64_T, MPI_MIN, group->communicator(), &request));
+    Mpi::Request request;
+    check_mpi(mpi().allreduce(&least, 1, Reduce::min, group->communicator(), request));
     // Staggered, so that the first rank to give up silences the others.
     const double patience = kFollowSeconds * (1 + static_cast<int>(weight)) + 0.05 * rank;
     if (!group->wait([&] { return completed(request); }, error == nullptr ? kForever : patience)) {
@@ -145,7 +154,7 @@ void Launch::State::stop(int status) {
   std::fflush(nullptr);
   const Alarm alarm(runtime_seconds, [status] { exit_now(status); });
   group.reset();
-  MPI_Finalize();
+  mpi().finalize();
 }
 
 Launch::Launch(double timeout_seconds, Reporter report) : state_(std::make_unique<State>()) {
@@ -153,7 +162,7 @@ Launch::Launch(double timeout_seconds, Reporter report) : state_(std::make_uniqu
   if (!(timeout_seconds > 0)) timeout_seconds = kLeastRuntimeSeconds;
   state_->runtime_seconds = std::max(timeout_seconds, kLeastRuntimeSeconds);
   state_->report = std::move(report);
-  if (state_->environment.needs_mpi()) state_->start(timeout_seconds);
+  if (state_->environment.needs_mpi() && state_->find_mpi()) state_->start(timeout_seconds);
 }
 
 Launch::~Launch() {
@@ -161,14 +170,18 @@ Launch::~Launch() {
   state_->stop(kRunTimeFailure);
 }
 
-std::optional<MPI_Comm> Launch::communicator() const {
+std::optional<Mpi::Comm> Launch::communicator() const {
   if (state_->size == 1) return std::nullopt;
-  return MPI_COMM_WORLD;
+  return mpi().world();
 }
 
 int Launch::rank() const { return state_->rank; }
 int Launch::size() const { return state_->size; }
-void Launch::check() const { state_->environment.check(state_->size); }
+
+void Launch::check() const {
+  if (state_->why_no_mpi) std::rethrow_exception(state_->why_no_mpi);
+  state_->environment.check(state_->size);
+}
 
 int Launch::finish(int status, const std::exception* error) {
   const bool alone = !state_->group;
@@ -186,17 +199,6 @@ int Launch::finish(int status, const std::exception* error) {
   }
   state_->stop(status);
   return status;
-}
-
-std::map<std::string, std::string> library_versions() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  const std::string_view mpi = text.data();
-  std::map<std::string, std::string> versions;
-  versions["mpi"] = mpi.substr(0, mpi.find_first_of(",\n"));
-  if (const std::optional<std::string> nccl = nccl_version()) versions["nccl"] = *nccl;
-  return versions;
 }
 
 }  // namespace pairsum::comm

@@ -2,14 +2,13 @@
 // failure. Only programs use it: the library itself never ends a process.
 #pragma once
 
-#include <mpi.h>
-
 #include <exception>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+
+#include "comm/mpi/mpi.hpp"
 
 namespace pairsum::comm {
 
@@ -27,12 +26,12 @@ class Launch {
   ~Launch();
 
   /// Empty for a process alone.
-  [[nodiscard]] std::optional<MPI_Comm> communicator() const;
+  [[nodiscard]] std::optional<Mpi::Comm> communicator() const;
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
 
   /// Throws `InputError` if the ranks that found each other are not as many as the launcher
-  /// started, or as PAIRSUM_EXPECT_RANKS says.
+  /// started, or as PAIRSUM_EXPECT_RANKS says, and `Error` if MPI could not be loaded.
   void check() const;
 
   /// Every rank calls it once, after destroying its contexts, with its own outcome. If several
@@ -44,8 +43,5 @@ class Launch {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-/// The versions of MPI and, in a build with CUDA, of NCCL, by name. It does not start either.
-std::map<std::string, std::string> library_versions();
 
 }  // namespace pairsum::comm

@@ -17,44 +17,38 @@ void Mailbox::send(int rank, const Letter& letter) {
       letter.failure.message.copy(packet.text.data(), packet.text.size() - 1);
   const auto bytes = static_cast<int>(offsetof(Packet, text) + length + 1);
   // A rank that cannot be reached shows as silence, which names it better than this error could.
-  if (MPI_Isend(&packet, bytes, MPI_BYTE, rank, 0, communicator_, &slot.request) != MPI_SUCCESS) {
-    slots_->out.pop_back();
-  }
+  if (mpi().send(&packet, bytes, rank, communicator_, slot.request) != 0) slots_->out.pop_back();
 }
 
 std::optional<Letter> Mailbox::receive() {
   Slot& slot = slots_->in;
-  if (slot.request == MPI_REQUEST_NULL) {
-    MPI_Irecv(&slot.packet, sizeof(Packet), MPI_BYTE, MPI_ANY_SOURCE, 0, communicator_,
-              &slot.request);
+  Mpi::Request& request = slot.request;
+  if (!request.pending &&
+      mpi().receive(&slot.packet, sizeof(Packet), Mpi::kAnyRank, communicator_, request) != 0) {
+    return std::nullopt;
   }
-  int done = 0;
-  MPI_Status status{};
-  const int code = MPI_Test(&slot.request, &done, &status);
-  if (code != MPI_SUCCESS || done == 0 || status.MPI_SOURCE < 0) return std::nullopt;
+  if (mpi().test(request) != 0 || request.pending || request.source < 0) return std::nullopt;
   return Letter{.kind = slot.packet.kind,
-                .sender = status.MPI_SOURCE,
+                .sender = request.source,
                 .calls = slot.packet.calls,
                 .failure = {.kind = slot.packet.failure_kind, .message = slot.packet.text.data()}};
 }
 
 std::size_t Mailbox::backlog() {
   slots_->out.remove_if([](Slot& slot) {
-    int done = 0;
-    MPI_Test(&slot.request, &done, MPI_STATUS_IGNORE);
-    return done != 0;
+    mpi().test(slot.request);
+    return !slot.request.pending;
   });
   return slots_->out.size();
 }
 
 void Mailbox::close() {
-  MPI_Request& request = slots_->in.request;
-  int done = 1;
-  if (request != MPI_REQUEST_NULL) {
-    MPI_Cancel(&request);
-    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  Mpi::Request& request = slots_->in.request;
+  if (request.pending) {
+    mpi().cancel(request);
+    mpi().test(request);
   }
-  if (done == 0 || backlog() > 0) keep_forever(slots_);
+  if (request.pending || backlog() > 0) keep_forever(slots_);
 }
 
 }  // namespace pairsum::comm

@@ -43,14 +43,14 @@ class Mailbox {
   };
   struct Slot {
     Packet packet{};
-    MPI_Request request = MPI_REQUEST_NULL;
+    Mpi::Request request{};
   };
   struct Slots {
     Slot in{};
     std::list<Slot> out{};
   };
 
-  MPI_Comm communicator_;
+  Mpi::Comm communicator_;
   std::shared_ptr<Slots> slots_;
 };
 

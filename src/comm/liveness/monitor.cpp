@@ -37,7 +37,7 @@ void note_activity(std::string_view what) {
   activity().what = what;
 }
 
-Monitor::Monitor(MPI_Comm ranks, double timeout_seconds)
+Monitor::Monitor(Mpi::Comm ranks, double timeout_seconds)
     : communicator_(ranks, timeout_seconds),
       roster_(Roster::gather(communicator_, timeout_seconds)),
       mailbox_(communicator_),
@@ -46,22 +46,15 @@ Monitor::Monitor(MPI_Comm ranks, double timeout_seconds)
       // The rest of the time-out is for ending the job.
       patience_(timeout_seconds - std::min(timeout_seconds / 5, 10.0)),
       beat_interval_(std::min(timeout_seconds / 10, 1.0)),
+      // It stops the thread of a monitor that outlives MPI, as a garbage-collected one may.
+      at_finalize_{[](void* monitor) { static_cast<Monitor*>(monitor)->leave(); }, this},
       last_tick_(now()) {
-  // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. That stops the thread of a
-  // monitor that outlives MPI, as a garbage-collected one may.
-  const auto on_delete = [](MPI_Comm, int, void* monitor, void*) {
-    static_cast<Monitor*>(monitor)->leave();
-    return MPI_SUCCESS;
-  };
   if (roster_.threads_allowed) thread_ = std::thread([this] { serve(); });
-  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &finalize_key_, nullptr);
-  MPI_Comm_set_attr(MPI_COMM_SELF, finalize_key_, this);
+  mpi().add(at_finalize_);
 }
 
 Monitor::~Monitor() {
-  if (left_) return;
-  MPI_Comm_delete_attr(MPI_COMM_SELF, finalize_key_);
-  MPI_Comm_free_keyval(&finalize_key_);
+  if (!left_) mpi().remove(at_finalize_);
 }
 
 void Monitor::check() {

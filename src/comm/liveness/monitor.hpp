@@ -33,7 +33,7 @@ class Monitor {
   using Handler = std::function<void(const Failure&, bool found_here)>;
 
   /// Collective.
-  Monitor(MPI_Comm ranks, double timeout_seconds);
+  Monitor(Mpi::Comm ranks, double timeout_seconds);
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
   /// Waits for the neighbours for a second at most.
@@ -41,7 +41,7 @@ class Monitor {
 
   [[nodiscard]] const Roster& roster() const { return roster_; }
   /// Free for collectives: the monitor itself sends only messages between two ranks.
-  [[nodiscard]] MPI_Comm communicator() const { return communicator_.get(); }
+  [[nodiscard]] Mpi::Comm communicator() const { return communicator_.get(); }
 
   /// Counts a collective call, which shows whether a rank left before its time.
   void count_call() { ++calls_; }
@@ -72,7 +72,7 @@ class Monitor {
   int watcher_;
   double patience_;
   double beat_interval_;
-  int finalize_key_ = MPI_KEYVAL_INVALID;
+  Mpi::Hook at_finalize_;
 
   std::atomic<std::int64_t> calls_ = 0;
   std::atomic<bool> failed_ = false;

@@ -17,12 +17,12 @@ class Lane {
  public:
   enum class Direction { out, in };
 
-  Lane(Direction direction, MPI_Comm communicator)
+  Lane(Direction direction, Mpi::Comm communicator)
       : direction_(direction), communicator_(communicator) {}
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
   ~Lane() {
-    if (request_ != MPI_REQUEST_NULL) keep_forever(chunk_);
+    if (request_.pending) keep_forever(chunk_);
   }
 
   [[nodiscard]] bool busy() const { return left_.bytes > 0; }
@@ -50,16 +50,16 @@ class Lane {
     std::byte* chunk = chunk_->data();
     if (direction_ == Direction::out) {
       std::memcpy(chunk, left_.data, count());
-      check_mpi(MPI_Isend(chunk, count(), MPI_BYTE, left_.peer, 0, communicator_, &request_));
+      check_mpi(mpi().send(chunk, count(), left_.peer, communicator_, request_));
     } else {
-      check_mpi(MPI_Irecv(chunk, count(), MPI_BYTE, left_.peer, 0, communicator_, &request_));
+      check_mpi(mpi().receive(chunk, count(), left_.peer, communicator_, request_));
     }
   }
 
   Direction direction_;
-  MPI_Comm communicator_;
+  Mpi::Comm communicator_;
   Collectives::Transfer left_;
-  MPI_Request request_ = MPI_REQUEST_NULL;
+  Mpi::Request request_;
   std::shared_ptr<std::vector<std::byte>> chunk_ = std::make_shared<std::vector<std::byte>>();
 };
 

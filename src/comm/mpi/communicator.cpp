@@ -12,7 +12,7 @@ namespace pairsum::comm {
 namespace {
 
 // No heartbeats flow yet, so a late rank looks like a dead one and cannot be named.
-void await_arrival(MPI_Request& request, std::shared_ptr<void> memory, double timeout_seconds) {
+void await_arrival(Mpi::Request& request, std::shared_ptr<void> memory, double timeout_seconds) {
   if (poll_until([&] { return completed(request); }, timeout_seconds)) return;
   keep_forever(std::move(memory));
   throw Error(fmt::format(
@@ -24,48 +24,43 @@ void await_arrival(MPI_Request& request, std::shared_ptr<void> memory, double ti
 }  // namespace
 
 void check_mpi(int code) {
-  if (code == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  MPI_Error_string(code, text.data(), &length);
+  if (code == 0) return;
+  std::array<char, 1024> text{};
+  mpi().describe(code, text);
   throw Error(fmt::format("MPI failed: {}", text.data()));
 }
 
-bool completed(MPI_Request& request) {
-  int done = 0;
-  check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
-  return done != 0;
+bool completed(Mpi::Request& request) {
+  check_mpi(mpi().test(request));
+  return !request.pending;
 }
 
-Communicator::Communicator(MPI_Comm original, double timeout_seconds)
-    : handle_(std::make_shared<MPI_Comm>(MPI_COMM_NULL)) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(MPI_Comm_idup(original, handle_.get(), &request));
+Communicator::Communicator(Mpi::Comm original, double timeout_seconds)
+    : handle_(std::make_shared<Mpi::Comm>()) {
+  Mpi::Request request;
+  check_mpi(mpi().duplicate(original, *handle_, request));
   await_arrival(request, handle_, timeout_seconds);
-  MPI_Comm_set_errhandler(get(), MPI_ERRORS_RETURN);
-  MPI_Comm_rank(get(), &rank_);
-  MPI_Comm_size(get(), &size_);
+  mpi().return_errors(get());
+  rank_ = mpi().rank(get());
+  size_ = mpi().size(get());
 }
 
 Communicator::~Communicator() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  if (finalized == 0 && !abandoned_) MPI_Comm_free(handle_.get());
+  if (!abandoned_ && mpi().running()) mpi().free(*handle_);
 }
 
 Roster Roster::gather(Communicator& communicator, double timeout_seconds) {
   struct Entry {
-    std::array<char, 124> host{};
-    int thread_level = 0;
+    std::array<char, 127> host{};
+    bool threads_allowed = false;
   };
   const auto entries = std::make_shared<std::vector<Entry>>(communicator.size());
   Entry& own = (*entries)[communicator.rank()];
   host_name().copy(own.host.data(), own.host.size() - 1);
-  MPI_Query_thread(&own.thread_level);
-  MPI_Request request = MPI_REQUEST_NULL;
+  own.threads_allowed = mpi().allows_threads();
+  Mpi::Request request;
   try {
-    check_mpi(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, entries->data(), sizeof(Entry), MPI_BYTE,
-                             communicator.get(), &request));
+    check_mpi(mpi().allgather(entries->data(), sizeof(Entry), communicator.get(), request));
     await_arrival(request, entries, timeout_seconds);
   } catch (const Error&) {
     communicator.abandon();
@@ -74,7 +69,7 @@ Roster Roster::gather(Communicator& communicator, double timeout_seconds) {
   Roster roster;
   for (const Entry& entry : *entries) {
     roster.hosts.emplace_back(entry.host.data());
-    if (entry.thread_level != MPI_THREAD_MULTIPLE) roster.threads_allowed = false;
+    if (!entry.threads_allowed) roster.threads_allowed = false;
   }
   return roster;
 }

@@ -1,30 +1,30 @@
 // MPI's handles and return codes.
 #pragma once
 
-#include <mpi.h>
-
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "comm/mpi/mpi.hpp"
+
 namespace pairsum::comm {
 
-/// Throws `Error` unless `code` is MPI_SUCCESS.
+/// Throws `Error` unless `code` is MPI's for success.
 void check_mpi(int code);
 
 /// Whether the request has completed.
-bool completed(MPI_Request& request);
+bool completed(Mpi::Request& request);
 
 /// A duplicate that returns its errors.
 class Communicator {
  public:
   /// Throws `Error` if the ranks have not all arrived in time.
-  Communicator(MPI_Comm original, double timeout_seconds);
+  Communicator(Mpi::Comm original, double timeout_seconds);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  [[nodiscard]] MPI_Comm get() const { return *handle_; }
+  [[nodiscard]] Mpi::Comm get() const { return *handle_; }
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
 
@@ -33,7 +33,7 @@ class Communicator {
   void abandon() { abandoned_ = true; }
 
  private:
-  std::shared_ptr<MPI_Comm> handle_;
+  std::shared_ptr<Mpi::Comm> handle_;
   int rank_ = 0;
   int size_ = 0;
   bool abandoned_ = false;

@@ -12,7 +12,7 @@ constexpr std::string_view kSharingAnError = "passing on an error";
 
 }  // namespace
 
-MpiRanks::MpiRanks(MPI_Comm ranks, double timeout_seconds)
+MpiRanks::MpiRanks(Mpi::Comm ranks, double timeout_seconds)
     : timeout_seconds_(timeout_seconds),
       communicator_(ranks, timeout_seconds),
       monitor_(ranks, timeout_seconds),
@@ -46,8 +46,8 @@ template <class Start>
 bool MpiRanks::run(const Start& start, double seconds) {
   try {
     monitor_.check();
-    MPI_Request request = MPI_REQUEST_NULL;
-    check_mpi(start(&request));
+    Mpi::Request request;
+    check_mpi(start(request));
     return wait([&] { return completed(request); }, seconds);
   } catch (const Error& error) {
     fail(error.what());
@@ -56,7 +56,7 @@ bool MpiRanks::run(const Start& start, double seconds) {
 
 void MpiRanks::barrier(std::string_view what) {
   begin(what);
-  run([&](MPI_Request* request) { return MPI_Ibarrier(communicator(), request); });
+  run([&](Mpi::Request& request) { return mpi().barrier(communicator(), request); });
 }
 
 void MpiRanks::broadcast(void* data, Index bytes, int root, std::string_view what) {
@@ -65,8 +65,8 @@ void MpiRanks::broadcast(void* data, Index bytes, int root, std::string_view wha
     const auto count = static_cast<int>(std::min(kChunkBytes, bytes - done));
     std::byte* part = static_cast<std::byte*>(data) + done;
     if (rank() == root) std::memcpy(staging(), part, count);
-    run([&](MPI_Request* request) {
-      return MPI_Ibcast(staging(), count, MPI_BYTE, root, communicator(), request);
+    run([&](Mpi::Request& request) {
+      return mpi().broadcast(staging(), count, root, communicator(), request);
     });
     if (rank() != root) std::memcpy(part, staging(), count);
   }
@@ -74,16 +74,11 @@ void MpiRanks::broadcast(void* data, Index bytes, int root, std::string_view wha
 
 void MpiRanks::allreduce(std::int64_t* values, Index count, Reduce how, std::string_view what) {
   begin(what);
-  // Unsigned sums wrap around.
-  MPI_Datatype type = how == Reduce::sum ? MPI_UINT64_T : MPI_INT64_T;
-  MPI_Op extreme = how == Reduce::min ? MPI_MIN : MPI_MAX;
-  MPI_Op operation = how == Reduce::sum ? MPI_SUM : extreme;
   for (Index done = 0; done < count; done += kChunkBytes / kWord) {
     const auto words = static_cast<int>(std::min(kChunkBytes / kWord, count - done));
     std::copy_n(values + done, words, staging_->data());
-    run([&](MPI_Request* request) {
-      return MPI_Iallreduce(MPI_IN_PLACE, staging(), words, type, operation, communicator(),
-                            request);
+    run([&](Mpi::Request& request) {
+      return mpi().allreduce(staging_->data(), words, how, communicator(), request);
     });
     std::copy_n(staging_->data(), words, values + done);
   }
@@ -92,9 +87,8 @@ void MpiRanks::allreduce(std::int64_t* values, Index count, Reduce how, std::str
 // Leaves each rank's bytes in the staging buffer, `piece` bytes apart.
 void MpiRanks::gather_pieces(const void* own, Index bytes, Index piece) {
   std::memcpy(staging() + rank() * piece, own, bytes);
-  run([&](MPI_Request* request) {
-    return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, staging(), static_cast<int>(piece), MPI_BYTE,
-                          communicator(), request);
+  run([&](Mpi::Request& request) {
+    return mpi().allgather(staging(), static_cast<int>(piece), communicator(), request);
   });
 }
 
@@ -161,9 +155,8 @@ bool MpiRanks::all_ranks_threw() {
   bool answered = false;
   try {
     answered = run(
-        [&](MPI_Request* request) {
-          return MPI_Iallreduce(MPI_IN_PLACE, range->data(), 2, MPI_INT64_T, MPI_MAX,
-                                monitor_.communicator(), request);
+        [&](Mpi::Request& request) {
+          return mpi().allreduce(range->data(), 2, Reduce::max, monitor_.communicator(), request);
         },
         std::min(timeout_seconds_ / 2, 2.0));
   } catch (const Error&) {

@@ -19,7 +19,7 @@ inline constexpr Index kChunkBytes = Index{1} << 20;
 
 class MpiRanks final : public Ranks {
  public:
-  MpiRanks(MPI_Comm ranks, double timeout_seconds);
+  MpiRanks(Mpi::Comm ranks, double timeout_seconds);
   MpiRanks(const MpiRanks&) = delete;
   MpiRanks& operator=(const MpiRanks&) = delete;
   ~MpiRanks() override;
@@ -53,7 +53,7 @@ class MpiRanks final : public Ranks {
   /// Fails the group because of a fault on this rank, and throws.
   [[noreturn]] void fail(const std::string& message);
 
-  [[nodiscard]] MPI_Comm communicator() const { return communicator_.get(); }
+  [[nodiscard]] Mpi::Comm communicator() const { return communicator_.get(); }
   [[nodiscard]] Monitor& monitor() { return monitor_; }
   [[nodiscard]] double timeout_seconds() const { return timeout_seconds_; }
 

@@ -8,6 +8,6 @@ std::unique_ptr<Collectives> nccl_collectives(MpiRanks& /*group*/, Device& /*dev
   throw Error("this pairsum was built without NCCL");
 }
 
-std::optional<std::string> nccl_version() { return std::nullopt; }
+Versions nccl_version() { return {}; }
 
 }  // namespace pairsum::comm

@@ -70,13 +70,13 @@ class NcclCollectives final : public Collectives {
 
   void broadcast(void* data, Index bytes, int root, std::string_view what) override {
     run(bytes, what, [&](ncclComm_t handle) {
-      return ncclBroadcast(data, data, bytes, ncclUint8, root, handle, stream_);
+      return nccl().broadcast(data, data, bytes, ncclUint8, root, handle, stream_);
     });
   }
 
   void allreduce(std::int64_t* values, Index count, std::string_view what) override {
     run(count * kWord, what, [&](ncclComm_t handle) {
-      return ncclAllReduce(values, values, count, ncclUint64, ncclSum, handle, stream_);
+      return nccl().allreduce(values, values, count, ncclUint64, ncclSum, handle, stream_);
     });
   }
 
@@ -89,12 +89,14 @@ class NcclCollectives final : public Collectives {
     nccl_.enqueue(
         [&](ncclComm_t handle) {
           // The end of the group reports the errors of the calls inside it.
-          ncclGroupStart();
-          if (send.bytes > 0) ncclSend(send.data, send.bytes, ncclUint8, send.peer, handle, stream);
-          if (receive.bytes > 0) {
-            ncclRecv(receive.data, receive.bytes, ncclUint8, receive.peer, handle, stream);
+          nccl().start_group();
+          if (send.bytes > 0) {
+            nccl().send(send.data, send.bytes, ncclUint8, send.peer, handle, stream);
           }
-          return ncclGroupEnd();
+          if (receive.bytes > 0) {
+            nccl().receive(receive.data, receive.bytes, ncclUint8, receive.peer, handle, stream);
+          }
+          return nccl().end_group();
         },
         connecting_seconds_);
   }
@@ -181,13 +183,16 @@ class NcclCollectives final : public Collectives {
 }  // namespace
 
 std::unique_ptr<Collectives> nccl_collectives(MpiRanks& group, Device& device) {
+  group.agree(kConnecting, [] { nccl(); });
   return std::make_unique<NcclCollectives>(group, device);
 }
 
-std::optional<std::string> nccl_version() {
-  int code = 0;
-  ncclGetVersion(&code);
-  return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
+Versions nccl_version() {
+  return {{"nccl", [] {
+             int code = 0;
+             nccl().version(&code);
+             return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
+           }}};
 }
 
 }  // namespace pairsum::comm

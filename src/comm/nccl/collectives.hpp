@@ -2,11 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "comm/collectives.hpp"
 #include "core/device.hpp"
+#include "core/shared_library.hpp"
 
 namespace pairsum::comm {
 
@@ -16,6 +15,6 @@ class MpiRanks;
 std::unique_ptr<Collectives> nccl_collectives(MpiRanks& group, Device& device);
 
 /// Empty in a build without CUDA.
-std::optional<std::string> nccl_version();
+Versions nccl_version();
 
 }  // namespace pairsum::comm

@@ -11,8 +11,8 @@ namespace {
 constexpr double kEndSeconds = 10;
 
 std::string describe(ncclResult_t code) {
-  return fmt::format("NCCL failed: {}. {} Set NCCL_DEBUG=WARN for details",
-                     ncclGetErrorString(code), ncclGetLastError(nullptr));
+  return fmt::format("NCCL failed: {}. {} Set NCCL_DEBUG=WARN for details", nccl().describe(code),
+                     nccl().last_error(nullptr));
 }
 
 }  // namespace
@@ -23,12 +23,12 @@ void check_cuda(cudaError_t code) {
 
 NcclCommunicator::NcclCommunicator(MpiRanks& group) : group_(group) {
   check_cuda(cudaGetDevice(&device_));
-  group_.monitor().on_failure([this](const Failure&, bool) { release(ncclCommAbort); });
+  group_.monitor().on_failure([this](const Failure&, bool) { release(nccl().abort); });
 }
 
 NcclCommunicator::~NcclCommunicator() {
   group_.monitor().on_failure(nullptr);
-  release(group_.monitor().failed() ? ncclCommAbort : ncclCommDestroy);
+  release(group_.monitor().failed() ? nccl().abort : nccl().destroy);
   if (ended_.valid()) ended_.wait_for(Seconds(kEndSeconds));
 }
 
@@ -56,7 +56,7 @@ bool NcclCommunicator::call(const std::function<ncclResult_t(ncclComm_t)>& calls
 bool NcclCommunicator::idle() {
   return call([](ncclComm_t handle) {
     ncclResult_t state = ncclSuccess;
-    const ncclResult_t code = ncclCommGetAsyncError(handle, &state);
+    const ncclResult_t code = nccl().state(handle, &state);
     return code == ncclSuccess ? state : code;
   });
 }
@@ -77,7 +77,7 @@ void NcclCommunicator::connect(double seconds) {
   constexpr std::string_view kWhat = "starting NCCL";
   ncclUniqueId id{};
   group_.agree(kWhat, [&] {
-    const ncclResult_t code = group_.rank() == 0 ? ncclGetUniqueId(&id) : ncclSuccess;
+    const ncclResult_t code = group_.rank() == 0 ? nccl().unique_id(&id) : ncclSuccess;
     if (code != ncclSuccess) throw Error(describe(code));
   });
   group_.broadcast(&id, sizeof id, 0, kWhat);
@@ -85,7 +85,7 @@ void NcclCommunicator::connect(double seconds) {
   config.blocking = 0;
   enqueue(
       [&](ncclComm_t) {
-        return ncclCommInitRankConfig(&handle_, group_.size(), id, group_.rank(), &config);
+        return nccl().connect(&handle_, group_.size(), id, group_.rank(), &config);
       },
       seconds);
 }

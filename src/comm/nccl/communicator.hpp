@@ -1,13 +1,12 @@
 // A non-blocking NCCL communicator that ends when its group fails.
 #pragma once
 
-#include <nccl.h>
-
 #include <functional>
 #include <future>
 #include <mutex>
 
 #include "comm/mpi/group.hpp"
+#include "comm/nccl/library.hpp"
 
 namespace pairsum::comm {
 

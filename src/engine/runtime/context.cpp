@@ -17,39 +17,34 @@ void check_options(const ContextOptions& options) {
   }
 }
 
-int size_of(MPI_Comm communicator) {
-  int initialized = 0;
-  int finalized = 0;
-  MPI_Initialized(&initialized);
-  MPI_Finalized(&finalized);
-  if (initialized == 0 || finalized != 0) {
+}  // namespace
+
+Context engine::Runtime::context_on(comm::Mpi::Comm communicator, const ContextOptions& options) {
+  check_options(options);
+  if (!comm::mpi().running()) {
     throw InputError("a context on a communicator needs a running MPI: call MPI_Init first");
   }
-  int joins_two_groups = 0;
-  if (communicator != MPI_COMM_NULL) MPI_Comm_test_inter(communicator, &joins_two_groups);
-  if (communicator == MPI_COMM_NULL || joins_two_groups != 0) {
+  if (!comm::mpi().is_intracommunicator(communicator)) {
     throw InputError("a context needs an intracommunicator that this process belongs to");
   }
-  int size = 0;
-  MPI_Comm_size(communicator, &size);
-  return size;
+  return Context(
+      make_runtime(comm::mpi().size(communicator) == 1
+                       ? comm::solo_ranks()
+                       : std::make_unique<comm::MpiRanks>(communicator, options.timeout_seconds),
+                   options));
 }
 
-}  // namespace
+Context::Context(std::shared_ptr<engine::Runtime> runtime) : runtime_(std::move(runtime)) {}
 
 Context::Context(const ContextOptions& options) {
   check_options(options);
   runtime_ = engine::make_runtime(comm::solo_ranks(), options);
 }
 
-Context::Context(MPI_Comm communicator, const ContextOptions& options) {
-  check_options(options);
-  runtime_ = engine::make_runtime(
-      size_of(communicator) == 1
-          ? comm::solo_ranks()
-          : std::make_unique<comm::MpiRanks>(communicator, options.timeout_seconds),
-      options);
-}
+#ifndef PAIRSUM_WITHOUT_MPI
+Context::Context(MPI_Comm communicator, const ContextOptions& options)
+    : Context(engine::Runtime::context_on(comm::Mpi::Comm::of(communicator), options)) {}
+#endif
 
 int Context::rank() const { return runtime_->ranks->rank(); }
 int Context::ranks() const { return runtime_->ranks->size(); }

@@ -3,9 +3,9 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <array>
 
 #include "comm/launch/binding.hpp"
-#include "comm/launch/lifetime.hpp"
 #include "comm/mpi/collectives.hpp"
 #include "comm/mpi/group.hpp"
 #include "comm/nccl/collectives.hpp"
@@ -83,6 +83,13 @@ std::unique_ptr<comm::Collectives> connect(Runtime& runtime) {
                                    : comm::nccl_collectives(*ranks, *runtime.device);
 }
 
+std::string mpi_version() {
+  std::array<char, 256> whole{};
+  comm::mpi().version(whole);
+  const std::string text = whole.data();
+  return text.substr(0, text.find_first_of(",\n"));
+}
+
 }  // namespace
 
 int Runtime::host_threads() const {
@@ -103,8 +110,17 @@ std::shared_ptr<Runtime> make_runtime(std::unique_ptr<comm::Ranks> ranks,
 }
 
 std::map<std::string, std::string> library_versions() {
-  std::map<std::string, std::string> versions = comm::library_versions();
-  versions.merge(cuda::library_versions());
+  Versions known = cuda::library_versions();
+  known.merge(comm::nccl_version());
+  known["mpi"] = mpi_version;
+  std::map<std::string, std::string> versions;
+  for (const auto& [name, version] : known) {
+    try {
+      versions[name] = version();
+    } catch (const Error&) {
+      versions[name] = "none";
+    }
+  }
   return versions;
 }
 

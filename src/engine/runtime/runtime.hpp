@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "comm/collectives.hpp"
+#include "comm/mpi/mpi.hpp"
 #include "core/device.hpp"
 #include "pairsum/context.hpp"
 
@@ -27,6 +28,8 @@ struct Runtime {
   std::set<std::string> said{};
 
   static const std::shared_ptr<Runtime>& of(const Context& context) { return context.runtime_; }
+  /// Collective. As `Context(MPI_Comm)`, also where MPI is only loaded at run time.
+  static Context context_on(comm::Mpi::Comm communicator, const ContextOptions& options);
 
   /// For work on the host, whatever the back end.
   [[nodiscard]] int host_threads() const;
@@ -46,7 +49,7 @@ struct Runtime {
 std::shared_ptr<Runtime> make_runtime(std::unique_ptr<comm::Ranks> ranks,
                                       const ContextOptions& options);
 
-/// Of MPI, NCCL and CUDA's parts, by name.
+/// Of MPI, NCCL and CUDA's parts, by name. It loads them all, and gives "none" where it cannot.
 std::map<std::string, std::string> library_versions();
 
 }  // namespace pairsum::engine

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 
 from pairsum._native import core
 
@@ -18,6 +19,14 @@ def _loaded(library: str) -> ctypes.CDLL | None:
         return None
 
 
+def _openmp_runtimes() -> list[ctypes.CDLL]:
+    """The wheel has its own under another name, which the compiled module leads to."""
+    names = ["libgomp.so.1"]
+    if "pairsum._core" in sys.modules:
+        names.append(str(sys.modules["pairsum._core"].__file__))
+    return [runtime for runtime in map(_loaded, names) if runtime]
+
+
 def _cuda_is_running() -> bool:
     """Whether any package has started CUDA. Asking does not start it."""
     driver, gpus = _loaded("libcuda.so.1"), ctypes.c_int()
@@ -29,18 +38,18 @@ def _before() -> None:
     _cuda_was_running = _cuda_is_running()
     # GCC's OpenMP would wait for ever in the child for this thread's workers. Ended now, they
     # start afresh in both processes.
-    openmp = _loaded("libgomp.so.1")
-    if openmp and hasattr(openmp, "omp_pause_resource_all"):
-        openmp.omp_pause_resource_all(_OMP_PAUSE_SOFT)
+    for openmp in _openmp_runtimes():
+        if hasattr(openmp, "omp_pause_resource_all"):
+            openmp.omp_pause_resource_all(_OMP_PAUSE_SOFT)
 
 
 def _in_child() -> None:
     global _cuda_is_lost
     _cuda_is_lost |= _cuda_was_running
     # Before GCC 9 the workers cannot be ended, so the child has to do without.
-    openmp = _loaded("libgomp.so.1")
-    if openmp and not hasattr(openmp, "omp_pause_resource_all"):
-        openmp.omp_set_max_active_levels(0)
+    for openmp in _openmp_runtimes():
+        if not hasattr(openmp, "omp_pause_resource_all"):
+            openmp.omp_set_max_active_levels(0)
 
 
 def refuse_lost_cuda() -> None:

@@ -68,7 +68,7 @@ def _attribute_key() -> int:
     """The key that ties a session to its communicator, and ends it when that is freed."""
     from mpi4py import MPI
 
-    if not core.mpi_is_started():
+    if not core.join_mpi(MPI.__file__):
         raise RuntimeError(
             "mpi4py uses another MPI library than pairsum was built with; reinstall both with the "
             "same MPI loaded"

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <mutex>
 
+#include "core/shared_library.hpp"
 #include "solver/dense/dense.hpp"
-#include "solver/dense/shared_library.hpp"
 
 namespace pairsum::solver {
 namespace {
@@ -26,9 +26,13 @@ using Potrf = void(Text, Size, double*, Size, int&, Length);
 
 struct Lapack {
   SharedLibrary library{
+#ifdef PAIRSUM_PORTABLE
+      {"libpairsum_lapack.so"},  // It leads to the wheel's own OpenBLAS.
+#else
       {"libopenblas.so.0", "liblapack.so.3"},
-      "install OpenBLAS (libopenblas0-pthread from apt, or libopenblas from conda), or "
-      "use --preconditioner none"};
+#endif
+      "A solve on the CPU needs OpenBLAS: install it (libopenblas0-pthread from apt, or "
+      "libopenblas from conda), or use --preconditioner none"};
   Gemm* gemm = library.get<Gemm>("dgemm_");
   Syrk* syrk = library.get<Syrk>("dsyrk_");
   Trsm* trsm = library.get<Trsm>("dtrsm_");

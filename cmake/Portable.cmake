@@ -1,0 +1,30 @@
+# What the portable wheel holds beside the Python module, in pairsum/native. See jobs/wheel.sh.
+
+set(parts pairsum_program)
+
+# MPI's bridge, once for each family. It is compiled with that family's mpi.h, and linked to nothing.
+foreach(family openmpi mpich)
+  if(NOT EXISTS ${PAIRSUM_${family}_HEADERS}/mpi.h)
+    message(FATAL_ERROR "Set PAIRSUM_${family}_HEADERS to the folder of that MPI's mpi.h.")
+  endif()
+  add_library(pairsum_${family} MODULE src/comm/mpi/bridge.cpp)
+  target_include_directories(pairsum_${family} PRIVATE src)
+  target_include_directories(pairsum_${family} SYSTEM PRIVATE ${PAIRSUM_${family}_HEADERS})
+  target_compile_definitions(pairsum_${family} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_compile_options(pairsum_${family} PRIVATE -fno-exceptions -fno-rtti)
+  list(APPEND parts pairsum_${family})
+endforeach()
+
+# An empty library that depends on OpenBLAS. Auditwheel copies that into the wheel, and still only a
+# solve loads it.
+find_library(OPENBLAS_LIBRARY libopenblas.so.0 REQUIRED)
+file(CONFIGURE OUTPUT lapack.c CONTENT "typedef int nothing;\n")
+add_library(pairsum_lapack MODULE ${PROJECT_BINARY_DIR}/lapack.c)
+target_link_libraries(pairsum_lapack PRIVATE -Wl,--no-as-needed ${OPENBLAS_LIBRARY})
+list(APPEND parts pairsum_lapack)
+
+add_dependencies(pairsum_python ${parts})
+set_target_properties(pairsum_program PROPERTIES INSTALL_RPATH $ORIGIN)
+set_target_properties(pairsum_python PROPERTIES INSTALL_RPATH $ORIGIN/native)
+install(TARGETS ${parts} DESTINATION pairsum/native)
+install(PROGRAMS src/python/command.py RENAME pairsum DESTINATION ${SKBUILD_SCRIPTS_DIR})

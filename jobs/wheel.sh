@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Makes a wheel that needs no compiler, MPI or CUDA Toolkit where it is installed, in dist/.
+#
+#   jobs/wheel.sh               for Python 3.12 and all later releases
+#   jobs/wheel.sh 3.10 3.11     one for each of these, which have too old a stable ABI
+#
+# It takes the CUDA Toolkit and NCCL's header from this machine, and all else from conda-forge,
+# whose compiler and libraries are built for an old C library.
+set -euo pipefail
+# shellcheck source=setup.sh
+source "$(dirname "$0")/setup.sh"
+
+glibc=2.17
+platform=manylinux_${glibc/./_}_$(uname -m)
+output=$(realpath -m "${PAIRSUM_WHEEL_DIR:-$root/dist}")
+work=$build/wheel
+tools=$work/tools
+
+# Only their headers are used. Open MPI 3, 4 and 5 have one binary interface, and so has MPICH.
+(PAIRSUM_PREFIX=$work/openmpi conda_install --no-deps 'openmpi=4.1.*=h*')
+(PAIRSUM_PREFIX=$work/mpich conda_install --no-deps 'mpich=4.*=h*')
+
+# CUDA from 12.8 on accepts GCC 14.
+PAIRSUM_PREFIX=$tools conda_install gcc=14 gxx=14 binutils "sysroot_linux-64=$glibc" ccache ninja \
+  patchelf "${conda_libraries[@]}" python=3.12 pip
+python -m pip install --quiet --root-user-action=ignore auditwheel
+use_ccache
+export CMAKE_BUILD_PARALLEL_LEVEL=$jobs
+export LDFLAGS="-Wl,-rpath-link,$tools/lib"
+
+for version in "${@:-3.12}"; do
+  python=$tools/bin/python
+  if [[ $version != 3.12 ]]; then
+    (PAIRSUM_PREFIX=$work/python$version conda_install "python=$version" pip)
+    python=$work/python$version/bin/python
+  fi
+  rm -rf "$work/raw"
+  CMAKE_ARGS="-DPAIRSUM_PORTABLE=ON -DPAIRSUM_CUDA=ON -DPAIRSUM_openmpi_HEADERS=$work/openmpi/include
+    -DPAIRSUM_mpich_HEADERS=$work/mpich/include ${PAIRSUM_CMAKE_ARGS:-}" \
+    "$python" -m pip wheel --verbose --no-deps --wheel-dir "$work/raw" \
+    --config-settings "build-dir=$work/$version" "$root"
+  AUDITWHEEL_LD_LIBRARY_PATH=$tools/lib auditwheel repair --plat "$platform" --only-plat \
+    --wheel-dir "$output" "$work"/raw/*.whl
+done

@@ -1,32 +1,17 @@
-"""Turns measure.py's figures into Markdown tables, on stdout, and a plot of rate against d.
+"""Turns measure.py's figures into Markdown tables, on stdout, and into the manual's plots.
 
-python tests/peers/render.py gpu.json --plot docs/rate.svg
+python tests/peers/render.py gpu.json                        # the tables
+python tests/peers/render.py gpu.json --publish docs         # also docs/rates.csv and its plots
+python tests/peers/render.py docs/rates.csv --publish docs   # only redraws the plots
 """
 
 import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from cases import PRECISIONS, Case, by_dimension, headline
+from cases import Case, by_dimension, headline
+from rates import TITLES, Row, number, read_rows, title, write_rows
 from results import Measurement, Results
-
-TITLES = {
-    "keops": "KeOps",
-    "cdist": "torch.cdist",
-    "compiled": "cuBLAS + torch.compile",
-    "triton": "Triton",
-    "sklearn": "scikit-learn",
-    "tuned": "scikit-learn, tuned chunks",
-    "pairsum": "pairsum",
-}
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = dict(
-    zip(
-        TITLES,
-        ("#009e73", "#56b4e9", "#cc79a7", "#0072b2", "#56b4e9", "#0072b2", "#d55e00"),
-        strict=True,
-    )
-)
 
 
 def measured(results: Results, cases: list[Case]) -> list[Case]:
@@ -36,12 +21,13 @@ def measured(results: Results, cases: list[Case]) -> list[Case]:
     return [case for case in dict.fromkeys(cases) if case in results.cases]
 
 
+def row_of(results: Results, case: Case) -> Row:
+    tools = {tool: each for tool, each in results.cases[case].items() if each.rate}
+    return Row(case, tools, results.against_uniform(case), results.setups.get("pairsum", ""))
+
+
 def tools_of(results: Results) -> list[str]:
     return [tool for tool in TITLES if any(results.rate(case, tool) for case in results.cases)]
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def cell(measurement: Measurement | None) -> str:
@@ -51,27 +37,18 @@ def cell(measurement: Measurement | None) -> str:
     return number(measurement.rate) + error
 
 
-def title(case: Case) -> str:
-    columns = [f"{case.columns:,} columns"] if case.columns > 1 else []
-    return ", ".join([case.precision, f"d = {case.dim:,}", *columns, *case.oddities])
-
-
 def table(results: Results, cases: list[Case], with_peers: bool) -> str:
     """Compares pairsum with the best peer, or else with itself on the plain case."""
     against = "the best peer" if with_peers else "uniform, Euclidean"
     tools = tools_of(results) if with_peers else ["pairsum"]
-    rows = [["Case", "N", *(TITLES[tool] for tool in tools), f"Against {against}"]]
-    rows.append(["---", *["--:"] * (len(tools) + 2)])
+    lines = [["Case", "N", *(TITLES[tool] for tool in tools), f"Against {against}"]]
+    lines.append(["---", *["--:"] * (len(tools) + 2)])
     for case in cases:
-        if with_peers:
-            base = max((results.rate(case, t) or 0 for t in tools if t != "pairsum"), default=0)
-        else:
-            base = results.rate(case.plain, "pairsum") or 0
-        ours = results.rate(case, "pairsum")
-        ratio = f"{ours / base:.2f}×" if ours and base else "–"
+        row = row_of(results, case)
+        ratio = row.against_best_peer if with_peers else row.against_uniform
         cells = [cell(results.cases[case].get(tool)) for tool in tools]
-        rows.append([title(case), f"{case.points:,}", *cells, ratio])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        lines.append([title(case), f"{case.points:,}", *cells, f"{ratio:.2f}×" if ratio else "–"])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def markdown(results: Results) -> str:
@@ -93,49 +70,48 @@ def markdown(results: Results) -> str:
     return "\n\n".join(parts)
 
 
-def plot(results: Results, path: Path) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
+def publish(rows: list[Row], folder: Path) -> None:
+    """Draws from the file's rounded figures, so that the file alone gives the same plots."""
+    import plots
 
-    # Text stays text, and the same figures give the same file.
-    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "pairsum"})
-    figure = Figure(figsize=(9, 4), layout="constrained")
-    sweep = measured(results, by_dimension(results.backend))
-    for axes, precision in zip(figure.subplots(1, 2, sharey=True), PRECISIONS, strict=True):
-        for tool in reversed(tools_of(results)):
-            cases = [c for c in sweep if c.precision == precision and results.rate(c, tool)]
-            axes.plot(
-                [case.dim for case in cases],
-                [results.rate(case, tool) for case in cases],
-                marker="o",
-                markersize=3,
-                linewidth=2.5 if tool == "pairsum" else 1.2,
-                color=COLOURS[tool],
-                label=TITLES[tool],
-            )
-        axes.set(xscale="log", yscale="log", xlim=(0.8, 5000), xlabel="Features, d")
-        axes.set_title(precision.replace("f", "float"))
-        axes.xaxis.set_major_formatter("{x:,g}")
-        axes.yaxis.set_major_formatter("{x:,g}")
-        axes.grid(alpha=0.3)
-    figure.axes[0].set_ylabel("Gpair/s")
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, frameon=False, loc="outside lower center", ncols=len(labels))
-    figure.suptitle(results.setups.get("pairsum", ""), parse_math=False)
-    figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+    write_rows(rows, folder / "rates.csv")
+    rows = read_rows(folder / "rates.csv")
+    sweep = by_dimension("cuda")
+    plots.by_features([row for row in rows if row.case in sweep], folder / "rate.svg")
+    shapes = [row for row in rows if row.case not in sweep and row.against_best_peer]
+    plots.beside_peers(shapes, folder / "rate-shapes.svg")
+    # Narrow kernels are many times as fast as the rest, and would dwarf them.
+    varied = [row for row in rows if row.against_uniform and not row.case.bandwidth]
+    plots.against_uniform(varied, folder / "rate-data.svg")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("figures", type=Path)
-    parser.add_argument("--plot", type=Path, help="an .svg or .png file to write")
+    add = parser.add_argument
+    add("figures", type=Path, help="measure.py's .json, or a rates.csv")
+    add("--plot", type=Path, help="an .svg or .png file for the rate against d alone")
+    add("--publish", type=Path, metavar="FOLDER", help="where a GPU's rates.csv and plots go")
     arguments = parser.parse_args()
-    results = Results.load(arguments.figures)
-    print(markdown(results))
+    if arguments.figures.suffix == ".csv":
+        if not arguments.plot and not arguments.publish:
+            parser.error("a .csv file gives only plots: add --publish or --plot")
+        rows, sweep = read_rows(arguments.figures), by_dimension("cuda")
+    else:
+        results = Results.load(arguments.figures)
+        if arguments.publish and results.backend != "cuda":
+            parser.error("--publish takes the figures of a GPU")
+        print(markdown(results))
+        sweep = measured(results, by_dimension(results.backend))
+        cases = measured(results, headline(results.backend))
+        rows = [row_of(results, case) for case in dict.fromkeys(sweep + cases)]
     if arguments.plot:
-        plot(results, arguments.plot)
+        import plots
+
+        plots.by_features([row for row in rows if row.case in sweep], arguments.plot)
+    if arguments.publish:
+        publish(rows, arguments.publish)
 
 
 if __name__ == "__main__":

@@ -62,6 +62,11 @@ class Results:
     def rate(self, case: Case, tool: str) -> float | None:
         return self.cases.get(case, {}).get(tool, Measurement()).rate
 
+    def against_uniform(self, case: Case) -> float | None:
+        """pairsum's rate over its own on uniform points of that shape, with Euclidean distances."""
+        ours, plain = self.rate(case, "pairsum"), self.rate(case.plain, "pairsum")
+        return ours / plain if ours and plain and case != case.plain else None
+
     def record(self, case: Case, tool: str, measurement: Measurement) -> None:
         self.cases.setdefault(case, {})[tool] = measurement
         self.save()

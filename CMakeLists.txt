@@ -3,11 +3,11 @@ project(pairsum VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Sums over all pairs of points, on GPUs and clusters")
 
 option(PAIRSUM_MPI "Link MPI, for runs on several ranks" ON)
-option(PAIRSUM_PORTABLE "For jobs/wheel.sh: link no C++ library and no MPI dynamically" OFF)
 option(PAIRSUM_TESTS "Build the tests (needs GoogleTest and MPI)" OFF)
 option(PAIRSUM_PYTHON "Build the Python package (needs nanobind)" OFF)
 option(PAIRSUM_WERROR "Treat warnings as errors" OFF)
 set(PAIRSUM_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
+set(PAIRSUM_PORTABLE "" CACHE PATH "Builds the portable wheel from what jobs/wheel.sh put here")
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)

@@ -17,9 +17,10 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 
 if(PAIRSUM_PORTABLE)
+  # The wheel may rely only on what a system of 2014 has, and loads its user's MPI.
   set(PAIRSUM_MPI OFF)
   set(CMAKE_INSTALL_RPATH_USE_LINK_PATH OFF)
-  add_compile_definitions(PAIRSUM_PORTABLE)
+  set(ZLIB_USE_STATIC_LIBS ON)
   add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--as-needed)
 endif()
 if(NOT PAIRSUM_MPI)

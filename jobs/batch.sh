@@ -85,7 +85,8 @@ requeue() {
 run_pairsum() {
   (($#)) || refuse "give pairsum's arguments after the script, such as: matvec X.npy -o y.npy"
   local checkpoint temporary='' status=0
-  if ! checkpoint=$(value_of --checkpoint "$@") && [[ $1 =~ ^(matvec|silhouette|energy|medoid)$ ]]; then
+  local resumable='^(matvec|nearest|solve|silhouette|energy|medoid)$'
+  if ! checkpoint=$(value_of --checkpoint "$@") && [[ $1 =~ $resumable ]]; then
     temporary=pairsum-$SLURM_JOB_ID.checkpoint
     checkpoint=$temporary
     set -- "$@" --checkpoint "$checkpoint"

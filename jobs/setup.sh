@@ -106,8 +106,9 @@ conda_install() {
   export LDFLAGS="-Wl,--allow-shlib-undefined -Wl,-rpath,$prefix/lib ${LDFLAGS:-}"
 }
 
-conda_libraries=('cmake>=3.25' fmt 'hdf5=*=nompi*' libhwy liblzf libutf8proc xxhash libzip
-  nlohmann_json pkg-config zlib libopenblas)
+conda_tools=(binutils 'cmake>=3.25' ninja pkg-config)
+conda_libraries=(fmt 'hdf5=*=nompi*' libhwy liblzf libutf8proc xxhash libzip nlohmann_json zlib
+  libopenblas)
 
 # install_dependencies program|tests
 install_dependencies() {
@@ -116,7 +117,7 @@ install_dependencies() {
     libhwy-dev liblzf-dev libutf8proc-dev libxxhash-dev libzip-dev nlohmann-json3-dev zlib1g-dev
     libopenblas0-pthread)
   # GCC 12 is the one version that every CUDA from 12.0 on accepts.
-  local conda=(gcc=12 gxx=12 binutils ninja "${conda_libraries[@]}")
+  local conda=(gcc=12 gxx=12 "${conda_tools[@]}" "${conda_libraries[@]}")
   if ! have mpicc || ! have mpirun; then
     debian+=(libopenmpi-dev openmpi-bin)
     conda+=(openmpi)

@@ -21,9 +21,11 @@ tools=$work/tools
 (PAIRSUM_PREFIX=$work/mpich conda_install --no-deps 'mpich=4.*=h*')
 
 # CUDA from 12.8 on accepts GCC 14.
-PAIRSUM_PREFIX=$tools conda_install gcc=14 gxx=14 binutils "sysroot_linux-64=$glibc" ccache ninja \
-  patchelf "${conda_libraries[@]}" python=3.12 pip
-python -m pip install --quiet --root-user-action=ignore auditwheel
+PAIRSUM_PREFIX=$tools conda_install gcc=14 gxx=14 "sysroot_linux-64=$glibc" ccache \
+  "${conda_tools[@]}" patchelf "${conda_libraries[@]}" python=3.12 pip
+pip_install() { "$1" -m pip install --quiet --root-user-action=ignore "${@:2}"; }
+pip_install python auditwheel nanobind scikit-build-core
+python "$root/jobs/wheel_notices.py" "$work/notices" "${conda_libraries[@]%%=*}" libstdcxx libgomp
 use_ccache
 export CMAKE_BUILD_PARALLEL_LEVEL=$jobs
 export LDFLAGS="-Wl,-rpath-link,$tools/lib"
@@ -33,11 +35,11 @@ for version in "${@:-3.12}"; do
   if [[ $version != 3.12 ]]; then
     (PAIRSUM_PREFIX=$work/python$version conda_install "python=$version" pip)
     python=$work/python$version/bin/python
+    pip_install "$python" nanobind scikit-build-core
   fi
   rm -rf "$work/raw"
-  CMAKE_ARGS="-DPAIRSUM_PORTABLE=ON -DPAIRSUM_CUDA=ON -DPAIRSUM_openmpi_HEADERS=$work/openmpi/include
-    -DPAIRSUM_mpich_HEADERS=$work/mpich/include ${PAIRSUM_CMAKE_ARGS:-}" \
-    "$python" -m pip wheel --verbose --no-deps --wheel-dir "$work/raw" \
+  CMAKE_ARGS="-DPAIRSUM_PORTABLE=$work -DPAIRSUM_CUDA=ON ${PAIRSUM_CMAKE_ARGS:-}" \
+    "$python" -m pip wheel --verbose --no-deps --no-build-isolation --wheel-dir "$work/raw" \
     --config-settings "build-dir=$work/$version" "$root"
   AUDITWHEEL_LD_LIBRARY_PATH=$tools/lib auditwheel repair --plat "$platform" --only-plat \
     --wheel-dir "$output" "$work"/raw/*.whl

@@ -6,6 +6,12 @@
 
 #include <string>
 
+// Linux has had these since 3.15, but the C library that the wheel is built for does not name them.
+#ifndef F_OFD_GETLK
+#define F_OFD_GETLK 36
+#define F_OFD_SETLK 37
+#endif
+
 namespace pairsum {
 
 class Descriptor {

@@ -3,6 +3,9 @@ pairsum_part(solver
           solve.cpp sparse.cpp system.cpp vectors.cpp dense/cpu.cpp
   LINKS pairsum_engine OpenMP::OpenMP_CXX)
 pairsum_gpu_steps(solver)
+if(PAIRSUM_PORTABLE)
+  set_property(SOURCE dense/cpu.cpp PROPERTY COMPILE_DEFINITIONS PAIRSUM_PORTABLE)
+endif()
 
 # BLAS, LAPACK and their GPU counterparts are loaded by the first solve, so only headers are needed.
 if(PAIRSUM_WITH_CUDA)

@@ -45,10 +45,8 @@ def test_the_readmes_commands_on_users_files(pairsum):
     anndata.AnnData(x, obs={"leiden": species}, obsm={"X_pca": x}).write_h5ad("cells.h5ad")
     for name, array in {"A": x[:50], "B": x[50:], "X": x, "alpha": np.ones(150)}.items():
         np.save(f"{name}.npy", array)
-    Path("build").mkdir()
-    Path("build/bin").symlink_to(pairsum.path.parent)
-
-    output = run_script(pairsum, shell_blocks("README.md")[1])
+    with_the_wheel, _, examples = shell_blocks("README.md")
+    output = run_script(pairsum, examples + with_the_wheel.splitlines()[-1])
     assert output.count("0.503477") == 2
     assert Path("cells.svg").read_text().count("versicolor") >= 1
     assert np.load("y.npy").sum() == pytest.approx(56872.73675873331, rel=1e-12)

@@ -72,8 +72,8 @@ struct Launch::State {
 bool Launch::State::find_mpi() {
   using Pmi = LaunchEnvironment::Pmi;
   try {
-    const Mpi& found = mpi({.mpich_first = environment.pmi != Pmi::pmix});
-    return environment.pmi != Pmi::none || !found.needs_pmi();
+    const bool needs_pmi = mpi({.mpich_first = environment.pmi != Pmi::pmix}).needs_pmi();
+    return environment.pmi != Pmi::none || !needs_pmi;
   } catch (const Error&) {
     why_no_mpi = std::current_exception();
     return false;

@@ -75,10 +75,11 @@ void MpiRanks::broadcast(void* data, Index bytes, int root, std::string_view wha
 void MpiRanks::allreduce(std::int64_t* values, Index count, Reduce how, std::string_view what) {
   begin(what);
   for (Index done = 0; done < count; done += kChunkBytes / kWord) {
-    const auto words = static_cast<int>(std::min(kChunkBytes / kWord, count - done));
+    const Index words = std::min(kChunkBytes / kWord, count - done);
     std::copy_n(values + done, words, staging_->data());
     run([&](Mpi::Request& request) {
-      return mpi().allreduce(staging_->data(), words, how, communicator(), request);
+      return mpi().allreduce(staging_->data(), static_cast<int>(words), how, communicator(),
+                             request);
     });
     std::copy_n(staging_->data(), words, values + done);
   }

@@ -1,0 +1,159 @@
+"""The wheel, as its users meet it. The tests of `TestWithMpi` add packages, so they come last."""
+
+import json
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_iris
+from sklearn.metrics import silhouette_score
+
+ROOT = Path(__file__).resolve().parents[2]
+MAIN_JOB = ["pairsum", "matvec", "X.npy", "--alpha", "alpha.npy", "-o", "y.npy", "--json"]
+
+
+@pytest.fixture
+def problem(tree):
+    rng = np.random.default_rng(3)
+    X, alpha = rng.random((500, 100)), rng.random(500)
+    np.save(tree.home / "X.npy", X)
+    np.save(tree.home / "alpha.npy", alpha)
+    (tree.home / "y.npy").unlink(missing_ok=True)
+    return X, alpha
+
+
+def check_main_job(tree, problem):
+    X, alpha = problem
+    np.testing.assert_allclose(np.load(tree.home / "y.npy"), cdist(X, X) @ alpha, rtol=1e-12)
+
+
+def libraries(tree, *launcher):
+    return json.loads(tree.run(*launcher, "pairsum", "devices", "--json").stdout)["libraries"]
+
+
+def test_it_is_small_and_for_old_systems(wheel):
+    assert wheel.stat().st_size < 100e6
+    assert "-cp312-abi3-" in wheel.name and "manylinux_2_17" in wheel.name
+    assert any(
+        name.startswith("pairsum/notices/hdf5") for name in zipfile.ZipFile(wheel).namelist()
+    )
+
+
+class TestWithPythonAlone:
+    def test_the_tree_is_bare(self, tree):
+        packages = tree.run("dpkg-query", "--show").stdout
+        assert not re.findall(r"^(?:cpp|binutils)|mpi(?:ch|-)|hdf5|gomp|lib(?:open)?blas", packages, re.M)
+        found = libraries(tree)
+        assert [found[name] for name in ("mpi", "nccl", "cublas")] == ["none"] * 3
+        assert re.fullmatch(r"\d+\.\d+", found["cuda_runtime"])
+
+    def test_the_readmes_example(self, tree):
+        (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+        tree.run("python", "-c", block + "np.savez('readme', X=X, y=y)")
+        saved = np.load(tree.home / "readme.npz")
+        expected = cdist(saved["X"][:50], saved["X"]).sum(axis=1)
+        np.testing.assert_allclose(saved["y"][:50], expected, rtol=1e-12)
+
+    @pytest.mark.parametrize(
+        "inputs",
+        [
+            ["iris.csv", "--labels", "iris.csv:species"],
+            ["iris.h5ad:obsm/X_pca", "--labels", "iris.h5ad:obs/species"],
+            ["iris.npz:x", "--labels", "iris.npz:species"],
+        ],
+    )
+    def test_a_silhouette(self, tree, inputs):
+        iris = load_iris(as_frame=True)
+        x, species = iris.data.to_numpy(), iris.target_names[iris.target]
+        iris.data.assign(species=species).to_csv(tree.home / "iris.csv", encoding="utf-16")
+        cells = anndata.AnnData(x, obs={"species": species}, obsm={"X_pca": x})
+        cells.write_h5ad(tree.home / "iris.h5ad", compression="gzip")
+        np.savez_compressed(tree.home / "iris.npz", x=x, species=species)
+        result = json.loads(tree.run("pairsum", "silhouette", *inputs, "--json").stdout)
+        assert result["score"] == pytest.approx(silhouette_score(x, species), abs=1e-9)
+
+    def test_the_selftest(self, tree):
+        tree.run("pairsum", "selftest")
+
+    def test_a_solve_brings_its_own_blas(self, tree, problem):
+        X, values = problem
+        options = ["--ridge=0.1", "--bandwidth=3", "--rank=100", "--tolerance=1e-10", "-o", "y.npy"]
+        tree.run("pairsum", "solve", "X.npy", "--values=alpha.npy", *options)
+        matrix = np.exp(-cdist(X, X, "sqeuclidean") / 18) + 0.1 * np.eye(len(X))
+        np.testing.assert_allclose(matrix @ np.load(tree.home / "y.npy"), values, atol=1e-8)
+
+    def test_a_forked_worker_computes(self, tree, problem):
+        script = """
+import multiprocessing, numpy as np, pairsum
+arrays = np.load("X.npy"), np.load("alpha.npy")
+pairsum.matvec(*arrays)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    np.save("y.npy", pool.apply_async(pairsum.matvec, arrays).get(60))
+"""
+        tree.run("python", "-c", script, OMP_NUM_THREADS=2)
+        check_main_job(tree, problem)
+
+    def test_pips_nccl_is_found(self, tree):
+        """Its stand-in has the same functions, and a version that NCCL never had."""
+        header = (ROOT / "src/comm/nccl/library.hpp").read_text()
+        names = set(re.findall(r"\bnccl[A-Z]\w+", header)) - {"ncclGetVersion"}
+        source = "int ncclGetVersion(int* code) { *code = 990102; return 0; }"
+        source += "".join(f"void {name}(void) {{}}" for name in names)
+        folder = tree.site / "nvidia/nccl/lib"
+        folder.mkdir(parents=True)
+        command = ["gcc", "-shared", "-xc", "-", "-o", folder / "libnccl.so.2"]
+        subprocess.run(command, input=source, text=True, check=True)
+        found = libraries(tree)
+        shutil.rmtree(tree.site / "nvidia")
+        assert found["nccl"] == "99.1.2"
+
+    @pytest.mark.parametrize("chosen", [{}, {"PAIRSUM_LIBMPI": "libm.so.6"}])
+    def test_a_launch_without_mpi_names_the_remedy(self, tree, problem, chosen):
+        task = {"SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 2, "SLURM_PROCID": 0}
+        message = tree.run(*MAIN_JOB, status=1, **task, **chosen).stderr
+        assert "Several ranks need Open MPI" in message and "PAIRSUM_LIBMPI" in message
+        assert not (tree.home / "y.npy").exists()
+
+
+@pytest.fixture(scope="module")
+def both_families(tree):
+    tree.apt_install("openmpi-bin", "mpich")
+    tree.pip_install("mpi4py")
+
+
+@pytest.mark.usefixtures("both_families")
+@pytest.mark.parametrize("family", ["openmpi", "mpich"])
+class TestWithMpi:
+    """Both are installed, so the launcher has to decide."""
+
+    def test_the_command(self, tree, problem, family):
+        launcher = [f"mpirun.{family}", "-np", 2]
+        assert json.loads(tree.run(*launcher, *MAIN_JOB).stdout)["ranks"] == 2
+        check_main_job(tree, problem)
+        assert libraries(tree, *launcher)["mpi"].replace(" ", "").lower().startswith(family)
+
+    def test_python(self, tree, problem, family):
+        script = """
+import numpy as np, pairsum
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+arrays = (np.load("X.npy"), np.load("alpha.npy")) if world.rank == 0 else (None, None)
+y = pairsum.matvec(*arrays, comm=world)
+if world.rank == 1:
+    np.save("y.npy", y)
+"""
+        library = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}[family]
+        tree.run(f"mpirun.{family}", "-np", 2, "python", "-c", script, MPI4PY_LIBMPI=library)
+        check_main_job(tree, problem)
+
+    def test_the_other_familys_library_is_a_wrong_launch(self, tree, problem, family):
+        other = {"openmpi": "libmpich.so.12", "mpich": "libmpi.so.40"}[family]
+        command = [f"mpirun.{family}", "-np", 2, *MAIN_JOB]
+        assert "wrong launch" in tree.run(*command, status=2, PAIRSUM_LIBMPI=other).stderr
+        assert not (tree.home / "y.npy").exists()

@@ -122,7 +122,7 @@ TEST(FailuresOfGroups, ARankThatNeverArrivesEndsTheStartUp) {
   }
   MPI_Barrier(MPI_COMM_WORLD);
   // Completes the call that rank 0 gave up on, because Open MPI makes communicators one at a time.
-  if (rank == 1) const Communicator late(pair, 60);
+  if (rank == 1) const Communicator late(Mpi::Comm::of(pair), 60);
   MPI_Barrier(MPI_COMM_WORLD);
 }
 

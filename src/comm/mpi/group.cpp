@@ -76,12 +76,12 @@ void MpiRanks::allreduce(std::int64_t* values, Index count, Reduce how, std::str
   begin(what);
   for (Index done = 0; done < count; done += kChunkBytes / kWord) {
     const Index words = std::min(kChunkBytes / kWord, count - done);
-    std::copy_n(values + done, words, staging_->data());
+    std::memcpy(staging(), values + done, words * kWord);
     run([&](Mpi::Request& request) {
       return mpi().allreduce(staging_->data(), static_cast<int>(words), how, communicator(),
                              request);
     });
-    std::copy_n(staging_->data(), words, values + done);
+    std::memcpy(values + done, staging(), words * kWord);
   }
 }
 

@@ -93,7 +93,7 @@ double linear_share(double first, double second) {
 // Scores the splits of one pool, whose entries add up to `total`.
 class Judge {
  public:
-  Judge(const PermutationTest& test, Index count, double total, Precision precision)
+  Judge(const PermutationTest& test, bool unbiased, Index count, double total, Precision precision)
       : sign_(farness_sign(test.metric)), tolerance_(tolerance(precision)) {
     const auto points = static_cast<double>(count);
     const auto first = static_cast<double>(test.first);
@@ -101,7 +101,7 @@ class Judge {
     const Splits splits(test.first, count - test.first, 0);
     offset_ = (splits.first_weight() * first + splits.second_weight() * second) /
               (splits.step() * points);
-    kappa_ = test.options.unbiased ? linear_share(first, second) : 0;
+    kappa_ = unbiased ? linear_share(first, second) : 0;
     // Over random splits, errors of tol·D in the entries move uᵀ·D·u by about tol·mean(D)·‖u‖², and
     // errors in r move the correction by about tol·mean(D)·‖u‖·2·|offset|·N. The margin is 4 times
     // that, with errors at the promised limit. A worst case over all splits would be N times as
@@ -119,8 +119,7 @@ class Judge {
   }
 
   // `cancelled` is the size of any terms of float64 that the scores are small differences of.
-  void count(double score, double observed, engine::SplitCounts& counts,
-             double cancelled = 0) const {
+  void count(double score, double observed, engine::Tally& counts, double cancelled = 0) const {
     const double margin = 4 * tolerance_ * (spread_ + std::abs(observed)) +
                           8 * std::numeric_limits<double>::epsilon() * cancelled;
     if (score - observed >= -margin) ++counts.reached;
@@ -135,7 +134,7 @@ class Judge {
   double spread_ = 0;
 };
 
-PValue p_value_from(const engine::SplitCounts& counts, Index permutations) {
+PValue p_value_from(const engine::Tally& counts, Index permutations) {
   return {.value = static_cast<double>(1 + counts.reached) / static_cast<double>(1 + permutations),
           .blurred = counts.close > 1 && 10 * counts.close > counts.reached};
 }
@@ -189,7 +188,7 @@ PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine&
 
   // The weights are w = step·(u + offset·1).
   const double step = splits.step();
-  const Judge judge(test, engine.points(), total, engine.precision());
+  const Judge judge(test, test.options.unbiased, engine.points(), total, engine.precision());
   const double offset = judge.offset();
   const auto score = [&](Index split) {
     const double centred = forms.quadratic[split] / (step * step) -
@@ -197,7 +196,7 @@ PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine&
     return judge.score(centred, forms.linear[split]);
   };
   const double observed = score(0);
-  engine::SplitCounts counts;
+  engine::Tally counts;
   for (Index split = 1; split <= test.options.permutations; ++split) {
     judge.count(score(split), observed, counts);
   }
@@ -236,9 +235,9 @@ std::vector<PValue> p_values(const engine::Runtime& runtime, engine::Job& job,
       splits.list_second(1 + range.begin + i, samples.subspan(i * size, size));
     }
   };
-  const auto count = [&](const engine::PoolSums& pool, engine::SplitCounts& counts) {
+  const auto count_form = [&](const engine::PoolSums& pool, bool unbiased, engine::Tally& counts) {
     const Index points = test.first + pool.size;
-    const Judge judge(test, points, pool.total, engine.precision());
+    const Judge judge(test, unbiased, points, pool.total, engine.precision());
     // u is this share, less 1 in the second sample.
     const double share = static_cast<double>(pool.size) / static_cast<double>(points);
     const auto score = [&](const engine::SampleSums& sample) {
@@ -251,6 +250,10 @@ std::vector<PValue> p_values(const engine::Runtime& runtime, engine::Job& job,
       judge.count(score(sample), observed, counts, cancelled);
     }
   };
+  const auto count = [&](const engine::PoolSums& pool, engine::SplitCounts& counts) {
+    count_form(pool, false, counts[0]);
+    if (pool.size > 1) count_form(pool, true, counts[1]);
+  };
   const engine::SplitRequest request{
       .control = control,
       .groups = std::move(groups),
@@ -260,7 +263,8 @@ std::vector<PValue> p_values(const engine::Runtime& runtime, engine::Job& job,
       .pairs = [&](Index size) { return pairs_in_test(test.first + size); }};
   std::vector<PValue> result;
   for (const engine::SplitCounts& counts : engine.count_splits(job, request)) {
-    result.push_back(p_value_from(counts, test.options.permutations));
+    result.push_back(
+        p_value_from(counts[test.options.unbiased ? 1 : 0], test.options.permutations));
   }
   return result;
 }

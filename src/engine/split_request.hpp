@@ -3,6 +3,7 @@
 // a *sample* of the group's size from it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -26,10 +27,13 @@ struct PoolSums {
 };
 
 /// Two counts that add up over a pool's splits.
-struct SplitCounts {
+struct Tally {
   Index reached = 0;
   Index close = 0;
 };
+
+/// One tally for each form of the statistic. A checkpoint holds both, so it serves either.
+using SplitCounts = std::array<Tally, 2>;
 
 /// Any rank may call the functions, for the splits that it takes.
 struct SplitRequest {

@@ -187,3 +187,18 @@ def test_a_stop_file_saves_each_statistic(pairsum, command, key):
     pairsum.run(*words, "--checkpoint", "c", ranks=2, environment=stop, status=75)
     assert Path("c").exists()
     assert pairsum.json(*words, "--checkpoint", "c")[key] == pairsum.json(*words)[key]
+
+
+def test_a_checkpoint_serves_either_form_of_the_energy_test(pairsum):
+    labels = np.repeat(np.arange(5), [300, 3, 4, 5, 6])  # Small groups, whose splits are counted.
+    np.save("x.npy", np.random.default_rng(0).normal(size=(len(labels), 3)))
+    np.save("labels.npy", labels)
+    words = ("energy", "x.npy", "--labels", "labels.npy", "--control", 0, "--permutations", 1100)
+    Path("stop").touch()
+    pairsum.run(*words, "--checkpoint", "c", environment={"PAIRSUM_STOP_FILE": "stop"}, status=75)
+    with open("/dev/full", "w") as full:  # The failure leaves a checkpoint with all the work.
+        pairsum.run(*words, "--checkpoint", "c", stdout=full, status=1)
+    resumed = pairsum.json(*words, "--unbiased", "--checkpoint", "c")
+    assert resumed["resumed"]
+    assert resumed["p_values"] == pairsum.json(*words, "--unbiased")["p_values"]
+    assert resumed["p_values"] != pairsum.json(*words)["p_values"]

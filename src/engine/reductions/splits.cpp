@@ -1,5 +1,6 @@
 #include "engine/reductions/splits.hpp"
 
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -22,6 +23,8 @@ constexpr Index kGroupsInUnit = 32;
 
 constexpr Index kSharedLanes = 256;
 constexpr Index kOwnLanes = 16;
+
+constexpr Index kCountWords = sizeof(SplitCounts) / sizeof(double);
 
 /// Below this the squares of the scaled coordinates may have underflowed.
 constexpr double kLeastTotal = 0x1p-300;
@@ -103,9 +106,8 @@ class Splitter {
     for (Index first = 0; first < std::ssize(by_size_);) {
       const std::vector<Bunch> bunches = bunches_from(first);
       const std::vector<double> words = count(bunches);
-      for (std::size_t i = 0; i < words.size(); i += 2) {
-        counts[by_size_[first++]] = {static_cast<Index>(bits_of(words[i])),
-                                     static_cast<Index>(bits_of(words[i + 1]))};
+      for (std::size_t i = 0; i < words.size(); i += kCountWords) {
+        std::memcpy(static_cast<void*>(&counts[by_size_[first++]]), &words[i], sizeof(SplitCounts));
       }
     }
     return counts;
@@ -194,7 +196,7 @@ class Splitter {
     Index lanes, member_rows, parts, own, sums, samples, end;
   };
 
-  /// Collective. Two words for each group. A unit is some splits of one bunch.
+  /// Collective. The `SplitCounts` of each group, as words. A unit is some splits of one bunch.
   std::vector<double> count(const std::vector<Bunch>& bunches) {
     const Index splits =
         std::min({test_.splits, kSplitsInUnit, ceil_div(4 * kArrayValues, bunches.back().size)});
@@ -215,14 +217,14 @@ class Splitter {
     first_work.push_back(first_work.back());
     const Buffer members = prepare(positions, scratch);
     const Index first = bunches.front().groups.begin;
-    Words counts(runtime_, 2 * (bunches.back().groups.end - first), pairs);
+    Words counts(runtime_, kCountWords * (bunches.back().groups.end - first), pairs);
     const Bunch* ready = nullptr;
     const auto launch = [&](const Rounds& /*rounds*/, Range units) {
       const Bunch& bunch = bunches[units.begin / chunks];
       const Layout layout(bunch, control_count_, splits);
       if (std::exchange(ready, &bunch) != &bunch) pool(bunch, layout, data_of<double>(members));
       count_chunk(layout, run_of(units.begin % chunks, splits, test_.splits),
-                  counts.state().data() + 2 * (bunch.groups.begin - first));
+                  counts.state().data() + kCountWords * (bunch.groups.begin - first));
     };
     const auto work_before = [&](Index unit) {
       const Index* work = &first_work[unit / chunks];

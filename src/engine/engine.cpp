@@ -108,10 +108,6 @@ DeviceVectors Engine::source_vectors(Index columns) const {
   return {*state_->points.runtime, state_->points.sources(), columns};
 }
 
-DeviceVectors Engine::target_vectors(Index columns) const {
-  return {*state_->points.runtime, state_->points.targets(), columns};
-}
-
 void Engine::apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y) {
   if (job.state().journal || &alpha == &y || alpha.columns() != y.columns()) {
     throw std::logic_error("a product of vectors needs two of one width, and no checkpoint");

@@ -1,6 +1,5 @@
 // The engine as its clients see it: the one header that they include.
-// Every call is collective, and returns the same
-// bits on every rank and for any number of ranks.
+// Every call is collective, and returns the same bits on every rank and for any number of ranks.
 #pragma once
 
 #include <cstdint>
@@ -39,8 +38,8 @@ class Job {
 
   /// Announces, for progress, the targets × sources of all the products to come.
   void expect_pairs(double pairs);
-  /// Call it where release 0.1.0 made other products than this one prefers. If it is true, the
-  /// checkpoint holds some of that release's, and the job must go on as that release did.
+  /// Whether the checkpoint goes on with products that release 0.1.0 saved. Call it before a step
+  /// that release computed in another way; if it is true, the job must take that way too.
   [[nodiscard]] bool follows_release();
   /// For long work between products: tells the progress, and throws `Stopped` if asked to.
   void poll();
@@ -120,11 +119,10 @@ class Engine {
   /// The bytes that the points leave on every rank, within `Options::memory_limit`.
   [[nodiscard]] Index spare_bytes() const;
 
-  /// Zeros, with a row for each point or for each target. They must not outlive the engine.
+  /// Zeros, with a row for each point. They must not outlive the engine.
   [[nodiscard]] DeviceVectors source_vectors(Index columns) const;
-  [[nodiscard]] DeviceVectors target_vectors(Index columns) const;
-  /// The same product with nothing sent to or from rank 0. It is for iterations, which save their
-  /// own state, so the job must have no checkpoint.
+  /// The product for a problem without targets, with nothing sent to or from rank 0. It is for
+  /// iterations, which save their own state, so the job must have no checkpoint.
   void apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y);
 
   /// Replaces `Problem::groups`, without loading the points again.

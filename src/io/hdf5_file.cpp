@@ -1,7 +1,6 @@
 #include "io/hdf5_file.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/element.hpp"
 #include "io/limits.hpp"

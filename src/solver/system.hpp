@@ -2,8 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "engine/engine.hpp"
 #include "solver/dense/dense.hpp"

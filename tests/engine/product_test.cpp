@@ -101,7 +101,7 @@ TEST(Product, VectorsOnTheDevicesGiveTheSameBitsTwiceOver) {
     engine::Job job(world(), options, "vectors", {});
     engine::Engine driver(job, {.points = inputs.points.view()});
     engine::DeviceVectors alpha = driver.source_vectors(3);
-    engine::DeviceVectors y = driver.target_vectors(3);
+    engine::DeviceVectors y = driver.source_vectors(3);
     alpha.assign(world_rank() == 0 ? inputs.alpha.view() : MatrixView{});
     driver.apply(job, alpha, y);
     driver.apply(job, y, alpha);

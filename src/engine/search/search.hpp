@@ -47,7 +47,7 @@ class Search final : public DeviceResults {
   std::optional<SourceTree> tree_{};
   Buffer memory_{};
   /// The sources again, row by row, where that pays and fits. A point of a panel is spread over a
-  /// line of memory for each feature, and reading those took as long as the screen did.
+  /// line of memory for each feature, and reading those costs as much as the screen.
   Buffer source_rows_{};
   Buffer centre_{};  ///< If the kernel screens.
   Lists lists_{};

@@ -3,16 +3,12 @@
 
 #include "core/arithmetic.hpp"
 #include "core/formula.hpp"
+#include "core/scalar_math.hpp"
 #include "core/step.hpp"
 
 namespace pairsum::solver {
 
-struct ScalarMath {
-  PAIRSUM_HD static double splat(double a) { return a; }
-  PAIRSUM_HD static double sqrt(double a) { return ::sqrt(a); }
-  PAIRSUM_HD static double min(double a, double b) { return a < b ? a : b; }
-  PAIRSUM_HD static double mul(double a, double b) { return a * b; }
-  PAIRSUM_HD static double fma(double a, double b, double c) { return a * b + c; }
+struct EntryMath : ScalarMath {
   /// Products of smaller entries would be subnormal, which CPUs are slow with.
   PAIRSUM_HD static double exp_negative(double a) { return a > 100 ? 0 : ::exp(-a); }
 };
@@ -34,7 +30,7 @@ struct KernelEntries {
         entries[j] += difference * difference;
       }
     }
-    apply_formula<ScalarMath>(formula, entries);
+    apply_formula<EntryMath>(formula, entries);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/formula.hpp"
+#include "core/scalar_math.hpp"
 #include "core/step.hpp"
 
 namespace pairsum {
@@ -11,15 +12,6 @@ namespace pairsum {
 /// Sums one point's entries of D over a list of points.
 struct RowAdder {
   static constexpr int kAtOnce = 8;
-
-  struct Math {
-    PAIRSUM_HD static double splat(double a) { return a; }
-    PAIRSUM_HD static double sqrt(double a) { return ::sqrt(a); }
-    PAIRSUM_HD static double min(double a, double b) { return a < b ? a : b; }
-    PAIRSUM_HD static double mul(double a, double b) { return a * b; }
-    PAIRSUM_HD static double fma(double a, double b, double c) { return a * b + c; }
-    PAIRSUM_HD static double exp_negative(double a) { return exp(-a); }
-  };
 
   Formula<double> formula{};
   Index dim = 0;
@@ -38,7 +30,7 @@ struct RowAdder {
       } else {
         add_terms<Term::absolute>(target, sources, values);
       }
-      apply_formula<Math>(formula, values);
+      apply_formula<ScalarMath>(formula, values);
       double part = 0;
       PAIRSUM_UNROLL
       for (int k = 0; k < kAtOnce; ++k) part += first + k < count ? values[k] : 0;

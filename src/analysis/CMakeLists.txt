@@ -1,6 +1,6 @@
 pairsum_part(analysis
-             SOURCES comparisons.cpp energy.cpp groups.cpp medoid.cpp permutation.cpp rows.cpp
-                     selftest.cpp silhouette.cpp verify.cpp verify_gradient.cpp
+             SOURCES comparisons.cpp energy.cpp groups.cpp medoid.cpp permutation.cpp q_values.cpp
+                     rows.cpp selftest.cpp silhouette.cpp verify.cpp verify_gradient.cpp
                      verify_neighbours.cpp
              LINKS pairsum_engine OpenMP::OpenMP_CXX)
 # Neighbours are ranked by sums without fused multiply-add.

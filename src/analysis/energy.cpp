@@ -9,6 +9,7 @@
 #include "analysis/entry.hpp"
 #include "analysis/groups.hpp"
 #include "analysis/permutation.hpp"
+#include "analysis/q_values.hpp"
 #include "analysis/rows.hpp"
 #include "core/element.hpp"
 #include "engine/engine.hpp"

@@ -73,8 +73,4 @@ std::vector<PValue> p_values(const engine::Runtime& runtime, engine::Job& job,
                              engine::Engine& engine, const PermutationTest& test,
                              std::int32_t control, std::vector<std::int32_t> groups);
 
-/// The adjusted p-values, in the same order.
-std::vector<double> q_values(std::span<const double> p_values,
-                             Correction correction = Correction::benjamini_hochberg);
-
 }  // namespace pairsum::analysis

@@ -5,6 +5,7 @@
 #include "analysis/comparisons.hpp"
 #include "analysis/fixture.hpp"
 #include "analysis/permutation.hpp"
+#include "analysis/q_values.hpp"
 #include "analysis/verify.hpp"
 
 namespace pairsum::test {

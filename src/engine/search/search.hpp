@@ -7,6 +7,7 @@
 
 #include "engine/reductions/device_results.hpp"
 #include "engine/schedule/list_schedule.hpp"
+#include "engine/search/ranking_steps.hpp"
 #include "engine/search/sweep.hpp"
 
 namespace pairsum::engine {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/points/prepared_points.hpp"
-#include "engine/search/search_steps.hpp"
+#include "engine/search/list_steps.hpp"
 
 namespace pairsum::engine {
 

@@ -1,0 +1,143 @@
+// The steps that open and prune the lists that the kernels fill in a search (`CollectNear`).
+#pragma once
+
+#include "core/arithmetic.hpp"
+#include "core/kernel.hpp"
+#include "core/step.hpp"
+
+namespace pairsum {
+
+/// What the host must know of a band of targets after a launch. All are maxima.
+struct BandNews {
+  std::uint64_t overflowed;  ///< A list was too short, so the band's launch is undone.
+  std::uint64_t crowded;     ///< A list must be emptied before the next launch.
+  std::uint64_t limit;       ///< The bits of the largest limit, as a double.
+};
+
+/// The lists of the targets under way. Indices count from `near.first_target`.
+struct Lists {
+  CollectNear near{};
+  Index targets = 0;
+  Index band = 0;
+  std::int32_t* kept = nullptr;    ///< The counts before the latest launch.
+  std::int32_t* filled = nullptr;  ///< The exact neighbours that each target has so far.
+  double* distances = nullptr;     ///< Exact ones, laid out as the lists are.
+  BandNews* news = nullptr;
+
+  /// A list that is at most this long has room for a whole panel, and much more.
+  [[nodiscard]] PAIRSUM_HD std::int32_t roomy() const { return near.capacity / 2; }
+  [[nodiscard]] PAIRSUM_HD NearSource& at(Index target, Index slot) const {
+    return near.lists[near.place(target, slot)];
+  }
+};
+
+/// An index is a target, of whole panels.
+struct OpenLists {
+  Lists lists{};
+  float value = 0;  ///< That of the radius.
+  float term = 0;   ///< Of the widening.
+  /// With a centre, the term grows by this share of a target's squared distance from it.
+  double share = 0;
+  const double* centre = nullptr;
+  Reals targets{};
+  Index dim = 0;
+
+  [[nodiscard]] Index indices() const { return round_up(lists.targets, kPanel); }
+
+  PAIRSUM_HD void operator()(Index target) const {
+    double norm = 0;
+    for (Index f = 0; centre != nullptr && f < dim; ++f) {
+      const double offset = targets[exact_offset(target, f, dim)] - centre[f];
+      norm += offset * offset;
+    }
+    lists.near.widening_terms[target] = term + static_cast<float>(share * norm);
+    lists.near.limits[target] = lists.near.widened(target, value);
+    lists.near.counts[target] = lists.kept[target] = lists.filled[target] = 0;
+  }
+};
+PAIRSUM_STEP(OpenLists);
+
+/// An index is a target.
+struct FindOverflows {
+  Lists lists{};
+
+  [[nodiscard]] Index indices() const { return lists.targets; }
+
+  PAIRSUM_HD void operator()(Index target) const {
+    if (lists.near.counts[target] <= lists.near.capacity) return;
+    atomic_max(&lists.news[target / lists.band].overflowed, 1);
+  }
+};
+PAIRSUM_STEP(FindOverflows);
+
+/// Lowers each limit to what the `wanted` least values of its list allow, and drops the sources
+/// that are beyond it. An index is a target.
+struct PruneLists {
+  Lists lists{};
+  Index wanted = 0;  ///< With 0, the limits stay.
+
+  [[nodiscard]] Index indices() const { return lists.targets; }
+
+  PAIRSUM_HD void operator()(Index target) const {
+    const CollectNear& near = lists.near;
+    BandNews& news = lists.news[target / lists.band];
+    float limit = near.limits[target];
+    if (near.counts[target] != lists.kept[target]) {
+      Index count = lesser(near.counts[target], near.capacity);
+      if (wanted > 0 && count >= wanted)
+        limit = fminf(limit, near.widened(target, cut(target, count)));
+      if (news.overflowed != 0) count = lists.kept[target];
+      std::int32_t left = 0;
+      for (Index slot = 0; slot < count; ++slot) {
+        const NearSource source = lists.at(target, slot);
+        if (source.value <= limit) lists.at(target, left++) = source;
+      }
+      near.limits[target] = limit;
+      near.counts[target] = lists.kept[target] = left;
+      if (left > lists.roomy()) atomic_max(&news.crowded, 1);
+    }
+    atomic_max(&news.limit, bits_of(limit));
+  }
+
+ private:
+  static constexpr Index kMostPasses = 48;
+
+  /// A value that at least `wanted` in the list do not exceed, and few more. Each pass over the
+  /// list tries three values and only reads, which suits the threads of a GPU.
+  [[nodiscard]] PAIRSUM_HD float cut(Index target, Index count) const {
+    float low = INFINITY;
+    float high = 0;
+    for (Index slot = 0; slot < count; ++slot) {
+      const float value = lists.at(target, slot).value;
+      low = value < low ? value : low;
+      high = value > high ? value : high;
+    }
+    if (wanted == 1) return low;
+    // Values that lie closer than this are not worth telling apart.
+    const float grain = (lists.near.widened(target, low) - (low > 0 ? low : 0)) / 8;
+    for (Index within = count, passes = 0;
+         within > wanted + wanted / 8 && high - low > grain && passes < kMostPasses; ++passes) {
+      const float step = (high - low) / 4;
+      const float tried[3] = {low + step, low + 2 * step, low + 3 * step};
+      std::int32_t counts[3] = {};
+      for (Index slot = 0; slot < count; ++slot) {
+        const float value = lists.at(target, slot).value;
+        PAIRSUM_UNROLL
+        for (int i = 0; i < 3; ++i) counts[i] += value <= tried[i] ? 1 : 0;
+      }
+      PAIRSUM_UNROLL
+      for (int i = 2; i >= 0; --i) {
+        if (counts[i] >= wanted) {
+          high = tried[i];
+          within = counts[i];
+        } else if (tried[i] > low) {
+          low = tried[i];
+        }
+      }
+    }
+    return high;
+  }
+};
+PAIRSUM_STEP(PruneLists);
+
+}  // namespace pairsum

@@ -1,0 +1,3 @@
+repo:
+  namespace: pairsum
+  api: v2.0

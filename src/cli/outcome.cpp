@@ -130,7 +130,7 @@ ExitStatus conclude(const Session& session, const std::function<void(Outcome&)>&
     Outcome outcome(session);
     fill(outcome);
     status = outcome.print();
-    remove_checkpoint(session.options().checkpoint);
+    if (!outcome.keeps_checkpoint()) remove_checkpoint(session.options().checkpoint);
   });
   return status;
 }

@@ -39,6 +39,10 @@ class Outcome {
   /// Says that a check failed. The result is still printed, but the status is `kCheckFailed`.
   void fail(std::string_view message);
 
+  /// For a run that a later one can continue. Otherwise `conclude` removes the checkpoint.
+  void keep_checkpoint() { keeps_checkpoint_ = true; }
+  [[nodiscard]] bool keeps_checkpoint() const { return keeps_checkpoint_; }
+
   /// Prints, adding the keys that every command has.
   [[nodiscard]] ExitStatus print();
 
@@ -50,6 +54,7 @@ class Outcome {
   std::string text_;
   std::optional<Precision> precision_;
   bool failed_ = false;
+  bool keeps_checkpoint_ = false;
 };
 
 /// Collective: on rank 0, `fill` writes the command's files and describes its result, which is then

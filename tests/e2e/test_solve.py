@@ -96,6 +96,15 @@ def test_a_killed_solve_resumes_on_other_ranks_to_the_same_bytes(pairsum):
     assert not Path("saved").exists()
 
 
+def test_a_solve_goes_on_with_a_higher_limit(pairsum):
+    save_problem(600, 3)
+    words = (*SOLVE, "--ridge", 0.1, "--metric", "laplacian", "--preconditioner", "none")
+    words += ("--checkpoint", "saved", "--checkpoint-every", 0)
+    pairsum.run(*words, "--max-iterations", 3, status=3)
+    result = pairsum.json(*words)
+    assert result["resumed"] and result["converged"] and not Path("saved").exists()
+
+
 @pytest.mark.parametrize("size", ["--rank=600", "--neighbours=40"])
 def test_threads_do_not_change_the_bytes(pairsum, size):
     save_problem(1200, 4)

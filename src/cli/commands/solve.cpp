@@ -90,7 +90,9 @@ void describe(Outcome& outcome, const Solution& solution, const SolveOptions& sy
   if (solution.rank > 0) text += fmt::format(", rank {}", solution.rank);
   if (solution.neighbours > 0) text += ", " + counted(solution.neighbours, "neighbour");
   outcome.line("iterations", text);
-  if (!solution.converged) outcome.fail("the solve did not converge: " + solution.advice);
+  if (solution.converged) return;
+  outcome.fail("the solve did not converge: " + solution.advice);
+  if (solution.iterations >= system.max_iterations) outcome.keep_checkpoint();
 }
 
 /// Collective. Checks the product that the residual comes from.

@@ -35,6 +35,7 @@ function(pairsum_gpu_steps part)
 endfunction()
 
 set(PAIRSUM_WITH_CUDA OFF)
+set(PAIRSUM_WITH_NCCL OFF)
 if(NOT PAIRSUM_CUDA)
   return()
 endif()
@@ -71,20 +72,25 @@ if(pairsum_default_architectures AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER
 endif()
 find_package(CUDAToolkit 12 REQUIRED)
 
-find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME
-          ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
-find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME
-             ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib lib64)
-if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
-  message(FATAL_ERROR "Found the CUDA Toolkit but not NCCL. Set NCCL_ROOT, "
-                      "or pass -DPAIRSUM_CUDA=OFF to build for CPUs alone.")
+set(PAIRSUM_WITH_CUDA ON)
+set(library_folders ${CUDAToolkit_LIBRARY_DIR})
+
+if(PAIRSUM_MPI OR PAIRSUM_PORTABLE)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME
+            ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME
+               ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib lib64)
+  if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+    message(FATAL_ERROR "Found the CUDA Toolkit but not NCCL. Set NCCL_ROOT, or pass "
+                        "-DPAIRSUM_MPI=OFF to build for one GPU, or -DPAIRSUM_CUDA=OFF for CPUs.")
+  endif()
+  set(PAIRSUM_WITH_NCCL ON)
+  cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
+  list(PREPEND library_folders ${nccl_folder})
 endif()
+
 # cuBLAS, cuSOLVER and NCCL are loaded on first use, and then found where the build found them.
 if(NOT PAIRSUM_PORTABLE)
-  cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
-  set(folders ${nccl_folder} ${CUDAToolkit_LIBRARY_DIR})
-  list(REMOVE_DUPLICATES folders)
-  list(APPEND CMAKE_BUILD_RPATH ${folders})
-  list(APPEND CMAKE_INSTALL_RPATH ${folders})
+  list(APPEND CMAKE_BUILD_RPATH ${library_folders})
+  list(APPEND CMAKE_INSTALL_RPATH ${library_folders})
 endif()
-set(PAIRSUM_WITH_CUDA ON)

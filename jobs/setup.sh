@@ -165,7 +165,7 @@ count_gpus() {
   fi
 }
 
-built_with_cuda() { grep -q '^NCCL_LIBRARY:.*=/' "$build/CMakeCache.txt"; }
+built_with_cuda() { grep -q '^CMAKE_CUDA_COMPILER:.*=/' "$build/CMakeCache.txt"; }
 
 # With relative paths, the packaging tests find these objects when they build elsewhere.
 use_ccache() {

@@ -22,7 +22,7 @@ tools=$work/tools
 
 # CUDA from 12.8 on accepts GCC 14.
 PAIRSUM_PREFIX=$tools conda_install gcc=14 gxx=14 "sysroot_linux-64=$glibc" ccache \
-  "${conda_tools[@]}" patchelf "${conda_libraries[@]}" python=3.12 pip
+  "${conda_tools[@]}" patchelf "${conda_libraries[@]}" fmt=12 python=3.12 pip
 pip_install() { "$1" -m pip install --quiet --root-user-action=ignore "${@:2}"; }
 pip_install python auditwheel nanobind scikit-build-core
 python "$root/jobs/wheel_notices.py" "$work/notices" "${conda_libraries[@]%%=*}" libstdcxx libgomp

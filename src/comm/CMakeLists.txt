@@ -14,7 +14,7 @@ else()
   target_sources(pairsum_comm PRIVATE mpi/absent.cpp)
 endif()
 
-if(PAIRSUM_WITH_CUDA)
+if(PAIRSUM_WITH_NCCL)
   target_sources(pairsum_comm PRIVATE nccl/collectives.cpp nccl/communicator.cpp)
   target_include_directories(pairsum_comm SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
   target_link_libraries(pairsum_comm PRIVATE CUDA::cudart_static)

@@ -1,4 +1,4 @@
-// NCCL's place in a build without the CUDA Toolkit.
+// NCCL's place in a build without the CUDA Toolkit or without MPI.
 #include "comm/nccl/collectives.hpp"
 #include "pairsum/error.hpp"
 

@@ -1,4 +1,4 @@
-// The collectives of two or more GPUs. A build without CUDA links absent.cpp instead.
+// The collectives of two or more GPUs. A build without CUDA or MPI links absent.cpp instead.
 #pragma once
 
 #include <memory>
@@ -14,7 +14,7 @@ class MpiRanks;
 /// Collective. The group and the device must outlive the result.
 std::unique_ptr<Collectives> nccl_collectives(MpiRanks& group, Device& device);
 
-/// Empty in a build without CUDA.
+/// Empty in a build without NCCL.
 Versions nccl_version();
 
 }  // namespace pairsum::comm

@@ -50,14 +50,14 @@ class Pairsum(CMakePackage, CudaPackage):
 
     with when("+cuda"):
         depends_on("cuda@12:")
-        depends_on("nccl@2.14: +cuda")
+        depends_on("nccl@2.14: +cuda", when="+mpi")
         conflicts("cuda_arch=none", msg="name your GPUs, as in cuda_arch=90 for Hopper")
 
     for arch in CudaPackage.cuda_arch_values:
         if int(arch.rstrip("af")) < 75:
             conflicts(f"cuda_arch={arch}", msg="pairsum needs compute capability 7.5 or later")
         else:
-            depends_on(f"nccl cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+            depends_on(f"nccl cuda_arch={arch}", when=f"+cuda +mpi cuda_arch={arch}")
 
     with when("+python"):
         extends("python")
@@ -84,8 +84,9 @@ class Pairsum(CMakePackage, CudaPackage):
             arguments += [
                 self.define("CMAKE_CUDA_COMPILER", spec["cuda"].prefix.bin.nvcc),
                 self.define("CMAKE_CUDA_ARCHITECTURES", spec.variants["cuda_arch"].value),
-                self.define("NCCL_ROOT", spec["nccl"].prefix),
             ]
+        if spec.satisfies("+cuda +mpi"):
+            arguments.append(self.define("NCCL_ROOT", spec["nccl"].prefix))
         return arguments
 
     @run_after("install", when="+python")

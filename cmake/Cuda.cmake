@@ -90,6 +90,8 @@ if(PAIRSUM_MPI OR PAIRSUM_PORTABLE)
 endif()
 
 # cuBLAS, cuSOLVER and NCCL are loaded on first use, and then found where the build found them.
+# Naming the system's folders would put its MPI ahead of a module's.
+list(REMOVE_ITEM library_folders ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
 if(NOT PAIRSUM_PORTABLE)
   list(APPEND CMAKE_BUILD_RPATH ${library_folders})
   list(APPEND CMAKE_INSTALL_RPATH ${library_folders})

@@ -1,5 +1,9 @@
 # What the portable wheel holds beside the Python module, in pairsum/native. See jobs/wheel.sh.
 
+if(NOT CUDAToolkit_VERSION_MAJOR EQUAL 13)
+  message(FATAL_ERROR "The wheel needs CUDA 13, whose libraries its extra installs. Set CUDA_HOME.")
+endif()
+
 set(parts pairsum_program)
 
 # MPI's bridge, once for each family. It is compiled with that family's mpi.h, and linked to nothing.
@@ -9,6 +13,9 @@ foreach(family openmpi mpich)
   target_include_directories(pairsum_${family} SYSTEM PRIVATE ${PAIRSUM_PORTABLE}/${family}/include)
   target_compile_definitions(pairsum_${family} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
   target_compile_options(pairsum_${family} PRIVATE -fno-exceptions -fno-rtti)
+  # conda-forge's compiler records its own folder.
+  add_custom_command(TARGET pairsum_${family} POST_BUILD
+                     COMMAND patchelf --remove-rpath $<TARGET_FILE:pairsum_${family}>)
   list(APPEND parts pairsum_${family})
 endforeach()
 

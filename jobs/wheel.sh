@@ -4,7 +4,7 @@
 #   jobs/wheel.sh               for Python 3.12 and all later releases
 #   jobs/wheel.sh 3.10 3.11     one for each of these, which have too old a stable ABI
 #
-# It takes the CUDA Toolkit and NCCL's header from this machine, and all else from conda-forge,
+# It takes CUDA Toolkit 13 and NCCL's header from this machine, and all else from conda-forge,
 # whose compiler and libraries are built for an old C library.
 set -euo pipefail
 # shellcheck source=setup.sh
@@ -20,7 +20,6 @@ tools=$work/tools
 (PAIRSUM_PREFIX=$work/openmpi conda_install --no-deps 'openmpi=4.1.*=h*')
 (PAIRSUM_PREFIX=$work/mpich conda_install --no-deps 'mpich=4.*=h*')
 
-# CUDA from 12.8 on accepts GCC 14.
 PAIRSUM_PREFIX=$tools conda_install gcc=14 gxx=14 "sysroot_linux-64=$glibc" ccache \
   "${conda_tools[@]}" patchelf "${conda_libraries[@]}" fmt=12 python=3.12 pip
 pip_install() { "$1" -m pip install --quiet --root-user-action=ignore "${@:2}"; }

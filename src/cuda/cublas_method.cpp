@@ -47,7 +47,6 @@ struct Blas {
   decltype(&cublasSetStream_v2) set_stream = PAIRSUM_FUNCTION(cublas(), cublasSetStream_v2);
   decltype(&cublasSetWorkspace_v2) set_workspace =
       PAIRSUM_FUNCTION(cublas(), cublasSetWorkspace_v2);
-  decltype(&cublasGetProperty) property = PAIRSUM_FUNCTION(cublas(), cublasGetProperty);
   decltype(&cublasGetStatusString) describe = PAIRSUM_FUNCTION(cublas(), cublasGetStatusString);
   decltype(static_cast<Gemm*>(cublasGemmEx)) gemm = cublas().get<Gemm>("cublasGemmEx");
   decltype(static_cast<GemmBatched*>(cublasGemmBatchedEx)) gemm_batched =
@@ -214,15 +213,5 @@ template std::unique_ptr<Method<float>> cublas_method(const Tiles<float>&, const
                                                       const Queue&);
 template std::unique_ptr<Method<double>> cublas_method(const Tiles<double>&, const Geometry&,
                                                        const Queue&);
-
-std::string cublas_version() {
-  const auto property = [](libraryPropertyType type) {
-    int value = 0;
-    check(blas().property(type, &value), "reporting its version");
-    return value;
-  };
-  return fmt::format("{}.{}.{}", property(MAJOR_VERSION), property(MINOR_VERSION),
-                     property(PATCH_LEVEL));
-}
 
 }  // namespace pairsum::cuda

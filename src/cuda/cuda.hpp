@@ -21,7 +21,7 @@ Inventory inventory();
 /// `ranks_on_device` ranks share this GPU's memory.
 std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device = 1);
 
-/// Of the CUDA runtime, the driver and cuBLAS. Empty in a build without CUDA.
+/// Of the CUDA runtime, the driver, cuBLAS and cuSOLVER. Empty in a build without CUDA.
 Versions library_versions();
 
 }  // namespace pairsum::cuda

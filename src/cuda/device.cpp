@@ -6,7 +6,7 @@
 #include "cuda/cuda.hpp"
 #include "cuda/gpu_kernel.hpp"
 #include "cuda/kernels/kernels.hpp"
-#include "cuda/method.hpp"
+#include "cuda/libraries.hpp"
 #include "cuda/sort.hpp"
 #include "pairsum/error.hpp"
 
@@ -186,7 +186,8 @@ std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device) {
 Versions library_versions() {
   return {{"cuda_runtime", [] { return version_text(CUDART_VERSION); }},
           {"cuda_driver", [] { return version_text(driver_version()); }},
-          {"cublas", cublas_version}};
+          {"cublas", cublas_version},
+          {"cusolver", cusolver_version}};
 }
 
 }  // namespace pairsum::cuda

@@ -43,6 +43,4 @@ std::unique_ptr<Method<T>> cublas_method(const Tiles<T>& tiles, const Geometry& 
                                          const Queue& queue);
 
 /// Such as "13.1.0".
-std::string cublas_version();
-
 }  // namespace pairsum::cuda

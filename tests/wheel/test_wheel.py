@@ -1,4 +1,4 @@
-"""The wheel, as its users meet it. The tests of `TestWithMpi` add packages, so they come last."""
+"""The wheel, as its users meet it. Tests that add MPI to the tree come last."""
 
 import json
 import re
@@ -48,9 +48,11 @@ def test_it_is_small_and_for_old_systems(wheel):
 class TestWithPythonAlone:
     def test_the_tree_is_bare(self, tree):
         packages = tree.run("dpkg-query", "--show").stdout
-        assert not re.findall(r"^(?:cpp|binutils)|mpi(?:ch|-)|hdf5|gomp|lib(?:open)?blas", packages, re.M)
+        assert not re.findall(
+            r"^(?:cpp|binutils)|mpi(?:ch|-)|hdf5|gomp|lib(?:open)?blas", packages, re.M
+        )
         found = libraries(tree)
-        assert [found[name] for name in ("mpi", "nccl", "cublas")] == ["none"] * 3
+        assert [found[name] for name in ("mpi", "nccl", "cublas", "cusolver")] == ["none"] * 4
         assert re.fullmatch(r"\d+\.\d+", found["cuda_runtime"])
 
     def test_the_readmes_example(self, tree):
@@ -157,3 +159,12 @@ if world.rank == 1:
         command = [f"mpirun.{family}", "-np", 2, *MAIN_JOB]
         assert "wrong launch" in tree.run(*command, status=2, PAIRSUM_LIBMPI=other).stderr
         assert not (tree.home / "y.npy").exists()
+
+
+@pytest.mark.usefixtures("both_families")
+def test_one_rank_without_mpi_says_so(tree, problem):
+    choose = 'test $OMPI_COMM_WORLD_RANK = 0 || export PAIRSUM_LIBMPI=/none.so; exec "$@"'
+    command = ["mpirun.openmpi", "-np", 2, "sh", "-c", choose, "sh", *MAIN_JOB, "--timeout=20"]
+    done = tree.run(*command, status=1)
+    assert re.search(r"cannot load /none.so.*\(rank 1 on ", done.stderr), done
+    assert not (tree.home / "y.npy").exists()

@@ -49,7 +49,7 @@ struct Launch::State {
   double runtime_seconds = 0;
   Reporter report{};
   LaunchEnvironment environment = LaunchEnvironment::read();
-  std::exception_ptr why_no_mpi{};
+  std::string why_no_mpi{};
   bool mpi_running = false;
   int rank = 0;
   int size = 1;
@@ -74,8 +74,8 @@ bool Launch::State::find_mpi() {
   try {
     const bool needs_pmi = mpi({.mpich_first = environment.pmi != Pmi::pmix}).needs_pmi();
     return environment.pmi != Pmi::none || !needs_pmi;
-  } catch (const Error&) {
-    why_no_mpi = std::current_exception();
+  } catch (const Error& error) {
+    why_no_mpi = fmt::format("{} (rank {} on {})", error.what(), environment.task, host_name());
     return false;
   }
 }
@@ -179,7 +179,7 @@ int Launch::rank() const { return state_->rank; }
 int Launch::size() const { return state_->size; }
 
 void Launch::check() const {
-  if (state_->why_no_mpi) std::rethrow_exception(state_->why_no_mpi);
+  if (!state_->why_no_mpi.empty()) throw Error(state_->why_no_mpi);
   state_->environment.check(state_->size);
 }
 
@@ -191,7 +191,9 @@ int Launch::finish(int status, const std::exception* error) {
   if (status != 0 && !state_->environment.launcher.empty()) std::signal(SIGTERM, SIG_IGN);
   if (alone && error != nullptr) {
     // After a wrong launch, another task's exit could end task 0 before it has spoken.
-    if (state_->environment.task == 0) {
+    // But where only this host lacks MPI, task 0 knows nothing of it.
+    if (state_->environment.task == 0 || !state_->why_no_mpi.empty()) {
+      sleep_for(2 * state_->turn());
       state_->report(status, error->what());
     } else {
       sleep_for(1);

@@ -12,8 +12,8 @@ namespace pairsum::comm {
 
 struct Nccl {
   SharedLibrary library{{"libnccl.so.2"},
-                        "Several GPUs need NCCL 2.14 or newer: install pairsum[cuda] with pip, or "
-                        "add NCCL's folder to LD_LIBRARY_PATH"};
+                        "Several GPUs need NCCL 2.14 or newer: add its folder to LD_LIBRARY_PATH, "
+                        "or if pairsum came from its wheel, run pip install 'pairsum[cuda]'"};
   PAIRSUM_NCCL(version, ncclGetVersion);
   PAIRSUM_NCCL(unique_id, ncclGetUniqueId);
   PAIRSUM_NCCL(connect, ncclCommInitRankConfig);

@@ -12,7 +12,7 @@ CUDA = os.environ.get("PAIRSUM_IMAGE_CUDA", "")  # The folder that the image nee
 @pytest.mark.skipif(not CUDA, reason="built without CUDA")
 def test_the_gpu_back_end_is_built_in(here):
     devices = here.run("apptainer", "run", "--userns", IMAGE, "devices", "--json").stdout
-    assert "nccl" in json_in(devices)["libraries"]
+    assert json_in(devices)["libraries"]["nccl"] != "none"
 
 
 def test_under_mpirun(hosts):

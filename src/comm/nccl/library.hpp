@@ -8,6 +8,7 @@
 
 namespace pairsum::comm {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is a name that it declares.
 #define PAIRSUM_NCCL(member, name) decltype(&(name)) member = PAIRSUM_FUNCTION(library, name)
 
 struct Nccl {

@@ -55,7 +55,7 @@ struct Scratch {
   T* source_sums;  ///< The same for its sources, where it is mirrored.
 };
 
-/// Guards the accumulator: one lock for a block's worth of sums costs less than atomic additions.
+/// Guards the accumulator: one lock for a panel's worth of sums costs less than atomic additions.
 class SumLocks {
  public:
   std::mutex& of(Index position) { return locks_[position / kPanel % locks_.size()].mutex; }

@@ -56,10 +56,14 @@ void clear(T* partials, Index columns, Range positions) {
 template <class T>
 HWY_FLATTEN void deposit(const T* partials, Range columns, Range positions, const Sums sums,
                          SumLocks& locks) {
-  const std::lock_guard lock(locks.of(positions.begin));
-  for (Index c = 0; c < columns.size(); ++c) {
-    for (Index i = 0; i < positions.size(); ++i) {
-      sums.add<false>(columns.begin + c, positions.begin + i, partials[c * kBlock + i]);
+  // Where tiles are skipped a block may start at any panel, so two blocks can overlap in part.
+  for (Index first = 0; first < positions.size(); first += kPanel) {
+    const Index last = std::min(first + kPanel, positions.size());
+    const std::lock_guard lock(locks.of(positions.begin + first));
+    for (Index c = 0; c < columns.size(); ++c) {
+      for (Index i = first; i < last; ++i) {
+        sums.add<false>(columns.begin + c, positions.begin + i, partials[c * kBlock + i]);
+      }
     }
   }
 }

@@ -185,13 +185,13 @@ def test_selftest(pairsum):
 
 
 def test_threads_lose_no_sum_where_tiles_are_skipped(pairsum):
-    """More threads than cores are often interrupted while they add to the same points' sums."""
+    """Blocks then overlap in part. A missing lock spoils about one run in ten."""
     rng = np.random.default_rng(0)
     np.save("X.npy", rng.random((13_000, 2)))
     np.save("alpha.npy", rng.random((13_000, 200)))
     words = ("matvec", "X.npy", "--alpha=alpha.npy", "--metric=matern32", "--bandwidth=0.001")
     results = set()
-    for threads in ["1"] + ["32"] * 8:
+    for threads in ["1"] + ["2", "32"] * 12:
         pairsum.run(*words, "-o", "y.npy", environment={"OMP_NUM_THREADS": threads})
         results.add(np.load("y.npy").tobytes())
     assert len(results) == 1

@@ -42,5 +42,4 @@ template <class T>
 std::unique_ptr<Method<T>> cublas_method(const Tiles<T>& tiles, const Geometry& geometry,
                                          const Queue& queue);
 
-/// Such as "13.1.0".
 }  // namespace pairsum::cuda

@@ -21,12 +21,11 @@ RUN cmake -S . -B /build -G Ninja -DPAIRSUM_CUDA=${PAIRSUM_CUDA} \
     && strip /build/bin/pairsum
 
 # Debian's own tool names the packages of the libraries that the loader really finds. It insists on
-# a debian/control. NVIDIA's libraries stay as the base image pins them: apt would otherwise take
-# the NCCL of another CUDA.
+# a debian/control.
 WORKDIR /dependencies
 RUN mkdir debian && touch debian/control \
     && dpkg-shlibdeps --ignore-missing-info -Tfound /build/bin/pairsum \
-    && sed 's/^shlibs:Depends=//; s/, /\n/g' found | grep -Ev 'nccl|cublas|cuda' >/packages
+    && sed 's/^shlibs:Depends=//; s/, /\n/g' found >/packages
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /packages /tmp/packages

@@ -33,8 +33,9 @@ endif()
 
 pairsum_part(cuda
   SOURCES choice.cpp device.cpp fused_method.cpp gpu_kernel.cpp handles.cpp cublas_method.cpp
-          items.cpp libraries.cpp wide_method.cpp sort.cu
+          items.cpp libraries.cpp memory.cpp wide_method.cpp sort.cu
           kernels/simt/after_cublas.cu kernels/simt/direct.cu
-          kernels/simt/few_features.cu kernels/simt/local_norms.cu
+          kernels/simt/few_features.cu kernels/simt/few_features_gradient.cu
+          kernels/simt/local_norms.cu
   LINKS pairsum_core pairsum_ampere pairsum_hopper CUDA::cudart_static)
 pairsum_any_gpu(cuda)

@@ -16,6 +16,7 @@ struct Choice {
   bool screens = false;
   /// One column of weights takes the kernel for few features.
   bool few_features = false;
+  bool few_features_gradient = false;
   /// From this many columns on, the float32 tensor kernel takes tall tiles. 0 is never.
   Index tall_from = 0;
   /// From this many columns on, the epilogue multiplies on the tensor cores. 0 is never.

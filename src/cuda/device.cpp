@@ -1,12 +1,11 @@
 // One GPU as a `Device`, and the list of those present.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "cuda/cuda.hpp"
 #include "cuda/gpu_kernel.hpp"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/libraries.hpp"
+#include "cuda/memory.hpp"
 #include "cuda/sort.hpp"
 #include "pairsum/error.hpp"
 
@@ -81,13 +80,11 @@ class Gpu final : public Device {
           info_.model, properties.major, properties.minor));
     }
     check(cudaSetDevice(ordinal), "opening the GPU");
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-    stream_.reset(stream);
-    queue_ = {stream,
+    allocator_ = std::make_shared<Allocator>(ordinal, properties.memoryPoolsSupported != 0);
+    queue_ = {allocator_->stream(),
               properties.multiProcessorCount,
               {info_.compute_capability},
-              properties.memoryPoolsSupported != 0};
+              allocator_->pool()};
     check(cudaDeviceGetAttribute(&queue_.card.f64_ratio,
                                  cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal),
           "asking about a GPU");
@@ -118,18 +115,8 @@ class Gpu final : public Device {
     return static_cast<Index>(free) / ranks_on_device_;
   }
 
-  Buffer allocate(Index bytes) override {
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, std::max<Index>(bytes, 1));
-    if (status != cudaSuccess) check(status, fmt::format("allocating {} bytes", bytes).c_str());
-    return {static_cast<std::byte*>(memory), cudaFree};
-  }
-
-  Buffer allocate_pinned(Index bytes) override {
-    void* memory = nullptr;
-    check(cudaMallocHost(&memory, std::max<Index>(bytes, 1)), "allocating pinned host memory");
-    return {static_cast<std::byte*>(memory), cudaFreeHost};
-  }
+  Buffer allocate(Index bytes) override { return allocator_->allocate(bytes); }
+  Buffer allocate_pinned(Index bytes) override { return allocator_->allocate_pinned(bytes); }
 
   void copy(void* to, const void* from, Index bytes) override {
     if (bytes == 0) return;
@@ -158,7 +145,7 @@ class Gpu final : public Device {
  private:
   DeviceInfo info_;
   int ranks_on_device_;
-  Stream stream_;
+  std::shared_ptr<Allocator> allocator_;
   Queue queue_;
 };
 

@@ -102,11 +102,13 @@ class GpuKernel final : public Kernel {
     launch.dim = static_cast<int>(geometry_.dim);
     launch.packed_bytes = tiles_.packed_bytes;
     launch.gram_factor = static_cast<T>(-2 / (tiles_.scale * tiles_.scale));
+    const SquareBudget budget = square_budget(geometry_);
+    launch.square_slack = static_cast<T>(budget.relative * budget.slack);
     launch.formula = geometry_.formula.as<T>();
     const auto* batch = std::get_if<WeightedSum>(&product.epilogue);
     launch.one_euclidean_column =
         launch.formula.profile == Profile::root && batch != nullptr && batch->total_count == 1;
-    const Route route = batch != nullptr ? route_for(batch->total_count) : tile_route(1);
+    const Route route = route_of(product.epilogue);
     if (!method_ || route != route_) {
       method_.reset();  // Only one method holds memory at a time.
       method_ = make_method(route_ = route);
@@ -119,7 +121,15 @@ class GpuKernel final : public Kernel {
   }
 
  private:
-  enum class Route { plain, tall, several_columns, few_features, wide };
+  enum class Route { plain, tall, several_columns, few_features, few_features_gradient, wide };
+
+  [[nodiscard]] Route route_of(const Epilogue& epilogue) const {
+    if (const auto* batch = std::get_if<WeightedSum>(&epilogue))
+      return route_for(batch->total_count);
+    return choice_.few_features_gradient && std::holds_alternative<Gradient>(epilogue)
+               ? Route::few_features_gradient
+               : tile_route(1);
+  }
 
   [[nodiscard]] Route route_for(Index total_count) const {
     if (choice_.wide_from > 0 && total_count >= choice_.wide_from) return Route::wide;
@@ -140,6 +150,9 @@ class GpuKernel final : public Kernel {
       return wide_method(tiles_, wide_product<T>(choice_.wide_on_hopper), geometry_, queue_);
     if (route == Route::few_features) {
       return fused_method(few_features_tiles<T>(geometry_), false, geometry_, queue_);
+    }
+    if (route == Route::few_features_gradient) {
+      return fused_method(few_features_gradient_tiles<T>(geometry_), false, geometry_, queue_);
     }
     const bool several = route == Route::several_columns;
     if constexpr (sizeof(T) == 4) {

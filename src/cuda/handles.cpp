@@ -21,8 +21,8 @@ void* Workspace::reserve_bytes(Index bytes) {
     bytes_ = 0;
     void* memory = nullptr;
     const Queue& queue = memory_.get_deleter().queue;
-    check(queue.has_pools ? cudaMallocAsync(&memory, bytes, queue.stream)
-                          : cudaMalloc(&memory, bytes),
+    check(queue.pool != nullptr ? cudaMallocFromPoolAsync(&memory, bytes, queue.pool, queue.stream)
+                                : cudaMalloc(&memory, bytes),
           "allocating a workspace");
     memory_.reset(memory);
     bytes_ = bytes;

@@ -33,7 +33,7 @@ struct Queue {
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
   Card card{};
-  bool has_pools = true;  ///< Fractional virtual GPUs cannot allocate in stream order.
+  cudaMemPool_t pool = nullptr;  ///< Fractional virtual GPUs cannot allocate in stream order.
 };
 
 /// Device memory that only grows, and keeps no contents when it does. It is allocated and freed in
@@ -58,7 +58,7 @@ class Workspace {
   struct Free {
     Queue queue;
     void operator()(void* memory) const {
-      queue.has_pools ? cudaFreeAsync(memory, queue.stream) : cudaFree(memory);
+      queue.pool != nullptr ? cudaFreeAsync(memory, queue.stream) : cudaFree(memory);
     }
   };
 

@@ -251,6 +251,41 @@ TEST(Gradients, DoNotCancelForANearPair) {
   }
 }
 
+TEST(Gradients, HoldForLoneWeightsOnEitherSideOfTheTensorCoresLimit) {
+  for (const Index dim : {8, 20, 64, 100, 135}) {
+    for (const double nearness : {0.3, 0.15, 0.1, 0.01}) {
+      Inputs inputs{make_points(Data::uniform, 384, dim), make_alpha(384, 1),
+                    make_points(Data::uniform, 70, dim, 9)};
+      for (Index j = 0; j < 384; ++j) inputs.alpha(j, 0) *= j == 200 ? 1 : std::exp2(-20 - j % 40);
+      for (Index i = 1; i < 70; i += 2) {
+        for (Index f = 0; f < dim; ++f) {
+          inputs.targets(i, f) =
+              inputs.points(200, f) + (inputs.targets(i, f) - 0.5) * 2 * nearness;
+        }
+      }
+      for (const Metric metric : {Metric::euclidean, Metric::gaussian, Metric::matern32}) {
+        SCOPED_TRACE(testing::Message() << metric_name(metric) << ' ' << dim << ' ' << nearness);
+        Options options{.metric = metric, .precision = Precision::f32};
+        if (is_kernel(metric)) options.bandwidth = nearness < 0.15 ? 1000 : 1;
+        checked(inputs, options, false);
+      }
+    }
+  }
+}
+
+TEST(Gradients, HoldUnderEveryMetricAtEachLowDimension) {
+  for (Index dim = 1; dim <= 7; ++dim) {
+    for (int metric = 0; metric < 8; ++metric) {
+      Inputs inputs{make_points(Data::uniform, 700, dim), make_alpha(700, 1)};
+      const Options options{.metric = static_cast<Metric>(metric),
+                            .precision = (dim + metric) % 3 == 0 ? Precision::f64 : Precision::f32};
+      if (dim == 1 && options.metric == Metric::cosine) continue;
+      SCOPED_TRACE(testing::Message() << metric_name(options.metric) << ' ' << dim);
+      checked(inputs, options, false);
+    }
+  }
+}
+
 TEST(Gradients, FollowAFeatureThatAllUnitVectorsShare) {
   checked({{3, 2, {1, 1, 2, -2, 3, 3}}}, {.metric = Metric::cosine}, false);
 }

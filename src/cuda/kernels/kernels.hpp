@@ -16,6 +16,8 @@ inline constexpr int kFewFeatures = sizeof(T) == 4 ? 7 : 4;
 /// Only for one column of weights, no labels, and strips that are multiples of `kStripUnit`.
 template <class T>
 Tiles<T> few_features_tiles(const Geometry& geometry);
+template <class T>
+Tiles<T> few_features_gradient_tiles(const Geometry& geometry);
 
 /// cuBLAS adds up this many features in one call, which bounds the drift of its sums.
 template <class T>

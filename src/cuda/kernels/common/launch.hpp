@@ -51,6 +51,7 @@ struct Launch {
   int dim;
   int packed_bytes;  ///< Of one panel.
   T gram_factor;     ///< Turns a packed dot product into -2·x·y.
+  T square_slack;    ///< What a square may be off by, besides its relative error.
   Formula<T> formula;
   bool one_euclidean_column;  ///< The commonest case, which gets code of its own.
   /// 2³² over the panels in a strip, rounded up. With one centre it is 0, as if there were one

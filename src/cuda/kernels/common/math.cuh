@@ -6,6 +6,7 @@
 namespace pairsum::cuda {
 
 inline constexpr unsigned kAllLanes = ~0U;
+inline constexpr float kLog2E = 1.4426950408889634F;
 
 struct Math {
   template <class T>
@@ -58,7 +59,7 @@ struct Math {
   }
 
   __device__ __forceinline__ static float exp_negative(float a) {
-    return ptx::exp2_approx(a * -1.4426950408889634F);
+    return ptx::exp2_approx(a * -kLog2E);
   }
 
   /// For 0 ≤ a ≤ `kLargestDecay`, with a relative error below 1e-14 + 1e-16·a.

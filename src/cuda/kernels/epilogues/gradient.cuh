@@ -1,7 +1,10 @@
-// The epilogue for `Gradient`. The tile becomes weight·w in place. Each feature then costs a pair a
-// subtraction and a multiply-add, which is the bound from a few features on.
+// The epilogue for `Gradient`. The tile becomes weight·w in place, and is multiplied by the points
+// on the tensor cores where that keeps the bound. Elsewhere each feature costs a pair a subtraction
+// and a multiply-add.
 #pragma once
 
+#include "cuda/kernels/common/slopes.cuh"
+#include "cuda/kernels/epilogues/gradient_product.cuh"
 #include "cuda/kernels/epilogues/log_sum.cuh"
 #include "cuda/kernels/epilogues/weighting.cuh"
 
@@ -19,29 +22,28 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
 
   __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item) {
     const Formula<T>& formula = launch.formula;
-    const ShiftedTerms<Math, T> terms{formula};
     const Slope<T> slope = batch_.slope.as<T>();
     // Only the direct kernel, whose tiles have one group, serves the Manhattan distance.
     if (Groups == 1 && formula.term == Term::absolute) {
       weigh<false>(tile, [&](T, T, T) { return slope.constant; });
       return add_features<true>(tile, launch, item);
     }
-    if (!formula.decays()) {
-      weigh<false>(tile,
-                   [&](T square, T, T) { return slope.inverse * terms.inverse_distance(square); });
-    } else if (formula.takes_root()) {
-      weigh<true>(tile, [&](T square, T log, T shift) {
-        return terms.slope_of_root(slope, square, log, shift);
-      });
-    } else {
-      weigh<true>(tile, [&](T square, T log, T shift) {
-        return slope.constant * terms.decay(square, log, shift);
-      });
+    [[maybe_unused]] float scale = 0;
+    if constexpr (kMultiplies) {
+      if (tile.first_row - first_row_of_lane() >= item.row_end) return;
+      scale = scale_of_offsets(tile, launch, item);
+    }
+    with_slope(formula, slope,
+               [&](auto shifted, auto slope_of) { weigh<shifted()>(tile, slope_of); });
+    if constexpr (kMultiplies) {
+      if (scale > 0) return add_gradient_product(tile, scale, launch, batch_.sums);
     }
     add_features<false>(tile, launch, item);
   }
 
  private:
+  /// With narrower tiles, the atomic additions to the sums would take most of the gain.
+  static constexpr bool kMultiplies = sizeof(T) == 4 && Groups > 1;
   /// A quad makes four sums at a time, one for each of its lanes.
   static constexpr int kFeatures = 4 / Rows;
   static constexpr int kAhead = 4;
@@ -90,7 +92,7 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
 #pragma unroll
             for (int i = 0; i < 8; ++i) {
               T along = t - x.at[i];
-              if (Signs) along = along != 0 ? copysign(T{1}, along) : 0;
+              if (Signs) along = sign_of(along);
               partials[k * Rows + h] = fma(tile.at(group, h, i), along, partials[k * Rows + h]);
             }
           }

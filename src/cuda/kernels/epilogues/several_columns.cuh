@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cuda/kernels/common/tf32.cuh"
+#include "cuda/kernels/epilogues/product_sums.cuh"
 #include "cuda/kernels/epilogues/weighted_sum.cuh"
 #include "cuda/ptx/dmma.cuh"
 #include "cuda/ptx/mma.cuh"
@@ -125,30 +126,9 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
            position;
   }
 
-  /// Adds the sums of 32 points and 8 columns. Neighbouring lanes first trade half of them, so that
-  /// each atomic instruction covers whole sectors of memory.
+  /// Adds the sums of 32 points and 8 columns.
   __device__ __forceinline__ void deposit(const T (&sums)[8], int first, int point) const {
-    const bool odd = quad_lane() % 2 != 0;
-    const int own = first + 2 * quad_lane();
-    const int position = point + first_row_of_lane() + (odd ? 2 : 0);
-#pragma unroll
-    for (int e = 0; e < 2; ++e) {
-      T kept[2];
-      T taken[2];
-#pragma unroll
-      for (int m = 0; m < 2; ++m) {
-        kept[m] = odd ? sums[4 * m + 2 + e] : sums[4 * m + e];
-        taken[m] = __shfl_xor_sync(kAllLanes, odd ? sums[4 * m + e] : sums[4 * m + 2 + e], 1);
-      }
-#pragma unroll
-      for (int upper = 0; upper < 2; ++upper) {
-        const int column = (own & ~2) + 2 * upper + e;
-        if (column >= count()) continue;
-        const Sums to{batch_.sums.template at<T>(column, position), batch_.sums.stride};
-#pragma unroll
-        for (int m = 0; m < 2; ++m) to.add(0, 4 * m, odd == (upper == 1) ? kept[m] : taken[m]);
-      }
-    }
+    add_product_sums(batch_.sums, sums, point + first_row_of_lane(), first, count());
   }
 
   const SeveralColumns& batch_;

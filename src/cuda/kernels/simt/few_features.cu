@@ -4,30 +4,16 @@
 // A lane keeps 12 rows in registers. The warp takes 32 columns at a time, each lane a different
 // one, and passes them round together with their sums, so that no sum needs a reduction across
 // lanes. That is an epilogue of its own, for one column of weights.
-#include "cuda/kernels/common/differences.cuh"
-#include "cuda/kernels/kernels.hpp"
+#include "cuda/kernels/simt/few_features.cuh"
 
 namespace pairsum::cuda {
 namespace {
 
 constexpr int kOwn = kStripUnit / kWarp;
-constexpr int kWarps = 4;
+constexpr int kWarps = kFewFeaturesWarps;
 
-template <class T, int Dim>
-struct alignas(sizeof(T) * (Dim + 1) > 8 ? 16 : 8) Point {
-  T x[Dim];
-  T weight;
-};
-
-template <class T, int Dim>
-__device__ __forceinline__ Point<T, Dim> load_point(const Side<T>& side, int position, T weight) {
-  Point<T, Dim> point;
-  const T* exact = coordinates(side, position, Dim);
-#pragma unroll
-  for (int k = 0; k < Dim; ++k) point.x[k] = __ldg(exact + k * kTile);
-  point.weight = weight;
-  return point;
-}
+/// The commonest metrics get code of their own, with no branch between a pair's instructions.
+enum class Shape { euclidean, gaussian, any };
 
 template <bool Manhattan, class T, int Dim>
 __device__ __forceinline__ void sum_own(T (&sums)[kOwn], const Point<T, Dim> (&own)[kOwn],
@@ -42,20 +28,26 @@ __device__ __forceinline__ void sum_own(T (&sums)[kOwn], const Point<T, Dim> (&o
   }
 }
 
-/// The Euclidean distance gets code of its own, with no branch between a pair's instructions.
-template <bool Euclidean, class T, int Dim>
+template <Shape Kind, class T, int Dim>
 __device__ __forceinline__ void distances(T (&values)[kOwn], const Point<T, Dim> (&own)[kOwn],
                                           const Point<T, Dim>& other, const Formula<T>& given) {
-  // On a line it is the Manhattan distance, which needs no root.
-  const Formula<T> formula = Euclidean ? Formula<T>{Dim == 1 ? Term::absolute : Term::square,
-                                                    Dim == 1 ? Profile::sum : Profile::root}
-                                       : given;
-  if (formula.term == Term::absolute) {
-    sum_own<true>(values, own, other);
-  } else {
+  if constexpr (Kind == Shape::gaussian) {
     sum_own<false>(values, own, other);
+    const float rate = given.rate * -kLog2E;
+#pragma unroll
+    for (T& value : values) value = ptx::exp2_approx(value * rate);
+  } else {
+    // On a line the Euclidean distance is the Manhattan distance, which needs no root.
+    constexpr Formula<T> kEuclidean{Dim == 1 ? Term::absolute : Term::square,
+                                    Dim == 1 ? Profile::sum : Profile::root};
+    const Formula<T> formula = Kind == Shape::euclidean ? kEuclidean : given;
+    if (formula.term == Term::absolute) {
+      sum_own<true>(values, own, other);
+    } else {
+      sum_own<false>(values, own, other);
+    }
+    apply_formula<Math>(formula, values);
   }
-  apply_formula<Math>(formula, values);
 }
 
 /// Left alone, the compiler saves registers for more warps than the Euclidean loop needs, and uses
@@ -65,18 +57,18 @@ struct Tuning {
   int unroll = 1;
 };
 
-constexpr Tuning tuning_for(int real_bytes, int dim, bool euclidean) {
-  if (!euclidean) return {};
+constexpr Tuning tuning_for(int real_bytes, int dim, Shape shape) {
+  if (shape == Shape::any) return {};
   if (real_bytes == 8) return {.blocks = 2, .unroll = 2};
   if (dim <= 2) return {.blocks = 5, .unroll = 2};
   return {.blocks = dim <= 4 ? 4 : 3, .unroll = 4};
 }
 
-template <class T, int Dim, bool Euclidean>
-__global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Euclidean).blocks)
+template <class T, int Dim, Shape Kind>
+__global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Kind).blocks)
     few_features(const __grid_constant__ Launch<T> launch,
                  const __grid_constant__ WeightedSum reduction) {
-  constexpr int kUnroll = tuning_for(sizeof(T), Dim, Euclidean).unroll;
+  constexpr int kUnroll = tuning_for(sizeof(T), Dim, Kind).unroll;
   __shared__ Point<T, Dim> shared[kWarps][2 * kWarp];
   const Item item = launch.items[blockIdx.x];
   const int warp = warp_index();
@@ -108,7 +100,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Eucl
       for (int step = 0; step < kWarp; ++step) {
         const Point<T, Dim> other = others[step];
         T values[kOwn];
-        distances<Euclidean>(values, own, other, launch.formula);
+        distances<Kind>(values, own, other, launch.formula);
         // A fresh partial sum keeps the longest chain of additions short.
         T partial = values[0] * own[0].weight;
 #pragma unroll
@@ -129,29 +121,19 @@ __global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Eucl
   }
 }
 
-template <class T, int Dim = 1>
-auto kernel_for(Index dim, bool euclidean) {
-  if constexpr (Dim < kFewFeatures<T>) {
-    if (dim > Dim) return kernel_for<T, Dim + 1>(dim, euclidean);
-  }
-  return euclidean ? few_features<T, Dim, true> : few_features<T, Dim, false>;
-}
-
 }  // namespace
 
 template <class T>
 Tiles<T> few_features_tiles(const Geometry& geometry) {
-  const bool euclidean = geometry.formula.profile == Profile::root;
-  return {.entries = {kWarps * kWarp, 0,
-                      [&]<class Reduction>(std::type_identity<Reduction>) {
-                        if constexpr (std::is_same_v<Reduction, WeightedSum>) {
-                          return kernel_for<T>(geometry.dim, euclidean);
-                        } else {
-                          return nullptr;
-                        }
-                      }},
-          .rows = kStripUnit,
-          .panels = kWarps};
+  const Formula<double>& formula = geometry.formula;
+  return tiles_for_dim<T, WeightedSum>(geometry.dim, kStripUnit, [&](auto dim) {
+    if (formula.profile == Profile::root) return few_features<T, dim(), Shape::euclidean>;
+    // In float64 the exponential outweighs all else.
+    if constexpr (sizeof(T) == 4) {
+      if (formula.profile == Profile::decay_of_sum) return few_features<T, dim(), Shape::gaussian>;
+    }
+    return few_features<T, dim(), Shape::any>;
+  });
 }
 
 template Tiles<float> few_features_tiles(const Geometry&);

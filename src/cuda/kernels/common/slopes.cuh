@@ -1,0 +1,36 @@
+// The w of `Slope`, with code of its own for each kind of metric.
+#pragma once
+
+#include <type_traits>
+
+#include "core/epilogues.hpp"
+#include "cuda/kernels/common/math.cuh"
+
+namespace pairsum::cuda {
+
+/// Calls `use(shifted, slope_of)`, where `slope_of(square, log, shift)` is a pair's w. `shifted` is
+/// a constant that says whether the `Shifting` applies. The term must be a square.
+template <class T, class Use>
+__device__ __forceinline__ void with_slope(const Formula<T>& formula, const Slope<T>& slope,
+                                           Use use) {
+  const ShiftedTerms<Math, T> terms{formula};
+  if (!formula.decays()) {
+    use(std::false_type{}, [&](T square, T, T) {
+      return square > kLeastSquare<T> ? slope.inverse * Math::inverse_root(square) : 0;
+    });
+  } else if (formula.takes_root()) {
+    use(std::true_type{},
+        [&](T square, T log, T shift) { return terms.slope_of_root(slope, square, log, shift); });
+  } else {
+    use(std::true_type{},
+        [&](T square, T log, T shift) { return slope.constant * terms.decay(square, log, shift); });
+  }
+}
+
+/// Under `Term::absolute` it takes the place of a difference.
+template <class T>
+__device__ __forceinline__ T sign_of(T difference) {
+  return difference != 0 ? copysign(T{1}, difference) : 0;
+}
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,108 @@
+// Gradients at very low dimension, bound by instruction issue. A pair's differences serve both its
+// distance and its part of the gradient, so it costs three instructions a feature besides its w.
+// A lane keeps a few rows in registers, and all lanes read the same source from shared memory.
+#include "cuda/kernels/common/slopes.cuh"
+#include "cuda/kernels/simt/few_features.cuh"
+
+namespace pairsum::cuda {
+namespace {
+
+constexpr int kOwn = kTile / kWarp;
+
+/// One warp's rows, with their sums over a panel of sources.
+template <class T, int Dim>
+struct Rows {
+  Point<T, Dim> points[kOwn];  ///< The weight is the factor of `Shifting`.
+  T shifts[kOwn];
+  T sums[kOwn][Dim];
+
+  template <bool Shifted, bool Signs, class SlopeOf>
+  __device__ __forceinline__ void add(const Point<T, Dim>* sources, const T* logs,
+                                      SlopeOf slope_of) {
+#pragma unroll(Shifted || Signs ? 1 : 4)
+    for (int j = 0; j < kTile; ++j) {
+      const Point<T, Dim> source = sources[j];
+      const T log = Shifted ? logs[j] : 0;
+#pragma unroll
+      for (int r = 0; r < kOwn; ++r) {
+        T along[Dim];
+        T square = 0;
+#pragma unroll
+        for (int k = 0; k < Dim; ++k) {
+          along[k] = points[r].x[k] - source.x[k];
+          square = k == 0 ? along[k] * along[k] : fma(along[k], along[k], square);
+        }
+        const T slope = slope_of(square, log, shifts[r]);
+        const T w = (Shifted ? slope * points[r].weight : slope) * source.weight;
+#pragma unroll
+        for (int k = 0; k < Dim; ++k)
+          sums[r][k] = fma(w, Signs ? sign_of(along[k]) : along[k], sums[r][k]);
+      }
+    }
+  }
+};
+
+template <class T, int Dim>
+__global__ void __launch_bounds__(kFewFeaturesWarps* kWarp)
+    few_features_gradient(const __grid_constant__ Launch<T> launch,
+                          const __grid_constant__ Gradient batch) {
+  __shared__ Point<T, Dim> all_sources[kFewFeaturesWarps][kTile];
+  __shared__ T all_logs[kFewFeaturesWarps][kTile];
+  const Item item = launch.items[blockIdx.x];
+  const int warp = warp_index();
+  Point<T, Dim>* sources = all_sources[warp];
+  T* logs = all_logs[warp];
+  const bool decays = launch.formula.decays();
+  const auto at = [](const void* array, int i) { return __ldg(static_cast<const T*>(array) + i); };
+  // A distance's constant factor joins each source's weight, instead of each pair's.
+  const Slope<T> slope = batch.slope.as<T>();
+  const T factor = decays ? 1 : slope.inverse + slope.constant;
+
+  Rows<T, Dim> rows;
+#pragma unroll
+  for (int r = 0; r < kOwn; ++r) {
+    const int row = min(item.row + r * kWarp + lane(), item.row_end - 1);
+    rows.points[r] =
+        load_point<T, Dim>(launch.targets, row, decays ? at(batch.shifting.factors, row) : 1);
+    rows.shifts[r] = decays ? at(batch.shifting.shifts, row) : 0;
+  }
+
+  for (int panel = item.column + warp * kTile; panel < item.column_end;
+       panel += kFewFeaturesWarps * kTile) {
+    __syncwarp();
+    for (int j = lane(); j < kTile; j += kWarp) {
+      sources[j] =
+          load_point<T, Dim>(launch.sources, panel + j, at(batch.weights, panel + j) * factor);
+      if (decays) logs[j] = at(batch.shifting.logs, panel + j);
+    }
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < kOwn * Dim; ++i) rows.sums[i / Dim][i % Dim] = 0;
+    if (launch.formula.term == Term::absolute) {
+      rows.template add<false, true>(sources, logs, [](T, T, T) { return T{1}; });
+    } else {
+      with_slope(launch.formula, decays ? slope : Slope<T>{.inverse = 1},
+                 [&](auto shifted, auto slope_of) {
+                   rows.template add<shifted(), false>(sources, logs, slope_of);
+                 });
+    }
+#pragma unroll
+    for (int i = 0; i < kOwn * Dim; ++i) {
+      const int row = item.row + i / Dim * kWarp + lane();
+      if (row < item.row_end) batch.sums.add(i % Dim, row, rows.sums[i / Dim][i % Dim]);
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+Tiles<T> few_features_gradient_tiles(const Geometry& geometry) {
+  return tiles_for_dim<T, Gradient>(geometry.dim, kTile,
+                                    [](auto dim) { return few_features_gradient<T, dim()>; });
+}
+
+template Tiles<float> few_features_gradient_tiles(const Geometry&);
+template Tiles<double> few_features_gradient_tiles(const Geometry&);
+
+}  // namespace pairsum::cuda

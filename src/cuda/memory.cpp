@@ -1,0 +1,64 @@
+#include "cuda/memory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+
+namespace pairsum::cuda {
+namespace {
+
+constexpr Index kMostPooledBytes = Index{8} << 20;
+constexpr std::uint64_t kKeptBytes = std::uint64_t{64} << 20;
+constexpr Index kPageBytes = 4096;
+
+std::byte* pin(Index bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), "allocating pinned host memory");
+  return static_cast<std::byte*>(memory);
+}
+
+}  // namespace
+
+Allocator::Allocator(int ordinal, bool has_pools) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  stream_.reset(stream);
+  if (!has_pools) return;
+  // The device's own pool is shared with other libraries, so its settings are not ours to change.
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, ordinal};
+  cudaMemPool_t pool = nullptr;
+  check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
+  pool_.reset(pool);
+  std::uint64_t kept = kKeptBytes;
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept),
+        "creating a memory pool");
+}
+
+Buffer Allocator::allocate(Index bytes) {
+  const bool pooled = pool_ && bytes <= kMostPooledBytes;
+  const Index size = std::max<Index>(bytes, 1);
+  void* memory = nullptr;
+  const cudaError_t status =
+      pooled ? cudaMallocFromPoolAsync(&memory, size, pool(), stream()) : cudaMalloc(&memory, size);
+  if (status != cudaSuccess) check(status, fmt::format("allocating {} bytes", bytes).c_str());
+  if (!pooled) return {static_cast<std::byte*>(memory), cudaFree};
+  return {static_cast<std::byte*>(memory),
+          [self = shared_from_this()](std::byte* used) { cudaFreeAsync(used, self->stream()); }};
+}
+
+Buffer Allocator::allocate_pinned(Index bytes) {
+  if (bytes > kPageBytes) return {pin(bytes), cudaFreeHost};
+  const std::scoped_lock lock(pages_mutex_);
+  if (pages_.empty()) pages_.emplace_back(pin(kPageBytes), cudaFreeHost);
+  Buffer page(pages_.back().release(), [self = shared_from_this()](std::byte* used) {
+    const std::scoped_lock returning(self->pages_mutex_);
+    self->pages_.emplace_back(used, cudaFreeHost);
+  });
+  pages_.pop_back();
+  return page;
+}
+
+}  // namespace pairsum::cuda

@@ -1,0 +1,37 @@
+// A GPU's memory. Asking the driver for it takes longer than a small product, so small pieces are
+// kept for the next use.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/device.hpp"
+#include "cuda/handles.hpp"
+
+namespace pairsum::cuda {
+
+/// It owns the stream in whose order memory is freed, and lasts as long as any of its buffers.
+class Allocator : public std::enable_shared_from_this<Allocator> {
+ public:
+  /// The GPU must be the current one.
+  Allocator(int ordinal, bool has_pools);
+
+  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+  /// Null on a GPU that has no pools.
+  [[nodiscard]] cudaMemPool_t pool() const { return pool_.get(); }
+
+  Buffer allocate(Index bytes);
+  Buffer allocate_pinned(Index bytes);
+
+ private:
+  using Page = std::unique_ptr<std::byte, decltype(&cudaFreeHost)>;
+
+  Stream stream_;
+  std::unique_ptr<CUmemPoolHandle_st, decltype(&cudaMemPoolDestroy)> pool_{nullptr,
+                                                                           cudaMemPoolDestroy};
+  std::mutex pages_mutex_;  ///< Python may drop an operator on any thread.
+  std::vector<Page> pages_;
+};
+
+}  // namespace pairsum::cuda

@@ -106,8 +106,8 @@ Choice choose(const Geometry& geometry, const Card& card) {
     choice.screens = true;
     return choice;
   }
-  choice.few_features_gradient = choice.family == Family::direct && low;
-  choice.few_features = choice.few_features_gradient && geometry.strip % kStripUnit == 0;
+  choice.low = choice.family == Family::direct && low;
+  choice.few_features = choice.low && geometry.strip % kStripUnit == 0;
   if (single && choice.family == Family::tensor && geometry.dim <= kShortDim) {
     choice.tall_from = geometry.dim <= kTallDim ? 1 : kTallFrom;
   }

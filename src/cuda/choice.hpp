@@ -14,9 +14,10 @@ struct Choice {
   Family family = Family::direct;
   /// As `Kernel::screens`.
   bool screens = false;
+  /// The direct kernels serve so few features that gradients and searches take ways of their own.
+  bool low = false;
   /// One column of weights takes the kernel for few features.
   bool few_features = false;
-  bool few_features_gradient = false;
   /// From this many columns on, the float32 tensor kernel takes tall tiles. 0 is never.
   Index tall_from = 0;
   /// From this many columns on, the epilogue multiplies on the tensor cores. 0 is never.

@@ -78,6 +78,7 @@ class GpuKernel final : public Kernel {
 
   void pack(const Points& points) override {
     if (tiles_.packed_bytes == 0) return;
+    if (tables_) tables_->forget();
     if (!tables_ && centre_ == nullptr) centre_ = centre_memory_.upload<double>(geometry_.centre);
     const Index strip = geometry_.strip;
     const Packing<T> packing{
@@ -99,8 +100,10 @@ class GpuKernel final : public Kernel {
     Launch<T> launch{};
     launch.targets = side_of(product.targets);
     launch.sources = side_of(product.sources);
+    launch.centres = tables_ ? product.sources.centres : centre_;
     launch.dim = static_cast<int>(geometry_.dim);
     launch.packed_bytes = tiles_.packed_bytes;
+    launch.packed_scale = static_cast<T>(tiles_.scale);
     launch.gram_factor = static_cast<T>(-2 / (tiles_.scale * tiles_.scale));
     const SquareBudget budget = square_budget(geometry_);
     launch.square_slack = static_cast<T>(budget.relative * budget.slack);
@@ -114,21 +117,37 @@ class GpuKernel final : public Kernel {
       method_ = make_method(route_ = route);
     }
     if (!tables_) return method_->multiply(launch, product.epilogue, tasks);
-    for (const Sheet& sheet : cut_into_sheets(tasks, geometry_.strip, tables_->side())) {
+    std::vector<Sheet> sheets = cut_into_sheets(tasks, geometry_.strip, tables_->side());
+    // A search has many small launches all over D, which can share the tables of the whole.
+    if (std::holds_alternative<CollectNear>(product.epilogue) &&
+        tables_->side() >= geometry_.positions) {
+      sheets[0].targets = product.targets.positions;
+      sheets[0].sources = product.sources.positions;
+    }
+    for (const Sheet& sheet : sheets) {
       tables_->fill(sheet, product, launch);
       method_->multiply(launch, product.epilogue, sheet.tasks);
     }
   }
 
  private:
-  enum class Route { plain, tall, several_columns, few_features, few_features_gradient, wide };
+  enum class Route {
+    plain,
+    tall,
+    several_columns,
+    few_features,
+    few_features_gradient,
+    bands,
+    wide
+  };
 
   [[nodiscard]] Route route_of(const Epilogue& epilogue) const {
     if (const auto* batch = std::get_if<WeightedSum>(&epilogue))
       return route_for(batch->total_count);
-    return choice_.few_features_gradient && std::holds_alternative<Gradient>(epilogue)
-               ? Route::few_features_gradient
-               : tile_route(1);
+    if (std::holds_alternative<Gradient>(epilogue))
+      return choice_.low ? Route::few_features_gradient : Route::plain;
+    if (choice_.low && std::holds_alternative<CollectNear>(epilogue)) return Route::bands;
+    return tile_route(1);
   }
 
   [[nodiscard]] Route route_for(Index total_count) const {
@@ -153,6 +172,12 @@ class GpuKernel final : public Kernel {
     }
     if (route == Route::few_features_gradient) {
       return fused_method(few_features_gradient_tiles<T>(geometry_), false, geometry_, queue_);
+    }
+    if (route == Route::bands) {
+      // Such a search has very many small tasks, and the host's planning of items is its bound.
+      Tiles<T> bands = tiles_;
+      bands.rows = kStripUnit;
+      return fused_method(bands, false, geometry_, queue_);
     }
     const bool several = route == Route::several_columns;
     if constexpr (sizeof(T) == 4) {

@@ -2,6 +2,9 @@
 // time, so that their memory does not grow with the problem.
 #pragma once
 
+#include <optional>
+#include <tuple>
+
 #include "cuda/handles.hpp"
 #include "cuda/items.hpp"
 #include "cuda/kernels/kernels.hpp"
@@ -23,24 +26,38 @@ class NormTables {
   /// The most positions along a sheet.
   [[nodiscard]] Index side() const { return side_; }
   [[nodiscard]] Index bytes() const { return 2 * side_ * (side_ / strip_) * Index{sizeof(T)}; }
-  void release() { memory_ = Workspace(queue_); }
+  void release() {
+    memory_ = Workspace(queue_);
+    forget();
+  }
+  /// Call it when points have changed in their place.
+  void forget() { filled_.reset(); }
 
-  /// Queues the sheet's tables, and points the launch at them.
+  /// Queues the sheet's tables unless they are the latest, and points the launch at them.
   void fill(const Sheet& sheet, const Product& product, Launch<T>& launch) {
-    T* first = memory_.reserve<T>(bytes() / Index{sizeof(T)});
-    launch.targets.norms = fill_side(first, launch.targets, product.targets, sheet.targets,
-                                     product.sources, sheet.sources);
-    const bool same =
-        product.targets.exact == product.sources.exact && sheet.targets == sheet.sources;
-    launch.sources.norms =
-        same ? launch.targets.norms
-             : fill_side(first + side_ * (side_ / strip_), launch.sources, product.sources,
-                         sheet.sources, product.targets, sheet.targets);
+    const Place place{product.targets.exact, product.sources.exact, sheet.targets, sheet.sources};
+    if (filled_ != place) {
+      forget();
+      const bool same =
+          product.targets.exact == product.sources.exact && sheet.targets == sheet.sources;
+      const Index half = side_ * (side_ / strip_);
+      T* first = memory_.reserve<T>(same ? half : 2 * half);
+      target_norms_ = fill_side(first, launch.targets, product.targets, sheet.targets,
+                                product.sources, sheet.sources);
+      source_norms_ = same ? target_norms_
+                           : fill_side(first + half, launch.sources, product.sources, sheet.sources,
+                                       product.targets, sheet.targets);
+      filled_ = place;
+    }
+    launch.targets.norms = target_norms_;
+    launch.sources.norms = source_norms_;
     launch.strip = static_cast<int>(strip_);
     launch.strip_inverse = ceil_div(Index{1} << 32, strip_ / kPanel);
   }
 
  private:
+  using Place = std::tuple<const void*, const void*, Range, Range>;
+
   Norms fill_side(T* table, const Side<T>& side, const Points& own, Range positions,
                   const Points& other, Range other_positions) const {
     const Index panels = ceil_div(positions.size(), kPanel);
@@ -68,6 +85,9 @@ class NormTables {
   double factor_;
   Queue queue_;
   Workspace memory_;
+  std::optional<Place> filled_{};
+  Norms target_norms_{};
+  Norms source_norms_{};
 };
 
 }  // namespace pairsum::cuda

@@ -124,7 +124,8 @@ void Engine::gradient(Job& job, const MatrixView& alpha, const Output& gradient)
   ColumnProduct& product = state_->product;
   enter(*points.runtime, [&] {
     product.columns_of(job.state(), alpha, "alpha", true);
-    require_memory(*points.runtime, gradient_bytes(points) - points.spare(), "the gradient");
+    const Index bytes = gradient_bytes(points);
+    require_memory(*points.runtime, bytes - points.spare(bytes), "the gradient");
     write_gradient(
         job.state(), points, state_->slope_pace, [&] { return product.weigh(job.state(), alpha); },
         gradient);

@@ -98,7 +98,8 @@ class LogProduct {
     const Index bytes = ((columns + 1) * sources_ + (columns + 2) * targets_) * 8;
     // A product takes up to three more words for each point, and so do the stages.
     const Index passes = 6 * std::max(sources_, targets_) * 8 + ShiftingArrays::bytes(points);
-    require_memory(runtime_, bytes + passes + more_bytes - points.spare(), "the log-sums");
+    const Index need = bytes + passes + more_bytes;
+    require_memory(runtime_, need - points.spare(need), "the log-sums");
     memory_ = allocate_together(runtime_, bytes, "the log-sums");
     logs_ = data_of<double>(memory_);
     weights_ = logs_ + columns * sources_;

@@ -50,6 +50,15 @@ __device__ __forceinline__ void load_matrices(std::uint32_t* words, const void* 
                       : "memory");
 }
 
+/// The same with each matrix of float16 transposed: words[k] becomes column g of its rows 2·t and
+/// 2·t + 1.
+__device__ __forceinline__ void load_transposed(std::uint32_t* words, const void* row) {
+  PAIRSUM_FROM_AMPERE("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                      : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                      : "r"(shared_address(row))
+                      : "memory");
+}
+
 /// Starts a copy of 16 bytes.
 __device__ __forceinline__ void copy_async(void* shared, const void* global) {
   PAIRSUM_FROM_AMPERE("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),

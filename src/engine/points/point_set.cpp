@@ -56,18 +56,18 @@ std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<
   return source;
 }
 
-void rearrange(const Runtime& runtime, PointSet& set, const std::vector<Row>& source) {
+void rearrange(const Runtime& runtime, PointSet& set, std::vector<Row> source) {
   Device& device = *runtime.device;
-  std::vector<Row> order(set.count);
-  for (Index p = 0; p < set.count; ++p) order[p] = set.order[source[p]];
-  set.order = std::move(order);
+  const Buffer moves = upload(device, source);
+#pragma omp parallel for num_threads(runtime.host_threads())
+  for (Row& position : source) position = set.order[position];
+  set.order = std::move(source);
   upload(device, set.order_on_device.get(), set.order);
 
   // A few features of all points at a time, so that no second copy of the points is needed. Each
   // value comes from the one rank that holds it, and the others add zero bits.
   const Index line_bytes = set.padded() * set.reals().element_bytes();
   const Index at_once = std::min(set.dim, std::max<Index>(1, 16 * set.count / line_bytes));
-  const Buffer moves = upload(device, source);
   const Buffer lines = allocate_together(runtime, at_once * line_bytes, "ordering the " + set.role);
   for (const Buffer* array : {&set.exact, &set.unscaled}) {
     for (Index first = 0; *array && first < set.dim; first += at_once) {

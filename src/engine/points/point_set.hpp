@@ -59,7 +59,7 @@ void read_rows(const Runtime& runtime, const MatrixView& matrix, const PointSet*
 std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<Row>& order);
 
 /// Collective. Moves the point at position `source[p]` to position p, on whichever rank that is.
-void rearrange(const Runtime& runtime, PointSet& set, const std::vector<Row>& source);
+void rearrange(const Runtime& runtime, PointSet& set, std::vector<Row> source);
 
 /// Fills the last panel with copies of the last point.
 void pad(const Runtime& runtime, PointSet& set);

@@ -30,6 +30,9 @@ constexpr Index kLeastScreenedDim = 17;
 /// With outliers further out, most points would be lost in a screen's underflow.
 constexpr double kLeastScreenedReach = 0x1p28;
 
+/// A search jumps about in D, and would compute small tables of local norms again and again.
+constexpr Index kSearchTableBytes = Index{2} << 30;
+
 std::unique_ptr<Kernel> make_kernel(const Runtime& runtime, const Geometry& geometry) {
   std::unique_ptr<Kernel> kernel;
   runtime.ranks->agree("choosing a kernel",
@@ -88,9 +91,9 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem)
                     .kernel = options.kernel,
                     .positions = std::max(shape.targets, shape.sources)};
 
-  Index room = spare_bytes(*runtime, memory_limit, 0);
   Footprint footprint(*runtime->device, shape, sizes.block);
   if (low_rank) footprint.add_workspace(low_rank_bytes(shape.sources, shape.dim, sizes.strip));
+  Index room = spare_bytes(*runtime, memory_limit, 0, footprint.least_bytes(1));
   const Footprint expected = low_rank ? footprint : foreseen(*runtime, footprint, geometry, room);
   const bool shard = choose_sharding(
       *runtime, expected, problem.slice ? Distribution::replicated : options.distribution, room);
@@ -148,7 +151,7 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   geometry.dim = sample.dim;
   geometry.formula = formula =
       fit_formula(*runtime, scaling, sample, metric, bandwidth, precision());
-  geometry.centre = centre = centre_of(sample);
+  geometry.centre = centre = centre_of(sample, runtime->host_threads());
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
   geometry.may_screen = searches_ && geometry.dim >= kLeastScreenedDim &&
@@ -177,7 +180,7 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   }
   if (local_centres_) {
     geometry.local_centres = true;
-    geometry.table_bytes = std::min(geometry.table_bytes, room / 4);
+    geometry.table_bytes = std::min(searches_ ? kSearchTableBytes : geometry.table_bytes, room / 4);
     kernel = make_kernel(*runtime, geometry);
   }
   locate_and_pack();
@@ -228,7 +231,9 @@ void PreparedPoints::tour_sources(Range positions, const BlockExchange::Visit& v
   source_exchange_->tour(positions, visit);
 }
 
-Index PreparedPoints::spare() const { return spare_bytes(*runtime, memory_limit, point_bytes); }
+Index PreparedPoints::spare(std::optional<Index> need) const {
+  return spare_bytes(*runtime, memory_limit, point_bytes, need);
+}
 
 void PreparedPoints::describe(Report& report) const {
   report.precision = precision();
@@ -243,9 +248,9 @@ bool PreparedPoints::adopt_orders(const std::vector<std::vector<Row>>& orders) {
   bool moved = false;
   for (std::size_t i = 0; i < sets.size(); ++i) {
     if (!kernel || orders[i] == sets[i].order) continue;
-    const std::optional<std::vector<Row>> source = moves_to(sets[i], orders[i]);
+    std::optional<std::vector<Row>> source = moves_to(sets[i], orders[i]);
     if (!source) return false;
-    rearrange(*runtime, sets[i], *source);
+    rearrange(*runtime, sets[i], std::move(*source));
     moved = true;
   }
   if (moved) locate_and_pack();

@@ -43,7 +43,7 @@ struct PreparedPoints {
   void tour_sources(Range positions, const BlockExchange::Visit& visit) const;
 
   /// Collective. The bytes that are left for a batch.
-  [[nodiscard]] Index spare() const;
+  [[nodiscard]] Index spare(std::optional<Index> need = std::nullopt) const;
   void describe(Report& report) const;
 
   /// Collective. Gives the points of a problem with groups other groups, as if they were loaded

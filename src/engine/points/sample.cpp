@@ -9,14 +9,15 @@ namespace {
 std::vector<Row> sample_positions(const PointSet& set, Index most) {
   // Long rows get a smaller sample, since its pairs are visited on one core.
   const Index size = std::min({set.count, most, std::max<Index>((1 << 19) / set.dim, 128)});
-  std::vector<bool> chosen(set.count);
   std::vector<Row> rows;
   for (Index i = 0; i < size; ++i) {
     const Range stratum{i * set.count / size, (i + 1) * set.count / size};
     const Index row = stratum.begin + static_cast<Index>(scramble(i + 1) >> 1) % stratum.size();
-    chosen[row] = true;
     rows.push_back(static_cast<Row>(row));
   }
+  if (std::ranges::all_of(rows, [&](Row row) { return set.order[row] == row; })) return rows;
+  std::vector<bool> chosen(set.count);
+  for (const Row row : rows) chosen[row] = true;
   std::vector<Row> positions(size);
   for (Index p = 0; p < set.count; ++p) {
     if (!chosen[set.order[p]]) continue;
@@ -55,15 +56,35 @@ double share_of_pairs(const Sample& sample, Test holds) {
   return static_cast<double>(found) / static_cast<double>(pairs);
 }
 
-double nth_least(std::vector<double>& values, Index n) {
-  std::nth_element(values.begin(), values.begin() + n, values.end());
-  return values[n];
+/// It overwrites the values. Unlike `std::nth_element`, its passes have no branch to mispredict,
+/// which makes it several times faster.
+double nth_least(std::span<double> values, Index n) {
+  for (std::uint64_t turn = 1;; ++turn) {
+    const double pivot = values[(scramble(turn) >> 1) % values.size()];
+    Index below = 0;
+    Index above = 0;
+    for (const double value : values) {
+      below += value < pivot ? 1 : 0;
+      above += value > pivot ? 1 : 0;
+    }
+    const Index up_to = std::ssize(values) - above;
+    if (n >= below && n < up_to) return pivot;
+    const double sign = n < below ? 1 : -1;
+    if (n >= below) n -= up_to;
+    std::size_t kept = 0;
+    for (const double value : values) {
+      values[kept] = value;
+      kept += sign * value < sign * pivot ? 1 : 0;
+    }
+    values = values.first(kept);
+  }
 }
 
 double median_of(std::vector<double>& values) {
   const Index count = std::ssize(values);
   if (count == 0) return 0;
-  const double upper = nth_least(values, count / 2);
+  std::nth_element(values.begin(), values.begin() + count / 2, values.end());
+  const double upper = values[count / 2];
   if (count % 2 == 1) return upper;
   return (*std::max_element(values.begin(), values.begin() + count / 2) + upper) / 2;
 }
@@ -72,9 +93,12 @@ double median_of(std::vector<double>& values) {
 std::vector<double> reaches_from(const Sample& sample, const std::vector<double>& centre) {
   std::vector<double> reaches(sample.count);
   for (Index i = 0; i < sample.count; ++i) {
+    double reach = 0;
+#pragma omp simd reduction(max : reach)
     for (Index f = 0; f < sample.dim; ++f) {
-      reaches[i] = std::max(reaches[i], std::abs(sample.row(i)[f] - centre[f]));
+      reach = std::max(reach, std::abs(sample.row(i)[f] - centre[f]));
     }
+    reaches[i] = reach;
   }
   return reaches;
 }
@@ -84,32 +108,46 @@ std::vector<double> reaches_from(const Sample& sample, const std::vector<double>
 Sample draw_sample(const Runtime& runtime, std::span<const PointSet> sets, Index most) {
   Device& device = *runtime.device;
   Sample sample{.dim = sets[0].dim};
+  std::vector<Buffer> parts;
   for (const PointSet& set : sets) {
     const std::vector<Row> positions = sample_positions(set, most);
-    const Index count = std::ssize(positions);
-    const Buffer rows = gather(runtime, set, set.reals(), positions);
-    const std::vector<double> values = download<double>(device, rows.get(), count * set.dim);
-    sample.values.insert(sample.values.end(), values.begin(), values.end());
-    if (sample.count == 0) sample.sources = count;
-    sample.count += count;
+    parts.push_back(gather(runtime, set, set.reals(), positions));
+    if (sample.count == 0) sample.sources = std::ssize(positions);
+    sample.count += std::ssize(positions);
   }
+  sample.values.resize(sample.count * sample.dim);
+  const Index split = sample.sources * sample.dim;
+  device.copy(sample.values.data(), parts.front().get(), split * 8);
+  device.copy(sample.values.data() + split, parts.back().get(),
+              (std::ssize(sample.values) - split) * 8);
+  device.wait();
   return sample;
 }
 
-std::vector<double> centre_of(const Sample& sample) {
+std::vector<double> centre_of(const Sample& sample, int threads) {
+  constexpr Index kRun = 8;  // The features in a line of the cache.
+  constexpr Index kLeastParallelValues = 1 << 15;
   std::vector<double> centre(sample.dim);
-  std::vector<double> values(sample.count);
-  for (Index f = 0; f < sample.dim; ++f) {
-    for (Index i = 0; i < sample.count; ++i) values[i] = sample.row(i)[f];
-    centre[f] = nth_least(values, sample.count / 2);  // One of the values, so exact as a float too.
+#pragma omp parallel for num_threads(threads) if (std::ssize(sample.values) >= kLeastParallelValues)
+  for (Index first = 0; first < sample.dim; first += kRun) {
+    std::vector<std::vector<double>> features(std::min(kRun, sample.dim - first),
+                                              std::vector<double>(sample.count));
+    for (Index i = 0; i < sample.count; ++i) {
+      for (Index f = 0; f < std::ssize(features); ++f) features[f][i] = sample.row(i)[first + f];
+    }
+    for (Index f = 0; f < std::ssize(features); ++f) {
+      // One of the values, so exact as a float too.
+      centre[first + f] = nth_least(features[f], sample.count / 2);
+    }
   }
   return centre;
 }
 
 double reach_of(const Sample& sample, const std::vector<double>& centre) {
   std::vector<double> reaches = reaches_from(sample, centre);
+  const double greatest = std::ranges::max(reaches);
   const double most = nth_least(reaches, (sample.count - 1) * 99 / 100);
-  return most > 0 ? most : nth_least(reaches, sample.count - 1);
+  return most > 0 ? most : greatest;
 }
 
 bool often_cancels(const Sample& sample, const std::vector<double>& centre, double share) {

@@ -24,7 +24,7 @@ Sample draw_sample(const Runtime& runtime, std::span<const PointSet> sets,
                    Index most = kFullSample);
 
 /// The coordinate-wise median, which an outlier cannot move.
-std::vector<double> centre_of(const Sample& sample);
+std::vector<double> centre_of(const Sample& sample, int threads);
 
 /// `Geometry::reach`, or 0 if the whole sample lies at the centre.
 double reach_of(const Sample& sample, const std::vector<double>& centre);

@@ -91,7 +91,8 @@ std::vector<FeatureMap> maps_for(const Runtime& runtime, std::span<PointSet> set
                                  const std::vector<double>& bandwidths) {
   if (bandwidths.empty()) return std::vector<FeatureMap>(sides.size());
   const double least = std::ranges::min(bandwidths);
-  const std::vector<double> centre = centre_of(draw_sample(runtime, sets.first(1)));
+  const std::vector<double> centre =
+      centre_of(draw_sample(runtime, sets.first(1)), runtime.host_threads());
   std::vector<FeatureMap> maps;
   for (std::size_t f = 0; f < sides.size(); ++f) {
     const double factor = least / bandwidths[f];

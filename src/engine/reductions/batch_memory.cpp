@@ -44,7 +44,7 @@ Index BatchMemory::largest_batch(Index total, bool journals) const {
   const auto all_bytes = [&](Index count) {
     return own_bytes(count) + strategy_.workspace_bytes(count, total);
   };
-  const Index spare = points_.spare();
+  const Index spare = points_.spare(all_bytes(std::min(total, kMostColumns)));
   require_memory(runtime, points_.memory_limit > 0 ? all_bytes(1) - spare : 0,
                  "a batch of columns");
   // A larger batch saves little, and takes memory that the caller may want.

@@ -11,8 +11,10 @@
 namespace pairsum::engine {
 
 /// Collective. The bytes that every rank can still allocate, given `Options::memory_limit` and the
-/// `held` bytes that count against it.
-Index spare_bytes(const Runtime& runtime, Index limit, Index held);
+/// `held` bytes that count against it. Asking a GPU takes as long as a small product, so it is
+/// taken on trust to have room where the caller knows that it will `need` very little.
+Index spare_bytes(const Runtime& runtime, Index limit, Index held,
+                  std::optional<Index> need = std::nullopt);
 
 /// Collective. Refuses if any rank lacks memory for this purpose: if `missing` bytes is positive.
 void require_memory(const Runtime& runtime, Index missing, const std::string& purpose);

@@ -15,6 +15,9 @@ PAIRSUM_HD double unfused_product(double a, double b) {
 }
 
 struct ExactDistance {
+  /// A row-major y is aligned and padded to this many features, which are read together.
+  static constexpr int kRun = 8;
+
   Index dim = 0;
   Term term = Term::square;
   bool root = false;
@@ -47,12 +50,22 @@ struct ExactDistance {
   [[nodiscard]] PAIRSUM_HD double squares(const T* x, const T* y, double x_factor, double y_factor,
                                           double factor) const {
     double sum = 0;
-    for (Index f = 0; f < dim; ++f, x += kPanel, y += y_stride) {
-      double difference =
-          cosine ? unfused_product(*x, x_factor) - unfused_product(*y, y_factor) : double{*x} - *y;
+    const auto add = [&](T own, T other) {
+      double difference = cosine ? unfused_product(own, x_factor) - unfused_product(other, y_factor)
+                                 : double{own} - other;
       if (sizeof(T) == 8) difference = unfused_product(difference, factor);
       sum += unfused_product(difference, difference);
+    };
+    struct alignas(16) Run {
+      T at[kRun];
+    };
+    Index left = dim;
+    for (; y_stride == 1 && left >= kRun; left -= kRun, x += kRun * kPanel, y += kRun) {
+      const Run run = *reinterpret_cast<const Run*>(y);
+      PAIRSUM_UNROLL
+      for (int i = 0; i < kRun; ++i) add(x[i * kPanel], run.at[i]);
     }
+    for (; left > 0; --left, x += kPanel, y += y_stride) add(*x, *y);
     return sum;
   }
 

@@ -29,6 +29,26 @@ struct Lists {
   [[nodiscard]] PAIRSUM_HD NearSource& at(Index target, Index slot) const {
     return near.lists[near.place(target, slot)];
   }
+
+  /// Calls `visit` with each of a list's first sources, which it may overwrite up to the present
+  /// one. They are read in runs, so that a GPU waits for a run's reads together.
+  template <class Visit>
+  PAIRSUM_HD void for_each(Index target, Index count, Visit visit) const {
+    constexpr int kRun = 8;
+    const NearSource* next = &at(target, 0);
+    const Index stride = Index{1} << near.interleaving;
+    for (; count > 0; count -= kRun, next += kRun * stride) {
+      NearSource run[kRun] = {};
+      PAIRSUM_UNROLL
+      for (int i = 0; i < kRun; ++i) {
+        if (i < count) run[i] = next[i * stride];
+      }
+      PAIRSUM_UNROLL
+      for (int i = 0; i < kRun; ++i) {
+        if (i < count) visit(run[i]);
+      }
+    }
+  }
 };
 
 /// An index is a target, of whole panels.
@@ -88,10 +108,9 @@ struct PruneLists {
         limit = fminf(limit, near.widened(target, cut(target, count)));
       if (news.overflowed != 0) count = lists.kept[target];
       std::int32_t left = 0;
-      for (Index slot = 0; slot < count; ++slot) {
-        const NearSource source = lists.at(target, slot);
+      lists.for_each(target, count, [&](NearSource source) {
         if (source.value <= limit) lists.at(target, left++) = source;
-      }
+      });
       near.limits[target] = limit;
       near.counts[target] = lists.kept[target] = left;
       if (left > lists.roomy()) atomic_max(&news.crowded, 1);
@@ -100,33 +119,34 @@ struct PruneLists {
   }
 
  private:
-  static constexpr Index kMostPasses = 48;
+  static constexpr Index kMostPasses = 32;
+  static constexpr int kTries = 8;
 
   /// A value that at least `wanted` in the list do not exceed, and few more. Each pass over the
-  /// list tries three values and only reads, which suits the threads of a GPU.
+  /// list tries several values and only reads, which suits the threads of a GPU.
   [[nodiscard]] PAIRSUM_HD float cut(Index target, Index count) const {
     float low = INFINITY;
     float high = 0;
-    for (Index slot = 0; slot < count; ++slot) {
-      const float value = lists.at(target, slot).value;
-      low = value < low ? value : low;
-      high = value > high ? value : high;
-    }
+    lists.for_each(target, count, [&](NearSource source) {
+      low = source.value < low ? source.value : low;
+      high = source.value > high ? source.value : high;
+    });
     if (wanted == 1) return low;
     // Values that lie closer than this are not worth telling apart.
     const float grain = (lists.near.widened(target, low) - (low > 0 ? low : 0)) / 8;
     for (Index within = count, passes = 0;
          within > wanted + wanted / 8 && high - low > grain && passes < kMostPasses; ++passes) {
-      const float step = (high - low) / 4;
-      const float tried[3] = {low + step, low + 2 * step, low + 3 * step};
-      std::int32_t counts[3] = {};
-      for (Index slot = 0; slot < count; ++slot) {
-        const float value = lists.at(target, slot).value;
-        PAIRSUM_UNROLL
-        for (int i = 0; i < 3; ++i) counts[i] += value <= tried[i] ? 1 : 0;
-      }
+      const float step = (high - low) / (kTries + 1);
+      float tried[kTries];
       PAIRSUM_UNROLL
-      for (int i = 2; i >= 0; --i) {
+      for (int i = 0; i < kTries; ++i) tried[i] = low + static_cast<float>(i + 1) * step;
+      std::int32_t counts[kTries] = {};
+      lists.for_each(target, count, [&](NearSource source) {
+        PAIRSUM_UNROLL
+        for (int i = 0; i < kTries; ++i) counts[i] += source.value <= tried[i] ? 1 : 0;
+      });
+      PAIRSUM_UNROLL
+      for (int i = kTries - 1; i >= 0; --i) {
         if (counts[i] >= wanted) {
           high = tried[i];
           within = counts[i];

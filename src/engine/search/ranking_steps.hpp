@@ -45,7 +45,6 @@ struct Ranking {
     }
   }
 
- private:
   PAIRSUM_HD void put(Index place, double distance, Index row) const {
     distances[place] = distance;
     rows[place] = row;
@@ -75,7 +74,12 @@ struct Emptying {
   const Row* target_rows = nullptr;  ///< From the first target on.
   const Row* source_rows = nullptr;
   bool all = false;
+  /// If no more sources will come: lists up to this long are ranked by `PlaceLists`.
+  Index most_placed = 0;
 
+  [[nodiscard]] PAIRSUM_HD bool is_placed(Index target) const {
+    return lists.kept[target] <= most_placed && lists.filled[target] == 0;
+  }
   [[nodiscard]] PAIRSUM_HD Index count(Index target) const {
     return all || lists.kept[target] > lists.roomy() ? lists.kept[target] : 0;
   }
@@ -83,7 +87,7 @@ struct Emptying {
 
 /// Copies points to a row-major array. An index is a run of features of a point.
 struct CopyToRows {
-  static constexpr Index kRun = 8;
+  static constexpr Index kRun = ExactDistance::kRun;
 
   Reals exact{};
   Index count = 0;
@@ -96,7 +100,7 @@ struct CopyToRows {
     const Index point = i % count;
     const Range features = run_of(i / count, kRun, dim);
     for (Index f = features.begin; f < features.end; ++f) {
-      rows.set(point * dim + f, exact[exact_offset(point, f, dim)]);
+      rows.set(point * round_up(dim, kRun) + f, exact[exact_offset(point, f, dim)]);
     }
   }
 };
@@ -138,8 +142,9 @@ struct MeasureLists {
   template <class T>
   [[nodiscard]] PAIRSUM_HD double measure(Index target, Index source) const {
     const Index point = source - first_source;
-    const Index offset =
-        distance.y_stride == 1 ? point * distance.dim : exact_offset(point, 0, distance.dim);
+    const Index offset = distance.y_stride == 1
+                             ? point * round_up(distance.dim, ExactDistance::kRun)
+                             : exact_offset(point, 0, distance.dim);
     return distance(static_cast<const T*>(targets.data) + exact_offset(target, 0, distance.dim),
                     static_cast<const T*>(sources.data) + offset);
   }
@@ -158,6 +163,58 @@ struct ToValue {
   }
 };
 
+/// Finds each source's place by counting those before it. That is quadratic, but unlike a heap it
+/// lets many threads share a list and read in order. An index is one of the workers of a target,
+/// which are interleaved as the lists are.
+struct PlaceLists {
+  static constexpr int kRun = 4;
+
+  Emptying emptying{};
+  Index workers = 1;
+
+  [[nodiscard]] Index indices() const { return round_up(emptying.lists.targets, kPanel) * workers; }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Lists& lists = emptying.lists;
+    const Index stride = Index{1} << lists.near.interleaving;
+    const Index target = i / (stride * workers) * stride + i % stride;
+    if (target >= lists.targets || !emptying.is_placed(target)) return;
+    const Index count = lists.kept[target];
+    const Ranking ranking = emptying.found.of(emptying.target_rows[target]);
+    const double* distances = lists.distances + lists.near.place(target, 0);
+    const auto row_of = [&](Index slot) {
+      return emptying.source_rows[lists.at(target, slot).position];
+    };
+    for (Index first = i / stride % workers * kRun; first < count; first += workers * kRun) {
+      double own[kRun];
+      std::int32_t nearer[kRun] = {};
+      std::int32_t as_near[kRun] = {};
+      PAIRSUM_UNROLL
+      for (int k = 0; k < kRun; ++k)
+        own[k] = first + k < count ? distances[(first + k) * stride] : NAN;
+      for (Index slot = 0; slot < count; ++slot) {
+        const double other = distances[slot * stride];
+        PAIRSUM_UNROLL
+        for (int k = 0; k < kRun; ++k) {
+          nearer[k] += other < own[k] ? 1 : 0;
+          as_near[k] += other == own[k] ? 1 : 0;
+        }
+      }
+      PAIRSUM_UNROLL
+      for (int k = 0; k < kRun; ++k) {
+        Index place = nearer[k];
+        if (!(own[k] <= emptying.found.radius) || place >= ranking.room) continue;
+        const Row row = row_of(first + k);
+        for (Index slot = 0; as_near[k] > 1 && slot < count; ++slot) {
+          if (distances[slot * stride] == own[k] && row_of(slot) < row) ++place;
+        }
+        if (place < ranking.room) ranking.put(place, own[k], row);
+      }
+    }
+  }
+};
+PAIRSUM_STEP(PlaceLists);
+
 /// An index is a target.
 struct RankLists {
   Emptying emptying{};
@@ -169,7 +226,7 @@ struct RankLists {
     const Lists& lists = emptying.lists;
     const Found& found = emptying.found;
     const Index count = emptying.count(target);
-    if (count == 0) return;
+    if (count == 0 || emptying.is_placed(target)) return;
     const Ranking ranking = found.of(emptying.target_rows[target]);
     std::int32_t size = lists.filled[target];
     for (Index slot = 0; slot < count; ++slot) {

@@ -26,6 +26,10 @@ constexpr auto kScreenWidening = static_cast<float>(1 / (1 - 4 * kScreenShare));
 /// With fewer features, a panel's layout costs little.
 constexpr Index kLeastCopiedDim = 8;
 
+/// Longer lists are ranked faster by a heap.
+constexpr Index kGpuMostPlaced = 1024;
+constexpr Index kCpuMostPlaced = 32;
+
 /// The unit of work.
 Index band_of(const PreparedPoints& points) { return Bounds::band_of(points.sizes.strip); }
 
@@ -92,7 +96,8 @@ void Search::run(Pace& pace) {
 
 Index Search::copy_sources(Index room) {
   const PointSet& sources = points_.sources();
-  const Index bytes = sources.exact_bytes(sources.count);
+  const Index bytes =
+      sources.count * round_up(sources.dim, ExactDistance::kRun) * sources.reals().element_bytes();
   const Index measured =
       points_.targets().count * std::max<Index>(found_.k, 1) / runtime_.ranks->size();
   if (points_.exchange || sources.dim < kLeastCopiedDim || bytes > room / 2 ||
@@ -219,7 +224,14 @@ void Search::empty_lists(const Points& block, bool all) {
                    .first_source = block.positions.begin,
                    .same_points = points_.sets.size() == 1,
                    .sharing = device.is_host() ? 0 : std::min<int>(std::bit_width(busy / 2), 5)});
-  engine::run(device, RankLists{emptying(all), to_value(points_)});
+  Emptying ranked = emptying(all);
+  if (all && !points_.exchange && !found_.only_counts()) {
+    ranked.most_placed = device.is_host() ? kCpuMostPlaced : kGpuMostPlaced;
+    const Index runs =
+        ceil_div(std::min(wanted() + wanted() / 4, kGpuMostPlaced), PlaceLists::kRun);
+    engine::run(device, PlaceLists{ranked, device.is_host() ? 1 : std::max<Index>(runs, 1)});
+  }
+  engine::run(device, RankLists{ranked, to_value(points_)});
 }
 
 double estimate_pairs_within(const PreparedPoints& points, double radius) {

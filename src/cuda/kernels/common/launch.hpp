@@ -48,8 +48,10 @@ struct Launch {
   const Item* items;
   Side<T> targets;
   Side<T> sources;
+  const double* centres;  ///< That the sources are packed about: [strip][feature], or only one.
   int dim;
   int packed_bytes;  ///< Of one panel.
+  T packed_scale;    ///< As in `Packing`.
   T gram_factor;     ///< Turns a packed dot product into -2·x·y.
   T square_slack;    ///< What a square may be off by, besides its relative error.
   Formula<T> formula;

@@ -11,15 +11,22 @@ struct alignas(128) Margins {
   T norms[kTile];
   T limits[kTile];
   T highest_limits[kTile / kWarp];  ///< Of each group of 32 points.
+  /// For split float32 points, of each group: a gradient may take their parts for pairs with at
+  /// least this square.
+  T gradient_limits[kTile / kWarp];
 
   /// Called by one thread for each point of the panel.
   __device__ __forceinline__ void set(T norm, T limit) {
     norms[threadIdx.x] = norm;
     limits[threadIdx.x] = limit;
+    set_highest(highest_limits, limit);
+  }
+
+  __device__ __forceinline__ static void set_highest(T* of_groups, T value) {
     for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-      limit = fmax(limit, __shfl_xor_sync(kAllLanes, limit, distance));
+      value = fmax(value, __shfl_xor_sync(kAllLanes, value, distance));
     }
-    if (lane() == 0) highest_limits[threadIdx.x / kWarp] = limit;
+    if (lane() == 0) of_groups[threadIdx.x / kWarp] = value;
   }
 };
 

@@ -16,7 +16,9 @@ __device__ __forceinline__ void with_slope(const Formula<T>& formula, const Slop
   const ShiftedTerms<Math, T> terms{formula};
   if (!formula.decays()) {
     use(std::false_type{}, [&](T square, T, T) {
-      return square > kLeastSquare<T> ? slope.inverse * Math::inverse_root(square) : 0;
+      // This is that of `kLeastSquare`. Equal points then add a finite w times a difference of 0.
+      constexpr T kMost = sizeof(T) == 4 ? 0x1p63 : 0x1p511;
+      return slope.inverse * fmin(Math::inverse_root(square), kMost);
     });
   } else if (formula.takes_root()) {
     use(std::true_type{},

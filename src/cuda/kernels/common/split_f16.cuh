@@ -16,6 +16,9 @@ namespace pairsum::cuda {
 
 inline constexpr int kStepFeatures = 16;
 
+/// How many times a pair's square ‖x - c‖² may be in epilogues/gradient_product.cuh.
+inline constexpr float kGradientRatio = 100;
+
 /// In the order that `ptx::Operand` describes. A panel is its `Margins` and then its chunks.
 template <int Steps>
 struct Chunk {
@@ -88,6 +91,8 @@ __global__ void pack_split(const Packing<float> packing) {
   const double unscale = 1 / (packing.scale * packing.scale);
   margins->set(static_cast<float>(norm * unscale),
                __double2float_ru(packing.budget.relaxed(limit * unscale)));
+  margins->set_highest(margins->gradient_limits,
+                       __double2float_ru(fmax(norm / kGradientRatio, lost_norm * 1e10) * unscale));
 }
 
 }  // namespace pairsum::cuda

@@ -1,11 +1,11 @@
 // The epilogue for `CollectNear`. Once the limits are tight, most tiles end after one integer
 // minimum for every two values. In the others, each lane takes its places in a row's list with one
-// atomic addition, and all of those wait together.
+// atomic addition, and all of those wait together. A kernel may spare it that wait with a queue.
 #pragma once
 
 #include <climits>
 
-#include "cuda/kernels/common/tile.cuh"
+#include "cuda/kernels/epilogues/near_queue.cuh"
 
 namespace pairsum::cuda {
 
@@ -25,27 +25,72 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
   }
 
   __device__ __forceinline__ void finish(Values& tile, const Launch<T>&, const Item& item) {
+    if (find_near(tile, item)) append(tile, item);
+  }
+
+  __device__ __forceinline__ void finish(Values& tile, const Item& item, NearQueue& queue) {
+    if (!find_near(tile, item)) return;
+    int runs = 0;
+#pragma unroll
+    for (int i = 0; i < Rows * Groups; ++i)
+      runs += is_near(least_[i / Groups][i % Groups], i / Groups);
+    if (8 * __reduce_add_sync(kAllLanes, runs) > NearQueue::kRoom) return append(tile, item);
+#pragma unroll
+    for (int i = 0; i < Rows * Groups; ++i) {
+      const int h = i / Groups;
+      const int group = i % Groups;
+      if (!is_near(least_[h][group], h) || tile.row(h) >= item.row_end) continue;
+#pragma unroll 1
+      for (unsigned marks = marks_of(tile, item, h, group); marks != 0; marks &= marks - 1) {
+        const int e = __ffs(marks) - 1;
+        queue.push(target(tile, h),
+                   {static_cast<float>(pick<8>(tile, h, 8 * group, e)), tile.column(group) + e});
+      }
+    }
+    queue.flush(near_, target(tile, 0));
+  }
+
+ private:
+  [[nodiscard]] __device__ __forceinline__ bool is_near(int rank, int h) const {
+    return rank <= rank_of(T{limits_[h]});
+  }
+
+  /// Whether the warp has any value within its limit.
+  __device__ __forceinline__ bool find_near(Values& tile, const Item& item) {
     int least[Rows];
     bool any = false;
 #pragma unroll
     for (int h = 0; h < Rows; ++h) {
       least[h] = INT_MAX;
 #pragma unroll
-      for (int i = 0; i < 8 * Groups; i += 2) {
-        least[h] = __vimin3_s32(least[h], rank_of(tile.at(i / 8, h, i % 8)),
-                                rank_of(tile.at(i / 8, h, i % 8 + 1)));
+      for (int group = 0; group < Groups; ++group) {
+        const auto rank = [&](int i) { return rank_of(tile.at(group, h, i)); };
+        least_[h][group] =
+            __vimin3_s32(__vimin3_s32(rank(0), rank(1), rank(2)),
+                         __vimin3_s32(rank(3), rank(4), rank(5)), min(rank(6), rank(7)));
+        least[h] = min(least[h], least_[h][group]);
       }
-      any |= least[h] <= rank_of(T{limits_[h]});
+      any |= is_near(least[h], h);
     }
-    if (!__any_sync(kAllLanes, any)) return;
+    if (!__any_sync(kAllLanes, any)) return false;
     // The padding's values may be too low.
     if (near_.nearest_only && tile.first_column + kWarp * Groups <= item.column_end) {
       lower_limits(tile, least);
     }
-    append(tile, item);
+    return true;
   }
 
- private:
+  /// A bit for each of a run of 8 sources that is within the limit, and is no padding.
+  __device__ __forceinline__ unsigned marks_of(Values& tile, const Item& item, int h,
+                                               int group) const {
+    unsigned marks = 0;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      if (is_near(rank_of(tile.at(group, h, i)), h)) marks |= 1U << i;
+    }
+    return marks & ((1U << min(max(item.column_end - tile.column(group), 0), 8)) - 1);
+  }
+
   [[nodiscard]] __device__ __forceinline__ int target(const Values& tile, int h) const {
     return tile.row(h) - static_cast<int>(near_.first_target);
   }
@@ -68,21 +113,15 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
   }
 
   __device__ __forceinline__ void append(Values& tile, const Item& item) {
-    unsigned real = 0;
-#pragma unroll
-    for (int group = 0; group < Groups; ++group) {
-      real |= ((1U << min(max(item.column_end - tile.column(group), 0), 8)) - 1) << 8 * group;
-    }
     unsigned marks[Rows];
     int slots[Rows];
 #pragma unroll
     for (int h = 0; h < Rows; ++h) {
       marks[h] = 0;
 #pragma unroll
-      for (int i = 0; i < 8 * Groups; ++i) {
-        if (rank_of(tile.at(i / 8, h, i % 8)) <= rank_of(T{limits_[h]})) marks[h] |= 1U << i;
-      }
-      marks[h] &= tile.row(h) < item.row_end ? real : 0;
+      for (int group = 0; group < Groups; ++group)
+        marks[h] |= marks_of(tile, item, h, group) << 8 * group;
+      if (tile.row(h) >= item.row_end) marks[h] = 0;
       slots[h] = marks[h] != 0 ? atomicAdd(near_.counts + target(tile, h), __popc(marks[h])) : 0;
     }
 #pragma unroll
@@ -91,27 +130,28 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
 #pragma unroll 1
       for (; marks[h] != 0 && slots[h] < near_.capacity; marks[h] &= marks[h] - 1, ++slots[h]) {
         const int i = __ffs(marks[h]) - 1;
-        list[Index{slots[h]} << near_.interleaving] = {static_cast<float>(pick(tile, h, i)),
-                                                       tile.column(i / 8) + i % 8};
+        list[Index{slots[h]} << near_.interleaving] = {
+            static_cast<float>(pick<8 * Groups>(tile, h, 0, i)), tile.column(i / 8) + i % 8};
       }
     }
     __syncwarp();
   }
 
-  /// A row's value by a tree of selections, since registers cannot be indexed.
-  template <int First = 0, int Count = 8 * Groups>
-  __device__ __forceinline__ static T pick(Values& tile, int h, int i) {
+  /// A row's value `first` + i by a tree of selections, since registers cannot be indexed.
+  template <int Count>
+  __device__ __forceinline__ static T pick(Values& tile, int h, int first, int i) {
     if constexpr (Count == 1) {
-      return tile.at(First / 8, h, First % 8);
+      return tile.at(first / 8, h, first % 8);
     } else {
-      const T low = pick<First, Count / 2>(tile, h, i);
-      const T high = pick<First + Count / 2, Count / 2>(tile, h, i);
+      const T low = pick<Count / 2>(tile, h, first, i);
+      const T high = pick<Count / 2>(tile, h, first + Count / 2, i);
       return (i & Count / 2) != 0 ? high : low;
     }
   }
 
   const CollectNear& near_;
   float limits_[Rows];
+  int least_[Rows][Groups];  ///< The least rank in each run of 8 sources.
 };
 
 }  // namespace pairsum::cuda

@@ -20,7 +20,9 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
     ptx::prefetch(static_cast<const T*>(batch.weights) + tile.first_column + lane() * Groups);
   }
 
-  __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item) {
+  template <class Offsets = ExactOffsets>
+  __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item,
+                                         Offsets offsets = {}) {
     const Formula<T>& formula = launch.formula;
     const Slope<T> slope = batch_.slope.as<T>();
     // Only the direct kernel, whose tiles have one group, serves the Manhattan distance.
@@ -28,15 +30,15 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
       weigh<false>(tile, [&](T, T, T) { return slope.constant; });
       return add_features<true>(tile, launch, item);
     }
-    [[maybe_unused]] float scale = 0;
+    [[maybe_unused]] bool multiplies = false;
     if constexpr (kMultiplies) {
       if (tile.first_row - first_row_of_lane() >= item.row_end) return;
-      scale = scale_of_offsets(tile, launch, item);
+      multiplies = offsets.serve(tile, launch, item);
     }
     with_slope(formula, slope,
                [&](auto shifted, auto slope_of) { weigh<shifted()>(tile, slope_of); });
     if constexpr (kMultiplies) {
-      if (scale > 0) return add_gradient_product(tile, scale, launch, batch_.sums);
+      if (multiplies) return add_gradient_product(tile, offsets, launch, batch_.sums);
     }
     add_features<false>(tile, launch, item);
   }

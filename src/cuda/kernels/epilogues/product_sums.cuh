@@ -13,8 +13,8 @@ __device__ __forceinline__ void add_product_sums(const Sums& sums, const T (&val
                                                  int first_point, int first, int count) {
   constexpr int kPairs = Count / 4;
   const bool odd = quad_lane() % 2 != 0;
-  const int own = first + 2 * quad_lane();
-  const int position = first_point + (odd ? 2 : 0);
+  const int own = first + 4 * (quad_lane() / 2);
+  const Sums to{sums.at<T>(own, first_point + (odd ? 2 : 0)), sums.stride};
 #pragma unroll
   for (int e = 0; e < 2; ++e) {
     T kept[kPairs];
@@ -26,11 +26,11 @@ __device__ __forceinline__ void add_product_sums(const Sums& sums, const T (&val
     }
 #pragma unroll
     for (int upper = 0; upper < 2; ++upper) {
-      const int column = (own & ~2) + 2 * upper + e;
-      if (column >= count) continue;
-      const Sums to{sums.at<T>(column, position), sums.stride};
+      const int column = 2 * upper + e;
+      if (own + column >= count) continue;
 #pragma unroll
-      for (int m = 0; m < kPairs; ++m) to.add(0, 4 * m, odd == (upper == 1) ? kept[m] : taken[m]);
+      for (int m = 0; m < kPairs; ++m)
+        to.add(column, 4 * m, odd == (upper == 1) ? kept[m] : taken[m]);
     }
   }
 }

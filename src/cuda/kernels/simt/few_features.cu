@@ -64,13 +64,11 @@ constexpr Tuning tuning_for(int real_bytes, int dim, Shape shape) {
   return {.blocks = dim <= 4 ? 4 : 3, .unroll = 4};
 }
 
-template <class T, int Dim, Shape Kind>
-__global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Kind).blocks)
-    few_features(const __grid_constant__ Launch<T> launch,
-                 const __grid_constant__ WeightedSum reduction) {
+/// Without `Mirrors`, the columns get no sums.
+template <bool Mirrors, Shape Kind, class T, int Dim>
+__device__ __forceinline__ void sum_item(const Launch<T>& launch, const WeightedSum& reduction,
+                                         const Item& item, Point<T, Dim> (*shared)[2 * kWarp]) {
   constexpr int kUnroll = tuning_for(sizeof(T), Dim, Kind).unroll;
-  __shared__ Point<T, Dim> shared[kWarps][2 * kWarp];
-  const Item item = launch.items[blockIdx.x];
   const int warp = warp_index();
   const auto* weights = static_cast<const T*>(reduction.weights);
   Point<T, Dim>* others = shared[warp] + lane();
@@ -108,9 +106,9 @@ __global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Kind
           row_sums[r] = fma(values[r], other.weight, row_sums[r]);
           if (r > 0) partial = fma(values[r], own[r].weight, partial);
         }
-        column_sum = __shfl_sync(kAllLanes, column_sum + partial, lane() + 1);
+        if (Mirrors) column_sum = __shfl_sync(kAllLanes, column_sum + partial, lane() + 1);
       }
-      if (mirrored) reduction.sums.add(0, column, column_sum);
+      if (Mirrors && mirrored) reduction.sums.add(0, column, column_sum);
     }
     const int first_row = ptx::opaque(item.row + lane());
 #pragma unroll
@@ -119,6 +117,19 @@ __global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Kind
       if (row < item.row_end) reduction.sums.add(0, row, row_sums[r]);
     }
   }
+}
+
+template <class T, int Dim, Shape Kind>
+__global__ void __launch_bounds__(kWarps* kWarp, tuning_for(sizeof(T), Dim, Kind).blocks)
+    few_features(const __grid_constant__ Launch<T> launch,
+                 const __grid_constant__ WeightedSum reduction) {
+  __shared__ Point<T, Dim> shared[kWarps][2 * kWarp];
+  const Item item = launch.items[blockIdx.x];
+  // Where a pair is cheap, its share of a column's sum is worth leaving out.
+  if constexpr (Kind != Shape::any && sizeof(T) == 4) {
+    if (item.mirror == Mirror::none) return sum_item<false, Kind>(launch, reduction, item, shared);
+  }
+  sum_item<true, Kind>(launch, reduction, item, shared);
 }
 
 }  // namespace

@@ -62,13 +62,20 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
         });
     const float highest = rows.to_squares(tile, dots_of<2>(dots), OwnColumns<4>(panel.margins, 0),
                                           launch.gram_factor);
-    stream.release(turn);
-    fetch(turn + kAhead);
-
-    // The block's rows span two panels, and the later one has already met the earlier.
-    if (item.mirror == Mirror::diagonal && column + kTile <= item.row + 16 * warp) continue;
-    repair<false>(tile, launch, item, highest, MarginLimits<float>{launch});
-    epilogue.finish(tile, launch, item);
+    if constexpr (std::is_same_v<Reduction, Gradient>) {
+      // Its second product reads the panel again.
+      fetch(turn + kAhead);
+      repair<false>(tile, launch, item, highest, MarginLimits<float>{launch});
+      epilogue.finish(tile, launch, item, PackedOffsets<Steps>{panel.margins, panel.chunk});
+      stream.release(turn);
+    } else {
+      stream.release(turn);
+      fetch(turn + kAhead);
+      // The block's rows span two panels, and the later one has already met the earlier.
+      if (item.mirror == Mirror::diagonal && column + kTile <= item.row + 16 * warp) continue;
+      repair<false>(tile, launch, item, highest, MarginLimits<float>{launch});
+      epilogue.finish(tile, launch, item);
+    }
   }
 }
 

@@ -160,10 +160,12 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   }
 }
 
-/// With more features, only several columns of weights make the epilogue the bound.
+/// With more features, only several columns of weights make the epilogue the bound. A
+/// gradient wants flat tiles, which add to its sums half as often.
 template <int Steps, class Reduction>
 constexpr bool kServes = std::is_base_of_v<WeightedSum, Reduction> ||
                          (!std::is_same_v<Reduction, StoreEntries> &&
+                          !std::is_same_v<Reduction, Gradient> &&
                           Steps * kStepFeatures <= kTallDim);
 
 }  // namespace

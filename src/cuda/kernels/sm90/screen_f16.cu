@@ -1,6 +1,6 @@
-// Lower bounds on squares for a search, from one float16 product instead of three. Two warpgroups
-// keep 64 rows each in registers while panels stream past. Up to about 128 features the epilogue's
-// waits for its atomics are the bound, and beyond that the reads of the panels from L2.
+// Lower bounds on squares for a search, from one float16 product instead of three. Warpgroups
+// keep 64 rows each in registers while panels stream past. The tensor cores are the bound, and with
+// many features also the reads of the panels from L2.
 //
 // Rounding both points to float16 moves 2·u·v by at most 2⁻¹⁰·N, for the N of core/gram.hpp. The
 // tensor cores' truncation and all other roundings add less than 2⁻¹³·N. The norms are packed
@@ -23,6 +23,10 @@ template <int Steps>
 using Stream = Pipeline<ScreenPanel<Steps>, Steps <= 12   ? 4
                                             : Steps <= 16 ? 3
                                                           : 2>;
+
+/// As many as their registers allow.
+template <int Steps>
+constexpr int kWarpgroups = Steps <= 12 ? 3 : 2;
 
 /// The exact coordinates are of type T.
 template <class T>
@@ -50,12 +54,13 @@ __global__ void pack_screen(const Packing<float> packing) {
 }
 
 template <int Steps>
-__global__ void __launch_bounds__(kFedThreads, 1)
+__global__ void __launch_bounds__(fed_threads(kWarpgroups<Steps>), 1)
     screen_f16(const __grid_constant__ Launch<float> launch,
                const __grid_constant__ CollectNear near) {
   using Panel = ScreenPanel<Steps>;
   const Item item = launch.items[blockIdx.x];
   auto& stream = open_shared<Stream<Steps>>(busy_flat_warps(item));
+  __shared__ NearQueue queues[4 * kWarpgroups<Steps>];
   unsigned turn = 0;
 
   const auto produce = [&] {
@@ -77,6 +82,8 @@ __global__ void __launch_bounds__(kFedThreads, 1)
           reinterpret_cast<const std::uint32_t*>(&own.slabs[i / 2][slot + i % 2 * 8]);
       a[i / 4][i % 4] = __ldg(pairs + quad_lane());
     }
+    NearQueue& queue = queues[warp];
+    queue.open();
     for (int column = item.column; column < item.column_end; column += kTile, ++turn) {
       Tile<float, 2, 4> tile(rows.first, column);
       auto epilogue = begin_epilogue(near, tile, item);
@@ -90,10 +97,11 @@ __global__ void __launch_bounds__(kFedThreads, 1)
       ptx::wgmma_finish(dots);
       rows.to_squares(tile, dots_of<2>(dots), OwnColumns<4>(panel.margins, 0), launch.gram_factor);
       stream.release(turn);
-      epilogue.finish(tile, launch, item);
+      epilogue.finish(tile, item, queue);
     }
+    queue.flush(near, rows.first - static_cast<int>(near.first_target), 0);
   };
-  split_roles(produce, consume);
+  split_roles<kWarpgroups<Steps>>(produce, consume);
 }
 
 template <int Steps, int... More>
@@ -101,7 +109,7 @@ Tiles<float> tiles_among(const Geometry& geometry) {
   if constexpr (sizeof...(More) > 0) {
     if (geometry.dim > Steps * kStepFeatures) return tiles_among<More...>(geometry);
   }
-  return {.entries = {kFedThreads, sizeof(Stream<Steps>),
+  return {.entries = {fed_threads(kWarpgroups<Steps>), sizeof(Stream<Steps>),
                       []<class Reduction>(std::type_identity<Reduction>) {
                         if constexpr (std::is_same_v<Reduction, CollectNear>) {
                           return screen_f16<Steps>;
@@ -109,7 +117,7 @@ Tiles<float> tiles_among(const Geometry& geometry) {
                           return nullptr;
                         }
                       }},
-          .rows = kTile,
+          .rows = kWarpgroups<Steps> * kWarpgroupRows,
           .pack = {geometry.precision == Precision::f32 ? pack_screen<float> : pack_screen<double>,
                    kTile},
           .packed_bytes = sizeof(ScreenPanel<Steps>),

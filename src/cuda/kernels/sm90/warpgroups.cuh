@@ -26,21 +26,22 @@ __device__ __forceinline__ void multiply_parts(float (&dots)[Count], Multiply mu
   ptx::wgmma_finish(dots);
 }
 
-inline constexpr int kFedThreads = 3 * kWarpgroup;
+constexpr int fed_threads(int warpgroups) { return (warpgroups + 1) * kWarpgroup; }
+inline constexpr int kFedThreads = fed_threads(2);
 
-/// A thread block of two warpgroups that multiply, 64 rows each, and one warp that feeds them. It
-/// suits long sums: each stage's product is added to a second set of registers, with rounding to
-/// nearest, while the other warpgroup has the tensor cores.
-/// `consume` gets the warp's index among the eight.
-template <class Produce, class Consume>
+/// A thread block of two or three warpgroups that multiply, 64 rows each, and one warp that feeds
+/// them. Two suit long sums: each stage's product is added to a second set of registers, with
+/// rounding to nearest, while the other warpgroup has the tensor cores.
+/// `consume` gets the warp's index among those that multiply.
+template <int Warpgroups = 2, class Produce, class Consume>
 __device__ __forceinline__ void split_roles(Produce produce, Consume consume) {
   const int warp = warp_index();
-  if (warp < 8) {
-    ptx::claim_registers<232>();
+  if (warp < 4 * Warpgroups) {
+    ptx::claim_registers<Warpgroups == 2 ? 232 : 160>();
     consume(warp);
   } else {
-    ptx::release_registers<40>();
-    if (warp == 8) produce();
+    ptx::release_registers<Warpgroups == 2 ? 40 : 32>();
+    if (warp == 4 * Warpgroups) produce();
   }
 }
 

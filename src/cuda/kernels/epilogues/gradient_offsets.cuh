@@ -1,0 +1,129 @@
+// The two sources of the offsets x - c in gradient_product.cuh, which come times a power of two.
+// `serve` says from a tile of squares whether they keep the bound, and must be called first.
+#pragma once
+
+#include <climits>
+
+#include "cuda/kernels/common/split_f16.cuh"
+#include "cuda/ptx/mma.cuh"
+
+namespace pairsum::cuda {
+
+/// The power of two that takes a size into [2¹⁴, 2¹⁵), or as near as float32 allows.
+__device__ __forceinline__ float scale_to_f16(float size) {
+  return __int_as_float((268 - max(__float_as_int(size) >> 23, 27)) << 23);
+}
+
+__device__ __forceinline__ float inverse_of_power(float power) {
+  return __int_as_float((254 << 23) - __float_as_int(power));
+}
+
+/// Two neighbouring values as their high and low parts.
+__device__ __forceinline__ void split_pair(float first, float second, std::uint32_t& high,
+                                           std::uint32_t& low) {
+  const __half2 rounded = __floats2half2_rn(first, second);
+  const __half2 rest =
+      __floats2half2_rn(first - __low2float(rounded), second - __high2float(rounded));
+  memcpy(&high, &rounded, sizeof high);
+  memcpy(&low, &rest, sizeof low);
+}
+
+/// Feature `quad()` of a lane's 8 sources in a group.
+struct OffsetParts {
+  std::uint32_t high[4];
+  std::uint32_t low[4];
+};
+
+/// No true square of the tile is below this.
+template <int Rows, int Groups>
+__device__ __forceinline__ float least_square(const Tile<float, Rows, Groups>& tile,
+                                              const Launch<float>& launch) {
+  int least = INT_MAX;
+#pragma unroll
+  for (int i = 0; i < tile.kValues; i += 2) {
+    least = __vimin3_s32(least, rank_of(tile.values[i]), rank_of(tile.values[i + 1]));
+  }
+  return __int_as_float(__reduce_min_sync(kAllLanes, least)) - launch.square_slack;
+}
+
+/// The parts of a packed panel that is still in shared memory, for a tile that spans it.
+template <int Steps>
+struct PackedOffsets {
+  const Margins<float>& margins;
+  const Chunk<Steps>& chunk;
+  const double* centre = nullptr;
+  float scale = 0;
+
+  __device__ __forceinline__ bool serve(const Tile<float, 2, 4>& tile, const Launch<float>& launch,
+                                        const Item&) {
+    centre = launch.centres + Index{strip_of(launch, tile.first_column)} * launch.dim;
+    scale = launch.packed_scale;
+    const float* limits = margins.gradient_limits;
+    return least_square(tile, launch) >=
+           fmaxf(fmaxf(limits[0], limits[1]), fmaxf(limits[2], limits[3]));
+  }
+
+  [[nodiscard]] __device__ __forceinline__ float centre_at(unsigned feature) const {
+    return static_cast<float>(__ldg(centre + feature));
+  }
+
+  __device__ __forceinline__ void load(OffsetParts (&parts)[4], int first, int /*dim*/) const {
+#pragma unroll
+    for (int group = 0; group < 4; ++group) {
+      const int slot = group * kWarp + lane();
+      ptx::load_transposed(parts[group].high, &chunk.parts[chunk.kHigh][first / 8][slot]);
+      ptx::load_transposed(parts[group].low, &chunk.parts[chunk.kLow][first / 8][slot]);
+    }
+  }
+};
+
+/// The exact coordinates, split on the way. The centre is the tile's first target, whose distances
+/// the tile holds. This takes three times the instructions.
+struct ExactOffsets {
+  const float* centre = nullptr;
+  const float* sources = nullptr;
+  float scale = 0;
+
+  template <int Rows, int Groups>
+  __device__ __forceinline__ bool serve(Tile<float, Rows, Groups>& tile,
+                                        const Launch<float>& launch, const Item& item) {
+    constexpr float kLeast = 0x1p-60F;  // A coordinate times the scale then stays finite.
+    // The padding's squares may be too low.
+    if (tile.first_column + kWarp * Groups > item.column_end) return false;
+    int most = 0;
+#pragma unroll
+    for (int i = 0; i < 8 * Groups; i += 2) {
+      most = __vimax3_s32(most, rank_of(tile.at(i / 8, 0, i % 8)),
+                          rank_of(tile.at(i / 8, 0, i % 8 + 1)));
+    }
+    const float furthest = __int_as_float(__reduce_max_sync(kAllLanes, most)) + launch.square_slack;
+    centre = coordinates(launch.targets, tile.first_row - first_row_of_lane(), launch.dim);
+    sources = coordinates(launch.sources, tile.column(0), launch.dim);
+    scale = scale_to_f16(Math::sqrt(furthest));
+    const float nearest = least_square(tile, launch);
+    return nearest * kGradientRatio >= furthest && nearest >= kLeast;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ float centre_at(unsigned feature) const {
+    return __ldg(centre + feature * kTile);
+  }
+
+  template <int Groups>
+  __device__ __forceinline__ void load(OffsetParts (&parts)[Groups], int first, int dim) const {
+    const unsigned feature = min(first + quad(), dim - 1);
+    const unsigned coming = min(first + 8 + quad(), dim - 1);
+    const float shift = -scale * centre_at(feature);
+    ptx::prefetch(sources + coming * kTile + quad_lane() % Groups * kWarp);
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      const Run<float, 8> x = load_constant_run<8>(sources + feature * kTile + group * kWarp);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        split_pair(fmaf(x.at[2 * i], scale, shift), fmaf(x.at[2 * i + 1], scale, shift),
+                   parts[group].high[i], parts[group].low[i]);
+      }
+    }
+  }
+};
+
+}  // namespace pairsum::cuda

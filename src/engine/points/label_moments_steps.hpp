@@ -88,16 +88,26 @@ struct LabelFrames {
     return squares[0];
   }
 
-  /// Calls `visit(label, ‖u‖²)` for every label but one.
+  /// Calls `visit(label, ‖u‖²)` for all of these labels but one. They start at a multiple of
+  /// `kAtOnce`.
   template <class Visit>
-  PAIRSUM_HD void for_others(const Reals& x, Index own, Visit visit) const {
-    for (Index first = 0; first < labels; first += kAtOnce) {
+  PAIRSUM_HD void for_others(const Reals& x, Range among, Index own, Visit visit) const {
+    for (Index first = among.begin; first < among.end; first += kAtOnce) {
       double squares[kAtOnce];
       find_squares(x, first, squares);
-      for (Index label = first; label < lesser(first + kAtOnce, labels); ++label) {
+      for (Index label = first; label < lesser(first + kAtOnce, among.end); ++label) {
         if (label != own) visit(label, squares[label - first]);
       }
     }
+  }
+
+  /// The least E r² among those, or infinity.
+  [[nodiscard]] PAIRSUM_HD double least_mean_square(const Reals& x, Range among, Index own) const {
+    double least = INFINITY;
+    for_others(x, among, own, [&](Index label, double square) {
+      if (square + spreads[label] < least) least = square + spreads[label];
+    });
+    return least;
   }
 
   /// E r⁴, given ‖u‖².

@@ -122,7 +122,7 @@ Index foretell_cost(const PreparedPoints& points, ChooseCandidates choice) {
   choice.spacing = ceil_div(set.count, kSample);
   choice.targets = overlap({round_up(share.begin, choice.spacing), set.count}, share);
   choice.cost = data_of<std::int64_t>(cost);
-  run(*runtime.device, choice);
+  choose_candidates(*runtime.device, choice);
   std::int64_t total = download<std::int64_t>(*runtime.device, cost.get(), 1)[0];
   runtime.ranks->allreduce(&total, 1, comm::Reduce::sum, "bounding the sums");
   return total / ceil_div(set.count, choice.spacing);

@@ -17,6 +17,19 @@ constexpr Index kCpuLabelsAtOnce = 4;
 
 }  // namespace
 
+void choose_candidates(Device& device, ChooseCandidates choice) {
+  // One thread of a GPU would take milliseconds over hundreds of labels.
+  choice.run = choice.silhouette && !device.is_host() ? LabelFrames::kAtOnce : choice.frames.labels;
+  Buffer least_means;
+  if (choice.silhouette) {
+    least_means = zeroed<std::uint64_t>(device, choice.count());
+    choice.least_means = data_of<std::uint64_t>(least_means);
+    run(device, FindLeastMeans{choice});
+  }
+  run(device, choice);
+  device.wait();
+}
+
 Candidates::Candidates(const PreparedPoints& points, const ChooseCandidates& choice,
                        const SumByLabel& all, Index room)
     : points_(points),
@@ -80,7 +93,7 @@ void Candidates::add(const Rounds& rounds, Range targets) {
     device_.zero(marks.words, labels * marks.blocks() * marks.block_words() * 8);
     choice_.targets = targets;
     choice_.marks = marks;
-    run(device_, choice_);
+    choose_candidates(device_, choice_);
     run(device_, CountCandidates{marks, labels, static_cast<Index*>(counts_)});
     const auto counts = download<Index>(device_, counts_, labels * marks.blocks());
     for (Index i = 0; i < std::ssize(counts); ++i) {

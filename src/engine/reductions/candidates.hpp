@@ -8,6 +8,9 @@
 
 namespace pairsum::engine {
 
+/// Runs the step, and first what it needs.
+void choose_candidates(Device& device, ChooseCandidates choice);
+
 class Candidates {
  public:
   /// Collective. `choice` lacks its targets and results. `all` has no wanted labels yet, and its

@@ -29,10 +29,7 @@ struct ExpandLabels {
     kept.own[position] = (frames.square(x, own) + frames.spreads[own]) * kept.weight *
                          static_cast<double>(frames.members(own).size());
     if (kept.nearest == nullptr) return;
-    double least = INFINITY;
-    frames.for_others(x, own, [&](Index label, double square) {
-      if (square + frames.spreads[label] < least) least = square + frames.spreads[label];
-    });
+    const double least = frames.least_mean_square(x, {0, frames.labels}, own);
     kept.nearest[position] = ~key_of(least * kept.weight);
   }
 };
@@ -89,7 +86,8 @@ struct Marks {
 
 /// Marks the sums that each target needs. For a silhouette those are its own, and each other whose
 /// lower bound does not exceed the least upper bound. Otherwise it is its own, if that can be the
-/// least of its label, and if not the upper bound stands in for it. An index is a target.
+/// least of its label, and if not the upper bound stands in for it. An index is a target and a run
+/// of labels.
 struct ChooseCandidates {
   /// Covers what underflow takes from the scaled coordinates and their fourth powers.
   static constexpr double kTiny = 0x1p-120;
@@ -107,11 +105,21 @@ struct ChooseCandidates {
   std::int64_t* cost = nullptr;
   Marks marks{};
   KeptSums kept{};
+  Index run = 0;  ///< Of labels: all, or a multiple of `LabelFrames::kAtOnce`.
+  /// For a silhouette, from `FindLeastMeans`: the complement of a key for each target.
+  std::uint64_t* least_means = nullptr;
 
-  [[nodiscard]] Index indices() const { return ceil_div(targets.size(), spacing); }
+  [[nodiscard]] PAIRSUM_HD Index count() const { return ceil_div(targets.size(), spacing); }
+  [[nodiscard]] Index indices() const { return count() * ceil_div(frames.labels, run); }
+  [[nodiscard]] PAIRSUM_HD Index position_of(Index i) const {
+    return targets.begin + i % count() * spacing;
+  }
+  [[nodiscard]] PAIRSUM_HD Range labels_of(Index i) const {
+    return run_of(i / count(), run, frames.labels);
+  }
 
   PAIRSUM_HD void operator()(Index i) const {
-    const Index position = targets.begin + i * spacing;
+    const Index position = position_of(i);
     const Reals x = frames.point(position);
     const Index own = frames.label_at(position);
     Index pairs = 0;
@@ -121,13 +129,10 @@ struct ChooseCandidates {
     };
     if (silhouette) {
       const Range inside = interiors.of(frames.members(own));
-      if (position < inside.begin || position >= inside.end) take(own);
-      double least = INFINITY;
-      frames.for_others(x, own, [&](Index label, double square) {
-        if (square + frames.spreads[label] < least) least = square + frames.spreads[label];
-      });
+      if (i < count() && (position < inside.begin || position >= inside.end)) take(own);
+      const double least = from_key(~least_means[i % count()]);
       const double limit = upper_bound(least);
-      frames.for_others(x, own, [&](Index label, double square) {
+      frames.for_others(x, labels_of(i), own, [&](Index label, double square) {
         if (square + frames.spreads[label] == least || may_reach(x, label, square, limit, pairs)) {
           take(label);
         }
@@ -142,7 +147,7 @@ struct ChooseCandidates {
                              static_cast<double>(frames.members(own).size());
       }
     }
-    if (cost != nullptr) atomic_add(cost, pairs);
+    if (cost != nullptr && pairs > 0) atomic_add(cost, pairs);
   }
 
  private:
@@ -162,6 +167,22 @@ struct ChooseCandidates {
   }
 };
 PAIRSUM_STEP(ChooseCandidates);
+
+/// Finds each target's least E r² to another label. It has the indices of the choice.
+struct FindLeastMeans {
+  ChooseCandidates choice{};
+
+  [[nodiscard]] Index indices() const { return choice.indices(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const LabelFrames& frames = choice.frames;
+    const Index position = choice.position_of(i);
+    const double least = frames.least_mean_square(frames.point(position), choice.labels_of(i),
+                                                  frames.label_at(position));
+    atomic_max(choice.least_means + i % choice.count(), ~key_of(least));
+  }
+};
+PAIRSUM_STEP(FindLeastMeans);
 
 /// An index is one block under one label.
 struct CountCandidates {

@@ -30,24 +30,22 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
 
   __device__ __forceinline__ void finish(Values& tile, const Item& item, NearQueue& queue) {
     if (!find_near(tile, item)) return;
-    int runs = 0;
-#pragma unroll
-    for (int i = 0; i < Rows * Groups; ++i)
-      runs += is_near(least_[i / Groups][i % Groups], i / Groups);
-    if (8 * __reduce_add_sync(kAllLanes, runs) > NearQueue::kRoom) return append(tile, item);
+    unsigned runs = 0;
 #pragma unroll
     for (int i = 0; i < Rows * Groups; ++i) {
       const int h = i / Groups;
-      const int group = i % Groups;
-      if (!is_near(least_[h][group], h) || tile.row(h) >= item.row_end) continue;
-#pragma unroll 1
-      for (unsigned marks = marks_of(tile, item, h, group); marks != 0; marks &= marks - 1) {
-        const int e = __ffs(marks) - 1;
-        queue.push(target(tile, h),
-                   {static_cast<float>(pick<8>(tile, h, 8 * group, e)), tile.column(group) + e});
-      }
+      if (is_near(least_[h][i % Groups], h) && tile.row(h) < item.row_end) runs |= 1U << i;
     }
-    queue.flush(near_, target(tile, 0));
+    if (__reduce_add_sync(kAllLanes, __popc(runs)) > NearQueue::kRoom) return append(tile, item);
+    const unsigned anywhere = __reduce_or_sync(kAllLanes, runs);
+#pragma unroll
+    for (int i = 0; i < Rows * Groups; ++i) {
+      if ((anywhere >> i & 1) == 0) continue;
+      const int h = i / Groups;
+      queue.push((runs >> i & 1) != 0, &tile.at(i % Groups, h, 0), limits_[h],
+                 tile.column(i % Groups), target(tile, h));
+    }
+    queue.flush(near_, item, target(tile, 0));
   }
 
  private:
@@ -80,17 +78,6 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
     return true;
   }
 
-  /// A bit for each of a run of 8 sources that is within the limit, and is no padding.
-  __device__ __forceinline__ unsigned marks_of(Values& tile, const Item& item, int h,
-                                               int group) const {
-    unsigned marks = 0;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      if (is_near(rank_of(tile.at(group, h, i)), h)) marks |= 1U << i;
-    }
-    return marks & ((1U << min(max(item.column_end - tile.column(group), 0), 8)) - 1);
-  }
-
   [[nodiscard]] __device__ __forceinline__ int target(const Values& tile, int h) const {
     return tile.row(h) - static_cast<int>(near_.first_target);
   }
@@ -120,7 +107,8 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
       marks[h] = 0;
 #pragma unroll
       for (int group = 0; group < Groups; ++group)
-        marks[h] |= marks_of(tile, item, h, group) << 8 * group;
+        marks[h] |= near_marks(&tile.at(group, h, 0), T{limits_[h]}, tile.column(group), item)
+                    << 8 * group;
       if (tile.row(h) >= item.row_end) marks[h] = 0;
       slots[h] = marks[h] != 0 ? atomicAdd(near_.counts + target(tile, h), __popc(marks[h])) : 0;
     }
@@ -130,21 +118,21 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
 #pragma unroll 1
       for (; marks[h] != 0 && slots[h] < near_.capacity; marks[h] &= marks[h] - 1, ++slots[h]) {
         const int i = __ffs(marks[h]) - 1;
-        list[Index{slots[h]} << near_.interleaving] = {
-            static_cast<float>(pick<8 * Groups>(tile, h, 0, i)), tile.column(i / 8) + i % 8};
+        list[Index{slots[h]} << near_.interleaving] = {static_cast<float>(pick(tile, h, i)),
+                                                       tile.column(i / 8) + i % 8};
       }
     }
     __syncwarp();
   }
 
-  /// A row's value `first` + i by a tree of selections, since registers cannot be indexed.
-  template <int Count>
-  __device__ __forceinline__ static T pick(Values& tile, int h, int first, int i) {
+  /// A row's value by a tree of selections, since registers cannot be indexed.
+  template <int First = 0, int Count = 8 * Groups>
+  __device__ __forceinline__ static T pick(Values& tile, int h, int i) {
     if constexpr (Count == 1) {
-      return tile.at(first / 8, h, first % 8);
+      return tile.at(First / 8, h, First % 8);
     } else {
-      const T low = pick<Count / 2>(tile, h, first, i);
-      const T high = pick<Count / 2>(tile, h, first + Count / 2, i);
+      const T low = pick<First, Count / 2>(tile, h, i);
+      const T high = pick<First + Count / 2, Count / 2>(tile, h, i);
       return (i & Count / 2) != 0 ? high : low;
     }
   }

@@ -63,8 +63,8 @@ struct PackedOffsets {
            fmaxf(fmaxf(limits[0], limits[1]), fmaxf(limits[2], limits[3]));
   }
 
-  [[nodiscard]] __device__ __forceinline__ float centre_at(unsigned feature) const {
-    return static_cast<float>(__ldg(centre + feature));
+  [[nodiscard]] __device__ __forceinline__ float centre_at(unsigned feature, int more) const {
+    return static_cast<float>(__ldg(centre + feature + more));
   }
 
   __device__ __forceinline__ void load(OffsetParts (&parts)[4], int first, int /*dim*/) const {
@@ -104,15 +104,15 @@ struct ExactOffsets {
     return nearest * kGradientRatio >= furthest && nearest >= kLeast;
   }
 
-  [[nodiscard]] __device__ __forceinline__ float centre_at(unsigned feature) const {
-    return __ldg(centre + feature * kTile);
+  [[nodiscard]] __device__ __forceinline__ float centre_at(unsigned feature, int more) const {
+    return __ldg(centre + feature * kTile + more * kTile);
   }
 
   template <int Groups>
   __device__ __forceinline__ void load(OffsetParts (&parts)[Groups], int first, int dim) const {
     const unsigned feature = min(first + quad(), dim - 1);
     const unsigned coming = min(first + 8 + quad(), dim - 1);
-    const float shift = -scale * centre_at(feature);
+    const float shift = -scale * centre_at(feature, 0);
     ptx::prefetch(sources + coming * kTile + quad_lane() % Groups * kWarp);
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {

@@ -49,16 +49,16 @@ struct SplitWeights {
 
   /// sums[2·h + e] += Σ w·offset over a group's sources, for feature 2·quad_lane() + e. The tensor
   /// cores truncate, so the large product starts afresh.
-  __device__ __forceinline__ void multiply(float (&sums)[2 * Rows], float (&small)[2 * Rows],
+  __device__ __forceinline__ void multiply(float (&sums)[2 * Rows], float (&small)[2][2 * Rows],
                                            int group, const OffsetParts& offsets) const {
     float large[2 * Rows] = {};
 #pragma unroll
     for (int step = 0; step < 2; ++step) {
 #pragma unroll
       for (int m = 0; m < Rows / 2; ++m) {
-        ptx::mma_f16(small + 4 * m, parts[group][step][m][1], offsets.high + 2 * step);
+        ptx::mma_f16(small[0] + 4 * m, parts[group][step][m][1], offsets.high + 2 * step);
         ptx::mma_f16(large + 4 * m, parts[group][step][m][0], offsets.high + 2 * step);
-        ptx::mma_f16(small + 4 * m, parts[group][step][m][0], offsets.low + 2 * step);
+        ptx::mma_f16(small[1] + 4 * m, parts[group][step][m][0], offsets.low + 2 * step);
       }
     }
 #pragma unroll
@@ -74,34 +74,39 @@ __device__ __forceinline__ void add_gradient_product(Tile<float, Rows, Groups>& 
                                                      const Sums& gradient) {
   const SplitWeights<Rows, Groups> weights(tile);
   const int dim = launch.dim;
-  const float* rows = coordinates(launch.targets, tile.first_row, dim);
+  const float* rows = coordinates(launch.targets, tile.first_row, dim) + 2 * quad_lane() * kTile;
   const float unit = -inverse_of_power(offsets.scale);
-#pragma unroll 1
-  for (int first = 0; first < dim; first += 8) {
-    float targets[2 * Rows];
-    float centre[2];
+  Sums to = own_product_sums<float>(gradient, tile.first_row, 0);
+  const auto add_features = [&](int first, int count) {
+    float targets[2 * Rows] = {};
+    float centre[2] = {};
 #pragma unroll
     for (int e = 0; e < 2; ++e) {
-      // The last feature stands in for those beyond it.
-      const unsigned feature = min(first + 2 * quad_lane() + e, dim - 1);
-      centre[e] = offsets.centre_at(feature);
+      if (count < 8 && 2 * quad_lane() + e >= count) continue;
+      centre[e] = offsets.centre_at(first + 2 * quad_lane(), e);
 #pragma unroll
-      for (int h = 0; h < Rows; ++h) targets[2 * h + e] = __ldg(rows + feature * kTile + 2 * h);
+      for (int h = 0; h < Rows; ++h) targets[2 * h + e] = __ldg(rows + e * kTile + 2 * h);
     }
     OffsetParts parts[Groups];
     offsets.load(parts, first, dim);
     float sums[2 * Rows];
-    float small[2 * Rows] = {};
+    float small[2][2 * Rows] = {};
 #pragma unroll
     for (int group = 0; group < Groups; ++group) weights.multiply(sums, small, group, parts[group]);
 #pragma unroll
     for (int i = 0; i < 2 * Rows; ++i) {
+      const float product = (sums[i] + (small[0][i] + small[1][i])) * unit;
       sums[i] =
-          fmaf(targets[i] - centre[i % 2], weights.totals[i / 2], (sums[i] + small[i]) * unit) *
-          weights.units[i / 2];
+          fmaf(targets[i] - centre[i % 2], weights.totals[i / 2], product) * weights.units[i / 2];
     }
-    add_product_sums(gradient, sums, tile.first_row, first, dim);
+    add_product_sums(to, sums, count);
+  };
+  int first = 0;
+#pragma unroll 1
+  for (; first + 8 <= dim; first += 8, rows += 8 * kTile, to.limbs += 8 * to.stride) {
+    add_features(first, 8);
   }
+  if (first < dim) add_features(first, dim - first);
 }
 
 }  // namespace pairsum::cuda

@@ -1,5 +1,6 @@
-// A warp's candidates for `CollectNear`, on their way to the lists. Taking a place in a list is a
-// round trip to L2, which a tile should not wait for if it has only a few.
+// A warp's candidates for `CollectNear`, on their way to the lists. Picking one out of a tile's
+// registers and taking its place in a list, which is a round trip to L2, would hold up the warp for
+// longer than the tile took. So whole runs of 8 wait here, until each lane can see to one.
 #pragma once
 
 #include <cstdint>
@@ -8,56 +9,78 @@
 
 namespace pairsum::cuda {
 
-/// It lies in shared memory. The warp's targets are among 32 aligned ones.
+/// A bit for each of a run of 8 sources whose value is within the limit, and that is no padding.
+template <class T>
+__device__ __forceinline__ unsigned near_marks(const T* values, T limit, int column,
+                                               const Item& item) {
+  unsigned marks = 0;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    if (rank_of(values[i]) <= rank_of(limit)) marks |= 1U << i;
+  }
+  return marks & ((1U << min(max(item.column_end - column, 0), 8)) - 1);
+}
+
+/// All lanes call each function. The warp's targets are among 32 aligned ones.
 class NearQueue {
  public:
-  /// What one tile may add.
-  static constexpr int kRoom = 192;
+  /// The runs that one tile may add.
+  static constexpr int kRoom = 28;
+  static constexpr int kKept = 28;
 
-  __device__ __forceinline__ void open() {
-    if (lane() == 0) count_ = 0;
-    __syncwarp();
+  /// In shared memory.
+  struct Memory {
+    Run<float, 8> values[kKept + kRoom];
+    float limits[kKept + kRoom];
+    int columns[kKept + kRoom];
+    std::uint8_t targets[kKept + kRoom];
+  };
+
+  __device__ __forceinline__ explicit NearQueue(Memory& memory) : memory_(memory) {}
+
+  /// Adds a run for each lane that `has` one.
+  __device__ __forceinline__ void push(bool has, const float* values, float limit, int column,
+                                       int target) {
+    const unsigned lanes = __ballot_sync(kAllLanes, has);
+    const int slot = count_ + __popc(lanes & ((1U << lane()) - 1));
+    count_ += __popc(lanes);
+    if (!has) return;
+    Run<float, 8> run;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) run.at[i] = values[i];
+    memory_.values[slot] = run;
+    memory_.limits[slot] = limit;
+    memory_.columns[slot] = column;
+    memory_.targets[slot] = target;
   }
 
-  __device__ __forceinline__ void push(int target, NearSource source) {
-    const int slot = atomicAdd(&count_, 1);
-    sources_[slot] = source;
-    targets_[slot] = target % kWarp;
-  }
-
-  /// Empties the queue if it holds more than `most`. All lanes call it, with any of the warp's
-  /// targets.
-  __device__ __forceinline__ void flush(const CollectNear& near, int any_target, int most = kKept) {
-    __syncwarp();
-    const int count = count_;
-    __syncwarp();
-    if (count <= most) return;
+  /// Takes runs to the lists until at most `most` are left. `any_target` is one of the warp's.
+  __device__ __forceinline__ void flush(const CollectNear& near, const Item& item, int any_target,
+                                        int most = kKept) {
 #pragma unroll 1
-    for (int first = lane(); first < count; first += kAtOnce * kWarp) {
-      int targets[kAtOnce];
-      int slots[kAtOnce];
+    for (; count_ > most; count_ = max(count_ - kWarp, 0)) {
+      __syncwarp();
+      const int own = max(count_ - 1 - lane(), 0);
+      const Run<float, 8> run = memory_.values[own];
+      const int column = memory_.columns[own];
+      const int target = (any_target & -kWarp) + memory_.targets[own] % kWarp;
+      const unsigned marks =
+          lane() < count_ ? near_marks(run.at, memory_.limits[own], column, item) : 0;
+      __syncwarp();
+      int slot = marks != 0 ? atomicAdd(near.counts + target, __popc(marks)) : 0;
+      NearSource* const list = near.lists + near.place(target, 0);
 #pragma unroll
-      for (int k = 0; k < kAtOnce; ++k) {
-        const int i = first + k * kWarp;
-        targets[k] = (any_target & -kWarp) + targets_[min(i, count - 1)];
-        slots[k] = i < count ? atomicAdd(near.counts + targets[k], 1) : near.capacity;
-      }
-#pragma unroll
-      for (int k = 0; k < kAtOnce; ++k) {
-        if (slots[k] < near.capacity)
-          near.lists[near.place(targets[k], slots[k])] = sources_[first + k * kWarp];
+      for (int i = 0; i < 8; ++i) {
+        const bool kept = (marks >> i & 1) != 0 && slot < near.capacity;
+        if (kept) list[Index{slot} << near.interleaving] = {run.at[i], column + i};
+        slot += kept ? 1 : 0;
       }
     }
-    open();
   }
 
  private:
-  static constexpr int kKept = 64;
-  static constexpr int kAtOnce = 3;
-
-  NearSource sources_[kKept + kRoom];
-  std::uint8_t targets_[kKept + kRoom];
-  int count_;
+  Memory& memory_;
+  int count_ = 0;
 };
 
 }  // namespace pairsum::cuda

@@ -128,7 +128,8 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
 
   /// Adds the sums of 32 points and 8 columns.
   __device__ __forceinline__ void deposit(const T (&sums)[8], int first, int point) const {
-    add_product_sums(batch_.sums, sums, point + first_row_of_lane(), first, count());
+    add_product_sums(own_product_sums<T>(batch_.sums, point + first_row_of_lane(), first), sums,
+                     count() - first);
   }
 
   const SeveralColumns& batch_;

@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(fed_threads(kWarpgroups<Steps>), 1)
   using Panel = ScreenPanel<Steps>;
   const Item item = launch.items[blockIdx.x];
   auto& stream = open_shared<Stream<Steps>>(busy_flat_warps(item));
-  __shared__ NearQueue queues[4 * kWarpgroups<Steps>];
+  __shared__ NearQueue::Memory queues[4 * kWarpgroups<Steps>];
   unsigned turn = 0;
 
   const auto produce = [&] {
@@ -82,8 +82,7 @@ __global__ void __launch_bounds__(fed_threads(kWarpgroups<Steps>), 1)
           reinterpret_cast<const std::uint32_t*>(&own.slabs[i / 2][slot + i % 2 * 8]);
       a[i / 4][i % 4] = __ldg(pairs + quad_lane());
     }
-    NearQueue& queue = queues[warp];
-    queue.open();
+    NearQueue queue(queues[warp]);
     for (int column = item.column; column < item.column_end; column += kTile, ++turn) {
       Tile<float, 2, 4> tile(rows.first, column);
       auto epilogue = begin_epilogue(near, tile, item);
@@ -99,7 +98,7 @@ __global__ void __launch_bounds__(fed_threads(kWarpgroups<Steps>), 1)
       stream.release(turn);
       epilogue.finish(tile, item, queue);
     }
-    queue.flush(near, rows.first - static_cast<int>(near.first_target), 0);
+    queue.flush(near, item, rows.first - static_cast<int>(near.first_target), 0);
   };
   split_roles<kWarpgroups<Steps>>(produce, consume);
 }

@@ -81,8 +81,8 @@ struct LogSum {
   Sums sums{};
 };
 
-/// Sums weight·w·(t - x) with the w of `Slope`, into a column of sums for each feature. It takes
-/// the differences from the exact coordinates, so that near pairs do not cancel.
+/// Sums weight·w·(t - x) with the w of `Slope`, into a column of sums for each feature. Near pairs
+/// take their differences from the exact coordinates, so that they do not cancel.
 struct Gradient {
   const void* weights = nullptr;  ///< One column.
   Shifting shifting{};            ///< Under a kernel.

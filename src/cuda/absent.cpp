@@ -9,7 +9,7 @@ constexpr const char* kAbsent = "this pairsum was built without the CUDA Toolkit
 
 Inventory inventory() { return {.why_none = kAbsent}; }
 
-std::unique_ptr<Device> open_device(int /*ordinal*/, int /*ranks_on_device*/) {
+std::unique_ptr<Device> open_device(int /*ordinal*/, int /*ranks_on_device*/, bool /*alone*/) {
   throw InputError(kAbsent);
 }
 

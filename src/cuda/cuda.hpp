@@ -18,8 +18,8 @@ struct Inventory {
 /// Creates no CUDA context.
 Inventory inventory();
 
-/// `ranks_on_device` ranks share this GPU's memory.
-std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device = 1);
+/// `ranks_on_device` ranks share this GPU's memory. A process is `alone` if its job has no other.
+std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device = 1, bool alone = true);
 
 /// Of the CUDA runtime, the driver, cuBLAS and cuSOLVER. Empty in a build without CUDA.
 Versions library_versions();

@@ -71,7 +71,7 @@ unsigned find_tensor_faults(const Queue& queue) {
 
 class Gpu final : public Device {
  public:
-  Gpu(int ordinal, int ranks_on_device) : ranks_on_device_(ranks_on_device) {
+  Gpu(int ordinal, int ranks_on_device, bool alone) : ranks_on_device_(ranks_on_device) {
     const cudaDeviceProp properties = properties_of(ordinal);
     info_ = info_of(ordinal, properties);
     if (info_.compute_capability < kOldestCapability) {
@@ -80,7 +80,7 @@ class Gpu final : public Device {
           info_.model, properties.major, properties.minor));
     }
     check(cudaSetDevice(ordinal), "opening the GPU");
-    allocator_ = std::make_shared<Allocator>(ordinal, properties.memoryPoolsSupported != 0);
+    allocator_ = std::make_shared<Allocator>(ordinal, properties.memoryPoolsSupported != 0, alone);
     queue_ = {allocator_->stream(),
               properties.multiProcessorCount,
               {info_.compute_capability},
@@ -166,8 +166,8 @@ Inventory inventory() {
   return found;
 }
 
-std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device) {
-  return std::make_unique<Gpu>(ordinal, ranks_on_device);
+std::unique_ptr<Device> open_device(int ordinal, int ranks_on_device, bool alone) {
+  return std::make_unique<Gpu>(ordinal, ranks_on_device, alone);
 }
 
 Versions library_versions() {

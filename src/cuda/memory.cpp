@@ -20,7 +20,7 @@ std::byte* pin(Index bytes) {
 
 }  // namespace
 
-Allocator::Allocator(int ordinal, bool has_pools) {
+Allocator::Allocator(int ordinal, bool has_pools, bool alone) : alone_(alone) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   stream_.reset(stream);
@@ -38,7 +38,7 @@ Allocator::Allocator(int ordinal, bool has_pools) {
 }
 
 Buffer Allocator::allocate(Index bytes) {
-  const bool pooled = pool_ && bytes <= kMostPooledBytes;
+  const bool pooled = alone_ && pool_ && bytes <= kMostPooledBytes;
   const Index size = std::max<Index>(bytes, 1);
   void* memory = nullptr;
   const cudaError_t status =

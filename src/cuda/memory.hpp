@@ -14,8 +14,9 @@ namespace pairsum::cuda {
 /// It owns the stream in whose order memory is freed, and lasts as long as any of its buffers.
 class Allocator : public std::enable_shared_from_this<Allocator> {
  public:
-  /// The GPU must be the current one.
-  Allocator(int ordinal, bool has_pools);
+  /// The GPU must be the current one. Buffers come from the pool only in a process that is `alone`,
+  /// since the pool would not wait for the transfers between ranks, which have another stream.
+  Allocator(int ordinal, bool has_pools, bool alone);
 
   [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
   /// Null on a GPU that has no pools.
@@ -27,6 +28,7 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
  private:
   using Page = std::unique_ptr<std::byte, decltype(&cudaFreeHost)>;
 
+  bool alone_;
   Stream stream_;
   std::unique_ptr<CUmemPoolHandle_st, decltype(&cudaMemPoolDestroy)> pool_{nullptr,
                                                                            cudaMemPoolDestroy};

@@ -180,7 +180,9 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   }
   if (local_centres_) {
     geometry.local_centres = true;
-    geometry.table_bytes = std::min(searches_ ? kSearchTableBytes : geometry.table_bytes, room / 4);
+    room = std::min(room, spare_bytes(*runtime, 0, 0));  // It may have been taken on trust.
+    geometry.table_bytes = std::max(std::min(geometry.table_bytes, room / 4),
+                                    searches_ ? std::min(kSearchTableBytes, room / 32) : 0);
     kernel = make_kernel(*runtime, geometry);
   }
   locate_and_pack();

@@ -53,7 +53,7 @@ void open_device(Runtime& runtime) {
     binding = comm::bind_ranks(facts);
     const comm::Placement& place = binding.placements[ranks.rank()];
     runtime.device = binding.backend == Backend::cuda
-                         ? cuda::open_device(place.device, place.sharers)
+                         ? cuda::open_device(place.device, place.sharers, ranks.size() == 1)
                          : cpu::open_device(place.threads, place.sharers);
     runtime.device->activate();
   });

@@ -21,17 +21,6 @@ __device__ __forceinline__ bool any_below(const T (&squares)[Count], T limit) {
   return __any_sync(kAllLanes, min(least[0], least[1]) <= rank_of(limit));
 }
 
-__device__ __forceinline__ int warp_sum(int value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_add_sync(kAllLanes, value);
-#else
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    value += __shfl_xor_sync(kAllLanes, value, distance);
-  }
-  return value;
-#endif
-}
-
 /// A lane's share of 16 × 32 values. It moves in pairs, since the tensor cores deliver only pairs
 /// of neighbouring columns in neighbouring registers.
 template <class T>

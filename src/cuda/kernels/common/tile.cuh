@@ -16,6 +16,30 @@ __device__ __forceinline__ int warp_index() {
   return __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
 }
 
+// Reductions over a warp, which have an instruction of their own from Ampere on.
+#if __CUDA_ARCH__ >= 800
+__device__ __forceinline__ int warp_sum(int value) { return __reduce_add_sync(kAllLanes, value); }
+__device__ __forceinline__ int warp_min(int value) { return __reduce_min_sync(kAllLanes, value); }
+__device__ __forceinline__ int warp_or(int value) { return __reduce_or_sync(kAllLanes, value); }
+#else
+template <class Join>
+__device__ __forceinline__ int over_warp(int value, Join join) {
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    value = join(value, __shfl_xor_sync(kAllLanes, value, distance));
+  }
+  return value;
+}
+__device__ __forceinline__ int warp_sum(int value) {
+  return over_warp(value, [](int a, int b) { return a + b; });
+}
+__device__ __forceinline__ int warp_min(int value) {
+  return over_warp(value, [](int a, int b) { return min(a, b); });
+}
+__device__ __forceinline__ int warp_or(int value) {
+  return over_warp(value, [](int a, int b) { return a | b; });
+}
+#endif
+
 /// The row or column of a matrix instruction that a point of a panel is packed into.
 __device__ __forceinline__ int slot_of(int point) {
   return point / 32 * 32 + point % 8 / 2 * 8 + point % 32 / 8 * 2 + point % 2;

@@ -36,8 +36,8 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
       const int h = i / Groups;
       if (is_near(least_[h][i % Groups], h) && tile.row(h) < item.row_end) runs |= 1U << i;
     }
-    if (__reduce_add_sync(kAllLanes, __popc(runs)) > NearQueue::kRoom) return append(tile, item);
-    const unsigned anywhere = __reduce_or_sync(kAllLanes, runs);
+    if (warp_sum(__popc(runs)) > NearQueue::kRoom) return append(tile, item);
+    const unsigned anywhere = warp_or(runs);
 #pragma unroll
     for (int i = 0; i < Rows * Groups; ++i) {
       if ((anywhere >> i & 1) == 0) continue;

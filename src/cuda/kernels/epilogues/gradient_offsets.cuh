@@ -43,7 +43,7 @@ __device__ __forceinline__ float least_square(const Tile<float, Rows, Groups>& t
   for (int i = 0; i < tile.kValues; i += 2) {
     least = __vimin3_s32(least, rank_of(tile.values[i]), rank_of(tile.values[i + 1]));
   }
-  return __int_as_float(__reduce_min_sync(kAllLanes, least)) - launch.square_slack;
+  return __int_as_float(warp_min(least)) - launch.square_slack;
 }
 
 /// The parts of a packed panel that is still in shared memory, for a tile that spans it.
@@ -96,7 +96,7 @@ struct ExactOffsets {
       most = __vimax3_s32(most, rank_of(tile.at(i / 8, 0, i % 8)),
                           rank_of(tile.at(i / 8, 0, i % 8 + 1)));
     }
-    const float furthest = __int_as_float(__reduce_max_sync(kAllLanes, most)) + launch.square_slack;
+    const float furthest = __int_as_float(-warp_min(-most)) + launch.square_slack;
     centre = coordinates(launch.targets, tile.first_row - first_row_of_lane(), launch.dim);
     sources = coordinates(launch.sources, tile.column(0), launch.dim);
     scale = scale_to_f16(Math::sqrt(furthest));

@@ -17,6 +17,8 @@ from torch import Tensor
 
 MOST_PAIRS = 2**36
 CHUNK_ENTRIES = 2**29
+#: Rows, columns and warps. Its own search over 44 takes minutes at this size.
+FLASHSINKHORN_BLOCKS = ((128, 128, 8), (128, 64, 4), (128, 64, 8), (64, 64, 4), (128, 32, 4))
 
 
 class Inputs(NamedTuple):
@@ -90,13 +92,14 @@ def log_sum_by_keops(given: Inputs) -> Tensor:
     return (_keops_weights(given.weights) - squares).logsumexp(dim=1)[:, 0]
 
 
-def log_sum_by_flashsinkhorn(given: Inputs, tf32: bool = False) -> Tensor:
+def log_sum_by_flashsinkhorn(tf32: bool, blocks: tuple[int, int, int], given: Inputs) -> Tensor:
     from flash_sinkhorn.kernels.sinkhorn_flashstyle_sqeuclid import flashsinkhorn_lse
 
     # It returns -eps·ln Σ exp(2 t·x / eps + bias), so the norms are the caller's.
     eps = 2 * given.bandwidth**2
     bias = given.weights - given.points.square().sum(1) / eps
-    potential = flashsinkhorn_lse(given.targets, given.points, bias, eps, allow_tf32=tf32)
+    shape = dict(zip(("block_m", "block_n", "num_warps"), blocks, strict=True))
+    potential = flashsinkhorn_lse(given.targets, given.points, bias, eps, allow_tf32=tf32, **shape)
     return -(potential + given.targets.square().sum(1)) / eps
 
 
@@ -121,17 +124,18 @@ def energy_step_by_pairsum(given: Inputs) -> Tensor:
 
 
 _TOTALS = {"pairsum": _pairsum_total, "cdist": _cdist_total, "keops": _keops_total}
-WAYS: dict[str, dict[str, Callable[[Inputs], Tensor]]] = {
+Way = Callable[[Inputs], Tensor]
+WAYS: dict[str, dict[str, Way | list[Way]]] = {
     "nearest": {
         "cdist": nearest_by_cdist,
         "keops": nearest_by_keops,
         "flashlib": nearest_by_flashlib,
     },
     "gradient": {"cdist": gradient_by_cdist, "keops": gradient_by_keops},
-    "log-sum": {
-        "keops": log_sum_by_keops,
-        "flashsinkhorn": log_sum_by_flashsinkhorn,
-        "flashsinkhorn-tf32": functools.partial(log_sum_by_flashsinkhorn, tf32=True),
+    "log-sum": {"keops": log_sum_by_keops}
+    | {
+        tool: [functools.partial(log_sum_by_flashsinkhorn, tf32, b) for b in FLASHSINKHORN_BLOCKS]
+        for tool, tf32 in (("flashsinkhorn", False), ("flashsinkhorn-tf32", True))
     },
     "sum-step": {tool: functools.partial(sum_step, total) for tool, total in _TOTALS.items()},
     "energy-step": {tool: functools.partial(energy_step, total) for tool, total in _TOTALS.items()}
@@ -140,11 +144,19 @@ WAYS: dict[str, dict[str, Callable[[Inputs], Tensor]]] = {
 
 
 def measure(tool: str, problem: Problem, device: str) -> tuple[float, Array]:
-    """The median seconds after a first run, and the result, for as many targets as it has rows."""
-    task, way = problem.task, WAYS[problem.task.kind][tool]
+    """The median seconds after a first run, and the result, for as many targets as it has rows.
+
+    Of a tool's several configurations, the fastest counts.
+    """
+    task, ways = problem.task, WAYS[problem.task.kind][tool]
     arrays = problem.points, problem.targets[: MOST_PAIRS // len(problem.points)], problem.weights
     tensors = (torch.from_numpy(array).to(device) for array in arrays)
     given = Inputs(*tensors, task.k and problem.listed, task.bandwidth)
+    timed = (_time(way, given, device) for way in (ways if isinstance(ways, list) else [ways]))
+    return min(timed, key=lambda each: each[0])
+
+
+def _time(way: Way, given: Inputs, device: str) -> tuple[float, Array]:
     result = way(given).cpu().numpy()
     times: list[float] = []
     while sum(times) < 0.3:

@@ -12,7 +12,7 @@ constexpr Index kGpuBytes = Index{1} << 30;
 constexpr Index kCpuBytes = Index{16} << 20;
 
 /// A GPU's launch for one small label would take longer to start than to run.
-constexpr Index kGpuLabelsAtOnce = 32;
+constexpr Index kGpuLabelsAtOnce = 64;
 constexpr Index kCpuLabelsAtOnce = 4;
 
 }  // namespace

@@ -8,8 +8,14 @@
 
 namespace pairsum::cuda {
 
-/// Calls `use(shifted, slope_of)`, where `slope_of(square, log, shift)` is a pair's w. `shifted` is
-/// a constant that says whether the `Shifting` applies. The term must be a square.
+/// A distance's w has a constant factor, which joins each source's weight instead of each pair's.
+template <class T>
+__device__ __forceinline__ T weight_factor(const Formula<T>& formula, const Slope<T>& slope) {
+  return formula.decays() ? 1 : slope.inverse + slope.constant;
+}
+
+/// Calls `use(shifted, slope_of)`, where `slope_of(square, log, shift)` is the rest of a pair's w.
+/// `shifted` is a constant that says whether the `Shifting` applies. The term must be a square.
 template <class T, class Use>
 __device__ __forceinline__ void with_slope(const Formula<T>& formula, const Slope<T>& slope,
                                            Use use) {
@@ -18,7 +24,7 @@ __device__ __forceinline__ void with_slope(const Formula<T>& formula, const Slop
     use(std::false_type{}, [&](T square, T, T) {
       // This is that of `kLeastSquare`. Equal points then add a finite w times a difference of 0.
       constexpr T kMost = sizeof(T) == 4 ? 0x1p63 : 0x1p511;
-      return slope.inverse * fmin(Math::inverse_root(square), kMost);
+      return fmin(Math::inverse_root(square), kMost);
     });
   } else if (formula.takes_root()) {
     use(std::true_type{},

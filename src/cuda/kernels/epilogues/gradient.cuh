@@ -25,9 +25,10 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
                                          Offsets offsets = {}) {
     const Formula<T>& formula = launch.formula;
     const Slope<T> slope = batch_.slope.as<T>();
+    const T common = weight_factor(formula, slope);
     // Only the direct kernel, whose tiles have one group, serves the Manhattan distance.
     if (Groups == 1 && formula.term == Term::absolute) {
-      weigh<false>(tile, [&](T, T, T) { return slope.constant; });
+      weigh<false>(tile, common, [](T, T, T) { return T{1}; });
       return add_features<true>(tile, launch, item);
     }
     [[maybe_unused]] bool multiplies = false;
@@ -36,7 +37,7 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
       multiplies = offsets.serve(tile, launch, item);
     }
     with_slope(formula, slope,
-               [&](auto shifted, auto slope_of) { weigh<shifted()>(tile, slope_of); });
+               [&](auto shifted, auto slope_of) { weigh<shifted()>(tile, common, slope_of); });
     if constexpr (kMultiplies) {
       if (multiplies) return add_gradient_product(tile, offsets, launch, batch_.sums);
     }
@@ -51,7 +52,7 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
   static constexpr int kAhead = 4;
 
   template <bool Shifted, class SlopeOf>
-  __device__ __forceinline__ void weigh(Values& tile, SlopeOf slope_of) const {
+  __device__ __forceinline__ void weigh(Values& tile, T common, SlopeOf slope_of) const {
     const Shifting& shifting = batch_.shifting;
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {
@@ -64,7 +65,8 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
 #pragma unroll
         for (int i = 0; i < 8; ++i) {
           T& value = tile.at(group, h, i);
-          value = slope_of(value, logs.at[i], shift) * factor * weights.at[i];
+          value = slope_of(value, logs.at[i], shift) * factor *
+                  (Shifted ? weights.at[i] : weights.at[i] * common);
         }
       }
     }

@@ -54,9 +54,8 @@ __global__ void __launch_bounds__(kFewFeaturesWarps* kWarp)
   T* logs = all_logs[warp];
   const bool decays = launch.formula.decays();
   const auto at = [](const void* array, int i) { return __ldg(static_cast<const T*>(array) + i); };
-  // A distance's constant factor joins each source's weight, instead of each pair's.
   const Slope<T> slope = batch.slope.as<T>();
-  const T factor = decays ? 1 : slope.inverse + slope.constant;
+  const T factor = weight_factor(launch.formula, slope);
 
   Rows<T, Dim> rows;
 #pragma unroll
@@ -81,10 +80,9 @@ __global__ void __launch_bounds__(kFewFeaturesWarps* kWarp)
     if (launch.formula.term == Term::absolute) {
       rows.template add<false, true>(sources, logs, [](T, T, T) { return T{1}; });
     } else {
-      with_slope(launch.formula, decays ? slope : Slope<T>{.inverse = 1},
-                 [&](auto shifted, auto slope_of) {
-                   rows.template add<shifted(), false>(sources, logs, slope_of);
-                 });
+      with_slope(launch.formula, slope, [&](auto shifted, auto slope_of) {
+        rows.template add<shifted(), false>(sources, logs, slope_of);
+      });
     }
 #pragma unroll
     for (int i = 0; i < kOwn * Dim; ++i) {

@@ -4,6 +4,9 @@
 //
 // A feature keeps its steps in a header whose name ends in `_steps.hpp`, and follows each with
 // `PAIRSUM_STEP(Name)`. The build compiles all such headers for the GPU.
+//
+// A step with much arithmetic for each index sets `kHeavy`. A CPU then runs it with wider vectors
+// if it has them, and deals its indices out as threads come free.
 #pragma once
 
 #include <type_traits>
@@ -28,15 +31,33 @@ struct Step {
   Index count;
   void (*on_host)(const void* function, Range indices);
   void (*on_gpu)(const void* function, Index count, void* stream);
+  bool heavy = false;
 };
 
 template <class Function>
+void run_on_host(const void* erased, Range indices) {
+  const Function copy = *static_cast<const Function*>(erased);  // Its stores cannot alias this.
+  for (Index i = indices.begin; i < indices.end; ++i) copy(i);
+}
+
+#if defined(__x86_64__) && !defined(__CUDACC__)
+/// Without fused multiply-adds, so that every processor gives the same bits.
+template <class Function>
+[[gnu::target("avx2"), gnu::flatten]] void run_with_avx2(const void* erased, Range indices) {
+  run_on_host<Function>(erased, indices);
+}
+#endif
+
+template <class Function>
 Step step_of(const Function& function) {
-  const auto on_host = [](const void* erased, Range indices) {
-    const Function copy = *static_cast<const Function*>(erased);  // Its stores cannot alias this.
-    for (Index i = indices.begin; i < indices.end; ++i) copy(i);
-  };
-  return {&function, function.indices(), on_host, queue_on_gpu<Function>};
+  Step step{&function, function.indices(), run_on_host<Function>, queue_on_gpu<Function>};
+  if constexpr (requires { Function::kHeavy; }) {
+    step.heavy = true;
+#if defined(__x86_64__) && !defined(__CUDACC__)
+    if (__builtin_cpu_supports("avx2")) step.on_host = run_with_avx2<Function>;
+#endif
+  }
+  return step;
 }
 
 }  // namespace pairsum

@@ -40,7 +40,16 @@ class Cores final : public Device {
     if (bytes > 0) std::memset(memory, 0, bytes);
   }
   void run(const Step& step) override {
-#pragma omp parallel num_threads(step.count < kLeastParallelCount ? 1 : threads_)
+    const int threads = step.count < kLeastParallelCount ? 1 : threads_;
+    if (step.heavy) {
+      const Index run = std::max<Index>(step.count / (Index{32} * threads), 1);
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+      for (Index number = 0; number < ceil_div(step.count, run); ++number) {
+        step.on_host(step.function, run_of(number, run, step.count));
+      }
+      return;
+    }
+#pragma omp parallel num_threads(threads)
     {
       const Index length = ceil_div(step.count, omp_get_num_threads());
       step.on_host(step.function, run_of(omp_get_thread_num(), length, step.count));

@@ -72,7 +72,7 @@ struct LabelFrames {
       double fresh[Count] = {};
       for (Index f = begin; f < lesser(begin + kFeaturesPerSum, dim); ++f) {
         const double value = x[f * kPanel];
-        PAIRSUM_UNROLL
+        PAIRSUM_LANES
         for (int k = 0; k < Count; ++k) {
           const double u = centred(value, f, first + k);
           fresh[k] += u * u;
@@ -159,6 +159,8 @@ struct OwnPieces {
 
 /// Sums some elements of z. An index is one element in one piece.
 struct SumPieces {
+  static constexpr bool kHeavy = true;
+
   OwnPieces from{};
   Range elements{};
 
@@ -178,6 +180,7 @@ PAIRSUM_STEP(SumPieces);
 
 /// Sums z·zᵀ. An index is one tile in one piece.
 struct SumPieceProducts {
+  static constexpr bool kHeavy = true;
   static constexpr int kTile = 4;
 
   OwnPieces from{};
@@ -269,6 +272,8 @@ PAIRSUM_STEP(JoinPieces);
 
 /// Finds ‖y‖², and its least value in each label. An index is a point.
 struct FindOwnSquares {
+  static constexpr bool kHeavy = true;
+
   OwnPieces from{};
   Range positions{};
   std::uint64_t* least = nullptr;  ///< By label: a key's complement.

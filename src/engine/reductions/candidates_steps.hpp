@@ -89,6 +89,7 @@ struct Marks {
 /// least of its label, and if not the upper bound stands in for it. An index is a target and a run
 /// of labels.
 struct ChooseCandidates {
+  static constexpr bool kHeavy = true;
   /// Covers what underflow takes from the scaled coordinates and their fourth powers.
   static constexpr double kTiny = 0x1p-120;
   /// E r⁴ costs about as much as this many pairs for each feature.
@@ -170,6 +171,8 @@ PAIRSUM_STEP(ChooseCandidates);
 
 /// Finds each target's least E r² to another label. It has the indices of the choice.
 struct FindLeastMeans {
+  static constexpr bool kHeavy = true;
+
   ChooseCandidates choice{};
 
   [[nodiscard]] Index indices() const { return choice.indices(); }
@@ -234,6 +237,8 @@ struct Gathered {
 
 /// An index is a slot.
 struct GatherCandidates {
+  static constexpr bool kHeavy = true;
+
   Gathered list{};
   Reals exact{};
   const double* home_centres = nullptr;  ///< Of the points' strips, if each has its own.

@@ -72,7 +72,7 @@ struct LabelFrames {
       double fresh[Count] = {};
       for (Index f = begin; f < lesser(begin + kFeaturesPerSum, dim); ++f) {
         const double value = x[f * kPanel];
-        PAIRSUM_LANES
+        PAIRSUM_UNROLL
         for (int k = 0; k < Count; ++k) {
           const double u = centred(value, f, first + k);
           fresh[k] += u * u;
@@ -122,7 +122,7 @@ struct LabelFrames {
       const double* row = products + label * width * width + first;
       double columns[kAtOnce] = {};
       const auto add_row = [&](Index f, double factor) {
-        PAIRSUM_LANES
+        PAIRSUM_UNROLL
         for (int k = 0; k < kAtOnce; ++k) columns[k] += factor * row[f * width + k];
       };
       for (Index f = 0; f < lesser(first + kAtOnce, dim); ++f) {

@@ -1,6 +1,6 @@
 // Lower bounds on squares for a search, from one float16 product instead of three. Warpgroups
-// keep 64 rows each in registers while panels stream past. The tensor cores are the bound, and with
-// many features also the reads of the panels from L2.
+// keep 64 rows each in registers while panels stream past. Queueing the candidates leaves the
+// tensor cores idle for part of the time, and with many features so does reading panels from L2.
 //
 // Rounding both points to float16 moves 2·u·v by at most 2⁻¹⁰·N, for the N of core/gram.hpp. The
 // tensor cores' truncation and all other roundings add less than 2⁻¹³·N. The norms are packed

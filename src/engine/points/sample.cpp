@@ -1,5 +1,6 @@
 #include "engine/points/sample.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace pairsum::engine {
@@ -56,35 +57,15 @@ double share_of_pairs(const Sample& sample, Test holds) {
   return static_cast<double>(found) / static_cast<double>(pairs);
 }
 
-/// It overwrites the values. Unlike `std::nth_element`, its passes have no branch to mispredict,
-/// which makes it several times faster.
-double nth_least(std::span<double> values, Index n) {
-  for (std::uint64_t turn = 1;; ++turn) {
-    const double pivot = values[(scramble(turn) >> 1) % values.size()];
-    Index below = 0;
-    Index above = 0;
-    for (const double value : values) {
-      below += value < pivot ? 1 : 0;
-      above += value > pivot ? 1 : 0;
-    }
-    const Index up_to = std::ssize(values) - above;
-    if (n >= below && n < up_to) return pivot;
-    const double sign = n < below ? 1 : -1;
-    if (n >= below) n -= up_to;
-    std::size_t kept = 0;
-    for (const double value : values) {
-      values[kept] = value;
-      kept += sign * value < sign * pivot ? 1 : 0;
-    }
-    values = values.first(kept);
-  }
+double nth_least(std::vector<double>& values, Index n) {
+  std::nth_element(values.begin(), values.begin() + n, values.end());
+  return values[n];
 }
 
 double median_of(std::vector<double>& values) {
   const Index count = std::ssize(values);
   if (count == 0) return 0;
-  std::nth_element(values.begin(), values.begin() + count / 2, values.end());
-  const double upper = values[count / 2];
+  const double upper = nth_least(values, count / 2);
   if (count % 2 == 1) return upper;
   return (*std::max_element(values.begin(), values.begin() + count / 2) + upper) / 2;
 }
@@ -145,9 +126,8 @@ std::vector<double> centre_of(const Sample& sample, int threads) {
 
 double reach_of(const Sample& sample, const std::vector<double>& centre) {
   std::vector<double> reaches = reaches_from(sample, centre);
-  const double greatest = std::ranges::max(reaches);
   const double most = nth_least(reaches, (sample.count - 1) * 99 / 100);
-  return most > 0 ? most : greatest;
+  return most > 0 ? most : nth_least(reaches, sample.count - 1);
 }
 
 bool often_cancels(const Sample& sample, const std::vector<double>& centre, double share) {

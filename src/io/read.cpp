@@ -85,17 +85,28 @@ std::string features_only_in(const Matrix& matrix, const Matrix& other) {
   return fmt::format("; only {} has {}", matrix.view.name, column_list(own, matrix.column_names));
 }
 
+Strings all_folded(const Strings& names) {
+  Strings result;
+  for (std::int64_t i = 0; i < names.size(); ++i) result.push_back(folded(names[i]));
+  return result;
+}
+
 /// Gives `other` the points' columns, by name where both have names.
 void match_columns(const Matrix& points, Matrix& other, Notes& notes) {
   const Strings& names = points.column_names;
   if (!names.empty() && !other.column_names.empty() && names != other.column_names) {
-    if (const auto columns = match_names(names, other.column_names)) {
+    auto columns = match_names(names, other.column_names);
+    if (!columns) columns = match_names(all_folded(names), all_folded(other.column_names));
+    if (columns) {
       keep_columns(other, *columns);
       note(notes, other.view.name, "features matched by name to those of " + points.view.name);
     } else if (other.view.columns == points.view.columns) {
+      const Indices all = all_indices(names.size());
       note(notes, other.view.name,
-           fmt::format("its column names differ from those of {}, so features are paired in order",
-                       points.view.name));
+           fmt::format("its column names differ from those of {}, so features are paired in order: "
+                       "{} stand for {}; to change that, give the same names",
+                       points.view.name, column_list(all, other.column_names),
+                       column_list(all, names)));
     }
   }
   if (other.view.columns == points.view.columns) return;

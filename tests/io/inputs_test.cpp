@@ -136,7 +136,8 @@ TEST_F(Together, NamedFeaturesArePairedByName) {
     return Request{.points = "pandas-index.csv", .other_points = save("b", text)};
   };
   EXPECT_EQ(rows_of(read_inputs(other("y,z,x\n2,0,1\n")).other_points), (Rows{{1, 2}}));
-  EXPECT_TRUE(noted(other("u,v\n1,2\n"), "paired in order"));
+  EXPECT_EQ(rows_of(read_inputs(other("Y,X\n2,1\n")).other_points), (Rows{{1, 2}}));
+  EXPECT_TRUE(noted(other("y,v\n1,2\n"), "paired in order: 'y', 'v' stand for 'x', 'y'"));
   EXPECT_TRUE(refused(other("1,2,3\n"), "has 3 features, but pandas-index.csv has 2; both"));
   EXPECT_TRUE(refused(other("x\n1\n"), "has 2; only pandas-index.csv has 'y'; both"));
   EXPECT_TRUE(refused(other("x,u,v\n1,2,3\n"), "has 'y'; only b has 'u', 'v'; both"));

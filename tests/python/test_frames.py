@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from pairsum.sklearn import KernelRidge
 
 FIVE = np.array([[0.0, 0], [1, 0], [3, 0], [10, 0], [11, 0]])
 LABELS = [0, 0, 0, 1, 1]
@@ -38,6 +39,19 @@ def test_columns_are_paired_by_name(table, rng, caplog):
     transposed = pairsum.Operator(x, targets=y).rmatvec(np.ones(7))
     assert_array_equal(transposed, pairsum.matvec(Y, targets=X))
     assert "names" not in caplog.text
+
+
+def test_columns_are_paired_by_name_in_any_case():
+    assert pairsum.energy_distance(FRAME, FRAME[["y", "x"]].rename(columns=str.upper)) == 0
+
+
+def test_a_series_of_bandwidths_is_paired_by_name(rng):
+    x, y = pd.DataFrame(rng.random((20, 2)), columns=["a", "b"]), rng.random(20)
+    named = pd.Series({"b": 0.1, "a": 3})
+    expected = pairsum.matvec(x.to_numpy(), metric="gaussian", bandwidth=[3, 0.1])
+    assert_array_equal(pairsum.matvec(x, metric="gaussian", bandwidth=named), expected)
+    assert pairsum.solve(x, y, ridge=1, bandwidth=named).bandwidth == (3, 0.1)
+    assert KernelRidge(bandwidth=named).fit(x, y).bandwidth_ == (3, 0.1)
 
 
 @pytest.mark.parametrize("names", [["y", "z"], ["x", "x"]])

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from pairsum._arrays import Array, Snapshot
-from pairsum._names import Names, check_row_order
+from pairsum._names import Names, bandwidth_in_order, check_row_order
 from pairsum._native import core
 from pairsum._sessions import session_for
+from pairsum._settings import Bandwidth, settings_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -73,6 +74,10 @@ class Call:
     def from_root(self, value: T) -> T:
         shared: T = value if self._comm is None else self._comm.bcast(value)
         return shared
+
+    def settings(self, metric: str, bandwidth: Bandwidth, precision: str) -> core.Settings:
+        points = Names(self.points.owner, self.from_root(self.points.columns))
+        return settings_of(metric, bandwidth_in_order(points, bandwidth), precision)
 
     def snapshot(self, name: str) -> Snapshot | None:
         """Of an array that was given, on rank 0."""

@@ -8,7 +8,7 @@ from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Bandwidth, settings_of
+from pairsum._settings import Bandwidth
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -35,7 +35,7 @@ def logsumexp(
     model = call.arrays.get("log_alpha") or call.arrays.get("X")
     log_y, room = call.make_room(model, (rows, *call.shapes.get("log_alpha", ())[1:]))
     points, others = call.matrices["X"], call.matrices.get("targets")
-    with running(call, settings_of(metric, bandwidth, precision), checkpoint) as settings:
+    with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
         operator = core.Operator(call.session, points, others, settings)
         operator.apply_log(call.matrices.get("log_alpha") or core.Matrix(), room)
     return log_y

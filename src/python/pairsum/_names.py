@@ -26,19 +26,32 @@ def names_of(owner: str, value: Any) -> Names:
     return Names(owner)
 
 
+def _folded(names: list[Any]) -> list[Any]:
+    return [name.casefold() if isinstance(name, str) else name for name in names]
+
+
 def column_order(points: Names, other: Names) -> list[int] | None:
     """Where each of the points' columns is in `other`, if it has them in another order."""
     ours, theirs = points.columns, other.columns
     if ours is None or theirs is None or ours == theirs or len(ours) != len(theirs):
         return None
-    places = {name: place for place, name in enumerate(theirs)}
-    if len(places) == len(theirs) and places.keys() == set(ours):
-        return [places[name] for name in ours]
+    for wanted, given in (ours, theirs), (_folded(ours), _folded(theirs)):
+        places = {name: place for place, name in enumerate(given)}
+        if len(places) == len(given) and places.keys() == set(wanted):
+            return [places[name] for name in wanted]
     warn(
         f"{other.owner}: its column names differ from those of {points.owner}, so features are "
         "paired in order"
     )
     return None
+
+
+def bandwidth_in_order(points: Names, bandwidth: Any) -> Any:
+    """A pandas Series, such as `X.std()`, is paired with the points' columns by its index."""
+    if not is_a(bandwidth, "pandas", "Series"):
+        return bandwidth
+    order = column_order(points, Names("bandwidth", list(bandwidth.index)))
+    return bandwidth if order is None else bandwidth.iloc[order]
 
 
 def check_row_order(points: Names, other: Names) -> None:

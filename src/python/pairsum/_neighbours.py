@@ -9,7 +9,6 @@ from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import settings_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -54,7 +53,7 @@ def nearest(
     indices, index_room = call.make_room(model, shape, "int64")
     distances, distance_room = call.make_room(model, shape)
     points, others = call.matrices["X"], call.matrices.get("targets")
-    with running(call, settings_of(metric, None, precision), checkpoint) as settings:
+    with running(call, call.settings(metric, None, precision), checkpoint) as settings:
         core.nearest(call.session, points, others, int(k), settings, index_room, distance_room)
     return Neighbours(indices, distances)
 
@@ -80,7 +79,7 @@ def within_radius(
         raise ValueError(f"radius is {radius!r}; give a number of at least 0")
     call = Call(comm, {"X": X}, {"targets": targets})
     points, others = call.matrices["X"], call.matrices.get("targets")
-    with running(call, settings_of(metric, None, precision), checkpoint) as settings:
+    with running(call, call.settings(metric, None, precision), checkpoint) as settings:
         found = core.within_radius(call.session, points, others, float(radius), settings)
     shape = (len(found.starts) - 1, call.shapes["X"][0])
     return csr_matrix((found.distances, found.indices, found.starts), shape)

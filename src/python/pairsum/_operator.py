@@ -9,7 +9,7 @@ import numpy as np
 from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
-from pairsum._settings import Bandwidth, settings_of
+from pairsum._settings import Bandwidth
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -65,7 +65,7 @@ def matvec(
     """
     call = Call(comm, {"X": X}, {"alpha": alpha, "targets": targets})
     return _apply(
-        call, _prepare(call, settings_of(metric, bandwidth, precision)), _shape_of_d(call)[0]
+        call, _prepare(call, call.settings(metric, bandwidth, precision)), _shape_of_d(call)[0]
     )
 
 
@@ -94,7 +94,7 @@ class Operator:
         has_targets = call.is_root and "targets" in call.arrays
         self._target_names = call.arrays["targets"].names if has_targets else call.points
         self._points, self._targets = call.snapshot("X"), call.snapshot("targets")
-        settings = settings_of(metric, bandwidth, precision)
+        settings = call.settings(metric, bandwidth, precision)
         self._forward = _prepare(call, settings)
         self._bandwidth = tuple(settings.bandwidths) or self._forward.bandwidth
         self._is_symmetric = "targets" not in call.shapes
@@ -125,7 +125,7 @@ class Operator:
             swapped = {"X": self._targets, "targets": self._points}
             call = Call(self._comm, swapped, session=self._session)
             self._backward = _prepare(
-                call, settings_of(self._metric, self.bandwidth, self._precision)
+                call, call.settings(self._metric, self.bandwidth, self._precision)
             )
         other = object.__new__(type(self))
         vars(other).update(vars(self))

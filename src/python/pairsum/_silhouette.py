@@ -13,7 +13,7 @@ from pairsum._call import Call
 from pairsum._labels import share
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import choose, settings_of
+from pairsum._settings import choose
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -66,7 +66,7 @@ def silhouette(
     call = Call(comm, {"X": X})
     codes, names = share(call, labels)
     part_codes, part_names = share(call, within, "within", optional=True)
-    settings = settings_of(metric, None, precision)
+    settings = call.settings(metric, None, precision)
     result, samples = _compute(call, codes, part_codes, between, settings, checkpoint)
     parts = {"label": part_names, "size": result.part_sizes, "score": result.part_scores}
     return Silhouette(
@@ -117,7 +117,7 @@ def silhouette_score(
     codes, within = call.agree(
         lambda: (codes, codes[:0]) if whole else _draw(codes, sample_size or 0, random_state)
     )
-    settings = settings_of(metric, None, precision)
+    settings = call.settings(metric, None, precision)
     return _compute(call, codes, within, "nearest", settings, checkpoint)[0].score
 
 

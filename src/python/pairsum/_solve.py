@@ -12,7 +12,7 @@ from pairsum._messages import with_keywords
 from pairsum._native import core
 from pairsum._operator import matvec
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Bandwidth, choose, settings_of
+from pairsum._settings import Bandwidth, choose
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -118,7 +118,7 @@ def solve(
         0 if neighbours is None else _count("neighbours", neighbours),
     )
     call = Call(comm, {"X": X, "y": y})
-    settings = settings_of(metric, bandwidth, precision)
+    settings = call.settings(metric, bandwidth, precision)
     points = call.snapshot("X")
     alpha, room = call.make_room(None, call.shapes["y"])
     with running(call, settings, checkpoint):

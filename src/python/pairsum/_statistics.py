@@ -10,7 +10,7 @@ from pairsum._call import Call
 from pairsum._labels import share
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Bandwidth, choose, settings_of
+from pairsum._settings import Bandwidth, choose
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -58,7 +58,7 @@ def energy_distance(
     With `unbiased`, the means within a sample leave out the diagonal.
     """
     call = Call(comm, {"X": X, "Y": Y})
-    settings = settings_of(metric, bandwidth, precision)
+    settings = call.settings(metric, bandwidth, precision)
     return _compare(call, _test_of(unbiased, 0, 0), settings, checkpoint).statistic
 
 
@@ -81,7 +81,7 @@ def energy_test(
     """
     test = _test_of(unbiased, permutations, seed, least=1)
     call = Call(comm, {"X": X, "Y": Y})
-    result = _compare(call, test, settings_of(metric, bandwidth, precision), checkpoint)
+    result = _compare(call, test, call.settings(metric, bandwidth, precision), checkpoint)
     assert result.p_value is not None
     return EnergyTest(result.statistic, result.p_value)
 
@@ -113,7 +113,7 @@ def energy_groups(
         if control not in names:
             raise ValueError(f"control is {control!r}; give one of the labels, like {names[0]!r}")
         test.control = names.index(control)
-    with running(call, settings_of(metric, bandwidth, precision), checkpoint) as settings:
+    with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
         result = core.energy_groups(call.session, call.matrices["X"], codes, settings, test)
     pairs, sizes = result.comparisons, result.sizes
     columns: dict[str, list[Any]] = {}
@@ -165,6 +165,6 @@ def medoid(
     """
     call = Call(comm, {"X": X})
     codes, names = share(call, labels, optional=True)
-    with running(call, settings_of(metric, bandwidth, precision), checkpoint) as settings:
+    with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
         rows = core.medoid(call.session, call.matrices["X"], codes, settings)
     return dict(zip(names, rows, strict=True)) if names else rows[0]

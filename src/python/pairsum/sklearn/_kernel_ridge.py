@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pairsum._names import bandwidth_in_order, names_of
 from pairsum._settings import Bandwidth
 from pairsum._solve import ConvergenceError, solve
 
@@ -65,6 +66,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
 
     def fit(self, X: Any, y: Any) -> KernelRidge:
         """Solves for the weights. y is a vector, or has a column for each output."""
+        bandwidth = bandwidth_in_order(names_of("X", X), self.bandwidth)
         X, y = validate_data(self, X, y, dtype=_TYPES, multi_output=True, y_numeric=True)
         try:
             solution = solve(
@@ -74,7 +76,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
                 tolerance=self.tol,
                 max_iterations=self.max_iter,
                 metric=self.metric,
-                bandwidth=self.bandwidth,
+                bandwidth=bandwidth,
                 preconditioner=self.preconditioner,
                 rank=self.rank,
                 neighbours=self.neighbours,

@@ -68,6 +68,12 @@ bool LabelCollector::add(std::string_view text) {
   return present;
 }
 
+std::string respelled_label(std::string_view text) {
+  std::vector<std::string> names{normalised(text)};
+  respell_whole_numbers(names);
+  return names[0];
+}
+
 Labels LabelCollector::finish() && {
   std::vector<bool> used(codes_.size());
   for (const std::int32_t code : labels_.codes) {

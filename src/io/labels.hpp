@@ -37,6 +37,9 @@ class LabelCollector {
   Labels labels_;
 };
 
+/// The name that `text` gets as a label: 1.0 becomes 1, and accents are composed.
+std::string respelled_label(std::string_view text);
+
 /// Labels from a column of integers, booleans or whole floats, where NaN is missing.
 Labels numeric_labels(const MatrixView& column);
 

@@ -192,3 +192,11 @@ def test_hostile_labels_stay_text(pairsum):
     assert {e.tag.split("}")[1] for e in elements} == {"svg", "title", "rect", "g", "text", "path"}
     assert {e.text for e in elements} >= set(hostile[:2])
     assert r"'\xff\x1b'" in pairsum.refusal("energy", *words, "--control", b"\xff\x1b")
+
+
+def test_a_control_may_be_spelled_as_in_its_file(pairsum):
+    Path("t.csv").write_text("x,dose\n0,0.0\n1,0.0\n3,1.0\n5,1.0\n9,2.0\n8,2.0\n")
+    words = ("energy", "t.csv", "--labels", "t.csv:dose", "--control")
+    pairsum.run(*words, "1.0", "-o", "as_saved.csv")
+    pairsum.run(*words, "1", "-o", "whole.csv")
+    assert Path("as_saved.csv").read_text() == Path("whole.csv").read_text()

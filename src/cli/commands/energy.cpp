@@ -10,6 +10,7 @@
 #include "cli/settings.hpp"
 #include "cli/text.hpp"
 #include "core/metric.hpp"
+#include "io/labels.hpp"
 #include "io/message.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
@@ -35,8 +36,10 @@ void check_form(const Arguments& arguments) {
 std::int64_t find_control(const std::string& control, const Files& files,
                           const std::string& source) {
   const Names& names = files.label_names();
-  const auto found = std::find(names.begin(), names.end(), control);
-  if (found != names.end()) return found - names.begin();
+  for (const std::string& spelling : {control, io::respelled_label(control)}) {
+    const auto found = std::find(names.begin(), names.end(), spelling);
+    if (found != names.end()) return found - names.begin();
+  }
   Names choices(names.size());
   std::transform(names.begin(), names.end(), choices.begin(), io::shown);
   io::refuse(source, "no group is called {}; give --control one of {}", io::shown(control),

@@ -56,6 +56,36 @@ def test_a_missed_tolerance_writes_the_best_alpha_and_exits_with_3(pairsum):
     assert residual < 1 and report["residual"] == pytest.approx(residual, rel=1e-9)
 
 
+def test_an_alpha_of_zeros_is_announced(pairsum):
+    save_problem(300, 3)
+    words = ("--ridge", 1e-3, "--rank", 5, "--max-iterations", 3, "-o", "alpha.npy")
+    assert "alpha is all 0" in pairsum.run(*SOLVE, *words, status=3).stderr
+    assert not np.load("alpha.npy").any()
+
+
+@pytest.mark.parametrize(
+    ("gap", "bandwidths", "warned"),
+    [(1e8, ".1,.3", True), (1e8, ".1,.4", False), (1, ".1,.3", False)],
+)
+def test_a_warning_says_when_rescaling_hides_a_residual(pairsum, gap, bandwidths, warned):
+    x, y = save_problem(500, 2)
+    x[::2, 1] += gap
+    np.save("X.npy", x)
+    done = pairsum.run(*SOLVE, "--ridge", 1e-4, "--bandwidth", bandwidths, "-o", "alpha.npy")
+    offsets = (x[:, None] - x) / np.array(bandwidths.split(","), float)
+    matrix = np.exp(-(offsets**2).sum(axis=2) / 2) + 1e-4 * np.eye(500)
+    residual = np.linalg.norm(y - matrix @ np.load("alpha.npy")) / np.linalg.norm(y)
+    assert ("rounds the points" in done.stderr) == (residual > 1e-6) == warned
+
+
+def test_a_counter_among_the_values_gets_a_remedy_that_works(pairsum):
+    _, y = save_problem(20, 3)
+    pd.DataFrame({"step": range(1, 21), "v": y}).to_csv("y.csv", index=False)
+    words = ("solve", "X.npy", "--ridge", 1, "--values")
+    assert "as in y.csv:NAME" in pairsum.run(*words, "y.csv").stderr
+    assert pairsum.json(*words, "y.csv:v")["columns"] == 1
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

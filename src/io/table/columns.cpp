@@ -138,7 +138,7 @@ class ColumnPlanner {
       refuse(input.name, "also holds points, so name the column of {}, as in {}:NAME",
              reading_.request.alpha_name, input.name);
     }
-    Indices columns = chosen ? named_columns(input, input.part + features) : numeric_columns();
+    Indices columns = chosen ? named_columns(input, input.part + features) : numeric_columns(input);
     if (input.role == Role::points || (!chosen && layout_.width > 1)) {
       const char* meaning = input.role == Role::alpha    ? reading_.request.alpha_name
                             : reading_.request.transpose ? "points"
@@ -154,7 +154,7 @@ class ColumnPlanner {
     return columns;
   }
 
-  Indices numeric_columns() {
+  Indices numeric_columns(const Input& input) {
     Indices columns = free_columns([this](std::size_t c) { return layout_.is_numeric(c); });
     if (columns.empty()) {
       refuse(reading_.path,
@@ -171,8 +171,11 @@ class ColumnPlanner {
     constexpr std::size_t kConvincing = 8;
     if (columns.size() > 1 && layout_.sample.size() >= kConvincing &&
         is_counter(layout_.sample, columns[0])) {
-      tell(fmt::format("column {} counts the rows; if it is no feature, choose with --features",
-                       column_list({columns[0]}, layout_.names)));
+      tell(fmt::format(
+          "column {} counts the rows; {}", column_list({columns[0]}, layout_.names),
+          input.role == Role::alpha
+              ? fmt::format("to leave it out, name the others, as in {}:NAME", input.name)
+              : "if it is no feature, choose with --features"));
     }
     return columns;
   }

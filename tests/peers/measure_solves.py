@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from data import Array
+from data import Array, patches, principal_components
 from program import Program
 from render import number
 from results import failure
@@ -37,12 +37,17 @@ class Solve(NamedTuple):
     ridge: float
     bandwidth: float | None = None
     """The default is the median distance."""
+    real: bool = False
+    """Principal components of photographs' patches instead of uniform points."""
 
 
 SOLVES = [
     Solve("map", 65_536, 2, "matern32", 1e-4, 0.02),
     Solve("smooth", 65_536, 8, "gaussian", 1e-4),
     Solve("rough", 65_536, 50, "laplacian", 1e-3),
+    Solve("real map", 65_536, 2, "matern32", 1e-4, 0.02, real=True),
+    Solve("real smooth", 65_536, 8, "gaussian", 1e-4, real=True),
+    Solve("real rough", 65_536, 50, "laplacian", 1e-3, real=True),
     Solve("map", 1_000_000, 2, "matern32", 1e-4, 0.02),
     Solve("smooth", 1_000_000, 8, "gaussian", 1e-2),
     Solve("rough", 1_000_000, 50, "laplacian", 1e-1),
@@ -53,7 +58,11 @@ class Problem:
     def __init__(self, solve: Solve, folder: Path) -> None:
         random = np.random.default_rng(0)
         self.solve, self.folder = solve, folder
-        self.x = random.random((solve.points, solve.dim))
+        if solve.real:
+            components = principal_components(patches(solve.points), solve.dim)
+            self.x = components / np.ptp(components[:, 0])
+        else:
+            self.x = random.random((solve.points, solve.dim))
         self.y = np.sin(10 * self.x[:, 0]) * self.x[:, 1] + 0.1 * random.normal(size=solve.points)
         self.y -= self.y.mean()
         self.bandwidth = solve.bandwidth or float(np.median(pdist(self.x[:2000])))

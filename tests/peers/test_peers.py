@@ -77,4 +77,4 @@ def test_times_solves_and_finds_their_true_residuals():
     )
     assert done.returncode == 0, done.stdout + done.stderr
     residuals = [float(row.split("|")[5]) for row in done.stdout.splitlines()[2:]]
-    assert len(residuals) == 3 and max(residuals) <= 1e-6
+    assert len(residuals) == 6 and max(residuals) <= 1e-6

@@ -15,6 +15,9 @@ namespace pairsum::comm {
 
 enum class Reduce { sum, min, max };
 
+/// The bytes of each value that a reduction combines.
+constexpr Index kWord = sizeof(std::int64_t);
+
 /// Messages between the ranks' hosts: over MPI, or nothing at all for a process alone.
 class Ranks {
  public:

@@ -52,7 +52,7 @@ Sighting look_at(const std::string& path) {
   return seen;
 }
 
-[[noreturn]] void refuse(const std::string& path, int code) {
+[[noreturn]] void refuse_lock(const std::string& path, int code) {
   throw InputError(
       fmt::format("cannot use the lock file {}: {}", path, std::generic_category().message(code)));
 }
@@ -67,7 +67,7 @@ Holder watch(const std::string& path, double patience_seconds, Sighting& seen) {
   std::string last_text = seen.text;
   for (;; seen = look_at(path)) {
     if (seen.error == ENOENT || seen.error == ESTALE) return Holder::gone;
-    if (seen.error != 0) refuse(path, seen.error);
+    if (seen.error != 0) refuse_lock(path, seen.error);
     if (seen.host == this_host() && seen.locking == kLocked && !seen.locked) return Holder::dead;
     // Signs of life do not count at once: the ranks of a killed job take some seconds to end.
     if (std::exchange(last_text, seen.text) != seen.text) {
@@ -95,7 +95,7 @@ LockFile::Attempt LockFile::take(const std::string& path, double patience_second
       return {.lock = std::unique_ptr<LockFile>(new LockFile(path, descriptor)),
               .was_abandoned = was_abandoned};
     }
-    if (errno != EEXIST) refuse(path, errno);
+    if (errno != EEXIST) refuse_lock(path, errno);
     Sighting seen;
     const Holder holder = watch(path, patience_seconds, seen);
     if (holder == Holder::alive) {
@@ -105,7 +105,7 @@ LockFile::Attempt LockFile::take(const std::string& path, double patience_second
     }
     if (holder == Holder::gone) continue;
     // If two processes get here together, one may remove the other's new file. `is_held` tells.
-    if (unlink(path.c_str()) != 0 && errno != ENOENT) refuse(path, errno);
+    if (unlink(path.c_str()) != 0 && errno != ENOENT) refuse_lock(path, errno);
     was_abandoned = true;
   }
 }

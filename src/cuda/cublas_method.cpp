@@ -58,7 +58,7 @@ const Blas& blas() {
   return functions;
 }
 
-void check(cublasStatus_t status, const char* doing) {
+void check_cublas(cublasStatus_t status, const char* doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   throw Error(fmt::format("cuBLAS failed while {}: {}", doing, blas().describe(status)));
 }
@@ -110,12 +110,12 @@ class CublasMethod final : public Method<T> {
 
   void open_blas() {
     cublasHandle_t handle = nullptr;
-    check(blas().create(&handle), "starting");
+    check_cublas(blas().create(&handle), "starting");
     decltype(blas_) owned(handle);
-    check(blas().set_stream(handle, queue_.stream), "choosing its stream");
-    check(blas().set_workspace(handle, blas_memory_.reserve<std::byte>(kBlasWorkspaceBytes),
-                               kBlasWorkspaceBytes),
-          "taking its workspace");
+    check_cublas(blas().set_stream(handle, queue_.stream), "choosing its stream");
+    check_cublas(blas().set_workspace(handle, blas_memory_.reserve<std::byte>(kBlasWorkspaceBytes),
+                                      kBlasWorkspaceBytes),
+                 "taking its workspace");
     blas_ = std::move(owned);
   }
 
@@ -178,15 +178,16 @@ class CublasMethod final : public Method<T> {
     const auto* sources = reinterpret_cast<const void* const*>(addresses);
     const void* const* targets = sources + call.length;
     auto* products = const_cast<void* const*>(targets + call.length);
-    check(call.length == 1
-              ? blas().gemm(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height, depth,
-                            &one, *sources, kType, stride, *targets, kType, stride, &keep,
-                            *products, kType, call.width, kCompute, CUBLAS_GEMM_DEFAULT)
-              : blas().gemm_batched(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height,
-                                    depth, &one, sources, kType, stride, targets, kType, stride,
-                                    &keep, products, kType, call.width, call.length, kCompute,
-                                    CUBLAS_GEMM_DEFAULT),
-          "multiplying points");
+    check_cublas(
+        call.length == 1
+            ? blas().gemm(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height, depth,
+                          &one, *sources, kType, stride, *targets, kType, stride, &keep, *products,
+                          kType, call.width, kCompute, CUBLAS_GEMM_DEFAULT)
+            : blas().gemm_batched(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, call.width, call.height,
+                                  depth, &one, sources, kType, stride, targets, kType, stride,
+                                  &keep, products, kType, call.width, call.length, kCompute,
+                                  CUBLAS_GEMM_DEFAULT),
+        "multiplying points");
   }
 
   Tiles<T> tiles_;

@@ -8,12 +8,12 @@ namespace pairsum::cuda {
 namespace {
 
 /// The most sources in one floating-point sum. It bounds the drift of float32.
-constexpr Index kPatchSide = 2304;
+constexpr Index kWidePatchSide = 2304;
 
 /// The distances stored at once: in large problems so many that starting and ending the launches
 /// costs about 1%, and in others a small part of D that still holds a patch.
 Index stored_values(const Geometry& geometry) {
-  const Index side = std::min(geometry.strip, kPatchSide);
+  const Index side = std::min(geometry.strip, kWidePatchSide);
   const Index part = geometry.positions * geometry.positions / 16;
   return std::clamp(part, side * side, Index{96} << 20);
 }
@@ -49,7 +49,7 @@ class WideMethod final : public Method<T> {
       if (wide_.half.function != nullptr) prepare(wide_.half, queue_);
     }
     WideLaunch<T> second = pack_weights(std::get<WeightedSum>(epilogue), tasks);
-    auto groups = cut_into_patches(tasks, strip_, kPatchSide, stored_values_);
+    auto groups = cut_into_patches(tasks, strip_, kWidePatchSide, stored_values_);
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
     Launch<T> first = launch;

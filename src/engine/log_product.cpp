@@ -15,7 +15,7 @@ namespace pairsum::engine {
 namespace {
 
 /// A plain sum is trusted where the floor is at most this share of its tolerance.
-constexpr double kFloorShare = 1.0 / 16;
+constexpr double kLogFloorShare = 1.0 / 16;
 
 /// One stage of `LogSum`, over the strips that have a tail.
 class TailStage final : public DeviceResults {
@@ -174,9 +174,9 @@ class LogProduct {
     product_.run(job_, {{.columns = 1, .matrix = &alpha}, {rests_, alpha.memory}});
     const double floor = std::exchange(job_.report.accumulator_floor, 0);
     const Buffer any_tail = zeroed<std::uint64_t>(device_, 1);
-    run(device_,
-        TakeLogs{targets_, points_.single(), floor / (kFloorShare * tolerance(points_.precision())),
-                 shifts_, rests_, data_of<std::uint64_t>(any_tail)});
+    run(device_, TakeLogs{targets_, points_.single(),
+                          floor / (kLogFloorShare * tolerance(points_.precision())), shifts_,
+                          rests_, data_of<std::uint64_t>(any_tail)});
     return download<std::uint64_t>(device_, any_tail.get(), 1)[0] != 0;
   }
 

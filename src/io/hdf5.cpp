@@ -18,13 +18,13 @@ namespace {
 using Kind = Entry::Kind;
 
 /// The datasets that make up one array.
-struct Layout {
+struct Datasets {
   std::string values;
   std::string categories{};  ///< If set, `values` holds indices into it, or -1.
   std::string mask{};        ///< If set, true where a value is missing.
 };
 
-Layout layout_of(const Hdf5File& file, const std::string& name) {
+Datasets datasets_of(const Hdf5File& file, const std::string& name) {
   if (file.is_group(name)) {
     const std::string encoding = file.attribute(name, "encoding-type");
     if (encoding == "categorical") return {name + "/codes", name + "/categories"};
@@ -55,10 +55,10 @@ bool is_frame(const Hdf5File& file, const std::string& name) {
 }
 
 Entry describe_array(const Hdf5File& file, const std::string& name) {
-  const Layout layout = layout_of(file, name);
-  Entry entry = describe_variable(file, layout.values);
+  const Datasets datasets = datasets_of(file, name);
+  Entry entry = describe_variable(file, datasets.values);
   entry.name = name;
-  if (!layout.categories.empty()) entry.kind = Kind::text;
+  if (!datasets.categories.empty()) entry.kind = Kind::text;
   if (is_sparse(file, name)) entry.kind = Kind::sparse;
   return entry;
 }
@@ -155,23 +155,23 @@ Labels plain_labels(const Source& source, const std::string& name, bool literal,
   return std::move(collector).finish();
 }
 
-std::vector<bool> read_mask(const Hdf5File& file, const Layout& layout, std::int64_t rows) {
+std::vector<bool> read_mask(const Hdf5File& file, const Datasets& datasets, std::int64_t rows) {
   std::vector<bool> missing(rows);
-  if (layout.mask.empty()) return missing;
-  const Matrix mask = file.numbers(layout.mask);
+  if (datasets.mask.empty()) return missing;
+  const Matrix mask = file.numbers(datasets.mask);
   if (mask.view.rows != rows) refuse(mask.view.name, "has another length than its values");
   for (std::int64_t row = 0; row < rows; ++row) missing[row] = Elements(mask.view)(row, 0) != 0;
   return missing;
 }
 
 /// AnnData marks missing values apart from the text, so NA is a label in each of its encodings.
-Labels read_labels(const Source& source, const Layout& layout, bool anndata) {
+Labels read_labels(const Source& source, const Datasets& datasets, bool anndata) {
   const Hdf5File& file = source.file;
-  const bool categorical = !layout.categories.empty();
-  const bool encoded = categorical || !layout.mask.empty();
-  const Labels values =
-      plain_labels(source, categorical ? layout_of(file, layout.categories).values : layout.values,
-                   encoded || anndata, encoded);
+  const bool categorical = !datasets.categories.empty();
+  const bool encoded = categorical || !datasets.mask.empty();
+  const Labels values = plain_labels(
+      source, categorical ? datasets_of(file, datasets.categories).values : datasets.values,
+      encoded || anndata, encoded);
   LabelCollector collector(source.input.name);
   std::vector<std::int32_t> codes;
   codes.reserve(values.names.size());
@@ -182,7 +182,7 @@ Labels read_labels(const Source& source, const Layout& layout, bool anndata) {
   };
   const std::int64_t count = std::ssize(values.codes);
   if (categorical) {
-    const Matrix indices = file.numbers(layout.values);
+    const Matrix indices = file.numbers(datasets.values);
     for (std::int64_t row = 0; row < indices.view.rows; ++row) {
       const double index = Elements(indices.view)(row, 0);
       if (!(index >= -1 && index < static_cast<double>(count))) {
@@ -192,17 +192,17 @@ Labels read_labels(const Source& source, const Layout& layout, bool anndata) {
       add(static_cast<std::int64_t>(index));
     }
   } else {
-    const std::vector<bool> missing = read_mask(file, layout, count);
+    const std::vector<bool> missing = read_mask(file, datasets, count);
     for (std::int64_t row = 0; row < count; ++row) add(missing[row] ? -1 : row);
   }
   return std::move(collector).finish();
 }
 
-Matrix read_matrix(const Source& source, const Layout& layout, const std::string& name) {
-  if (!layout.categories.empty()) refuse(name, "holds categories where numbers are needed");
-  Matrix matrix = source.numbers(layout.values);
+Matrix read_matrix(const Source& source, const Datasets& datasets, const std::string& name) {
+  if (!datasets.categories.empty()) refuse(name, "holds categories where numbers are needed");
+  Matrix matrix = source.numbers(datasets.values);
   matrix.view.name = name;
-  const std::vector<bool> missing = read_mask(source.file, layout, matrix.view.rows);
+  const std::vector<bool> missing = read_mask(source.file, datasets, matrix.view.rows);
   if (const auto row = std::find(missing.begin(), missing.end(), true); row != missing.end()) {
     refuse(name, "row {} (from 0) has no value; fill it in", row - missing.begin());
   }
@@ -240,7 +240,7 @@ Matrix read_frame(const Source& source, const Entry& frame) {
   for (const std::int64_t index : columns) {
     const std::string path = fmt::format("{}/{}", frame.name, titles[index]);
     const std::string name = fmt::format("{}:{}", source.reading.path, path);
-    const Matrix column = read_matrix(source, layout_of(source.file, path), name);
+    const Matrix column = read_matrix(source, datasets_of(source.file, path), name);
     if (column.view.rows != rows) refuse(name, "has another length than the other columns");
     note_rounded_integers(column.view, source.reading.notes);
     for (std::int64_t row = 0; row < rows; ++row) {
@@ -262,7 +262,7 @@ Matrix read_frame(const Source& source, const Entry& frame) {
 
 Strings read_row_names(const Hdf5File& file, const std::string& index) {
   Strings names;
-  const std::string values = layout_of(file, index).values;
+  const std::string values = datasets_of(file, index).values;
   if (file.describe(values).kind != Kind::text) return names;
   file.strings(values, [&](std::string_view name) { names.push_back(normalised(name)); });
   return names;
@@ -278,8 +278,8 @@ void read_hdf5(Reading& reading) {
   for (Input* input : reading.inputs) {
     const Entry& entry = choose_array(file, entries, reading, *input);
     const Source source{file, *input, reading};
-    const Layout layout = layout_of(file, entry.name);
-    file.require_local(layout.values);
+    const Datasets datasets = datasets_of(file, entry.name);
+    file.require_local(datasets.values);
     if (entry.kind == Kind::other) {
       refuse(input->name, "holds neither plain numbers nor text; save it as a plain array");
     }
@@ -290,9 +290,9 @@ void read_hdf5(Reading& reading) {
       }
       input->matrix = read_frame(source, entry);
     } else if (input->role == Role::labels) {
-      input->labels = read_labels(source, layout, !index.empty());
+      input->labels = read_labels(source, datasets, !index.empty());
     } else {
-      input->matrix = read_matrix(source, layout, input->name);
+      input->matrix = read_matrix(source, datasets, input->name);
     }
     if (index.empty() || !has_row_per_observation(entry.name)) continue;
     if (!row_names) row_names = read_row_names(file, index);

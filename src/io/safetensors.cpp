@@ -18,7 +18,7 @@ struct Tensor {
   std::vector<std::uint64_t> range;  ///< Its first byte and its end, from the header's end.
 };
 
-std::optional<ElementType> element_type(std::string_view name) {
+std::optional<ElementType> safetensors_type(std::string_view name) {
   using enum ElementType;
   static const std::map<std::string_view, ElementType> types{
       {"BOOL", boolean}, {"I8", i8},   {"U8", u8},   {"I16", i16}, {"U16", u16},
@@ -47,7 +47,7 @@ void list_tensors(std::string_view text, const std::string& path, std::vector<En
   for (const auto& [name, fields] : header.items()) {
     if (name == "__metadata__") continue;
     const std::string type = fields.at("dtype");
-    const std::optional<ElementType> element = element_type(type);
+    const std::optional<ElementType> element = safetensors_type(type);
     const bool real = type.find('F') != std::string::npos;
     entries.push_back({.name = name,
                        .kind = !element ? Entry::Kind::other
@@ -81,7 +81,7 @@ void read_safetensors(Reading& reading) {
   for (Input* input : reading.inputs) {
     const Entry& entry = choose_entry(entries, reading, *input);
     const auto& [type_name, range] = tensors[&entry - entries.data()];
-    const std::optional<ElementType> type = element_type(type_name);
+    const std::optional<ElementType> type = safetensors_type(type_name);
     if (!type) {
       refuse(input->name, "holds elements of type {}; save it as float32", shown(type_name));
     }

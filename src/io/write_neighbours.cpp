@@ -11,7 +11,7 @@
 namespace pairsum::io {
 namespace {
 
-constexpr std::size_t kChunk = 1 << 20;
+constexpr std::size_t kPendingBytes = 1 << 20;
 
 std::string known_extension(const std::string& path) {
   std::string extension = extension_of(path);
@@ -62,7 +62,7 @@ void write_edges(const NeighbourLists& lists, AtomicFile& file, char delimiter) 
       add_name(lists.target_names, target);
       add_name(lists.point_names, lists.indices[edge]);
       pending += '\n';
-      if (pending.size() < kChunk) continue;
+      if (pending.size() < kPendingBytes) continue;
       file.write(pending);
       pending.clear();
     }

@@ -11,8 +11,6 @@
 namespace pairsum::comm {
 namespace {
 
-using Ranks = std::vector<RankFacts>;
-
 template <class Predicate>
 std::vector<int> ranks_where(std::size_t count, const Predicate& holds) {
   std::vector<int> found;
@@ -37,7 +35,7 @@ std::string why_no_gpu(const RankFacts& facts) {
   return facts.why_no_gpu.empty() ? "" : " (" + facts.why_no_gpu + ")";
 }
 
-Backend choose_backend(const Ranks& ranks) {
+Backend choose_backend(const std::vector<RankFacts>& ranks) {
   const RankFacts& first = ranks.front();
   const std::vector<int> differing = ranks_where(ranks.size(), [&](int rank) {
     return ranks[rank].backend != first.backend || ranks[rank].share_gpu != first.share_gpu;
@@ -67,7 +65,7 @@ Backend choose_backend(const Ranks& ranks) {
 
 // Each rank in turn takes the least used GPU that it sees. Where all see the same GPUs that is the
 // local rank, and it also serves ranks that each see their own.
-std::vector<Placement> place_on_gpus(const Ranks& ranks) {
+std::vector<Placement> place_on_gpus(const std::vector<RankFacts>& ranks) {
   std::vector<Placement> placements(ranks.size());
   std::map<std::string, std::vector<int>> users;
   std::vector<int> order = ranks_where(ranks.size(), [](int) { return true; });
@@ -120,7 +118,7 @@ int thread_count(const RankFacts& facts, const std::vector<const RankFacts*>& ne
   return std::max(1, static_cast<int>(share + kRounding));
 }
 
-std::vector<Placement> place_on_cpus(const Ranks& ranks) {
+std::vector<Placement> place_on_cpus(const std::vector<RankFacts>& ranks) {
   struct Host {
     std::vector<const RankFacts*> ranks;
     std::map<int, int> ranks_on_cpu;
@@ -142,7 +140,7 @@ std::vector<Placement> place_on_cpus(const Ranks& ranks) {
 
 }  // namespace
 
-Binding bind_ranks(const Ranks& ranks) {
+Binding bind_ranks(const std::vector<RankFacts>& ranks) {
   if (choose_backend(ranks) == Backend::cuda) {
     return {.backend = Backend::cuda, .placements = place_on_gpus(ranks)};
   }

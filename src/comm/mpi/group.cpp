@@ -7,7 +7,6 @@
 namespace pairsum::comm {
 namespace {
 
-constexpr Index kWord = sizeof(std::int64_t);
 constexpr std::string_view kSharingAnError = "passing on an error";
 
 }  // namespace

@@ -16,7 +16,6 @@
 namespace pairsum::comm {
 namespace {
 
-constexpr Index kWord = sizeof(std::int64_t);
 /// NCCL takes this long to start on a large cluster, whatever the time-out.
 constexpr double kLeastStartSeconds = 120;
 /// A transfer that is slower than this, after the time-out, has stalled.

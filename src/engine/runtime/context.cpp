@@ -8,7 +8,7 @@
 namespace pairsum {
 namespace {
 
-void check_options(const ContextOptions& options) {
+void check_context_options(const ContextOptions& options) {
   if (!(options.timeout_seconds > 0)) {
     throw InputError("the time-out must be a positive number of seconds");
   }
@@ -20,7 +20,7 @@ void check_options(const ContextOptions& options) {
 }  // namespace
 
 Context engine::Runtime::context_on(comm::Mpi::Comm communicator, const ContextOptions& options) {
-  check_options(options);
+  check_context_options(options);
   if (!comm::mpi().running()) {
     throw InputError("a context on a communicator needs a running MPI: call MPI_Init first");
   }
@@ -37,7 +37,7 @@ Context engine::Runtime::context_on(comm::Mpi::Comm communicator, const ContextO
 Context::Context(std::shared_ptr<engine::Runtime> runtime) : runtime_(std::move(runtime)) {}
 
 Context::Context(const ContextOptions& options) {
-  check_options(options);
+  check_context_options(options);
   runtime_ = engine::make_runtime(comm::solo_ranks(), options);
 }
 

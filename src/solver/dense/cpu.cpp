@@ -70,7 +70,6 @@ class OneBlasThread {
   static inline int before = 1;
 };
 
-int size_of(Index size) { return static_cast<int>(size); }
 Text letter_of(Use use) { return use == Use::plain ? "N" : "T"; }
 
 class CpuDense final : public Dense {

@@ -24,6 +24,9 @@ struct Matrix {
 
 enum class Use { plain, transposed };
 
+/// A size as BLAS and LAPACK take it.
+inline int size_of(Index size) { return static_cast<int>(size); }
+
 /// Calls are queued with the device's other work. The bits of a result depend on the shapes and the
 /// values alone, given arrays that are aligned alike. No matrix is empty.
 class Dense {

@@ -25,7 +25,6 @@ void check(int status, const char* function) {
 #define PAIRSUM_CALL(library, function, ...) \
   check(PAIRSUM_FUNCTION(cuda::library(), function)(__VA_ARGS__), #function)
 
-int size_of(Index size) { return static_cast<int>(size); }
 cublasOperation_t operation_of(Use use) { return use == Use::plain ? CUBLAS_OP_N : CUBLAS_OP_T; }
 
 class GpuDense final : public Dense {

@@ -10,6 +10,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${PAIRSUM_WERROR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # An installed program finds libraries from modules or a conda prefix where the build found them.
@@ -40,4 +41,9 @@ function(pairsum_part name)
   target_include_directories(pairsum_${name}
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(pairsum_${name} PUBLIC ${arg_LINKS})
+  # CMAKE_UNITY_BUILD saves the time of parsing headers, of which kernels spend little.
+  list(FILTER arg_SOURCES INCLUDE REGEX "\\.cu$")
+  if(arg_SOURCES)
+    set_source_files_properties(${arg_SOURCES} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
 endfunction()

@@ -35,15 +35,6 @@ Tiles<T> tiles_of(const Choice& choice, const Geometry& geometry) {
 }
 
 template <class T>
-WideProduct<T> wide_product(bool hopper) {
-  if constexpr (sizeof(T) == 4) {
-    return hopper ? wide_f32_product() : mma_wide_f32_product();
-  } else {
-    return hopper ? wide_f64_product() : mma_wide_f64_product();
-  }
-}
-
-template <class T>
 class GpuKernel final : public Kernel {
  public:
   GpuKernel(const Geometry& geometry, const Queue& queue)
@@ -166,7 +157,7 @@ class GpuKernel final : public Kernel {
   /// A method allocates nothing until it multiplies.
   [[nodiscard]] std::unique_ptr<Method<T>> make_method(Route route) const {
     if (route == Route::wide)
-      return wide_method(tiles_, wide_product<T>(choice_.wide_on_hopper), geometry_, queue_);
+      return wide_method(tiles_, choice_.wide_on_hopper, geometry_, queue_);
     if (route == Route::few_features) {
       return fused_method(few_features_tiles<T>(geometry_), false, geometry_, queue_);
     }

@@ -173,13 +173,16 @@ std::vector<WideItem> make_wide_items(std::span<const Patch> patches) {
   for (const Patch& patch : patches) {
     const auto add = [&](Range points, Range sources, bool transposed) {
       for (Index point = points.begin; point < points.end; point += kPanel) {
-        items.push_back(
-            {.scratch = patch.scratch + (point - points.begin) * (transposed ? kWarp : patch.pitch),
-             .pitch = patch.pitch,
-             .point = static_cast<int>(point),
-             .source = static_cast<int>(sources.begin),
-             .sources = static_cast<int>(round_up(sources.size(), kWarp)),
-             .transposed = transposed});
+        const Index before = point - points.begin;
+        const Index length = round_up(sources.size(), kWarp);
+        items.push_back({.scratch = patch.scratch + before * (transposed ? kWarp : patch.pitch),
+                         .pitch = patch.pitch,
+                         .point = static_cast<int>(point),
+                         .points = static_cast<int>(std::min(points.end - point, kPanel)),
+                         .source = static_cast<int>(sources.begin),
+                         .sources = static_cast<int>(length),
+                         .rotation = static_cast<int>((length - before % length) % length),
+                         .transposed = transposed});
       }
     };
     add(patch.task.targets, patch.task.sources, false);

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cuda/items.hpp"
+#include "cuda/kernels/kernels.hpp"
 #include "cuda/method.hpp"
 
 namespace pairsum::cuda {
@@ -21,11 +22,10 @@ Index stored_values(const Geometry& geometry) {
 template <class T>
 class WideMethod final : public Method<T> {
  public:
-  WideMethod(const Tiles<T>& tiles, const WideProduct<T>& wide, const Geometry& geometry,
-             const Queue& queue)
+  WideMethod(const Tiles<T>& tiles, bool hopper, const Geometry& geometry, const Queue& queue)
       : entry_(tiles.entries.template of<StoreEntries>()),
         shape_{tiles.rows, tiles.panels, 0, Scratch::blocks},
-        wide_(wide),
+        hopper_(hopper),
         strip_(geometry.strip),
         positions_(round_up(geometry.positions, kPanel)),
         item_bytes_(item_bytes(geometry)),
@@ -34,27 +34,31 @@ class WideMethod final : public Method<T> {
         items_(queue),
         wide_items_(queue),
         store_(queue),
+        ranges_(queue),
         weights_(queue) {}
 
   [[nodiscard]] Index workspace_bytes(Index count) const override {
+    const WideProduct<T> wide = product_for(count);
     return item_bytes_ + stored_values_ * Index{sizeof(T)} +
-           ceil_div(count, kTile) * (positions_ / kWarp) * kWeightBlockBytes;
+           ranges_of(stored_values_) * Index{sizeof(BlockRange)} +
+           ceil_div(count, wide.columns) * (positions_ / kWarp) * wide.block_bytes;
   }
 
   void multiply(const Launch<T>& launch, const Epilogue& epilogue,
                 std::span<const Task> tasks) override {
-    if (wide_slots_ == 0) {
-      shape_.slots = prepare(entry_, queue_);
-      wide_slots_ = prepare(wide_.entry, queue_);
-      if (wide_.half.function != nullptr) prepare(wide_.half, queue_);
-    }
-    WideLaunch<T> second = pack_weights(std::get<WeightedSum>(epilogue), tasks);
+    const auto& batch = std::get<WeightedSum>(epilogue);
+    const WideProduct<T> wide = product_for(batch.count);
+    if (shape_.slots == 0) shape_.slots = prepare(entry_, queue_);
+    const int slots = prepare(wide.entry, queue_);
+    WideLaunch<T> second = pack_weights(wide, batch, tasks);
     auto groups = cut_into_patches(tasks, strip_, kWidePatchSide, stored_values_);
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
     Launch<T> first = launch;
-    T* const store = store_.reserve<T>(values);
-    second.store = store;
+    const StoreEntries stored{store_.reserve<T>(values),
+                              ranges_.reserve<BlockRange>(ranges_of(values))};
+    second.store = static_cast<const T*>(stored.store);
+    second.ranges = stored.ranges;
 
     for (std::vector<Patch>& patches : groups) {
       // The second product needs both triangles of a square on the diagonal.
@@ -66,16 +70,26 @@ class WideMethod final : public Method<T> {
       first.items = items_.upload<Item>(items);
       second.items = wide_items_.upload<WideItem>(wide_items);
       second.item_count = static_cast<int>(wide_items.size());
-      start(entry_, queue_, std::ssize(items), first, StoreEntries{store});
-      start(second.count <= kTile / 2 && wide_.half.function != nullptr ? wide_.half : wide_.entry,
-            queue_, std::min<Index>(wide_slots_, std::ssize(wide_items) * second.column_tiles),
-            second);
+      start(entry_, queue_, std::ssize(items), first, stored);
+      start(wide.entry, queue_,
+            std::min<Index>(slots, std::ssize(wide_items) * second.column_tiles), second);
     }
   }
 
  private:
+  static Index ranges_of(Index values) { return sizeof(T) == 4 ? values / kBlockValues : 0; }
+
+  [[nodiscard]] WideProduct<T> product_for([[maybe_unused]] Index count) const {
+    if constexpr (sizeof(T) == 4) {
+      return hopper_ ? wide_f32_product(count) : mma_wide_f32_product();
+    } else {
+      return hopper_ ? wide_f64_product() : mma_wide_f64_product();
+    }
+  }
+
   /// Packs the weights of the positions that the tasks sum over.
-  WideLaunch<T> pack_weights(const WeightedSum& product, std::span<const Task> tasks) {
+  WideLaunch<T> pack_weights(const WideProduct<T>& wide, const WeightedSum& product,
+                             std::span<const Task> tasks) {
     Range used = tasks.front().sources;
     for (const Task& task : tasks) {
       for (const Range range :
@@ -83,16 +97,16 @@ class WideMethod final : public Method<T> {
         used = {std::min(used.begin, range.begin), std::max(used.end, range.end)};
       }
     }
-    const Index column_tiles = ceil_div(product.count, kTile);
+    const Index column_tiles = ceil_div(product.count, wide.columns);
     const Index blocks = product.weight_stride / kWarp;
     const WeightPacking<T> packing{
         .weights = static_cast<const T*>(product.weights),
         .weight_stride = product.weight_stride,
         .count = static_cast<int>(product.count),
-        .packed = weights_.reserve<std::byte>(column_tiles * blocks * kWeightBlockBytes),
+        .packed = weights_.reserve<std::byte>(column_tiles * blocks * wide.block_bytes),
         .weight_blocks = blocks,
         .first_block = used.begin / kWarp};
-    start(wide_.pack, queue_, dim3(ceil_div(used.size(), kWarp), column_tiles), packing);
+    start(wide.pack, queue_, dim3(ceil_div(used.size(), kWarp), column_tiles), packing);
     WideLaunch<T> launch{};
     launch.column_tiles = static_cast<int>(column_tiles);
     launch.count = packing.count;
@@ -104,8 +118,7 @@ class WideMethod final : public Method<T> {
 
   Entry<Launch<T>, StoreEntries> entry_;
   ItemShape shape_;
-  WideProduct<T> wide_;
-  int wide_slots_ = 0;
+  bool hopper_;
   Index strip_;
   Index positions_;
   Index item_bytes_;
@@ -114,21 +127,21 @@ class WideMethod final : public Method<T> {
   Workspace items_;
   Workspace wide_items_;
   Workspace store_;
+  Workspace ranges_;
   Workspace weights_;
 };
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, const WideProduct<T>& wide,
-                                       const Geometry& geometry, const Queue& queue) {
-  return std::make_unique<WideMethod<T>>(tiles, wide, geometry, queue);
+std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, bool hopper, const Geometry& geometry, const Queue& queue) {
+  return std::make_unique<WideMethod<T>>(tiles, hopper, geometry, queue);
 }
 
-template std::unique_ptr<Method<float>> wide_method(const Tiles<float>&, const WideProduct<float>&,
+template std::unique_ptr<Method<float>> wide_method(const Tiles<float>&, bool,
                                                     const Geometry&, const Queue&);
 template std::unique_ptr<Method<double>> wide_method(const Tiles<double>&,
-                                                     const WideProduct<double>&, const Geometry&,
+                                                     bool, const Geometry&,
                                                      const Queue&);
 
 }  // namespace pairsum::cuda

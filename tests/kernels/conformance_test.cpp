@@ -1,5 +1,6 @@
 // Every kernel of a back end against the contract of core/kernel.hpp, element by element.
 #include <array>
+#include <cmath>
 
 #include "core/synthetic.hpp"
 #include "kernels/suite.hpp"
@@ -90,6 +91,27 @@ TEST_P(Kernels, ManyColumnsInAnyBatches) {
   }
 }
 
+// A sum must keep its small weights where its large one meets a small distance, or none.
+TEST_P(Kernels, WeightsOfAnyRange) {
+  constexpr Index kPoints = 530;
+  const auto uneven = [](Index columns) {
+    Input input{{kPoints, columns, std::vector<double>(kPoints * columns)}};
+    for (Index c = 0; c < columns; ++c) {
+      for (Index j = 0; j < kPoints; ++j) {
+        input.alpha(j, c) = j == 7 * c ? 1 : std::ldexp(1.37, -5 - static_cast<int>(c % 45));
+      }
+    }
+    return input;
+  };
+  for (const Data data : {Data::uniform, Data::duplicated, Data::outlier, Data::heavy_tailed}) {
+    for (const auto& [metric, dim] : {std::pair<Metric, Index>{Metric::euclidean, 1},
+                                      {Metric::euclidean, 30},
+                                      {Metric::gaussian, 9}}) {
+      check({metric, data, dim, kPoints}, {uneven(27), uneven(75)}, kSymmetric);
+    }
+  }
+}
+
 TEST_P(Kernels, SameBitsForAnyGrouping) {
   std::vector<Plan> plans;
   for (const auto grouping : {Grouping::tall, Grouping::wide, Grouping::cells, Grouping::calls}) {
@@ -176,7 +198,7 @@ TEST_P(Kernels, SameBitsUnderFullLoad) {
   const Index n = 100'000;
   const std::vector<Plan> repeats(3, {.symmetric = true});
   for (const auto& [dim, columns] :
-       {std::pair<Index, Index>{16, 1}, {80, 1}, {80, 2}, {112, 2}, {140, 1}, {12, 40}}) {
+       {std::pair<Index, Index>{16, 1}, {80, 1}, {80, 2}, {112, 2}, {140, 1}, {12, 40}, {40, 12}}) {
     check({Metric::euclidean, Data::uniform, dim, n, 0, 12'288}, {mixed(n, columns)}, repeats);
   }
 }
@@ -187,7 +209,7 @@ TEST_P(Kernels, Sanitize) {
   for (const Index dim : {3, 12, 100, 270}) {
     const Shape shape{Metric::euclidean, Data::grouped, dim, kPoints, 0, 384};
     check(shape, {mixed(kPoints, 1)}, {{}, {true, Grouping::calls}});
-    check(shape, {mixed(kPoints, 5), mixed(kPoints, 70)}, kSymmetric);
+    check(shape, {mixed(kPoints, 5), mixed(kPoints, 9), mixed(kPoints, 75)}, kSymmetric);
     check(shape, {labelled(kPoints, 90)}, {{.batch = 6}});
   }
   check({Metric::matern32, Data::duplicated, 100, 130, 5}, {mixed(130, 1)}, kRows);

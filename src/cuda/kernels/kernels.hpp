@@ -60,6 +60,7 @@ inline constexpr Index kScreenDim = 384;
 /// It serves `CollectNear` alone, for points of either precision.
 Tiles<float> screen_f16_tiles(const Geometry& geometry);
 WideProduct<double> wide_f64_product();
-WideProduct<float> wide_f32_product();
+/// For a batch of this many columns. All give the same bits.
+WideProduct<float> wide_f32_product(Index count);
 
 }  // namespace pairsum::cuda

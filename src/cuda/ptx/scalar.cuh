@@ -1,4 +1,4 @@
-// The special-function unit's estimates, and control over loads. For every GPU.
+// The special-function unit's estimates, and control over loads and threads. For every GPU.
 #pragma once
 
 #include <cstdint>
@@ -51,6 +51,12 @@ __device__ __forceinline__ float opaque(float value) {
 
 __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
+/// `__syncthreads` for some warps of a block. That takes barrier 0, and there are 16.
+template <int Threads>
+__device__ __forceinline__ void sync_threads(int barrier) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(Threads) : "memory");
 }
 
 }  // namespace pairsum::cuda::ptx

@@ -8,16 +8,15 @@
 
 namespace pairsum::cuda::ptx {
 
-/// Describes an operand in shared memory that is laid out as [slab][128 rows][16 bytes]. One
+/// Describes an operand in shared memory that is laid out as [slab][`Rows`][16 bytes]. One
 /// instruction reads two slabs, 8 rows at a time; those groups start `rows_apart` rows apart.
+template <int Rows = 128>
 struct Operand {
-  static constexpr int kSlabBytes = 128 * 16;
-
   __device__ __forceinline__ explicit Operand(const void* first_row, int rows_apart = 8)
-      : low(shared_address(first_row) / 16 + (kSlabBytes / 16 << 16)), high(rows_apart) {}
+      : low(shared_address(first_row) / 16 + (Rows << 16)), high(rows_apart) {}
 
   [[nodiscard]] __device__ __forceinline__ std::uint64_t step(int index, int row = 0) const {
-    return std::uint64_t{high} << 32 | low + index * (2 * kSlabBytes / 16) + row;
+    return std::uint64_t{high} << 32 | low + index * 2 * Rows + row;
   }
 
   std::uint32_t low;
@@ -47,7 +46,13 @@ __device__ __forceinline__ void wgmma_f16(float (&c)[64], const std::uint32_t (&
                 "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
 }
 
-/// The same with A in shared memory.
+/// The same for 64 columns.
+__device__ __forceinline__ void wgmma_f16(float (&c)[32], const std::uint32_t (&a)[4], std::uint64_t b, bool add) {
+  PAIRSUM_WGMMA(32, "m64n64k16.f32.f16.f16", "{%32,%33,%34,%35}, %36", "1, 1, 0",
+                "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+}
+
+/// For 128 columns, with A in shared memory.
 __device__ __forceinline__ void wgmma_f16(float (&c)[64], std::uint64_t a, std::uint64_t b, bool add) {
   PAIRSUM_WGMMA(64, "m64n128k16.f32.f16.f16", "%64, %65", "1, 1, 0, 0", "l"(a), "l"(b))
 }

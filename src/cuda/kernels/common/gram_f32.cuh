@@ -83,9 +83,10 @@ struct OwnRows {
 /// A sum over chunks starts again after this many, which bounds its error at any dimension.
 inline constexpr int kSumChunks = 16;
 
-/// A kernel's tiles, for points that are packed in chunks of `Steps`.
+/// A kernel's tiles, for points that are packed in chunks of `Steps`. It is static, like all that
+/// names a shared kernel, so that the linker never gives another GPU the copy built for Hopper.
 template <int Steps, bool Whole>
-Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries, int rows,
+static Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries, int rows,
                          int panels = 1) {
   const Index chunks = ceil_div(geometry.dim, Steps * kStepFeatures);
   const Index additions = std::min<Index>(chunks, kSumChunks) - 1 + (chunks - 1) / kSumChunks;

@@ -67,9 +67,21 @@ struct Launch {
 /// 32 rows.
 struct SeveralColumns : WeightedSum {};
 
+/// A stored patch of D is made of 32 × 32 blocks.
+inline constexpr int kBlockValues = kWarp * kWarp;
+
+/// Bounds on the bits of the floats in each of a stored block's two sets of 16 rows.
+struct alignas(16) BlockRange {
+  struct alignas(8) Half {
+    int least;
+    int most;
+  } halves[2];
+};
+
 /// The epilogue that stores D for a second matrix product.
 struct StoreEntries {
   void* store;
+  BlockRange* ranges;  ///< One for each block, in float32.
 };
 
 /// The argument of the kernels that pack points: one thread block for each panel.
@@ -108,13 +120,17 @@ struct NormLaunch {
   int dim;
 };
 
-/// 128 points of a stored patch of D, to be multiplied by every 128 columns of weights.
+/// 128 points of a stored patch of D, to be multiplied by every tile of columns of weights.
 struct WideItem {
   Index scratch;  ///< Where the first block lies.
   int pitch;
   int point;   ///< The first position that is credited.
+  int points;  ///< Those that are no padding.
   int source;  ///< The first position that is summed over.
   int sources;
+  /// The sum starts with this many sources left out, and takes them last. The two items that need a
+  /// block then read it at the same time, and so only one of them from the GPU's memory.
+  int rotation;
   bool transposed;  ///< The credited points are the patch's columns.
 };
 
@@ -126,13 +142,11 @@ struct WideLaunch {
   int column_tiles;
   int count;
   const T* store;
-  const std::byte* weights;  ///< [column tile][32 positions] blocks of `kWeightBlockBytes`.
+  const BlockRange* ranges;
+  const std::byte* weights;  ///< A packed block for each [column tile][32 positions].
   Index weight_blocks;       ///< In one column tile.
   Sums sums;
 };
-
-/// 128 columns × 32 positions: doubles, or floats in two parts.
-inline constexpr int kWeightBlockBytes = kTile * kWarp * 8;
 
 /// The argument of the kernels that pack weights: one thread block for each block of them.
 template <class T>
@@ -192,11 +206,13 @@ struct Tiles {
   double norm_factor = 1;  ///< The kernel wants its norms times this.
 };
 
+/// A way to multiply stored distances by weights.
 template <class T>
 struct WideProduct {
   Entry<WideLaunch<T>> entry{};
   Entry<WeightPacking<T>> pack{};
-  Entry<WideLaunch<T>> half{};  ///< If not null, it is faster for at most `kTile / 2` columns.
+  int columns = 0;      ///< In one tile.
+  int block_bytes = 0;  ///< Of a tile's packed weights for 32 positions.
 };
 
 }  // namespace pairsum::cuda

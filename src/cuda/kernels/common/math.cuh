@@ -82,6 +82,28 @@ struct Math {
 __device__ __forceinline__ int rank_of(float x) { return __float_as_int(x); }
 __device__ __forceinline__ int rank_of(double x) { return __double2hiint(x); }
 
+/// In two chains, which overlap.
+template <class T, int Count>
+__device__ __forceinline__ int least_rank(const T (&values)[Count]) {
+  int least[2] = {rank_of(values[0]), rank_of(values[1])};
+#pragma unroll
+  for (int i = 2; i < Count; i += 2) {
+    least[i / 2 % 2] = __vimin3_s32(least[i / 2 % 2], rank_of(values[i]), rank_of(values[i + 1]));
+  }
+  return ::min(least[0], least[1]);
+}
+
+/// Of the first `Count` of every `Stride` values, and at least 0.
+template <int Count, int Stride = Count, int Size>
+__device__ __forceinline__ int most_rank(const float (&values)[Size]) {
+  int most = 0;
+#pragma unroll
+  for (int i = 0; i < Size; i += 2) {
+    if (i % Stride < Count) most = __vimax3_s32(most, rank_of(values[i]), rank_of(values[i + 1]));
+  }
+  return most;
+}
+
 /// Values that move in wide accesses.
 template <class T, int Count, int Alignment = 16>
 struct alignas(Alignment) Run {

@@ -13,12 +13,7 @@ namespace pairsum::cuda {
 /// Whether any lane has a square that may be below its `limit`.
 template <class T, int Count>
 __device__ __forceinline__ bool any_below(const T (&squares)[Count], T limit) {
-  int least[2] = {rank_of(squares[0]), rank_of(squares[1])};
-#pragma unroll
-  for (int i = 2; i < Count; i += 2) {
-    least[i / 2 % 2] = __vimin3_s32(least[i / 2 % 2], rank_of(squares[i]), rank_of(squares[i + 1]));
-  }
-  return __any_sync(kAllLanes, min(least[0], least[1]) <= rank_of(limit));
+  return __any_sync(kAllLanes, least_rank(squares) <= rank_of(limit));
 }
 
 /// A lane's share of 16 × 32 values. It moves in pairs, since the tensor cores deliver only pairs

@@ -28,7 +28,7 @@ struct Chunk {
 
 /// `Whole` says that the kernel computes the low·low product too.
 template <int Steps, bool Whole>
-__global__ void pack_split(const Packing<float> packing) {
+static __global__ void pack_split(const Packing<float> packing) {
   constexpr int kFeatures = Steps * kStepFeatures;
   constexpr double kLargest = 60000;
   const float* exact = packing.exact + Index{blockIdx.x} * packing.dim * kTile + threadIdx.x;

@@ -40,6 +40,13 @@ __device__ __forceinline__ int warp_or(int value) {
 }
 #endif
 
+__device__ __forceinline__ int warp_max(int value) { return ~warp_min(~value); }
+
+__device__ __forceinline__ float quad_max(float value) {
+  value = fmaxf(value, __shfl_xor_sync(kAllLanes, value, 1));
+  return fmaxf(value, __shfl_xor_sync(kAllLanes, value, 2));
+}
+
 /// The row or column of a matrix instruction that a point of a panel is packed into.
 __device__ __forceinline__ int slot_of(int point) {
   return point / 32 * 32 + point % 8 / 2 * 8 + point % 32 / 8 * 2 + point % 2;
@@ -104,10 +111,8 @@ __device__ __forceinline__ int panels_of(const Item& item) {
   return (item.column_end - item.column + kTile - 1) / kTile;
 }
 
-/// A stored patch of D is made of 32 × 32 blocks. Within one, a row's columns are shuffled so that
-/// the tensor cores' operands can be read along either axis without bank conflicts.
-inline constexpr int kBlockValues = kWarp * kWarp;
-
+/// Within a stored block of D, a row's columns are shuffled so that the tensor cores' operands can
+/// be read along either axis without bank conflicts.
 template <class T>
 __device__ __forceinline__ int block_offset(int row, int column) {
   const int shuffle = sizeof(T) == 4 ? (row & 3) << 3 | (row & 4) : (row & 3) << 2;

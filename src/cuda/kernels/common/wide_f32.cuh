@@ -1,38 +1,181 @@
-// Float32 weights and stored entries for three TF32 products. D is split in registers, which lets
-// one stored copy serve both its rows and its columns.
+// Float32 weights and stored entries, each as a high and a low part for three matrix products. D is
+// split in registers, which lets one stored copy serve both its rows and its columns.
+//
+// Float16 parts are twice as fast as TF32 ones and half as large, but have little range. They serve
+// an output whose entries are all within a factor of 2¹² of each other, whatever the weights. With
+// the largest of a column's 32 weights scaled to 2¹⁴, the others lose at most 2⁻³⁴ of it together,
+// which is then 2⁻²² of its term. So either form is good to 1.2e-6.
 #pragma once
 
+#include <climits>
+
+#include "cuda/kernels/common/scaled_f16.cuh"
 #include "cuda/kernels/common/tf32.cuh"
 #include "cuda/kernels/common/wide.cuh"
 
 namespace pairsum::cuda {
 
-inline constexpr int kTf32Steps = kWarp / 8;
+/// A lane's entries of 16 points and a stage's sources: [8 sources][4 sources][8 points].
+using LaneEntries = float[4][2][2];
 
+/// What one matrix instruction reads of a column in one slab.
+using SlabWords = Run<std::uint32_t, 4>;
+
+template <int Columns>
 struct Tf32Weights {
-  float parts[2][2 * kTf32Steps][kTile][4];
-};
-using Tf32Stage = WideStage<float, Tf32Weights>;
+  static constexpr bool kIsF16 = false;
+  static constexpr int kSteps = 4;
 
-static __global__ void pack_tf32_weights(const WeightPacking<float> packing) {
-  pack_weight_block<Tf32Weights>(
-      packing, [](Tf32Weights& packed, int column, int source, float weight) {
-        const float high = round_to_tf32(weight);
-        packed.parts[0][source / 4][column][source % 4] = high;
-        packed.parts[1][source / 4][column][source % 4] = round_to_tf32(weight - high);
-      });
-}
+  SlabWords parts[2][2 * kSteps][Columns];
 
-/// The operand for the stage's points from 16·`points` on, as a high part (0) and a low part (1).
-template <bool Transposed>
-__device__ __forceinline__ void split_entries(std::uint32_t (&a)[2][kTf32Steps][4],
-                                              const Tf32Stage& stage, int points) {
+  __device__ __forceinline__ static void split(std::uint32_t (&a)[2][kSteps][4],
+                                               const LaneEntries& entries, float /*scale*/) {
 #pragma unroll
-  for (int i = 0; i < 4 * kTf32Steps; ++i) {
-    const float entry = stored_entry<Transposed>(
-        stage.blocks[points / 2], points % 2 * 16 + i % 2 * 8 + quad(), i / 2 * 4 + quad_lane());
-    split_tf32(entry, a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
+    for (int i = 0; i < 16; ++i) {
+      split_tf32(entries[i / 4][i / 2 % 2][i % 2], a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
+    }
+  }
+
+  [[nodiscard]] __device__ __forceinline__ Run<float, 4> own_units(int /*sixteen*/) const {
+    return {1, 1, 1, 1};
+  }
+};
+
+/// Word t of a slab holds its sources t and t + 4.
+template <int Columns>
+struct F16Weights {
+  static constexpr bool kIsF16 = true;
+  static constexpr int kSteps = 2;
+
+  SlabWords parts[2][2 * kSteps][Columns];
+  Run<float, 4> units[Columns / 16][4];  ///< Each column's, which undo its scale.
+
+  __device__ __forceinline__ static void split(std::uint32_t (&a)[2][kSteps][4],
+                                               const LaneEntries& entries, float scale) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      split_pair(entries[i / 2][0][i % 2] * scale, entries[i / 2][1][i % 2] * scale,
+                 a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
+    }
+  }
+
+  /// Those of the four columns that this lane has sums for, among 16.
+  [[nodiscard]] __device__ __forceinline__ Run<float, 4> own_units(int sixteen) const {
+    return units[sixteen][quad_lane()];
+  }
+};
+
+template <int Columns>
+struct F32Weights {
+  Tf32Weights<Columns> tf32;
+  F16Weights<Columns> f16;
+};
+
+/// It holds the weights in one form.
+template <int Columns>
+using F32Stage = WideStage<float, Tf32Weights<Columns>>;
+
+/// A thread takes 8 sources of a column.
+template <int Columns>
+static __global__ void pack_f32_weights(const WeightPacking<float> packing) {
+  auto& [tf32, f16] = own_block<F32Weights<Columns>>(packing);
+  const int column = threadIdx.x / 4;
+  float weights[8];
+  float largest = 0;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    weights[i] = own_weight<Columns>(packing, column, 8 * quad_lane() + i);
+    largest = fmaxf(largest, fabsf(weights[i]));
+  }
+  const float scale = scale_to_f16(quad_max(largest));
+  if (quad_lane() == 0) {
+    f16.units[column / 16][column % 8 / 2].at[column / 8 % 2 * 2 + column % 2] =
+        inverse_of_power(scale);
+  }
+  SlabWords words[2][3];  // [part][two slabs of TF32 and one of float16]
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    const float high = round_to_tf32(weights[i]);
+    words[0][i / 4].at[i % 4] = __float_as_uint(high);
+    words[1][i / 4].at[i % 4] = __float_as_uint(round_to_tf32(weights[i] - high));
+  }
+#pragma unroll
+  for (int t = 0; t < 4; ++t) {
+    split_pair(weights[t] * scale, weights[t + 4] * scale, words[0][2].at[t], words[1][2].at[t]);
+  }
+#pragma unroll
+  for (int part = 0; part < 2; ++part) {
+    tf32.parts[part][2 * quad_lane()][column] = words[part][0];
+    tf32.parts[part][2 * quad_lane() + 1][column] = words[part][1];
+    f16.parts[part][quad_lane()][column] = words[part][2];
   }
 }
+
+template <int Columns>
+static WideProduct<float> f32_product(const Entry<WideLaunch<float>>& entry) {
+  return {entry, {pack_f32_weights<Columns>, 4 * Columns}, Columns, sizeof(F32Weights<Columns>)};
+}
+
+/// An output's item, and the form of its parts. All lanes of a warp make it together.
+template <int Columns>
+struct F32Work {
+  WideItem item;
+  float scale;  ///< Of the entries in float16, or 0 for TF32.
+
+  __device__ __forceinline__ F32Work(const WideLaunch<float>& launch, const WideItem& patch)
+      : item(patch) {
+    constexpr int kWidestRange = 12 << 23;
+    int least = INT_MAX;
+    int most = 0;
+    const int point = quad_lane() * kWarp;
+#pragma unroll 3
+    for (int source = quad() * kWarp; source < item.sources && point < item.points;
+         source += 8 * kWarp) {
+      const BlockRange range = launch.ranges[block_start(item, point, source) / kBlockValues];
+      least = __vimin3_s32(least, range.halves[0].least, range.halves[1].least);
+      most = __vimax3_s32(most, range.halves[0].most, range.halves[1].most);
+    }
+    most = warp_max(most);
+    scale = warp_min(least) >= most - kWidestRange ? scale_to_f16(__int_as_float(most)) : 0;
+  }
+
+  /// Calls `use` with the `std::type_identity` of the weights' form.
+  template <class Use>
+  __device__ __forceinline__ void with_form(Use use) const {
+    if (scale != 0) return use(std::type_identity<F16Weights<Columns>>());
+    use(std::type_identity<Tf32Weights<Columns>>());
+  }
+
+  template <class Stream>
+  __device__ __forceinline__ void fetch(const WideOutput<float, Columns>& output, Stream& stream,
+                                        unsigned turn, int done) const {
+    with_form([&]<class Form>(std::type_identity<Form>) {
+      output.template fetch<F32Weights<Columns>, Form>(
+          stream, turn, item, done, Form::kIsF16 ? sizeof(Tf32Weights<Columns>) : 0);
+    });
+  }
+
+  /// The first operand for the stage's points from 16·`points` on: [high, low][step][word].
+  template <class Form>
+  __device__ __forceinline__ void split(std::uint32_t (&a)[2][Form::kSteps][4],
+                                        const F32Stage<Columns>& stage, int points) const {
+    LaneEntries entries;
+    const auto load = [&](auto transposed) {
+#pragma unroll
+      for (int i = 0; i < 16; ++i) {
+        entries[i / 4][i / 2 % 2][i % 2] = stored_entry<transposed()>(
+            stage.blocks[points / 2], points % 2 * 16 + i % 2 * 8 + quad(),
+            i / 2 * 4 + quad_lane());
+      }
+    };
+    item.transposed ? load(std::true_type()) : load(std::false_type());
+    Form::split(a, entries, scale);
+  }
+
+  /// What turns the products' totals into sums.
+  [[nodiscard]] __device__ __forceinline__ float unit() const {
+    return scale != 0 ? inverse_of_power(scale) : 1;
+  }
+};
 
 }  // namespace pairsum::cuda

@@ -13,11 +13,20 @@ struct F64Weights {
 };
 using F64Stage = WideStage<double, F64Weights>;
 
+inline constexpr int kF64PackThreads = 256;
+
 static __global__ void pack_f64_weights(const WeightPacking<double> packing) {
-  pack_weight_block<F64Weights>(packing,
-                                [](F64Weights& packed, int column, int source, double weight) {
-                                  dmma_element(packed.steps, column, source) = weight;
-                                });
+  for (int i = threadIdx.x; i < kTile * kWarp; i += kF64PackThreads) {
+    // A warp takes 8 columns × 4 sources, which are neighbours in the packed form.
+    const int column = i / 256 * 8 + i / 4 % 8;
+    const int source = i / 32 % 8 * 4 + i % 4;
+    dmma_element(own_block<F64Weights>(packing).steps, column, source) =
+        own_weight<kTile>(packing, column, source);
+  }
+}
+
+static WideProduct<double> f64_product(const Entry<WideLaunch<double>>& entry) {
+  return {entry, {pack_f64_weights, kF64PackThreads}, kTile, sizeof(F64Weights)};
 }
 
 /// The operand for one group of 32 of the stage's points.

@@ -2,31 +2,11 @@
 // `serve` says from a tile of squares whether they keep the bound, and must be called first.
 #pragma once
 
-#include <climits>
-
+#include "cuda/kernels/common/scaled_f16.cuh"
 #include "cuda/kernels/common/split_f16.cuh"
 #include "cuda/ptx/mma.cuh"
 
 namespace pairsum::cuda {
-
-/// The power of two that takes a size into [2¹⁴, 2¹⁵), or as near as float32 allows.
-__device__ __forceinline__ float scale_to_f16(float size) {
-  return __int_as_float((268 - max(__float_as_int(size) >> 23, 27)) << 23);
-}
-
-__device__ __forceinline__ float inverse_of_power(float power) {
-  return __int_as_float((254 << 23) - __float_as_int(power));
-}
-
-/// Two neighbouring values as their high and low parts.
-__device__ __forceinline__ void split_pair(float first, float second, std::uint32_t& high,
-                                           std::uint32_t& low) {
-  const __half2 rounded = __floats2half2_rn(first, second);
-  const __half2 rest =
-      __floats2half2_rn(first - __low2float(rounded), second - __high2float(rounded));
-  memcpy(&high, &rounded, sizeof high);
-  memcpy(&low, &rest, sizeof low);
-}
 
 /// Feature `quad()` of a lane's 8 sources in a group.
 struct OffsetParts {
@@ -38,12 +18,7 @@ struct OffsetParts {
 template <int Rows, int Groups>
 __device__ __forceinline__ float least_square(const Tile<float, Rows, Groups>& tile,
                                               const Launch<float>& launch) {
-  int least = INT_MAX;
-#pragma unroll
-  for (int i = 0; i < tile.kValues; i += 2) {
-    least = __vimin3_s32(least, rank_of(tile.values[i]), rank_of(tile.values[i + 1]));
-  }
-  return __int_as_float(warp_min(least)) - launch.square_slack;
+  return __int_as_float(warp_min(least_rank(tile.values))) - launch.square_slack;
 }
 
 /// The parts of a packed panel that is still in shared memory, for a tile that spans it.
@@ -90,13 +65,8 @@ struct ExactOffsets {
     constexpr float kLeast = 0x1p-60F;  // A coordinate times the scale then stays finite.
     // The padding's squares may be too low.
     if (tile.first_column + kWarp * Groups > item.column_end) return false;
-    int most = 0;
-#pragma unroll
-    for (int i = 0; i < 8 * Groups; i += 2) {
-      most = __vimax3_s32(most, rank_of(tile.at(i / 8, 0, i % 8)),
-                          rank_of(tile.at(i / 8, 0, i % 8 + 1)));
-    }
-    const float furthest = __int_as_float(-warp_min(-most)) + launch.square_slack;
+    const int most = most_rank<8, 8 * Rows>(tile.values);  // Of each lane's first row.
+    const float furthest = __int_as_float(warp_max(most)) + launch.square_slack;
     centre = coordinates(launch.targets, tile.first_row - first_row_of_lane(), launch.dim);
     sources = coordinates(launch.sources, tile.column(0), launch.dim);
     scale = scale_to_f16(Math::sqrt(furthest));

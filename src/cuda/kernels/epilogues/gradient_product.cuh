@@ -26,8 +26,7 @@ struct SplitWeights {
 #pragma unroll
       for (int i = 0; i < 8 * Groups; ++i)
         largest = fmaxf(largest, fabsf(tile.at(i / 8, h, i % 8)));
-      largest = fmaxf(largest, __shfl_xor_sync(kAllLanes, largest, 1));
-      const float scale = scale_to_f16(fmaxf(largest, __shfl_xor_sync(kAllLanes, largest, 2)));
+      const float scale = scale_to_f16(quad_max(largest));
       float total = 0;
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {

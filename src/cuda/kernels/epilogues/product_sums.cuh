@@ -40,4 +40,34 @@ __device__ __forceinline__ void add_product_sums(const Sums& to, const T (&value
   }
 }
 
+/// The same for four neighbouring warps of at most 16, which all have values for the same 32 points
+/// and call it together. `to` starts at the first point and column. Each warp adds two columns.
+template <class T>
+__device__ __forceinline__ void add_joined_sums(const Sums& to, const T (&values)[8], int count) {
+  __shared__ Run<T, 4> exchange[4][4][2][kWarp];  // [four warps][warp][e][lane]
+  const int four = warp_index() / 4;
+  const int member = warp_index() % 4;
+  // Each quad's lanes are rotated, so that one lane of every quad is read without bank conflicts.
+  const auto slot = [](int quad, int quad_lane) { return 4 * quad + (quad_lane + quad / 2) % 4; };
+#pragma unroll
+  for (int e = 0; e < 2; ++e) {
+    exchange[four][member][e][slot(quad(), quad_lane())] = {values[e], values[2 + e], values[4 + e],
+                                                            values[6 + e]};
+  }
+  ptx::sync_threads<4 * kWarp>(1 + four);
+  T sums[2];
+#pragma unroll
+  for (int e = 0; e < 2; ++e) {
+    const auto of = [&](int warp) {
+      return exchange[four][warp][e][slot(lane() / 8 * 2 + lane() % 2, member)].at[lane() % 8 / 2];
+    };
+    sums[e] = (of(0) + of(1)) + (of(2) + of(3));
+  }
+  ptx::sync_threads<4 * kWarp>(1 + four);
+#pragma unroll
+  for (int e = 0; e < 2; ++e) {
+    if (2 * member + e < count) to.add(2 * member + e, lane(), sums[e]);
+  }
+}
+
 }  // namespace pairsum::cuda

@@ -75,6 +75,10 @@ __device__ __forceinline__ void transpose(T* entries) {
   for (int i = 0; i < 32; ++i) entries[i] = turned[i];
 }
 
+/// The atomic additions to the sums are this epilogue's bound. So where each four neighbouring
+/// warps finish tiles with the same points on one side, they join their sums for those first.
+enum class Joined { none, rows, columns };
+
 template <class T, int Groups>
 class TileEpilogue<SeveralColumns, T, 4, Groups> {
  public:
@@ -83,6 +87,7 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
   __device__ __forceinline__ TileEpilogue(const SeveralColumns& batch, const Values&, const Item&)
       : batch_(batch) {}
 
+  template <Joined Side = Joined::none>
   __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item) {
     const int row = tile.first_row & -kWarp;
     const bool mirrored = is_mirrored(tile, item);
@@ -98,7 +103,7 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
         add_products(sums, &tile.at(group, 0, 0),
                      load_constant_run<8>(weights_at(first + quad(), tile.column(group))));
       }
-      deposit(sums, first, row);
+      deposit<Side == Joined::rows>(sums, first, row);
     }
     if (!mirrored) return;
 #pragma unroll
@@ -110,7 +115,7 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
       for (int group = 0; group < Groups; ++group) {
         T sums[8] = {};
         add_products(sums, &tile.at(group, 0, 0), weights);
-        deposit(sums, first, tile.first_column + group * kWarp);
+        deposit<Side == Joined::columns>(sums, first, tile.first_column + group * kWarp);
       }
     }
   }
@@ -127,9 +132,15 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
   }
 
   /// Adds the sums of 32 points and 8 columns.
+  template <bool Joins>
   __device__ __forceinline__ void deposit(const T (&sums)[8], int first, int point) const {
-    add_product_sums(own_product_sums<T>(batch_.sums, point + first_row_of_lane(), first), sums,
-                     count() - first);
+    if constexpr (Joins) {
+      add_joined_sums({batch_.sums.template at<T>(first, point), batch_.sums.stride}, sums,
+                      count() - first);
+    } else {
+      add_product_sums(own_product_sums<T>(batch_.sums, point + first_row_of_lane(), first), sums,
+                       count() - first);
+    }
   }
 
   const SeveralColumns& batch_;

@@ -16,9 +16,9 @@ class TileEpilogue<StoreEntries, T, Rows, Groups> {
   __device__ __forceinline__ void finish(Values& tile, const Launch<T>& launch, const Item& item) {
     apply_formula<Math>(launch.formula, tile.values);
     const int row = ptx::opaque(tile.first_row) - item.row;
-    T* blocks = static_cast<T*>(patch_.store) + item.scratch +
-                Index{row / kWarp} * kWarp * item.pitch +
-                Index{tile.first_column - item.column} * kWarp;
+    const Index first = item.scratch + Index{row / kWarp} * kWarp * item.pitch +
+                        Index{tile.first_column - item.column} * kWarp;
+    T* blocks = static_cast<T*>(patch_.store) + first;
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {
 #pragma unroll
@@ -32,9 +32,21 @@ class TileEpilogue<StoreEntries, T, Rows, Groups> {
         }
       }
     }
+    if constexpr (sizeof(T) == 4) store_range(tile, patch_.ranges + (first >> 10), row);
   }
 
  private:
+  static_assert(kBlockValues == 1 << 10);
+
+  __device__ __forceinline__ static void store_range(const Values& tile, BlockRange* ranges,
+                                                     int row) {
+    const BlockRange::Half range{warp_min(least_rank(tile.values)),
+                                 warp_max(most_rank<Values::kValues>(tile.values))};
+    // Two warps share a block if they have 16 rows each, which alternate in fours.
+    const int half = Rows == 2 ? row / 4 % 2 : lane() / Groups;
+    if (lane() < Groups * Rows / 2) ranges[lane() % Groups].halves[half] = range;
+  }
+
   const StoreEntries& patch_;
 };
 

@@ -1,7 +1,7 @@
-// Stored float32 distances times many columns of weights, as three TF32 products on `mma.sync`,
-// which are the bound. Eight warps have 64 points × 32 columns each. The small products come first,
-// and each stage's sums join the totals with rounding to nearest, because the tensor cores truncate
-// as they add.
+// Stored float32 distances times many columns of weights, as three products on `mma.sync`, which
+// are the bound. Eight warps have 32 points × 64 columns each. The small products come first, and
+// each stage's sums join the totals with rounding to nearest, because the tensor cores truncate as
+// they add.
 #include "cuda/kernels/common/wide_f32.cuh"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/kernels/sm80/stages.cuh"
@@ -10,34 +10,50 @@ namespace pairsum::cuda {
 namespace {
 
 constexpr int kThreads = 8 * kWarp;
-using Stream = Stages<Tf32Stage, 2, kThreads>;
+using Stage = F32Stage<kTile>;
+using Stream = Stages<Stage, 2, kThreads>;
+using Work = F32Work<kTile>;
 
-/// [16 points][8 columns][value]
-using Totals = float[4][4][4];
+/// [16 columns][16 points][8 columns][value]
+using Totals = float[4][2][2][4];
 
-template <bool Transposed>
-__device__ __forceinline__ void add_stage(Totals& totals, const Tf32Stage& stage, int warp) {
-  std::uint32_t b[2][4][2 * kTf32Steps];  // [part][8 columns][slab]
+/// For the warp's 16·`Count` points from 16·`First` on.
+template <class Form, int First, int Count>
+__device__ __forceinline__ void add_stage(Totals& totals, const Stage& stage, const Work& work,
+                                          int warp) {
+  constexpr int kSteps = Form::kSteps;
+  const auto& weights = reinterpret_cast<const Form&>(stage.weights);
+  std::uint32_t a[Count][2][kSteps][4];
 #pragma unroll
-  for (int i = 0; i < 16; ++i) {
-    ptx::load_matrices(b[i / 8][i / 2 % 4] + i % 2 * 4,
-                       stage.weights.parts[i / 8][i % 2 * 4 + lane() / 8]
-                                          [warp % 4 * kWarp + i / 2 % 4 * 8 + lane() % 8]);
-  }
+  for (int m = 0; m < Count; ++m) work.split<Form>(a[m], stage, warp / 2 * 2 + First + m);
 #pragma unroll
-  for (int m = 0; m < 4; ++m) {
-    std::uint32_t a[2][kTf32Steps][4];
-    split_entries<Transposed>(a, stage, warp / 4 * 4 + m);
-    float sums[4][4] = {};
+  for (int n = 0; n < 4; ++n) {
+    const int sixteen = warp % 2 * 4 + n;
+    std::uint32_t b[2][kSteps][4];  // [part][step][8 columns and slab]
+#pragma unroll
+    for (int i = 0; i < 2 * kSteps; ++i) {
+      ptx::load_matrices(b[i / kSteps][i % kSteps],
+                         &weights.parts[i / kSteps][i % kSteps * 2 + lane() / 8 % 2]
+                                       [16 * sixteen + lane() / 16 * 8 + lane() % 8]);
+    }
+    float sums[Count][2][4] = {};
 #pragma unroll
     for (int parts = 2; parts >= 0; --parts) {
 #pragma unroll
-      for (int i = 0; i < 4 * kTf32Steps; ++i) {
-        ptx::mma_tf32(sums[i % 4], a[parts / 2][i / 4], b[parts % 2][i % 4] + i / 4 * 2);
+      for (int i = 0; i < 2 * kSteps * Count; ++i) {
+        const int m = i % Count;
+        const int eight = i / Count % 2;
+        const int step = i / Count / 2;
+        (Form::kIsF16 ? ptx::mma_f16 : ptx::mma_tf32)(sums[m][eight], a[m][parts / 2][step],
+                                                      b[parts % 2][step] + 2 * eight);
       }
     }
+    const Run<float, 4> units = weights.own_units(sixteen);
 #pragma unroll
-    for (int i = 0; i < 16; ++i) totals[m][i / 4][i % 4] += sums[i / 4][i % 4];
+    for (int i = 0; i < 8 * Count; ++i) {
+      float& total = totals[n][First + i / 8][i / 4 % 2][i % 4];
+      total = fmaf(sums[i / 8][i / 4 % 2][i % 4], units.at[i / 4 % 2 * 2 + i % 2], total);
+    }
   }
 }
 
@@ -45,41 +61,36 @@ __global__ void __launch_bounds__(kThreads, 1)
     mma_wide_f32(const __grid_constant__ WideLaunch<float> launch) {
   Stream& stream = Stream::open<0>();
   const int warp = warp_index();
-  const auto fetch_first = [&](const WideOutput<float>& output, unsigned turn) {
-    if (output.exists()) output.fetch(stream, turn, output.item(), 0);
-  };
-  fetch_first(WideOutput<float>(launch), 0);
-  stream.commit();
-
   unsigned turn = 0;
   for (WideOutput<float> output(launch); output.exists(); output.advance()) {
-    const WideItem item = output.item();
+    const Work work(launch, output.item());
+    work.fetch(output, stream, turn, 0);
+    stream.commit();
     Totals totals = {};
-    for (int offset = 0; offset < item.sources; offset += kWarp, ++turn) {
-      const Tf32Stage& stage = stream.wait(turn);
-      if (offset + kWarp < item.sources) {
-        output.fetch(stream, turn + 1, item, offset + kWarp);
-      } else {
-        WideOutput<float> next = output;
-        next.advance();
-        fetch_first(next, turn + 1);
+    work.with_form([&]<class Form>(std::type_identity<Form>) {
+      for (int done = kWarp; done <= work.item.sources; done += kWarp, ++turn) {
+        const Stage& stage = stream.wait(turn);
+        if (done < work.item.sources) work.fetch(output, stream, turn + 1, done);
+        stream.commit();
+        if constexpr (Form::kIsF16) {
+          add_stage<Form, 0, 2>(totals, stage, work, warp);
+        } else {  // These parts take twice the registers.
+          add_stage<Form, 0, 1>(totals, stage, work, warp);
+          add_stage<Form, 1, 1>(totals, stage, work, warp);
+        }
       }
-      stream.commit();
-      if (item.transposed) {
-        add_stage<true>(totals, stage, warp);
-      } else {
-        add_stage<false>(totals, stage, warp);
-      }
-    }
-    output.add_sums<8, 8>(item, warp / 4 * 64 + quad(), warp % 4 * kWarp + 2 * quad_lane(),
-                          [&](int h, int i) { return totals[h / 2][i / 2][h % 2 * 2 + i % 2]; });
+    });
+    output.add_sums<4, 16>(
+        work.item, warp / 2 * kWarp + quad(), warp % 2 * 64 + 2 * quad_lane(), [&](int h, int i) {
+          return totals[i / 4][h / 2][i / 2 % 2][h % 2 * 2 + i % 2] * work.unit();
+        });
   }
 }
 
 }  // namespace
 
 WideProduct<float> mma_wide_f32_product() {
-  return {{mma_wide_f32, kThreads, sizeof(Stream)}, {pack_tf32_weights, kWeightPackThreads}};
+  return f32_product<kTile>({mma_wide_f32, kThreads, sizeof(Stream)});
 }
 
 }  // namespace pairsum::cuda

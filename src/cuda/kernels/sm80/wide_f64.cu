@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     DmmaTile product = {};
     for (int offset = 0; offset < item.sources; offset += kWarp) {
       __syncthreads();
-      output.fetch(stream, 0, item, offset);
+      output.fetch<F64Weights>(stream, 0, item, offset);
       stream.commit();
       if (item.transposed) {
         add_stage<true>(product, stream.wait(0), warp);
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 }  // namespace
 
 WideProduct<double> mma_wide_f64_product() {
-  return {{mma_wide_f64, kThreads, sizeof(Stream)}, {pack_f64_weights, kWeightPackThreads}};
+  return f64_product({mma_wide_f64, kThreads, sizeof(Stream)});
 }
 
 }  // namespace pairsum::cuda

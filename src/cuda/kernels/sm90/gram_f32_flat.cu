@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     auto epilogue = begin_epilogue(reduction, tile, item);
     rows.follow(launch, column);
     const Panel& panel = stream.wait(turn);
-    const ptx::Operand b(&panel.chunk);
+    const ptx::Operand<> b(&panel.chunk);
     float dots[64];
     multiply_parts<Steps, Panel::kWhole>(
         dots, [&](int row_part, int column_part, int step, bool add) {

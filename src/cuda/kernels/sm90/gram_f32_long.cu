@@ -74,8 +74,8 @@ __global__ void __launch_bounds__(kFedThreads, 1)
       for (int chunk = 0; chunk < chunks; ++chunk, ++turn) {
         if (chunk > 0 && chunk % kSumChunks == 0) earlier.take(totals, chunk == kSumChunks);
         const Stage& stage = stream.wait(turn);
-        const ptx::Operand a(stage.rows.parts[0][0] + warp / 4 * kWarpgroupRows);
-        const ptx::Operand b(&stage.columns);
+        const ptx::Operand<> a(stage.rows.parts[0][0] + warp / 4 * kWarpgroupRows);
+        const ptx::Operand<> b(&stage.columns);
         float dots[64];
         multiply_steps(dots, steps_of(chunk),
                        [&](int row_part, int column_part, int step, bool add) {

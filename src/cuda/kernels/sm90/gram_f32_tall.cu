@@ -84,7 +84,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
   const float to_packed = -1 / launch.gram_factor;
   [[maybe_unused]] const float root_of_factor = sqrtf(-launch.gram_factor);
   // Each product takes every other 8 slots, so that a warp gets all of one group of 32.
-  const ptx::Operand a(&shared.rows.wait(0), 16);
+  const ptx::Operand<> a(&shared.rows.wait(0), 16);
 
   float sums[64];
   float highest = 0;
@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     TallTile tile(rows.first, column_of(turn) + half);
     auto epilogue = begin_epilogue(reduction, tile, item);
     const Panel& panel = stream.stage(turn);
-    const ptx::Operand b(panel.chunk.parts[0][0] + half);
+    const ptx::Operand<> b(panel.chunk.parts[0][0] + half);
     const auto multiply = [&](int row_part, int column_part, int step, bool add) {
 #pragma unroll
       for (int m = 0; m < 2; ++m) {
@@ -131,7 +131,8 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     const bool suspect = any_below(tile.values, Steps == 1 ? highest * to_packed : highest);
     shared.relay.pass(warp / 4);
     fetch(turn + shared.kAhead);
-    if (row >= item.row_end) return;
+    constexpr bool kJoins = std::is_same_v<Reduction, SeveralColumns>;
+    if (row >= item.row_end && !(kJoins && item.mirror != Mirror::none)) return;
 
     if constexpr (Steps == 1) {
       if constexpr (std::is_same_v<Reduction, WeightedSum>) {
@@ -146,7 +147,11 @@ __global__ void __launch_bounds__(kWarpgroups* kWarpgroup, 1)
     if (__builtin_expect(suspect, 0)) {
       repair_suspects<false>(tile, launch, item, MarginLimits<float>{launch});
     }
-    epilogue.finish(tile, launch, item);
+    if constexpr (kJoins) {
+      epilogue.template finish<Joined::columns>(tile, launch, item);
+    } else {
+      epilogue.finish(tile, launch, item);
+    }
   };
 
   // Each turn starts the next. Within one turn, the compiler would delay the sums' start until it

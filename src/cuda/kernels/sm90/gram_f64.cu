@@ -88,7 +88,12 @@ __global__ void __launch_bounds__(kThreads, 1)
     sum_steps<Long>(product, steps, add_steps);
     to_squares(tile, product, panel_norms(launch.targets, item.row, strip_of(launch, column)));
     repair<Long>(tile, launch, item, highest, MarginLimits<double>{launch});
-    begin_epilogue(reduction, tile, item).finish(tile, launch, item);
+    auto epilogue = begin_epilogue(reduction, tile, item);
+    if constexpr (std::is_same_v<Reduction, SeveralColumns>) {
+      epilogue.template finish<Joined::rows>(tile, launch, item);
+    } else {
+      epilogue.finish(tile, launch, item);
+    }
   }
 }
 

@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(fed_threads(kWarpgroups<Steps>), 1)
       Tile<float, 2, 4> tile(rows.first, column);
       auto epilogue = begin_epilogue(near, tile, item);
       const Panel& panel = stream.wait(turn);
-      const ptx::Operand b(panel.slabs);
+      const ptx::Operand<> b(panel.slabs);
       float dots[64];
       ptx::wgmma_begin();
 #pragma unroll

@@ -1,5 +1,5 @@
-// Stored float32 distances times many columns of weights, as three TF32 products on `wgmma`.
-// TF32 runs at half the rate of float16, and that is the bound.
+// Stored float32 distances times many columns of weights, as three products on `wgmma`. Reading
+// both from L2 is the bound.
 #include "cuda/kernels/common/wide_f32.cuh"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/kernels/sm90/pipeline.cuh"
@@ -8,62 +8,77 @@
 namespace pairsum::cuda {
 namespace {
 
-constexpr int kSteps = kTf32Steps;
-using Stage = Tf32Stage;
-using Stream = Pipeline<Stage, 4>;
+template <int Columns>
+using Stream = Pipeline<F32Stage<Columns>, Columns == kTile ? 4 : 6>;
 
-/// `Half` serves a batch of at most 64 columns, with the same bits.
-template <bool Half>
+template <int Columns, class Form>
+__device__ __forceinline__ void add_stage(float (&totals)[Columns / 2], Stream<Columns>& stream,
+                                          unsigned turn, const F32Work<Columns>& work, int warp) {
+  const F32Stage<Columns>& stage = stream.wait(turn);
+  const auto& weights = reinterpret_cast<const Form&>(stage.weights);
+  std::uint32_t a[2][Form::kSteps][4];
+  work.template split<Form>(a, stage, warp);
+  Run<float, 4> units[Columns / 16];
+#pragma unroll
+  for (int i = 0; i < Columns / 16; ++i) units[i] = weights.own_units(i);
+  const ptx::Operand<Columns> b(&weights);
+  float sums[Columns / 2];
+  multiply_parts<Form::kSteps, false>(sums, [&](int row_part, int column_part, int step, bool add) {
+    const std::uint64_t columns = b.step(column_part * Form::kSteps + step);
+    if constexpr (Form::kIsF16) {
+      ptx::wgmma_f16(sums, a[row_part][step], columns, add);
+    } else {
+      ptx::wgmma_tf32(sums, a[row_part][step], columns, add);
+    }
+  });
+  stream.release(turn);
+#pragma unroll
+  for (int i = 0; i < Columns / 2; ++i) {
+    totals[i] = fmaf(sums[i], units[i / 8].at[i / 4 % 2 * 2 + i % 2], totals[i]);
+  }
+}
+
+template <int Columns>
 __global__ void __launch_bounds__(kFedThreads, 1)
     wide_f32(const __grid_constant__ WideLaunch<float> launch) {
-  Stream& stream = open_shared<Stream>(8);
-  constexpr int kSums = Half ? 32 : 64;
+  auto& stream = open_shared<Stream<Columns>>(8);
   unsigned turn = 0;
 
   const auto produce = [&] {
-    for (WideOutput<float> output(launch); output.exists(); output.advance()) {
-      const WideItem item = output.item();
-      for (int offset = 0; offset < item.sources; offset += kWarp) {
-        output.template fetch<Half, Half ? 4 * kSteps : 1>(stream, turn++, item, offset);
+    for (WideOutput<float, Columns> output(launch); output.exists(); output.advance()) {
+      const F32Work<Columns> work(launch, output.item());
+      for (int done = 0; done < work.item.sources; done += kWarp) {
+        work.fetch(output, stream, turn++, done);
       }
     }
   };
 
   const auto consume = [&](int warp) {
-    for (WideOutput<float> output(launch); output.exists(); output.advance()) {
-      const WideItem item = output.item();
-      float totals[kSums] = {};
-      for (int offset = 0; offset < item.sources; offset += kWarp, ++turn) {
-        const Stage& stage = stream.wait(turn);
-        std::uint32_t a[2][kSteps][4];
-        if (item.transposed) {
-          split_entries<true>(a, stage, warp);
-        } else {
-          split_entries<false>(a, stage, warp);
+    for (WideOutput<float, Columns> output(launch); output.exists(); output.advance()) {
+      const F32Work<Columns> work(launch, output.item());
+      float totals[Columns / 2] = {};
+      work.with_form([&]<class Form>(std::type_identity<Form>) {
+        for (int done = 0; done < work.item.sources; done += kWarp) {
+          add_stage<Columns, Form>(totals, stream, turn++, work, warp);
         }
-        const ptx::Operand b(&stage.weights);
-        float sums[kSums];
-        multiply_parts<kSteps, false>(sums, [&](int row_part, int column_part, int step, bool add) {
-          ptx::wgmma_tf32(sums, a[row_part][step], b.step(column_part * kSteps + step), add);
-        });
-        stream.release(turn);
-#pragma unroll
-        for (int i = 0; i < kSums; ++i) totals[i] += sums[i];
-      }
-      output.template add_sums<2, kSums / 2>(
-          item, 16 * warp + quad(), 2 * quad_lane(),
-          [&](int h, int i) { return totals[i / 2 * 4 + 2 * h + i % 2]; });
+      });
+      output.template add_sums<2, Columns / 4>(
+          work.item, 16 * warp + quad(), 2 * quad_lane(),
+          [&](int h, int i) { return totals[i / 2 * 4 + 2 * h + i % 2] * work.unit(); });
     }
   };
   split_roles(produce, consume);
 }
 
+template <int Columns>
+WideProduct<float> product_of() {
+  return f32_product<Columns>({wide_f32<Columns>, kFedThreads, sizeof(Stream<Columns>)});
+}
+
 }  // namespace
 
-WideProduct<float> wide_f32_product() {
-  return {{wide_f32<false>, kFedThreads, sizeof(Stream)},
-          {pack_tf32_weights, kWeightPackThreads},
-          {wide_f32<true>, kFedThreads, sizeof(Stream)}};
+WideProduct<float> wide_f32_product(Index count) {
+  return count <= kTile / 2 ? product_of<kTile / 2>() : product_of<kTile>();
 }
 
 }  // namespace pairsum::cuda

@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
   const auto fetch = [&](unsigned turn) {
     if (warp != 0 || !coming.exists()) return;
     const WideItem item = coming.item();
-    coming.fetch(stream, turn, item, coming_offset);
+    coming.fetch<F64Weights>(stream, turn, item, coming_offset);
     coming_offset += kWarp;
     if (coming_offset < item.sources) return;
     coming_offset = 0;
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
 }  // namespace
 
 WideProduct<double> wide_f64_product() {
-  return {{wide_f64, kWarps * kWarp, sizeof(Stream)}, {pack_f64_weights, kWeightPackThreads}};
+  return f64_product({wide_f64, kWarps * kWarp, sizeof(Stream)});
 }
 
 }  // namespace pairsum::cuda

@@ -79,7 +79,8 @@ Family best_family(const Geometry& geometry, const Card& card) {
 std::string describe_faults(unsigned tensor_faults) {
   constexpr std::array kFaults{
       "sums of whole numbers below 2^24 are not exact", "sums keep fewer than 24 bits",
-      "subnormal float16 numbers count as 0", "float64 keeps fewer than 53 bits"};
+      "subnormal float16 numbers count as 0", "float64 keeps fewer than 53 bits",
+      "the spare bits of TF32 numbers count"};
   std::string text;
   for (std::size_t bit = 0; bit < kFaults.size(); ++bit) {
     if ((tensor_faults >> bit & 1U) != 0)

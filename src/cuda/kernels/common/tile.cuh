@@ -111,12 +111,14 @@ __device__ __forceinline__ int panels_of(const Item& item) {
   return (item.column_end - item.column + kTile - 1) / kTile;
 }
 
-/// Within a stored block of D, a row's columns are shuffled so that the tensor cores' operands can
-/// be read along either axis without bank conflicts.
+/// Within a stored block of D, a row's columns are shuffled in runs of 16 bytes. A quad then writes
+/// whole sectors of memory, and the tensor cores' operands can be read along either axis without
+/// bank conflicts.
 template <class T>
-__device__ __forceinline__ int block_offset(int row, int column) {
-  const int shuffle = sizeof(T) == 4 ? (row & 3) << 3 | (row & 4) : (row & 3) << 2;
-  return row * kWarp + (column ^ shuffle);
+__device__ __forceinline__ int block_offset(unsigned row, unsigned column) {
+  constexpr int kRun = 16 / sizeof(T);
+  const int run = column % 8 / kRun * 4 + column / 8;
+  return row * kWarp + (run ^ (row & (2 * kRun - 1))) * kRun + column % kRun;
 }
 
 }  // namespace pairsum::cuda

@@ -32,7 +32,7 @@ struct Tf32Weights {
                                                const LaneEntries& entries, float /*scale*/) {
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      split_tf32(entries[i / 4][i / 2 % 2][i % 2], a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
+      cut_tf32(entries[i / 4][i / 2 % 2][i % 2], a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
     }
   }
 
@@ -146,6 +146,14 @@ struct F32Work {
     use(std::type_identity<Tf32Weights<Columns>>());
   }
 
+  /// The same with a second argument, which says as a constant whether the item is transposed.
+  template <class Use>
+  __device__ __forceinline__ void with_layout(Use use) const {
+    with_form([&](auto form) {
+      item.transposed ? use(form, std::true_type()) : use(form, std::false_type());
+    });
+  }
+
   template <class Stream>
   __device__ __forceinline__ void fetch(const WideOutput<float, Columns>& output, Stream& stream,
                                         unsigned turn, int done) const {
@@ -156,19 +164,15 @@ struct F32Work {
   }
 
   /// The first operand for the stage's points from 16·`points` on: [high, low][step][word].
-  template <class Form>
+  template <class Form, bool Transposed>
   __device__ __forceinline__ void split(std::uint32_t (&a)[2][Form::kSteps][4],
                                         const F32Stage<Columns>& stage, int points) const {
     LaneEntries entries;
-    const auto load = [&](auto transposed) {
 #pragma unroll
-      for (int i = 0; i < 16; ++i) {
-        entries[i / 4][i / 2 % 2][i % 2] = stored_entry<transposed()>(
-            stage.blocks[points / 2], points % 2 * 16 + i % 2 * 8 + quad(),
-            i / 2 * 4 + quad_lane());
-      }
-    };
-    item.transposed ? load(std::true_type()) : load(std::false_type());
+    for (int i = 0; i < 16; ++i) {
+      entries[i / 4][i / 2 % 2][i % 2] = stored_entry<Transposed>(
+          stage.blocks[points / 2], points % 2 * 16 + i % 2 * 8 + quad(), i / 2 * 4 + quad_lane());
+    }
     Form::split(a, entries, scale);
   }
 

@@ -30,7 +30,7 @@ __device__ __forceinline__ void add_products(float (&sums)[8], const float* entr
 #pragma unroll
       for (int k = 0; k < 4; ++k) {
         // Kept for the next columns, the parts would take twice the tile's registers.
-        split_tf32(ptx::opaque(entries[8 * (2 * m + k % 2) + i + k / 2]), a[0][k], a[1][k]);
+        cut_tf32(ptx::opaque(entries[8 * (2 * m + k % 2) + i + k / 2]), a[0][k], a[1][k]);
       }
       ptx::mma_tf32(small + 4 * m, a[1], b[0]);
       ptx::mma_tf32(large + 4 * m, a[0], b[0]);
@@ -97,7 +97,8 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
     apply_formula<Math>(launch.formula, tile.values);
 #pragma unroll 1
     for (int first = 0; first < count(); first += 8) {
-      T sums[8] = {};
+      T sums[8];
+      clear(sums);
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {
         add_products(sums, &tile.at(group, 0, 0),
@@ -113,7 +114,8 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
       const auto weights = load_constant_run<8>(weights_at(first + quad(), row + 8 * quad_lane()));
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {
-        T sums[8] = {};
+        T sums[8];
+        clear(sums);
         add_products(sums, &tile.at(group, 0, 0), weights);
         deposit<Side == Joined::columns>(sums, first, tile.first_column + group * kWarp);
       }
@@ -121,6 +123,12 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
   }
 
  private:
+  /// Adding to -0 changes no value, so the compiler leaves out the first addition.
+  __device__ __forceinline__ static void clear(T (&sums)[8]) {
+#pragma unroll
+    for (T& sum : sums) sum = -T{0};
+  }
+
   [[nodiscard]] __device__ __forceinline__ int count() const {
     return static_cast<int>(batch_.count);
   }

@@ -24,19 +24,20 @@ class TileEpilogue<StoreEntries, T, Rows, Groups> {
 #pragma unroll
       for (int h = 0; h < Rows; ++h) {
 #pragma unroll
-        for (int i = 0; i < 8; i += 4) {
+        for (int i = 0; i < 8; i += kRun) {
+          Run<T, kRun> run;
+#pragma unroll
+          for (int k = 0; k < kRun; ++k) run.at[k] = tile.at(group, h, i + k);
           const int offset = block_offset<T>((row + 2 * h) & (kWarp - 1), 8 * quad_lane() + i);
-          *reinterpret_cast<Run<T, 4>*>(blocks + group * kBlockValues + offset) = {
-              tile.at(group, h, i), tile.at(group, h, i + 1), tile.at(group, h, i + 2),
-              tile.at(group, h, i + 3)};
+          *reinterpret_cast<Run<T, kRun>*>(blocks + group * kBlockValues + offset) = run;
         }
       }
     }
-    if constexpr (sizeof(T) == 4) store_range(tile, patch_.ranges + (first >> 10), row);
+    if constexpr (sizeof(T) == 4) store_range(tile, patch_.ranges + first / kBlockValues, row);
   }
 
  private:
-  static_assert(kBlockValues == 1 << 10);
+  static constexpr int kRun = 16 / sizeof(T);
 
   __device__ __forceinline__ static void store_range(const Values& tile, BlockRange* ranges,
                                                      int row) {

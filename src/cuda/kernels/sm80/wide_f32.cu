@@ -18,14 +18,15 @@ using Work = F32Work<kTile>;
 using Totals = float[4][2][2][4];
 
 /// For the warp's 16·`Count` points from 16·`First` on.
-template <class Form, int First, int Count>
+template <class Form, bool Transposed, int First, int Count>
 __device__ __forceinline__ void add_stage(Totals& totals, const Stage& stage, const Work& work,
                                           int warp) {
   constexpr int kSteps = Form::kSteps;
   const auto& weights = reinterpret_cast<const Form&>(stage.weights);
   std::uint32_t a[Count][2][kSteps][4];
 #pragma unroll
-  for (int m = 0; m < Count; ++m) work.split<Form>(a[m], stage, warp / 2 * 2 + First + m);
+  for (int m = 0; m < Count; ++m)
+    work.split<Form, Transposed>(a[m], stage, warp / 2 * 2 + First + m);
 #pragma unroll
   for (int n = 0; n < 4; ++n) {
     const int sixteen = warp % 2 * 4 + n;
@@ -67,16 +68,16 @@ __global__ void __launch_bounds__(kThreads, 1)
     work.fetch(output, stream, turn, 0);
     stream.commit();
     Totals totals = {};
-    work.with_form([&]<class Form>(std::type_identity<Form>) {
+    work.with_layout([&]<class Form>(std::type_identity<Form>, auto transposed) {
       for (int done = kWarp; done <= work.item.sources; done += kWarp, ++turn) {
         const Stage& stage = stream.wait(turn);
         if (done < work.item.sources) work.fetch(output, stream, turn + 1, done);
         stream.commit();
         if constexpr (Form::kIsF16) {
-          add_stage<Form, 0, 2>(totals, stage, work, warp);
+          add_stage<Form, transposed(), 0, 2>(totals, stage, work, warp);
         } else {  // These parts take twice the registers.
-          add_stage<Form, 0, 1>(totals, stage, work, warp);
-          add_stage<Form, 1, 1>(totals, stage, work, warp);
+          add_stage<Form, transposed(), 0, 1>(totals, stage, work, warp);
+          add_stage<Form, transposed(), 1, 1>(totals, stage, work, warp);
         }
       }
     });

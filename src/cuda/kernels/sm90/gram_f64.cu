@@ -35,17 +35,22 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   const int steps = (launch.dim + 3) / 4;
   __builtin_assume(steps > 0);
-  const unsigned turns_per_panel = (steps + kStageSteps - 1) / kStageSteps;
-  const unsigned turns = turns_per_panel * panels_of(item);
+  // The first four warps feed the pipeline in turn. One alone would fall behind the others.
+  int coming_step = 0;
+  int coming_column = item.column;
   const auto fetch = [&](unsigned turn) {
-    if (warp != 0 || turn >= turns) return;
-    const int step = turn % turns_per_panel * kStageSteps;
-    const int column = item.column + turn / turns_per_panel * kTile;
-    const int bytes = min(steps - step, kStageSteps) * sizeof(DmmaStep);
-    const int offset = sizeof(Margins<double>) + step * sizeof(DmmaStep);
-    Stage& stage = stream.fill(turn, 2 * bytes);
-    stream.copy(turn, stage.rows, packed_panel(launch, launch.targets, item.row) + offset, bytes);
-    stream.copy(turn, stage.columns, packed_panel(launch, launch.sources, column) + offset, bytes);
+    if (warp == turn % 4 && coming_column < item.column_end) {
+      const int bytes = min(steps - coming_step, kStageSteps) * sizeof(DmmaStep);
+      Stage& stage = stream.fill(turn, 2 * bytes);
+      stream.copy(turn, stage.rows, steps_at(launch, launch.targets, item.row) + coming_step,
+                  bytes);
+      stream.copy(turn, stage.columns,
+                  steps_at(launch, launch.sources, coming_column) + coming_step, bytes);
+    }
+    coming_step += kStageSteps;
+    if (coming_step < steps) return;
+    coming_step = 0;
+    coming_column += kTile;
   };
   for (int turn = 0; turn < kAhead; ++turn) fetch(turn);
 

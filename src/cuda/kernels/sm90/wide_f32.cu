@@ -11,13 +11,13 @@ namespace {
 template <int Columns>
 using Stream = Pipeline<F32Stage<Columns>, Columns == kTile ? 4 : 6>;
 
-template <int Columns, class Form>
+template <int Columns, class Form, bool Transposed>
 __device__ __forceinline__ void add_stage(float (&totals)[Columns / 2], Stream<Columns>& stream,
                                           unsigned turn, const F32Work<Columns>& work, int warp) {
   const F32Stage<Columns>& stage = stream.wait(turn);
   const auto& weights = reinterpret_cast<const Form&>(stage.weights);
   std::uint32_t a[2][Form::kSteps][4];
-  work.template split<Form>(a, stage, warp);
+  work.template split<Form, Transposed>(a, stage, warp);
   Run<float, 4> units[Columns / 16];
 #pragma unroll
   for (int i = 0; i < Columns / 16; ++i) units[i] = weights.own_units(i);
@@ -57,9 +57,9 @@ __global__ void __launch_bounds__(kFedThreads, 1)
     for (WideOutput<float, Columns> output(launch); output.exists(); output.advance()) {
       const F32Work<Columns> work(launch, output.item());
       float totals[Columns / 2] = {};
-      work.with_form([&]<class Form>(std::type_identity<Form>) {
+      work.with_layout([&]<class Form>(std::type_identity<Form>, auto transposed) {
         for (int done = 0; done < work.item.sources; done += kWarp) {
-          add_stage<Columns, Form>(totals, stream, turn++, work, warp);
+          add_stage<Columns, Form, transposed()>(totals, stream, turn++, work, warp);
         }
       });
       output.template add_sums<2, Columns / 4>(

@@ -32,6 +32,7 @@ struct DeviceInfo {
   int compute_capability = 0;  ///< Such as 90.
   int threads = 0;             ///< On a CPU.
   Index memory_bytes = 0;
+  int f64_ratio = 2;  ///< Its rate in float32 over that in float64, once it is open.
 };
 
 /// What a bug report needs to know of a device.

@@ -88,6 +88,9 @@ struct Gradient {
   Shifting shifting{};            ///< Under a kernel.
   Slope<double> slope{};
   Sums sums{};
+  /// If it is not 0, one more column of sums gets y, as from `WeightedSum`. It is then 1 under a
+  /// kernel, which must not be shifted, and otherwise the inverse of the slope's one constant.
+  double y_factor = 0;
 };
 
 using Epilogue = std::variant<WeightedSum, SumByLabel, CollectNear, LogSum, Gradient>;

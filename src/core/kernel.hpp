@@ -98,7 +98,9 @@ class Kernel {
   /// About the share of N (core/gram.hpp) below which a square is computed again, or 0 for a kernel
   /// without the Gram form.
   [[nodiscard]] virtual double suspect_share() const = 0;
-  /// Whether it gives quick lower bounds instead of squares within the tolerance.
+  /// Whether it gives quick lower bounds instead of squares within the tolerance. Each packed
+  /// panel then starts with a float for each point: its squared distance from the centre, less
+  /// `kScreenShare` of it.
   [[nodiscard]] virtual bool screens() const { return false; }
   /// What the user should know, if the device makes this problem slower than it need be.
   [[nodiscard]] virtual std::string note() const { return {}; }

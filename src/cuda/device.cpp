@@ -88,6 +88,7 @@ class Gpu final : public Device {
     check(cudaDeviceGetAttribute(&queue_.card.f64_ratio,
                                  cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal),
           "asking about a GPU");
+    info_.f64_ratio = queue_.card.f64_ratio;
     if (queue_.card.has_mma()) queue_.card.tensor_faults = find_tensor_faults(queue_);
   }
 

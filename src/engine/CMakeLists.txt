@@ -14,7 +14,8 @@ pairsum_part(engine
           runtime/runtime.cpp runtime/staging.cpp runtime/views.cpp
           schedule/block_exchange.cpp schedule/budget.cpp schedule/cell_schedule.cpp
           schedule/grid.cpp schedule/intervals.cpp schedule/rounds.cpp schedule/skipping.cpp
-          schedule/strip_schedule.cpp search/search.cpp search/sweep.cpp
+          schedule/strip_schedule.cpp search/search.cpp search/shadows.cpp
+          search/sweep.cpp small_batch/small_batch.cpp
           strategies/low_rank.cpp strategies/tiles.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${xxhash_INCLUDE_DIR})

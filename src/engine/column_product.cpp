@@ -7,6 +7,8 @@
 #include <numeric>
 
 #include "engine/pass.hpp"
+#include "engine/schedule/budget.hpp"
+#include "engine/strategies/known_sums.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::engine {
@@ -60,19 +62,36 @@ ScaledWeights ColumnProduct::weigh(Job::State& job, const MatrixView& alpha) {
 }
 
 double ColumnProduct::apply(Job::State& job, const MatrixView& alpha, const Output& y) {
-  const Runtime& runtime = *points_.runtime;
-  const Index columns = columns_of(job, alpha, "alpha", false);
+  return total_of(job, alpha, columns_of(job, alpha, "alpha", false), y, *strategy_);
+}
+
+double ColumnProduct::apply_with_gradient(Job::State& job, Pace& pace, const MatrixView& alpha,
+                                          const Output& y, const Output& gradient) {
+  columns_of(job, alpha, "alpha", true);
+  const Index bytes = gradient_bytes(points_);
+  require_memory(*points_.runtime, bytes - points_.spare(bytes), "the gradient");
+  // The gradient comes first, since y may take alpha's place.
+  const Buffer limbs = write_gradient(
+      job, points_, pace, [&] { return weigh(job, alpha); }, gradient);
+  KnownSums known(points_, *strategy_, data_of<std::int64_t>(limbs));
+  return total_of(job, alpha, 1, y, limbs ? known : *strategy_);
+}
+
+double ColumnProduct::total_of(Job::State& job, const MatrixView& alpha, Index columns,
+                               const Output& y, Strategy& strategy) {
   const std::vector<double> totals =
-      run(job, {{.columns = columns, .matrix = is_absent(alpha) ? nullptr : &alpha}, y});
+      run(job, {{.columns = columns, .matrix = is_absent(alpha) ? nullptr : &alpha}, y}, strategy);
   const auto total = static_cast<double>(std::accumulate(totals.begin(), totals.end(), 0.0L));
-  if (!std::isfinite(total)) refuse_overflow(runtime);
+  if (!std::isfinite(total)) refuse_overflow(*points_.runtime);
   return total;
 }
 
-std::vector<double> ColumnProduct::run(Job::State& job, const ProductRequest& request) {
+std::vector<double> ColumnProduct::run(Job::State& job, const ProductRequest& request,
+                                       Strategy& strategy) {
   const Index total = request.alpha.columns;
   if (total <= 0) return {};
-  describe(job.report, total);
+  points_.describe(job.report);
+  strategy.describe(job.report, total);
   memory_.reserve(total, job.journal.has_value());
   if (!request.forms() && memory_.capacity() < total) {
     // A bad value in the last batch must not be found only after all the others are computed.
@@ -84,8 +103,8 @@ std::vector<double> ColumnProduct::run(Job::State& job, const ProductRequest& re
   }
   std::vector<double> totals;
   while (std::ssize(totals) < total) {
-    WeightedSumReduction batch(job, points_, *strategy_, memory_, weights_, request, totals);
-    run_pass(job, points_, *strategy_, batch);
+    WeightedSumReduction batch(job, points_, strategy, memory_, weights_, request, totals);
+    run_pass(job, points_, strategy, batch);
   }
   return totals;
 }

@@ -16,17 +16,26 @@ class ColumnProduct {
 
   /// As `Engine::apply`.
   double apply(Job::State& job, const MatrixView& alpha, const Output& y);
+  /// As `Engine::apply_with_gradient`.
+  double apply_with_gradient(Job::State& job, Pace& pace, const MatrixView& alpha, const Output& y,
+                             const Output& gradient);
   /// Collective. Checks rank 0's matrix, which must have one column if it is `for_gradient`.
   Index columns_of(Job::State& job, const MatrixView& alpha, const std::string& role,
                    bool for_gradient) const;
-  /// Collective. The weights of alpha's one column, which last until the next product.
-  ScaledWeights weigh(Job::State& job, const MatrixView& alpha);
   /// Collective. Returns each column's total.
-  std::vector<double> run(Job::State& job, const ProductRequest& request);
+  std::vector<double> run(Job::State& job, const ProductRequest& request) {
+    return run(job, request, *strategy_);
+  }
 
   void describe(Report& report, Index columns) const;
 
  private:
+  /// Collective. The weights of alpha's one column, which last until the next product.
+  ScaledWeights weigh(Job::State& job, const MatrixView& alpha);
+  double total_of(Job::State& job, const MatrixView& alpha, Index columns, const Output& y,
+                  Strategy& strategy);
+  std::vector<double> run(Job::State& job, const ProductRequest& request, Strategy& strategy);
+
   PreparedPoints& points_;
   std::unique_ptr<Strategy> strategy_;
   BatchMemory memory_;

@@ -5,7 +5,6 @@
 #include "engine/reductions/by_moments.hpp"
 #include "engine/reductions/label_folds.hpp"
 #include "engine/reductions/splits.hpp"
-#include "engine/schedule/budget.hpp"
 #include "engine/schedule/cell_schedule.hpp"
 #include "engine/strategies/low_rank.hpp"
 #include "engine/strategies/tiles.hpp"
@@ -119,17 +118,14 @@ void Engine::apply(Job& job, const DeviceVectors& alpha, DeviceVectors& y) {
   });
 }
 
-void Engine::gradient(Job& job, const MatrixView& alpha, const Output& gradient) {
-  PreparedPoints& points = state_->points;
-  ColumnProduct& product = state_->product;
-  enter(*points.runtime, [&] {
-    product.columns_of(job.state(), alpha, "alpha", true);
-    const Index bytes = gradient_bytes(points);
-    require_memory(*points.runtime, bytes - points.spare(bytes), "the gradient");
-    write_gradient(
-        job.state(), points, state_->slope_pace, [&] { return product.weigh(job.state(), alpha); },
-        gradient);
+double Engine::apply_with_gradient(Job& job, const MatrixView& alpha, const Output& y,
+                                   const Output& gradient) {
+  double total = 0;
+  enter(*state_->points.runtime, [&] {
+    total =
+        state_->product.apply_with_gradient(job.state(), state_->slope_pace, alpha, y, gradient);
   });
+  return total;
 }
 
 void Engine::apply_log(Job& job, const MatrixView& log_alpha, const Output& log_y,

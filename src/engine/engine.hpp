@@ -16,6 +16,7 @@
 #include "engine/runtime/agreement.hpp"
 #include "engine/runtime/buffers.hpp"
 #include "engine/runtime/views.hpp"
+#include "engine/small_batch/small_batch.hpp"
 #include "engine/split_request.hpp"
 #include "pairsum/matrix.hpp"
 #include "pairsum/options.hpp"
@@ -104,8 +105,9 @@ class Engine {
   /// As `Operator::apply`.
   double apply(Job& job, const MatrixView& alpha, const Output& y);
 
-  /// The gradient of `Operator::apply_with_gradient`.
-  void gradient(Job& job, const MatrixView& alpha, const Output& gradient);
+  /// As `Operator::apply_with_gradient`.
+  double apply_with_gradient(Job& job, const MatrixView& alpha, const Output& y,
+                             const Output& gradient);
   /// As `Operator::apply_log`, or with a gradient as `apply_log_with_gradient`.
   void apply_log(Job& job, const MatrixView& log_alpha, const Output& log_y,
                  const std::optional<Output>& gradient);

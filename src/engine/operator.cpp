@@ -92,10 +92,9 @@ double Operator::apply(const MatrixView& alpha, const Output& y) {
 double Operator::apply_with_gradient(const MatrixView& alpha, const Output& y,
                                      const Output& gradient) {
   double total = 0;
-  state_->run("gradient ", alpha, 2,
+  state_->run("gradient ", alpha, 1,
               [&](engine::Engine& driver, engine::Job& job, const MatrixView& view) {
-                driver.gradient(job, view, gradient);  // First, since y may take alpha's place.
-                total = driver.apply(job, view, y);
+                total = driver.apply_with_gradient(job, view, y, gradient);
               });
   return total;
 }

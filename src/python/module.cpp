@@ -11,6 +11,7 @@
 #include "comm/mpi/mpi.hpp"
 #include "core/shared_library.hpp"
 #include "cuda/cuda.hpp"
+#include "engine/engine.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
 #include "python/array.hpp"
@@ -94,6 +95,27 @@ class SessionOperator {
   Session::Slot slot_;
   Bandwidth bandwidth_;
 };
+
+Index small_batch_words(Session& session, Index targets, Index points, Index dim) {
+  Index words = 0;
+  session.run([&](const Context& context) {
+    words = engine::small_batch_words(context, targets, points, dim);
+  });
+  return words;
+}
+
+bool apply_small_batch(Session& session, const Matrix& points, const Matrix& targets,
+                       const Settings& settings, bool log, const Matrix& weights, const Matrix& y,
+                       const Matrix& gradient, const Matrix& scratch) {
+  const engine::SmallBatch batch{
+      targets.view,       points.view, weights.view,     settings.metric,        settings.bandwidth,
+      settings.precision, log,         y.room<double>(), gradient.room<double>()};
+  bool served = false;
+  session.run([&](const Context& context) {
+    served = engine::apply_small_batch(context, batch, scratch.room<double>());
+  });
+  return served;
+}
 
 using Samples = nb::ndarray<double, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
@@ -238,6 +260,8 @@ void define(nb::module_& module) {
       .def("apply_log", &SessionOperator::apply_log)
       .def("apply_log_with_gradient", &SessionOperator::apply_log_with_gradient)
       .def_prop_ro("bandwidth", &SessionOperator::bandwidth);
+  module.def("small_batch_words", small_batch_words);
+  module.def("apply_small_batch", apply_small_batch);
 
   define_neighbours(module);
   define_solve(module);

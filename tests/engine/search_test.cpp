@@ -178,6 +178,24 @@ TEST(Search, SkipsNearlyAllPairsAtFewFeatures) {
   EXPECT_LT(found.report.pairs_computed, Index{60000} * 60000 / 20);
 }
 
+TEST(Search, SkipsNearlyAllPairsOnASheetThatIsTiltedInManyFeatures) {
+  constexpr Index kPoints = 40000;
+  constexpr Index kDim = 60;
+  const Table sheet = make_points(Data::uniform, kPoints, 2);
+  const Table tilt = make_alpha(kDim, 2);
+  Query query{.points = make_alpha(kPoints, kDim, 5), .k = 8};
+  for (Index i = 0; i < kPoints; ++i) {
+    for (Index f = 0; f < kDim; ++f) {
+      query.points(i, f) =
+          query.points(i, f) / 1000 + sheet(i, 0) * tilt(f, 0) + sheet(i, 1) * tilt(f, 1);
+    }
+  }
+  const Neighbourhoods found = checked(query, {.precision = Precision::f32}, 100);
+  EXPECT_LT(found.report.pairs_computed, kPoints * kPoints / 5);
+  expect_same(found, search(world(), query,
+                            {.precision = Precision::f32, .distribution = Distribution::sharded}));
+}
+
 TEST(Search, GivesTheSameBytesUnderAnyLayout) {
   for (const Metric metric : {Metric::euclidean, Metric::cosine}) {
     for (const Index targets : {0, 500, 2600}) {

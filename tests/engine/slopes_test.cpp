@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <numeric>
 
 #include "core/metric.hpp"
 #include "engine/harness.hpp"
@@ -17,10 +18,9 @@ using Real = long double;
 constexpr std::array kKernels{Metric::gaussian, Metric::laplacian, Metric::matern32,
                               Metric::matern52};
 
-struct Slopes {
-  std::vector<double> y{};  ///< Or its logarithm.
+/// y may be its logarithm.
+struct Slopes : Result {
   std::vector<double> gradient{};
-  Report report{};
 };
 
 /// With `logs`, alpha holds logarithms.
@@ -28,13 +28,13 @@ Slopes compute(const Context& context, const Inputs& inputs, const Options& opti
   Operator matrix = inputs.targets.rows > 0
                         ? Operator(context, inputs.targets.view(), inputs.points.view(), options)
                         : Operator(context, inputs.points.view(), options);
-  Slopes result{std::vector<double>(matrix.targets()),
+  Slopes result{{std::vector<double>(matrix.targets())},
                 std::vector<double>(matrix.targets() * matrix.dim())};
   const MatrixView alpha = inputs.alpha.rows > 0 ? inputs.alpha.view() : MatrixView{};
   if (logs) {
     matrix.apply_log_with_gradient(alpha, {result.y.data()}, {result.gradient.data()});
   } else {
-    matrix.apply_with_gradient(alpha, {result.y.data()}, {result.gradient.data()});
+    result.total = matrix.apply_with_gradient(alpha, {result.y.data()}, {result.gradient.data()});
   }
   result.report = matrix.report();
   return result;
@@ -181,6 +181,7 @@ void expect_within_bounds(const Slopes& result, const Inputs& inputs, Metric met
 Slopes checked(const Inputs& inputs, const Options& options, bool logs) {
   Slopes result = compute(world(), inputs, options, logs);
   expect_within_bounds(result, inputs, options.metric, logs);
+  if (!logs) expect_accurate(result, inputs, options);
   return result;
 }
 
@@ -227,8 +228,7 @@ TEST(Gradients, KeepTheirBoundOnHardData) {
     if (is_kernel(options.metric))
       options.bandwidth = median_bandwidth(inputs) / (draw / 8 % 2 == 0 ? 1 : 10);
     SCOPED_TRACE(metric_name(options.metric));
-    const Slopes result = checked(inputs, options, false);
-    EXPECT_TRUE(same_bits(result.y, multiply(world(), inputs, options).y));
+    checked(inputs, options, false);
   });
 }
 
@@ -342,6 +342,78 @@ TEST(LogSums, TakeEachColumnOnItsOwn) {
     const Slopes one = checked({points, column}, options, true);
     for (Index i = 0; i < 400; ++i) ASSERT_EQ(all[i * 3 + c], one.y[i]);
   }
+}
+
+/// Nothing if it is declined.
+std::optional<Slopes> small_batch(const Inputs& inputs, const Options& options, bool logs) {
+  Device& device = *engine::Runtime::of(alone())->device;
+  std::vector<Buffer> buffers;
+  const auto place = [&](const Table& table) {
+    MatrixView view = table.view();
+    if (table.rows == 0) return MatrixView{};
+    view.data = buffers.emplace_back(engine::upload(device, table.values)).get();
+    return view;
+  };
+  const auto room = [&](Index count) {
+    return data_of<double>(
+        buffers.emplace_back(engine::upload(device, std::vector<double>(count, NAN))));
+  };
+  const Table& targets = inputs.targets.rows > 0 ? inputs.targets : inputs.points;
+  const engine::SmallBatch batch{
+      place(targets), place(inputs.points), place(inputs.alpha),
+      options.metric, options.bandwidth,    options.precision,
+      logs,           room(targets.rows),   room(std::ssize(targets.values))};
+  const Index words =
+      engine::small_batch_words(alone(), targets.rows, inputs.points.rows, targets.columns);
+  if (words == 0 || !engine::apply_small_batch(alone(), batch, room(words))) return std::nullopt;
+  Slopes result{{engine::download<double>(device, batch.y, targets.rows)},
+                engine::download<double>(device, batch.gradient, std::ssize(targets.values))};
+  result.total = static_cast<double>(std::accumulate(result.y.begin(), result.y.end(), 0.0L));
+  result.report.precision = options.precision == Precision::f32 ? Precision::f32 : Precision::f64;
+  result.report.bandwidth = options.bandwidth;
+  result.report.accumulator_floor = is_kernel(options.metric) ? 0x1p-900 : 0;
+  return result;
+}
+
+TEST(SmallBatches, KeepTheBoundsOnHardData) {
+  int served = 0;
+  for_hard_data([&](Inputs& inputs, Options& options, std::uint64_t draw) {
+    options.metric = static_cast<Metric>(draw % 8);
+    const bool logs = is_kernel(options.metric) && draw / 8 % 2 == 0;
+    if (draw % 3 > 0) inputs.alpha = logs ? make_logs(330, 20) : make_alpha(330, 1);
+    if (is_kernel(options.metric))
+      options.bandwidth = median_bandwidth(inputs) / (draw / 16 % 2 == 0 ? 1 : 10);
+    SCOPED_TRACE(metric_name(options.metric));
+    const std::optional<Slopes> result = small_batch(inputs, options, logs);
+    if (!result) return;
+    ++served;
+    expect_within_bounds(*result, inputs, options.metric, logs);
+    if (!logs) expect_accurate(*result, inputs, options);
+  });
+  EXPECT_GT(served, 55);
+}
+
+TEST(SmallBatches, DeclineWhatOnlyAnOperatorCanComputeOrExplain) {
+  const Table points{3, 1, {0, 1, 2}};
+  const Options kernel{.metric = Metric::gaussian, .bandwidth = 1};
+  EXPECT_TRUE(small_batch({points, {3, 1, {0, -INFINITY, -100}}}, kernel, true));
+  for (const double bad : {double{NAN}, double{INFINITY}, 1e100, -1e100}) {
+    const Table values{3, 1, {0, bad, 2}};
+    EXPECT_FALSE(small_batch({values}, kernel, false)) << bad;
+    EXPECT_FALSE(small_batch({points, {}, values}, kernel, false)) << bad;
+    EXPECT_FALSE(small_batch({points, values}, kernel, false)) << bad;
+    EXPECT_FALSE(small_batch({points, values}, kernel, true)) << bad;
+  }
+  EXPECT_FALSE(small_batch({{2, 1, {0, 1e-200}}}, {}, false));
+  EXPECT_FALSE(small_batch({{2, 1, {0, 1e40}}}, {.precision = Precision::f32}, false));
+  EXPECT_FALSE(small_batch({points, {}, {1, 1, {100}}}, kernel, true));
+  EXPECT_FALSE(small_batch({points, make_alpha(2, 1)}, {}, false));
+  EXPECT_FALSE(small_batch({points, make_alpha(3, 2)}, {}, false));
+  EXPECT_FALSE(small_batch({points}, {}, true));
+  EXPECT_FALSE(small_batch({points}, {.bandwidth = 1}, false));
+  EXPECT_FALSE(small_batch({points}, {.metric = Metric::cosine}, false));
+  EXPECT_FALSE(small_batch({points}, {.metric = Metric::gaussian}, false));
+  EXPECT_FALSE(small_batch({make_points(Data::uniform, 5000, 1)}, {}, false));
 }
 
 TEST(Slopes, HoldWhereStripsAreLongAndTilesAreSkipped) {

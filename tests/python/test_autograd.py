@@ -17,9 +17,13 @@ KERNELS = ["gaussian", "laplacian", "matern32", "matern52"]
 METRICS = ["euclidean", "sqeuclidean", "cosine", "manhattan", *KERNELS]
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
+@pytest.fixture(
+    params=["cpu", *(pytest.param(way, marks=pytest.mark.gpu) for way in ("cuda", "cuda prepared"))]
+)
+def device(request, monkeypatch):
+    if request.param == "cuda prepared":  # As for a batch that is not small.
+        monkeypatch.setattr("pairsum._native.core.small_batch_words", lambda *_: 0)
+    return request.param.split()[0]
 
 
 @pytest.fixture
@@ -96,7 +100,7 @@ def test_the_default_bandwidth_serves_both_passes(leaf):
     X, targets = leaf(30, 2), 5 * leaf(9, 2).detach()
     used = pairsum.Operator(on_host(X), targets=on_host(targets), metric="gaussian").bandwidth
     sums = (functions.logsumexp(X, targets=targets, bandwidth=h).sum() for h in (None, used))
-    assert torch.equal(*(torch.autograd.grad(each, X)[0] for each in sums))
+    assert_allclose(*(on_host(torch.autograd.grad(each, X)[0]) for each in sums), atol=1e-11)
 
 
 def test_equal_points_have_finite_gradients(leaf):
@@ -147,7 +151,7 @@ def test_what_a_training_loop_does(leaf, function):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda X: functions.matvec(X.numpy()), "X is a ndarray"),
+        (lambda X: functions.matvec(on_host(X)), "X is a ndarray"),
         (lambda X: functions.matvec(X[None]), "3 dimensions"),
         (lambda X: functions.matvec(X, X[1:, 0]), "alpha"),
         (lambda X: functions.matvec(X, targets=X[:0]), "targets is empty"),
@@ -159,9 +163,9 @@ def test_what_a_training_loop_does(leaf, function):
         (lambda X: functions.energy_distance(X, X[:1], unbiased=True), "Y has 1 point"),
     ],
 )
-def test_bad_input(call, message):
+def test_bad_input(device, call, message):
     with pytest.raises(ValueError, match=message):
-        call(torch.ones(3, 2))
+        call(torch.ones(3, 2, device=device))
 
 
 def test_neighbours_and_log_sums_stay_on_their_device(leaf):

@@ -91,30 +91,44 @@ HWY_NOINLINE void reduce_tile(const Method<T>& method, const LogSum batch, const
   }
 }
 
-/// Turns the sums over the features into weight·w.
+/// Turns the sums over the features into weight·w, and writes each target's Σ weight·D to `y`, over
+/// `Gradient::y_factor`.
 template <class T>
 HWY_NOINLINE void weigh_slopes(const Formula<T> formula, const Gradient batch,
-                               const FilledTile<T> tile) {
+                               const FilledTile<T> tile, T* y) {
   using Math = VectorMath<T>;
   const ShiftedTerms<Math, T, Vector<T>> terms{formula};
   const Slope<T> slope = batch.slope.as<T>();
   const Shifting& shifting = batch.shifting;
-  for (Index source = 0; source < tile.sources.size(); ++source) {
-    const auto weight = splat_at<T>(batch.weights, tile.sources.begin + source);
-    for (Index lane = 0; lane < round_up(tile.targets.size(), 2 * kLanes<T>); lane += kLanes<T>) {
+  for (Index lane = 0; lane < round_up(tile.targets.size(), 2 * kLanes<T>); lane += kLanes<T>) {
+    auto total = Math::splat(0);
+    auto recent = total;  // Short sums drift less.
+    for (Index source = 0; source < tile.sources.size(); ++source) {
+      const auto weight = splat_at<T>(batch.weights, tile.sources.begin + source);
       const auto sum = load_at<T>(tile.at(source, lane), 0);
       auto w = Math::splat(slope.constant);
       if (formula.decays()) {
         const auto log = splat_at<T>(shifting.logs, tile.sources.begin + source);
         const auto shift = load_at<T>(shifting.shifts, tile.targets.begin + lane);
+        const auto entry = formula.takes_root() ? terms.term(Math::sqrt(sum), log, shift)
+                                                : terms.decay(sum, log, shift);
         w = formula.takes_root() ? terms.slope_of_root(slope, sum, log, shift)
-                                 : Math::mul(w, terms.decay(sum, log, shift));
-        w = Math::mul(w, load_at<T>(shifting.factors, tile.targets.begin + lane));
-      } else if (formula.takes_root()) {
-        w = Math::mul(terms.inverse_distance(sum), Math::splat(slope.inverse));
+                                 : Math::mul(w, entry);
+        w = Math::mul(Math::mul(w, load_at<T>(shifting.factors, tile.targets.begin + lane)),
+                      weight);
+        recent = Math::fma(entry, weight, recent);
+      } else {
+        if (formula.takes_root())
+          w = Math::mul(terms.inverse_distance(sum), Math::splat(slope.inverse));
+        w = Math::mul(w, weight);
+        recent = Math::fma(w, sum, recent);
       }
-      hn::StoreU(Math::mul(w, weight), Tag<T>(), tile.at(source, lane));
+      hn::StoreU(w, Tag<T>(), tile.at(source, lane));
+      if (source % kSourcesPerPartial != kSourcesPerPartial - 1) continue;
+      total = hn::Add(total, recent);
+      recent = Math::splat(0);
     }
+    hn::StoreU(hn::Add(total, recent), Tag<T>(), y + lane);
   }
 }
 
@@ -154,9 +168,16 @@ HWY_NOINLINE void sum_slopes(const FilledTile<T> tile, Index first, Index dim, T
 template <class T>
 HWY_FLATTEN void reduce_tile(const Method<T>& method, const Gradient& batch,
                              const FilledTile<T>& tile, std::mutex& lock) {
-  weigh_slopes(method.formula, batch, tile);
   const Sums sums = batch.sums;
   std::array<T, kSlopeFeatures * kPanel> partials;
+  weigh_slopes(method.formula, batch, tile, partials.data());
+  if (batch.y_factor != 0) {
+    const std::lock_guard guard(lock);
+    for (Index i = 0; i < tile.targets.size(); ++i) {
+      sums.add<false>(method.dim, tile.targets.begin + i,
+                      partials[i] * static_cast<T>(batch.y_factor));
+    }
+  }
   for (Index first = 0; first < method.dim; first += kSlopeFeatures) {
     if (method.formula.term == Term::absolute) {
       sum_slopes<true>(tile, first, method.dim, partials.data());

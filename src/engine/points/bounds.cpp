@@ -42,6 +42,7 @@ Hulls::Hulls(const Runtime& runtime, const PointSet& set) : dim_(set.dim) {
 
 Hulls::Hulls(const Hulls& parts, Index length) : dim_(parts.dim_), length_(length) {
   const Index end = std::ssize(parts.balls_) * parts.length_;
+  boxes_.reserve(ceil_div(end, length) * dim_);
   for (Index first = 0; first < end; first += length) {
     const Index last = std::min(first + length, end);
     boxes_.insert(boxes_.end(), parts.box(first), parts.box(first) + dim_);
@@ -66,6 +67,7 @@ Hulls::Hulls(const Hulls& parts, Index length) : dim_(parts.dim_), length_(lengt
 
 double Hulls::between_middles(const Extent* a, const Extent* b) const {
   double square = 0;
+#pragma omp simd reduction(+ : square)
   for (Index f = 0; f < dim_; ++f) {
     square += (a[f].middle() - b[f].middle()) * (a[f].middle() - b[f].middle());
   }
@@ -76,8 +78,9 @@ bool Hulls::apart(Index position, const Hulls& other, Index other_position, doub
   const Extent* a = box(position);
   const Extent* b = other.box(other_position);
   double square = 0;
+#pragma omp simd reduction(+ : square)
   for (Index f = 0; f < dim_; ++f) {
-    const double gap = std::max({a[f].low - b[f].high, b[f].low - a[f].high, 0.0});
+    const double gap = std::max(std::max(a[f].low - b[f].high, b[f].low - a[f].high), 0.0);
     square += gap * gap;
   }
   if (square > reach * reach * kMargin) return true;

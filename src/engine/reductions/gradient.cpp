@@ -2,49 +2,42 @@
 
 #include "engine/points/directions.hpp"
 #include "engine/points/scaling_steps.hpp"
+#include "engine/reductions/derivative.hpp"
 #include "engine/reductions/device_results.hpp"
 #include "engine/reductions/gradient_steps.hpp"
 #include "engine/reductions/shifting.hpp"
 #include "engine/schedule/budget.hpp"
 #include "engine/schedule/cell_schedule.hpp"
 #include "engine/schedule/strip_schedule.hpp"
+#include "engine/strategies/known_sums_steps.hpp"
 #include "engine/strategies/low_rank.hpp"
 
 namespace pairsum::engine {
 namespace {
 
-/// The derivative by a kernel's coordinates is factor·w·(t - x). Each w·r is at most the largest
-/// entry, so weights that suit the accumulator for y suit it for the gradient.
-struct Derivative {
-  Slope<double> slope{};
-  double factor = 1;
-};
-
-Derivative derivative_of(const Formula<double>& formula, double largest_entry) {
-  if (formula.term == Term::absolute) return {{.constant = largest_entry}, 1 / largest_entry};
-  if (!formula.decays()) return {{.inverse = largest_entry}, 1 / largest_entry};
-  const double rate = formula.rate;
-  if (!formula.takes_root()) return {{.constant = std::sqrt(rate)}, -2 * std::sqrt(rate)};
-  return {{1 - formula.linear, rate * (formula.linear - 2 * formula.quadratic),
-           rate * formula.quadratic},
-          -rate};
-}
-
+/// A column for each feature, and one for y.
 Index sum_words(const PreparedPoints& points) {
-  return points.input_dim * points.limbs() * points.targets().padded();
+  return (points.input_dim + 1) * points.limbs() * points.targets().padded();
 }
+
+Index gradient_words(const PreparedPoints& points) {
+  return points.targets().count * points.input_dim;
+}
+
+Index y_words(const PreparedPoints& points) { return points.targets().count * points.limbs(); }
 
 class GradientSums final : public DeviceResults {
  public:
-  /// Without `weigh`, the weights are all in the column of logarithms.
+  /// With `weigh`, the limbs of y follow the gradient in the results. Without it, the weights are
+  /// all in the column of logarithms.
   GradientSums(Job::State& job, PreparedPoints& points, std::function<ScaledWeights()> weigh,
-               const LogColumn& column, const ShiftedUnits& units, std::span<double> gradient)
-      : DeviceResults(job, points, {points.pairs(), gradient, sum_words(points)}),
+               const LogColumn& column, const ShiftedUnits& units, std::span<double> results)
+      : DeviceResults(job, points, {points.pairs(), results, sum_words(points)}),
         weigh_(std::move(weigh)),
         column_(column),
         units_(units),
         derivative_(derivative_of(points.formula, points.scaling.largest_entry)),
-        gradient_(gradient.data()) {}
+        gradient_(results.data()) {}
 
   [[nodiscard]] Index most_targets() const override {
     return round_up(points_.targets().count, points_.sizes.strip);
@@ -52,12 +45,17 @@ class GradientSums final : public DeviceResults {
 
   void add(Range /*targets*/, const Multiply& multiply) override {
     multiply(Gradient{weights_.values, arrays_ ? arrays_->shifting() : Shifting{},
-                      derivative_.slope, sums()},
+                      derivative_.slope, sums(), y_factor()},
              {0, points_.sources().count});
   }
 
  private:
   [[nodiscard]] Sums sums() const { return {state().data(), points_.targets().padded()}; }
+
+  [[nodiscard]] double y_factor() const {
+    if (!weigh_) return 0;
+    return points_.formula.decays() ? 1 : derivative_.factor;
+  }
 
   void prepare() override {
     if (points_.formula.decays()) weights_ = {arrays_.emplace(points_, column_, units_).ones()};
@@ -81,6 +79,15 @@ class GradientSums final : public DeviceResults {
                                            weights_.exponent,
                                .feature_factors = data_of<double>(feature_factors_),
                                .gradient = gradient_});
+    if (!weigh_) return;
+    engine::run(
+        *runtime_.device,
+        MoveLimbs{.sums = {state().data() + points_.input_dim * points_.limbs() * targets.padded(),
+                           targets.padded()},
+                  .by_row = reinterpret_cast<std::int64_t*>(gradient_ + gradient_words(points_)),
+                  .rows = targets.rows(),
+                  .count = targets.count,
+                  .limbs = points_.limbs()});
   }
 
   std::function<ScaledWeights()> weigh_;
@@ -126,7 +133,6 @@ void expand_in_low_rank(Job::State& job, const PreparedPoints& points, const Sca
   }
   device.wait();
   job.computing_seconds += watch.seconds();
-  job.count_batch(points.pairs(), 0);
 }
 
 /// Whether some of a sample's pairs are so near, beside the extent of the points, that their
@@ -145,13 +151,13 @@ bool loses_squares(const PreparedPoints& points) {
   return share_beyond(sample, 0) > share_beyond(sample, 0x1p-55);
 }
 
-/// Gives `compute` room on the device, and passes on what it writes there.
-void deliver(Job::State& job, const PreparedPoints& points, const Output& gradient,
+/// Gives `compute` room on the device for the gradient and `more` words, and passes on the first.
+void deliver(Job::State& job, const PreparedPoints& points, const Output& gradient, Index more,
              const std::function<void(std::span<double>)>& compute) {
   const Runtime& runtime = *points.runtime;
-  const Index count = points.targets().count * points.input_dim;
-  const Buffer values = allocate_together(runtime, count * 8, "the gradient");
-  compute({data_of<double>(values), static_cast<std::size_t>(count)});
+  const Index count = gradient_words(points);
+  const Buffer values = allocate_together(runtime, (count + more) * 8, "the gradient");
+  compute({data_of<double>(values), static_cast<std::size_t>(count + more)});
   const Stopwatch watch;
   refuse_unless_finite(runtime, data_of<double>(values), count);
   copy_out(runtime, values.get(), count, gradient.data);
@@ -161,29 +167,38 @@ void deliver(Job::State& job, const PreparedPoints& points, const Output& gradie
 }  // namespace
 
 Index gradient_bytes(const PreparedPoints& points) {
-  const Index sums = points.scaling.metric->low_rank() ? 0 : sum_words(points);
-  return (sums + points.targets().count * points.input_dim) * 8 + ShiftingArrays::bytes(points);
+  const Index sums =
+      points.scaling.metric->low_rank() ? 0 : sum_words(points) + 2 * y_words(points);
+  return (sums + gradient_words(points)) * 8 + ShiftingArrays::bytes(points);
 }
 
-void write_gradient(Job::State& job, PreparedPoints& points, Pace& pace,
-                    const std::function<ScaledWeights()>& weigh, const Output& gradient) {
+Buffer write_gradient(Job::State& job, PreparedPoints& points, Pace& pace,
+                      const std::function<ScaledWeights()>& weigh, const Output& gradient) {
   if (points.scaling.judged_by_entries && (points.sources().unscaled || loses_squares(points))) {
     refuse(*points.runtime,
            std::string("some points lie too near each other for a gradient, beside the extent of "
                        "all; remove the extreme outliers, such as fill values") +
                (points.single() ? ", or use --precision f64" : ""));
   }
-  deliver(job, points, gradient, [&](std::span<double> values) {
-    if (points.scaling.metric->low_rank()) return expand_in_low_rank(job, points, weigh(), values);
+  if (points.scaling.metric->low_rank()) {
+    deliver(job, points, gradient, 0,
+            [&](std::span<double> values) { expand_in_low_rank(job, points, weigh(), values); });
+    return {};
+  }
+  const Index words = y_words(points);
+  Buffer y = allocate_together(*points.runtime, words * 8, "the sums");
+  deliver(job, points, gradient, words, [&](std::span<double> values) {
     GradientSums(job, points, weigh, {}, {.single = points.single()}, values)
         .run(std::make_unique<CellSchedule>(points, false, std::nullopt), pace);
+    points.runtime->device->copy(y.get(), values.last(words).data(), words * 8);
   });
+  return y;
 }
 
 void write_log_gradient(Job::State& job, PreparedPoints& points, Pace& pace,
                         const LogColumn& column, const ShiftedUnits& units,
                         const Output& gradient) {
-  deliver(job, points, gradient, [&](std::span<double> values) {
+  deliver(job, points, gradient, 0, [&](std::span<double> values) {
     if (!is_finite(column.top)) {
       points.runtime->device->zero(values.data(), std::ssize(values) * 8);
       return;

@@ -15,9 +15,10 @@ struct ScaledWeights {
 /// What a gradient takes of the memory.
 Index gradient_bytes(const PreparedPoints& points);
 
-/// The gradient of y. `weigh` makes the weights, in the order that the points then have.
-void write_gradient(Job::State& job, PreparedPoints& points, Pace& pace,
-                    const std::function<ScaledWeights()>& weigh, const Output& gradient);
+/// The gradient of y. `weigh` makes the weights, in the order that the points then have. If the
+/// pass meets all pairs it sums y as well, and returns that as `KnownSums` takes it.
+Buffer write_gradient(Job::State& job, PreparedPoints& points, Pace& pace,
+                      const std::function<ScaledWeights()>& weigh, const Output& gradient);
 
 /// The gradient of ln y, once `units` has the targets' shifts and rests.
 void write_log_gradient(Job::State& job, PreparedPoints& points, Pace& pace,

@@ -42,7 +42,7 @@ WeightedSumReduction::WeightedSumReduction(Job::State& job, const PreparedPoints
       count_(std::min(memory.capacity(), request.alpha.columns - first_)) {}
 
 double WeightedSumReduction::pairs(Index columns) const {
-  return points_.pairs() * static_cast<double>(columns) /
+  return strategy_.progress_share() * points_.pairs() * static_cast<double>(columns) /
          static_cast<double>(request_.alpha.columns);
 }
 

@@ -56,20 +56,18 @@ struct OpenLists {
   Lists lists{};
   float value = 0;  ///< That of the radius.
   float term = 0;   ///< Of the widening.
-  /// With a centre, the term grows by this share of a target's squared distance from it.
+  /// With a screen's `packed` panels, the term grows by this share of a target's norm there.
   double share = 0;
-  const double* centre = nullptr;
-  Reals targets{};
-  Index dim = 0;
+  const std::byte* packed = nullptr;
+  Index panel_bytes = 0;
 
   [[nodiscard]] Index indices() const { return round_up(lists.targets, kPanel); }
 
   PAIRSUM_HD void operator()(Index target) const {
-    double norm = 0;
-    for (Index f = 0; centre != nullptr && f < dim; ++f) {
-      const double offset = targets[exact_offset(target, f, dim)] - centre[f];
-      norm += offset * offset;
-    }
+    const double norm = packed == nullptr
+                            ? 0
+                            : reinterpret_cast<const float*>(
+                                  packed + target / kPanel * panel_bytes)[target % kPanel];
     lists.near.widening_terms[target] = term + static_cast<float>(share * norm);
     lists.near.limits[target] = lists.near.widened(target, value);
     lists.near.counts[target] = lists.kept[target] = lists.filled[target] = 0;

@@ -118,6 +118,7 @@ void Search::prepare() {
   const Index band = band_of(points_);
   const Index each = bytes_of_target(points_, found_.k);
   Index room = spare_ - least_bytes(points_, found_.k);
+  tree_.emplace(points_, room);
   room -= copy_sources(room);
   room = std::min(room, host ? kCpuListBytes : kGpuListBytes);
   units_.most_units = std::clamp<Index>(room / (band * each) + 1, 1, units_.units);
@@ -140,24 +141,27 @@ void Search::prepare() {
             .filled = counts + 2 * targets,
             .distances = distances,
             .news = reinterpret_cast<BandNews*>(counts + 5 * targets)};
-  if (screens) centre_ = upload(*runtime_.device, points_.centre);
-  tree_.emplace(points_);
 }
 
 void Search::launch(const Rounds& rounds, Range bands) {
   const Range targets = positions_of(bands, lists_.band, points_.targets().count);
   lists_.near.first_target = targets.begin;
   lists_.targets = targets.size();
-  const Index dim = points_.targets().dim;
-  const double underflow = centre_ ? 3 * kScreenUnderflow * static_cast<double>(dim) : 0;
-  engine::run(*runtime_.device,
-              OpenLists{.lists = lists_,
-                        .value = to_value(points_)(found_.radius),
-                        .term = 1.01F * (widening_term(points_) + static_cast<float>(underflow)),
-                        .share = 6 * kScreenShare * kScreenWidening * kWidening,
-                        .centre = data_of<double>(centre_),
-                        .targets = points_.targets().reals_from(targets.begin),
-                        .dim = dim});
+  const PointSet& own = points_.targets();
+  const bool screens = points_.kernel->screens();
+  const double underflow = screens ? 3 * kScreenUnderflow * static_cast<double>(own.dim) : 0;
+  const Index panel_bytes = points_.kernel->packed_bytes();
+  engine::run(
+      *runtime_.device,
+      OpenLists{
+          .lists = lists_,
+          .value = to_value(points_)(found_.radius),
+          .term = 1.01F * (widening_term(points_) + static_cast<float>(underflow)),
+          .share = 6 * kScreenShare * kScreenWidening * kWidening / (1 - kScreenShare),
+          .packed = screens && targets.size() > 0
+                        ? own.packed.get() + (targets.begin - own.held.begin) / kPanel * panel_bytes
+                        : nullptr,
+          .panel_bytes = panel_bytes});
   // The sources that a rank holds are the likeliest to be near its targets, so they come first.
   const PointSet& sources = points_.sources();
   meet(rounds, targets, sources.points());

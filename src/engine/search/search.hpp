@@ -50,7 +50,6 @@ class Search final : public DeviceResults {
   /// The sources again, row by row, where that pays and fits. A point of a panel is spread over a
   /// line of memory for each feature, and reading those costs as much as the screen.
   Buffer source_rows_{};
-  Buffer centre_{};  ///< If the kernel screens.
   Lists lists_{};
 };
 

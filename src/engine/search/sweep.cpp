@@ -22,30 +22,36 @@ Range run_at(int level, Index panel) {
 
 }  // namespace
 
-SourceTree::SourceTree(const PreparedPoints& points) : points_(points) {
+SourceTree::SourceTree(const PreparedPoints& points, Index room)
+    : points_(points), shadows_(cast_shadows(points, room)) {
   while (panels_at(top_) * kPanel < points.sources().count) ++top_;
-  if (points.bounds.empty()) return;
-  if (!points.runtime->device->is_host() && points.sources().dim > kMostFeaturesForPanels) {
-    finest_ = 2;
-  }
+  const bool coarse =
+      !points.runtime->device->is_host() && points.sources().dim > kMostFeaturesForPanels;
+  add_view(shadows_.bounds, shadows_.slack, coarse ? 1 : 0);
+  add_view(points.bounds, 0, coarse ? 2 : 0);
+}
+
+void SourceTree::add_view(const std::vector<Bounds>& bounds, double slack, int finest) {
+  if (bounds.empty()) return;
+  View& view = views_.emplace_back(View{&bounds, slack, finest});
   for (int level = 1; level <= top_; ++level) {
-    Hulls runs(hulls(level - 1), panels_at(level) * kPanel);
-    levels_.push_back(std::move(runs));
+    Hulls runs(view.runs(level - 1), panels_at(level) * kPanel);
+    view.levels.push_back(std::move(runs));
   }
 }
 
 Index SourceTree::home(Index band, Range sources) const {
-  if (points_.bounds.empty()) return sources.begin / kPanel;
+  if (views_.empty()) return sources.begin / kPanel;
   const bool among = points_.sets.size() == 1 && band >= sources.begin && band < sources.end;
   if (among) return std::min(band + kPanel, sources.end - 1) / kPanel;
+  const View& view = views_.back();
   Index panel = 0;
   for (int level = top_ - 1; level >= 0; --level) {
     std::pair<double, Index> best{INFINITY, 0};
     for (Index child = panel; child < panel + panels_at(level + 1); child += panels_at(level)) {
       if (overlap(run_at(level, child), sources).size() == 0) continue;
-      best = std::min(
-          best,
-          {points_.bounds.back().bands.separation(band, hulls(level), child * kPanel), child});
+      best =
+          std::min(best, {view.bands().separation(band, view.runs(level), child * kPanel), child});
     }
     panel = best.second;
   }
@@ -53,11 +59,16 @@ Index SourceTree::home(Index band, Range sources) const {
 }
 
 SourceTree::Verdict SourceTree::judge(Index band, double reach, int level, Index position) const {
-  if (points_.bounds.empty() || level < finest_ || std::isinf(reach)) return Verdict::take;
-  const Hulls& bands = points_.bounds.back().bands;
-  if (bands.apart(band, hulls(level), position, reach)) return Verdict::skip;
-  const bool splits = level > finest_ && bands.may_part(band, hulls(level), position, reach);
-  return splits ? Verdict::split : Verdict::take;
+  if (std::isinf(reach)) return Verdict::take;
+  const auto apart = [&](const View& view) {
+    return level >= view.finest &&
+           view.bands().apart(band, view.runs(level), position, reach + view.slack);
+  };
+  const auto may_part = [&](const View& view) {
+    return level > view.finest && view.bands().may_part(band, view.runs(level), position, reach);
+  };
+  if (std::ranges::any_of(views_, apart)) return Verdict::skip;
+  return std::ranges::any_of(views_, may_part) ? Verdict::split : Verdict::take;
 }
 
 Sweep::Sweep(const PreparedPoints& points, const SourceTree& tree, Range targets, Range sources,

@@ -3,15 +3,18 @@
 // and it leaves out the runs that lie beyond them.
 #pragma once
 
-#include "engine/points/prepared_points.hpp"
 #include "engine/search/list_steps.hpp"
+#include "engine/search/shadows.hpp"
 
 namespace pairsum::engine {
 
 /// The sources as a tree, whose level j has runs of 4^j panels.
 class SourceTree {
  public:
-  explicit SourceTree(const PreparedPoints& points);
+  /// Collective. It may take `room` bytes of the device while it is made.
+  SourceTree(const PreparedPoints& points, Index room);
+  SourceTree(const SourceTree&) = delete;
+  SourceTree& operator=(const SourceTree&) = delete;
 
   [[nodiscard]] int top() const { return top_; }
   /// The panel that the band at this position should start with, among these sources.
@@ -22,14 +25,25 @@ class SourceTree {
   [[nodiscard]] Verdict judge(Index band, double reach, int level, Index position) const;
 
  private:
-  [[nodiscard]] const Hulls& hulls(int level) const {
-    return level == 0 ? points_.bounds.front().panels : levels_[level - 1];
-  }
+  /// The hulls of the points, or of their shadows.
+  struct View {
+    const std::vector<Bounds>* bounds = nullptr;
+    double slack = 0;
+    int finest = 0;  ///< The lowest level that is worth testing.
+    std::vector<Hulls> levels{};
+
+    [[nodiscard]] const Hulls& bands() const { return bounds->back().bands; }
+    [[nodiscard]] const Hulls& runs(int level) const {
+      return level == 0 ? bounds->front().panels : levels[level - 1];
+    }
+  };
+
+  void add_view(const std::vector<Bounds>& bounds, double slack, int finest);
 
   const PreparedPoints& points_;
   int top_ = 0;
-  int finest_ = 0;  ///< The lowest level that is worth testing.
-  std::vector<Hulls> levels_{};
+  Shadows shadows_;
+  std::vector<View> views_{};  ///< The quickest to test comes first.
 };
 
 class Sweep {

@@ -21,6 +21,8 @@ class Strategy {
   [[nodiscard]] virtual double floor_units(Index sources) const = 0;
   /// Whether the ranks compute all of D, and not only a slice of it.
   [[nodiscard]] virtual bool whole() const { return true; }
+  /// The part of D that a product counts for in `Progress`.
+  [[nodiscard]] virtual double progress_share() const { return 1; }
   /// The units of work, or none if it has no rounds and starts a saved pass again.
   [[nodiscard]] virtual Intervals all_units() const = 0;
 

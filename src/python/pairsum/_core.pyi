@@ -110,6 +110,19 @@ def borrow_dlpack(capsule: object, name: str, /) -> Matrix: ...
 def has_cuda() -> bool: ...
 def join_mpi(binding: str, /) -> bool: ...
 def search_first(folders: list[str], /) -> None: ...
+def small_batch_words(session: Session, targets: int, points: int, dim: int, /) -> int: ...
+def apply_small_batch(
+    session: Session,
+    points: Matrix,
+    targets: Matrix,
+    settings: Settings,
+    log: bool,
+    weights: Matrix,
+    y: Matrix,
+    gradient: Matrix,
+    scratch: Matrix,
+    /,
+) -> bool: ...
 def nearest(
     session: Session,
     points: Matrix,

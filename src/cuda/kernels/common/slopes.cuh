@@ -14,7 +14,23 @@ __device__ __forceinline__ T weight_factor(const Formula<T>& formula, const Slop
   return formula.decays() ? 1 : slope.inverse + slope.constant;
 }
 
-/// Calls `use(shifted, slope_of)`, where `slope_of(square, log, shift)` is the rest of a pair's w.
+/// The rest of a pair's w, and under a kernel its shifted entry of D.
+template <class T>
+struct Terms {
+  T slope;
+  T entry = 0;
+
+  /// Returns weight·w, and adds weight·D to `y`. `sum` is the pair's over the features. The weight
+  /// of a distance includes `weight_factor`, and so does its y.
+  template <bool Shifted>
+  __device__ __forceinline__ T weigh(T weight, T factor, T sum, T& y) const {
+    const T w = (Shifted ? slope * factor : slope) * weight;
+    y = Shifted ? fma(entry, weight, y) : fma(w, sum, y);
+    return w;
+  }
+};
+
+/// Calls `use(shifted, terms_of)`, where `terms_of(square, log, shift)` gives a pair's `Terms`.
 /// `shifted` is a constant that says whether the `Shifting` applies. The term must be a square.
 template <class T, class Use>
 __device__ __forceinline__ void with_slope(const Formula<T>& formula, const Slope<T>& slope,
@@ -24,14 +40,18 @@ __device__ __forceinline__ void with_slope(const Formula<T>& formula, const Slop
     use(std::false_type{}, [&](T square, T, T) {
       // This is that of `kLeastSquare`. Equal points then add a finite w times a difference of 0.
       constexpr T kMost = sizeof(T) == 4 ? 0x1p63 : 0x1p511;
-      return fmin(Math::inverse_root(square), kMost);
+      return Terms<T>{fmin(Math::inverse_root(square), kMost)};
     });
   } else if (formula.takes_root()) {
-    use(std::true_type{},
-        [&](T square, T log, T shift) { return terms.slope_of_root(slope, square, log, shift); });
+    use(std::true_type{}, [&](T square, T log, T shift) {
+      return Terms<T>{terms.slope_of_root(slope, square, log, shift),
+                      terms.term(Math::sqrt(square), log, shift)};
+    });
   } else {
-    use(std::true_type{},
-        [&](T square, T log, T shift) { return slope.constant * terms.decay(square, log, shift); });
+    use(std::true_type{}, [&](T square, T log, T shift) {
+      const T entry = terms.decay(square, log, shift);
+      return Terms<T>{slope.constant * entry, entry};
+    });
   }
 }
 

@@ -28,7 +28,7 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
     const T common = weight_factor(formula, slope);
     // Only the direct kernel, whose tiles have one group, serves the Manhattan distance.
     if (Groups == 1 && formula.term == Term::absolute) {
-      weigh<false>(tile, common, [](T, T, T) { return T{1}; });
+      weigh<false>(tile, launch, item, common, [](T, T, T) { return Terms<T>{1}; });
       return add_features<true>(tile, launch, item);
     }
     [[maybe_unused]] bool multiplies = false;
@@ -36,8 +36,9 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
       if (tile.first_row - first_row_of_lane() >= item.row_end) return;
       multiplies = offsets.serve(tile, launch, item);
     }
-    with_slope(formula, slope,
-               [&](auto shifted, auto slope_of) { weigh<shifted()>(tile, common, slope_of); });
+    with_slope(formula, slope, [&](auto shifted, auto terms_of) {
+      weigh<shifted()>(tile, launch, item, common, terms_of);
+    });
     if constexpr (kMultiplies) {
       if (multiplies) return add_gradient_product(tile, offsets, launch, batch_.sums);
     }
@@ -51,9 +52,12 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
   static constexpr int kFeatures = 4 / Rows;
   static constexpr int kAhead = 4;
 
-  template <bool Shifted, class SlopeOf>
-  __device__ __forceinline__ void weigh(Values& tile, T common, SlopeOf slope_of) const {
+  /// It also adds the tile's part of y.
+  template <bool Shifted, class TermsOf>
+  __device__ __forceinline__ void weigh(Values& tile, const Launch<T>& launch, const Item& item,
+                                        T common, TermsOf terms_of) const {
     const Shifting& shifting = batch_.shifting;
+    T ys[Rows] = {};
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {
       const Run<T, 8> weights = of_columns(batch_.weights, tile, group);
@@ -65,10 +69,18 @@ class TileEpilogue<Gradient, T, Rows, Groups> {
 #pragma unroll
         for (int i = 0; i < 8; ++i) {
           T& value = tile.at(group, h, i);
-          value = slope_of(value, logs.at[i], shift) * factor *
-                  (Shifted ? weights.at[i] : weights.at[i] * common);
+          value = terms_of(value, logs.at[i], shift)
+                      .template weigh<Shifted>(Shifted ? weights.at[i] : weights.at[i] * common,
+                                               factor, value, ys[h]);
         }
       }
+    }
+    if (batch_.y_factor == 0) return;
+    T y = fold<Rows, 1>(ys);
+    if (Rows == 2) y += __shfl_xor_sync(kAllLanes, y, 2);
+    const int row = tile.row(quad_lane());
+    if (quad_lane() < Rows && row < item.row_end) {
+      batch_.sums.add(launch.dim, row, y * static_cast<T>(batch_.y_factor));
     }
   }
 

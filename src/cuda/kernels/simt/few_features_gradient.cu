@@ -1,6 +1,6 @@
 // Gradients at very low dimension, bound by instruction issue. A pair's differences serve both its
-// distance and its part of the gradient, so it costs three instructions a feature besides its w.
-// A lane keeps a few rows in registers, and all lanes read the same source from shared memory.
+// distance and its part of the gradient, so it costs three instructions a feature besides its w and
+// y. A lane keeps a few rows in registers, and all lanes read the same source from shared memory.
 #include "cuda/kernels/common/slopes.cuh"
 #include "cuda/kernels/simt/few_features.cuh"
 
@@ -14,11 +14,11 @@ template <class T, int Dim>
 struct Rows {
   Point<T, Dim> points[kOwn];  ///< The weight is the factor of `Shifting`.
   T shifts[kOwn];
-  T sums[kOwn][Dim];
+  T sums[kOwn][Dim + 1];  ///< The last is y.
 
-  template <bool Shifted, bool Signs, class SlopeOf>
+  template <bool Shifted, bool Signs, class TermsOf>
   __device__ __forceinline__ void add(const Point<T, Dim>* sources, const T* logs,
-                                      SlopeOf slope_of) {
+                                      TermsOf terms_of) {
 #pragma unroll(Shifted || Signs ? 1 : 4)
     for (int j = 0; j < kTile; ++j) {
       const Point<T, Dim> source = sources[j];
@@ -26,14 +26,19 @@ struct Rows {
 #pragma unroll
       for (int r = 0; r < kOwn; ++r) {
         T along[Dim];
-        T square = 0;
+        T sum = 0;
 #pragma unroll
         for (int k = 0; k < Dim; ++k) {
           along[k] = points[r].x[k] - source.x[k];
-          square = k == 0 ? along[k] * along[k] : fma(along[k], along[k], square);
+          if (Signs) {
+            sum += fabs(along[k]);
+          } else {
+            sum = k == 0 ? along[k] * along[k] : fma(along[k], along[k], sum);
+          }
         }
-        const T slope = slope_of(square, log, shifts[r]);
-        const T w = (Shifted ? slope * points[r].weight : slope) * source.weight;
+        const T w =
+            terms_of(sum, log, shifts[r])
+                .template weigh<Shifted>(source.weight, points[r].weight, sum, sums[r][Dim]);
 #pragma unroll
         for (int k = 0; k < Dim; ++k)
           sums[r][k] = fma(w, Signs ? sign_of(along[k]) : along[k], sums[r][k]);
@@ -56,6 +61,7 @@ __global__ void __launch_bounds__(kFewFeaturesWarps* kWarp)
   const auto at = [](const void* array, int i) { return __ldg(static_cast<const T*>(array) + i); };
   const Slope<T> slope = batch.slope.as<T>();
   const T factor = weight_factor(launch.formula, slope);
+  const auto y_factor = static_cast<T>(batch.y_factor);
 
   Rows<T, Dim> rows;
 #pragma unroll
@@ -76,18 +82,21 @@ __global__ void __launch_bounds__(kFewFeaturesWarps* kWarp)
     }
     __syncwarp();
 #pragma unroll
-    for (int i = 0; i < kOwn * Dim; ++i) rows.sums[i / Dim][i % Dim] = 0;
+    for (int i = 0; i < kOwn * (Dim + 1); ++i) rows.sums[i % kOwn][i / kOwn] = 0;
     if (launch.formula.term == Term::absolute) {
-      rows.template add<false, true>(sources, logs, [](T, T, T) { return T{1}; });
+      rows.template add<false, true>(sources, logs, [](T, T, T) { return Terms<T>{1}; });
     } else {
-      with_slope(launch.formula, slope, [&](auto shifted, auto slope_of) {
-        rows.template add<shifted(), false>(sources, logs, slope_of);
+      with_slope(launch.formula, slope, [&](auto shifted, auto terms_of) {
+        rows.template add<shifted(), false>(sources, logs, terms_of);
       });
     }
 #pragma unroll
-    for (int i = 0; i < kOwn * Dim; ++i) {
-      const int row = item.row + i / Dim * kWarp + lane();
-      if (row < item.row_end) batch.sums.add(i % Dim, row, rows.sums[i / Dim][i % Dim]);
+    for (int r = 0; r < kOwn; ++r) {
+      const int row = item.row + r * kWarp + lane();
+      if (row >= item.row_end) break;
+#pragma unroll
+      for (int k = 0; k < Dim; ++k) batch.sums.add(k, row, rows.sums[r][k]);
+      if (batch.y_factor != 0) batch.sums.add(Dim, row, rows.sums[r][Dim] * y_factor);
     }
   }
 }

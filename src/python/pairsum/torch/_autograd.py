@@ -182,11 +182,12 @@ class EnergyDistance(Function):  # type: ignore[misc, unused-ignore]
                 return operator.apply_with_gradient(weights, log=False)
             return operator.apply(weights, log=False), None
 
+        of_a = sums(-1 / (n - unbiased), 1 / m)
+        of_b = sums(-1 / n, 1 / (m - 1)) if unbiased else of_a
         is_kernel = operator.bandwidth is not None
-        sign = -1 if is_kernel else 1
-        of_a = sums(-sign / (n - unbiased), sign / m)
-        of_b = sums(-sign / n, sign / (m - 1)) if unbiased else of_a
-        statistic = of_a[0][:n].mean() - of_b[0][n:].mean()
+        ctx.sign = -1 if is_kernel else 1
+        means = of_a[0][:n].mean(), of_b[0][n:].mean()
+        statistic = means[is_kernel] - means[not is_kernel]
         if unbiased and is_kernel:  # The diagonal is 1, and is to be left out.
             statistic -= 1 / (n - 1) + 1 / (m - 1)
         if wants_gradient:
@@ -199,7 +200,7 @@ class EnergyDistance(Function):  # type: ignore[misc, unused-ignore]
         g = g.double()
         # A point is both a target and a source, hence the 2.
         by_samples = [
-            gradient * (g * (factor / len(gradient))) if wanted else None
+            gradient * (g * (ctx.sign * factor / len(gradient))) if wanted else None
             for gradient, factor, wanted in zip(
                 ctx.saved_tensors, (2, -2), ctx.needs_input_grad, strict=False
             )

@@ -1,0 +1,95 @@
+#include "engine/search/shadows.hpp"
+
+#include <array>
+
+#include "engine/search/shadows_steps.hpp"
+
+namespace pairsum::engine {
+namespace {
+
+constexpr int kAxes = CastShadows::kAxes;
+constexpr Index kSampled = 128;
+constexpr int kPowerSteps = 3;
+
+using Vector = std::vector<double>;
+using Axes = std::array<Vector, kAxes>;
+
+double dot(const Vector& a, const Vector& b) {
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (std::size_t f = 0; f < a.size(); ++f) sum += a[f] * b[f];
+  return sum;
+}
+
+void add(Vector& to, double factor, const Vector& from) {
+  for (std::size_t f = 0; f < to.size(); ++f) to[f] += factor * from[f];
+}
+
+/// Gram-Schmidt, twice. An axis that the others span becomes 0.
+void orthonormalise(Axes& axes) {
+  for (int k = 0; k < kAxes; ++k) {
+    Vector& axis = axes.at(k);
+    for (int pass = 0; pass < 2; ++pass) {
+      for (int j = 0; j < k; ++j) add(axis, -dot(axis, axes.at(j)), axes.at(j));
+      const double length = std::sqrt(dot(axis, axis));
+      // After the first pass it had length 1, and much less means that only rounding is left.
+      const double factor = length > (pass == 0 ? 0x1p-400 : 0.5) ? 1 / length : 0;
+      for (double& value : axis) value *= factor;
+    }
+  }
+}
+
+/// `CastShadows::frame`, from the power method on a sample.
+Vector frame_of(const Sample& sample, const Vector& centre) {
+  std::vector<Vector> offsets;
+  for (Index i = 0; i < sample.count; ++i) {
+    add(offsets.emplace_back(sample.row(i), sample.row(i) + sample.dim), -1, centre);
+  }
+  Axes axes;
+  for (int k = 0; k < kAxes; ++k) axes.at(k) = offsets[k * sample.count / kAxes];
+  for (int step = 0; step < kPowerSteps; ++step) {
+    for (Vector& axis : axes) {
+      Vector next(sample.dim);
+      for (const Vector& offset : offsets) add(next, dot(offset, axis), offset);
+      axis = std::move(next);
+    }
+    orthonormalise(axes);
+  }
+  Vector frame;
+  for (Index f = 0; f < sample.dim; ++f) {
+    frame.push_back(centre[f]);
+    for (const Vector& axis : axes) frame.push_back(axis[f]);
+  }
+  return frame;
+}
+
+}  // namespace
+
+Shadows cast_shadows(const PreparedPoints& points, Index room) {
+  const Runtime& runtime = *points.runtime;
+  const Index dim = points.sources().dim;
+  if (points.bounds.empty() || dim <= kAxes + 1) return {};
+  const Index held = std::max(points.sources().held.size(), points.targets().held.size());
+  if (greatest_of(runtime, held, "comparing free memory") * (kAxes + 2) * 8 > room) return {};
+
+  const Vector frame = frame_of(draw_sample(runtime, points.sets, kSampled), points.centre);
+  const Buffer on_device = upload(*runtime.device, frame);
+  runtime.collectives->broadcast(on_device.get(), std::ssize(frame) * 8, 0, "locating the points");
+  // The last coordinate is the root of a difference of sums.
+  Shadows shadows{.slack = 2 * std::sqrt(16 * static_cast<double>(dim + 8) * 0x1p-53) *
+                           points.scaling.diagonal};
+  for (const PointSet& set : points.sets) {
+    PointSet cast{.count = set.count,
+                  .dim = kAxes + 1,
+                  .strip = set.strip,
+                  .sharded = set.sharded,
+                  .held = set.held};
+    cast.exact = allocate_together(runtime, cast.exact_bytes(set.held.size()), "the shadows");
+    run(*runtime.device, CastShadows{set.reals(), set.held.size(), dim, data_of<double>(on_device),
+                                     data_of<double>(cast.exact)});
+    shadows.bounds.emplace_back(runtime, cast);
+  }
+  return shadows;
+}
+
+}  // namespace pairsum::engine

@@ -59,7 +59,7 @@ class Device {
 
   /// Uninitialised device memory. Throws `Error` when there is too little.
   virtual Buffer allocate(Index bytes) = 0;
-  /// Uninitialised host memory that copies quickly to and from the device.
+  /// Uninitialised host memory that copies quickly to and from the device. A step may write to it.
   virtual Buffer allocate_pinned(Index bytes) = 0;
 
   /// Either side may be host or device memory.

@@ -10,8 +10,7 @@ enum TensorFault : unsigned {
   kInexactSums = 1,        ///< Sums of whole numbers below 2²⁴ are not exact.
   kCoarseSums = 2,         ///< A sum with a fraction loses more than a unit in the 24th place.
   kFlushedSubnormals = 4,  ///< Subnormal float16 operands count as 0.
-  kInexactFloat64 = 8,     ///< Float64 keeps fewer than 53 bits.
-  kRoundedTf32 = 16        ///< The last 13 bits of a TF32 operand are not ignored.
+  kInexactFloat64 = 8      ///< Float64 keeps fewer than 53 bits.
 };
 
 struct Card {

@@ -30,7 +30,7 @@ struct Crossover {
   [[nodiscard]] Index of(bool single) const { return single ? f32 : f64; }
 };
 constexpr Crossover kSeveralFrom{7, 5};
-constexpr Crossover kHopperWideFrom{30, 42};
+constexpr Crossover kHopperWideFrom{33, 57};
 constexpr Crossover kMmaWideFrom{72, 64};
 
 Family forced_family(const Geometry& geometry, const Card& card) {
@@ -79,8 +79,7 @@ Family best_family(const Geometry& geometry, const Card& card) {
 std::string describe_faults(unsigned tensor_faults) {
   constexpr std::array kFaults{
       "sums of whole numbers below 2^24 are not exact", "sums keep fewer than 24 bits",
-      "subnormal float16 numbers count as 0", "float64 keeps fewer than 53 bits",
-      "the spare bits of TF32 numbers count"};
+      "subnormal float16 numbers count as 0", "float64 keeps fewer than 53 bits"};
   std::string text;
   for (std::size_t bit = 0; bit < kFaults.size(); ++bit) {
     if ((tensor_faults >> bit & 1U) != 0)

@@ -21,9 +21,8 @@ Index panels_in(Range range) { return ceil_div(range.size(), kPanel); }
 
 Range padded(Range range) { return {range.begin, round_up(range.end, kPanel)}; }
 
-/// Strips are cut into equal pieces of whole panels.
 std::vector<Range> pieces_of(Range range, Index strip, Index side) {
-  const Index piece = round_up(ceil_div(strip, ceil_div(strip, side)), kPanel);
+  const Index piece = patch_side(strip, side);
   std::vector<Range> pieces;
   for (Index first = range.begin; first < range.end; first += strip) {
     const Index last = std::min(first + strip, range.end);
@@ -103,6 +102,10 @@ std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& sh
     }
   }
   return items;
+}
+
+Index patch_side(Index strip, Index most) {
+  return round_up(ceil_div(strip, ceil_div(strip, most)), kPanel);
 }
 
 std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, Index strip,
@@ -188,6 +191,7 @@ std::vector<WideItem> make_wide_items(std::span<const Patch> patches) {
     add(patch.task.targets, patch.task.sources, false);
     if (patch.task.mirror == Mirror::all) add(patch.task.sources, patch.task.targets, true);
   }
+  std::ranges::reverse(items);
   return items;
 }
 

@@ -33,6 +33,9 @@ std::vector<Patch> patches_of(const Epilogue& epilogue, std::span<const Task> ta
 /// neighbours share their columns, so that those come from L2.
 std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& shape);
 
+/// Strips are cut into equal pieces of whole panels, of at most `most` positions.
+Index patch_side(Index strip, Index most);
+
 /// Cuts tasks into patches with sides of at most `side`, padded to whole panels, on a grid that
 /// depends on the strips alone. Patches come in groups that fill at most `capacity` values.
 std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, Index strip,
@@ -55,7 +58,7 @@ std::vector<Sheet> cut_into_sheets(std::span<const Task> tasks, Index strip, Ind
 /// The values of scratch memory that a group of patches takes.
 Index scratch_values(std::span<const Patch> patches);
 
-/// The second product's work for stored patches.
+/// The second product's work for stored patches. The last come first, while L2 still has them.
 std::vector<WideItem> make_wide_items(std::span<const Patch> patches);
 
 }  // namespace pairsum::cuda

@@ -10,6 +10,8 @@ namespace {
 
 constexpr Index kMostPooledBytes = Index{8} << 20;
 constexpr std::uint64_t kKeptBytes = std::uint64_t{64} << 20;
+/// Room for the two buffers that stage a large array.
+constexpr Index kKeptPinnedBytes = Index{20} << 20;
 constexpr Index kPageBytes = 4096;
 
 std::byte* pin(Index bytes) {
@@ -50,15 +52,23 @@ Buffer Allocator::allocate(Index bytes) {
 }
 
 Buffer Allocator::allocate_pinned(Index bytes) {
-  if (bytes > kPageBytes) return {pin(bytes), cudaFreeHost};
-  const std::scoped_lock lock(pages_mutex_);
-  if (pages_.empty()) pages_.emplace_back(pin(kPageBytes), cudaFreeHost);
-  Buffer page(pages_.back().release(), [self = shared_from_this()](std::byte* used) {
-    const std::scoped_lock returning(self->pages_mutex_);
-    self->pages_.emplace_back(used, cudaFreeHost);
-  });
-  pages_.pop_back();
-  return page;
+  Index size = round_up(std::max<Index>(bytes, 1), kPageBytes);
+  const std::scoped_lock lock(pinned_mutex_);
+  std::byte* memory = nullptr;
+  if (const auto kept = pinned_.lower_bound(size);
+      kept != pinned_.end() && kept->first <= 16 * size) {
+    size = kept->first;
+    memory = pinned_.extract(kept).mapped().release();
+  } else {
+    memory = pin(size);
+  }
+  return {memory, [self = shared_from_this(), size](std::byte* used) {
+            Pinned returned(used, cudaFreeHost);
+            const std::scoped_lock returning(self->pinned_mutex_);
+            Index total = size;
+            for (const auto& kept : self->pinned_) total += kept.first;
+            if (total <= kKeptPinnedBytes) self->pinned_.emplace(size, std::move(returned));
+          }};
 }
 
 }  // namespace pairsum::cuda

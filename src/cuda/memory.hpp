@@ -2,9 +2,9 @@
 // kept for the next use.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 #include "core/device.hpp"
 #include "cuda/handles.hpp"
@@ -26,14 +26,14 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   Buffer allocate_pinned(Index bytes);
 
  private:
-  using Page = std::unique_ptr<std::byte, decltype(&cudaFreeHost)>;
+  using Pinned = std::unique_ptr<std::byte, decltype(&cudaFreeHost)>;
 
   bool alone_;
   Stream stream_;
   std::unique_ptr<CUmemPoolHandle_st, decltype(&cudaMemPoolDestroy)> pool_{nullptr,
                                                                            cudaMemPoolDestroy};
-  std::mutex pages_mutex_;  ///< Python may drop an operator on any thread.
-  std::vector<Page> pages_;
+  std::mutex pinned_mutex_;              ///< Python may drop an operator on any thread.
+  std::multimap<Index, Pinned> pinned_;  ///< Those that are free, by size.
 };
 
 }  // namespace pairsum::cuda

@@ -51,7 +51,8 @@ class WideMethod final : public Method<T> {
     if (shape_.slots == 0) shape_.slots = prepare(entry_, queue_);
     const int slots = prepare(wide.entry, queue_);
     WideLaunch<T> second = pack_weights(wide, batch, tasks);
-    auto groups = cut_into_patches(tasks, strip_, kWidePatchSide, stored_values_);
+    auto groups = cut_into_patches(tasks, strip_, kWidePatchSide,
+                                   capacity(tasks, slots, second.column_tiles));
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
     Launch<T> first = launch;
@@ -78,6 +79,17 @@ class WideMethod final : public Method<T> {
 
  private:
   static Index ranges_of(Index values) { return sizeof(T) == 4 ? values / kBlockValues : 0; }
+
+  /// The values of a group of patches. Its outputs take equally long, so those of whole patches
+  /// should come to a multiple of the `slots`.
+  [[nodiscard]] Index capacity(std::span<const Task> tasks, Index slots, Index column_tiles) const {
+    const Index side = patch_side(strip_, kWidePatchSide);
+    const bool mirrored =
+        std::ranges::any_of(tasks, [](const Task& task) { return task.mirror != Mirror::none; });
+    const Index outputs = side / kTile * column_tiles * (mirrored ? 2 : 1);
+    const Index patches = stored_values_ / (side * side) * outputs / slots * slots / outputs;
+    return patches > 0 ? patches * side * side : stored_values_;
+  }
 
   [[nodiscard]] WideProduct<T> product_for([[maybe_unused]] Index count) const {
     if constexpr (sizeof(T) == 4) {
@@ -134,14 +146,14 @@ class WideMethod final : public Method<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, bool hopper, const Geometry& geometry, const Queue& queue) {
+std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, bool hopper, const Geometry& geometry,
+                                       const Queue& queue) {
   return std::make_unique<WideMethod<T>>(tiles, hopper, geometry, queue);
 }
 
-template std::unique_ptr<Method<float>> wide_method(const Tiles<float>&, bool,
-                                                    const Geometry&, const Queue&);
-template std::unique_ptr<Method<double>> wide_method(const Tiles<double>&,
-                                                     bool, const Geometry&,
+template std::unique_ptr<Method<float>> wide_method(const Tiles<float>&, bool, const Geometry&,
+                                                    const Queue&);
+template std::unique_ptr<Method<double>> wide_method(const Tiles<double>&, bool, const Geometry&,
                                                      const Queue&);
 
 }  // namespace pairsum::cuda

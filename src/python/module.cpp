@@ -105,11 +105,20 @@ Index small_batch_words(Session& session, Index targets, Index points, Index dim
 }
 
 bool apply_small_batch(Session& session, const Matrix& points, const Matrix& targets,
-                       const Settings& settings, bool log, const Matrix& weights, const Matrix& y,
-                       const Matrix& gradient, const Matrix& scratch) {
-  const engine::SmallBatch batch{
-      targets.view,       points.view, weights.view,     settings.metric,        settings.bandwidth,
-      settings.precision, log,         y.room<double>(), gradient.room<double>()};
+                       const Settings& settings, bool log, const Matrix& weights,
+                       const Matrix& scratch, const Matrix& y, const Matrix* gradient) {
+  const auto reals_of = [](const Matrix& result) {
+    return Reals{result.room<void>(), result.view.type == ElementType::f32};
+  };
+  const engine::SmallBatch batch{targets.view,
+                                 points.view,
+                                 weights.view,
+                                 settings.metric,
+                                 settings.bandwidth,
+                                 settings.precision,
+                                 log,
+                                 reals_of(y),
+                                 gradient != nullptr ? reals_of(*gradient) : Reals{}};
   bool served = false;
   session.run([&](const Context& context) {
     served = engine::apply_small_batch(context, batch, scratch.room<double>());
@@ -261,7 +270,8 @@ void define(nb::module_& module) {
       .def("apply_log_with_gradient", &SessionOperator::apply_log_with_gradient)
       .def_prop_ro("bandwidth", &SessionOperator::bandwidth);
   module.def("small_batch_words", small_batch_words);
-  module.def("apply_small_batch", apply_small_batch);
+  module.def("apply_small_batch", apply_small_batch, value, value, value, value, value, value,
+             value, value, nb::arg() = nb::none());
 
   define_neighbours(module);
   define_solve(module);

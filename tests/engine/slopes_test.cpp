@@ -362,12 +362,12 @@ std::optional<Slopes> small_batch(const Inputs& inputs, const Options& options, 
   const engine::SmallBatch batch{
       place(targets), place(inputs.points), place(inputs.alpha),
       options.metric, options.bandwidth,    options.precision,
-      logs,           room(targets.rows),   room(std::ssize(targets.values))};
+      logs,           {room(targets.rows)}, {room(std::ssize(targets.values))}};
   const Index words =
       engine::small_batch_words(alone(), targets.rows, inputs.points.rows, targets.columns);
   if (words == 0 || !engine::apply_small_batch(alone(), batch, room(words))) return std::nullopt;
-  Slopes result{{engine::download<double>(device, batch.y, targets.rows)},
-                engine::download<double>(device, batch.gradient, std::ssize(targets.values))};
+  Slopes result{{engine::download<double>(device, batch.y.data, targets.rows)},
+                engine::download<double>(device, batch.gradient.data, std::ssize(targets.values))};
   result.total = static_cast<double>(std::accumulate(result.y.begin(), result.y.end(), 0.0L));
   result.report.precision = options.precision == Precision::f32 ? Precision::f32 : Precision::f64;
   result.report.bandwidth = options.bandwidth;

@@ -22,7 +22,7 @@ METRICS = ["euclidean", "sqeuclidean", "cosine", "manhattan", *KERNELS]
 )
 def device(request, monkeypatch):
     if request.param == "cuda prepared":  # As for a batch that is not small.
-        monkeypatch.setattr("pairsum._native.core.small_batch_words", lambda *_: 0)
+        monkeypatch.setattr("pairsum.torch._operator._scratch_words", lambda *_: 0)
     return request.param.split()[0]
 
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "engine/runtime/staging.hpp"
+
 namespace pairsum::engine {
 namespace {
 
@@ -9,6 +11,9 @@ constexpr std::string_view kLocating = "locating the points";
 
 /// Far more than the rounding of a sum over all features.
 constexpr double kMargin = 1 + 1e-6;
+
+/// Fewer are joined before other threads would wake.
+constexpr Index kLeastParallelExtents = 1 << 16;
 
 }  // namespace
 
@@ -23,7 +28,8 @@ void find_strip_centres(const Runtime& runtime, PointSet& set) {
   }
 }
 
-Hulls::Hulls(const Runtime& runtime, const PointSet& set) : dim_(set.dim) {
+Hulls::Hulls(const Runtime& runtime, const PointSet& set)
+    : dim_(set.dim), threads_(runtime.host_threads()) {
   Device& device = *runtime.device;
   const Index panels = ceil_div(set.count, kPanel);
   const Index words = panels * (2 * dim_ + 1);
@@ -34,19 +40,24 @@ Hulls::Hulls(const Runtime& runtime, const PointSet& set) : dim_(set.dim) {
   run(device, FindPanelBoxes{set.reals(), set.held, dim_, boxes});
   run(device, FindPanelRadii{set.reals(), set.held, dim_, boxes, radii});
   if (set.sharded) runtime.collectives->allreduce(data_of<std::int64_t>(found), words, kLocating);
-  boxes_ = download<Extent>(device, boxes, panels * dim_);
+  boxes_ = std::make_unique_for_overwrite<Extent[]>(panels * dim_);
+  Staging(runtime).fetch(data_of<double>(found), panels, 2 * dim_, &boxes_[0].low, 2 * dim_);
   for (const double radius : download<double>(device, radii, panels)) {
     balls_.push_back({radius, 0, radius});
   }
 }
 
-Hulls::Hulls(const Hulls& parts, Index length) : dim_(parts.dim_), length_(length) {
+Hulls::Hulls(const Hulls& parts, Index length)
+    : dim_(parts.dim_), length_(length), threads_(parts.threads_) {
   const Index end = std::ssize(parts.balls_) * parts.length_;
-  boxes_.reserve(ceil_div(end, length) * dim_);
+  balls_.resize(ceil_div(end, length));
+  boxes_ = std::make_unique_for_overwrite<Extent[]>(balls_.size() * dim_);
+#pragma omp parallel for num_threads(threads_) if (std::ssize(parts.balls_) * dim_ >= \
+                                                   kLeastParallelExtents)
   for (Index first = 0; first < end; first += length) {
     const Index last = std::min(first + length, end);
-    boxes_.insert(boxes_.end(), parts.box(first), parts.box(first) + dim_);
-    Extent* own = &*(boxes_.end() - dim_);
+    Extent* own = &boxes_[first / length * dim_];
+    std::copy_n(parts.box(first), dim_, own);
     for (Index p = first; p < last; p += parts.length_) {
       const Extent* part = parts.box(p);
       for (Index f = 0; f < dim_; ++f) {
@@ -61,7 +72,7 @@ Hulls::Hulls(const Hulls& parts, Index length) : dim_(parts.dim_), length_(lengt
                std::max(whole.spread, offset + part.spread),
                std::min(whole.least_panel, part.least_panel)};
     }
-    balls_.push_back(whole);
+    balls_[first / length] = whole;
   }
 }
 

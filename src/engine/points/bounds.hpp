@@ -1,6 +1,7 @@
 // Where the points are: a centre for each strip, and boxes and balls around runs of positions.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "engine/points/bounds_steps.hpp"
@@ -43,14 +44,15 @@ class Hulls {
   };
 
   [[nodiscard]] const Extent* box(Index position) const {
-    return boxes_.data() + position / length_ * dim_;
+    return boxes_.get() + position / length_ * dim_;
   }
   [[nodiscard]] const Ball& ball(Index position) const { return balls_[position / length_]; }
   [[nodiscard]] double between_middles(const Extent* a, const Extent* b) const;
 
   Index dim_ = 0;
   Index length_ = kPanel;
-  std::vector<Extent> boxes_{};
+  int threads_ = 1;
+  std::unique_ptr<Extent[]> boxes_{};  ///< A vector would zero them first, on one core.
   std::vector<Ball> balls_{};
 };
 

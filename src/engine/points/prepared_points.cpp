@@ -154,9 +154,9 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   geometry.centre = centre = centre_of(sample, runtime->host_threads());
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
+  const double near = near_share(sample, geometry.centre);
   geometry.may_screen = searches_ && geometry.dim >= kLeastScreenedDim &&
-                        geometry.reach >= kLeastScreenedReach &&
-                        !often_cancels(sample, geometry.centre, 16 * kScreenShare);
+                        geometry.reach >= kLeastScreenedReach && near >= 16 * kScreenShare;
   kernel = make_kernel(*runtime, geometry);
   runtime->say_once(kernel->note());
   // Unlike devices may choose unlike kernels, yet all must share one order.
@@ -168,10 +168,10 @@ void PreparedPoints::prepare_kernel(Geometry geometry, Metric metric,
   if (std::min(sources().count, targets().count) >= kLeastOrdered && !screens) {
     // Even pairs that are too rare for the sample to show are worth gathering into few tiles. The
     // strips' own centres cost a few percent, and need more.
-    gathers_repairs = suspect > 0 && often_cancels(sample, geometry.centre, 0.25);
-    local_centres_ = gathers_repairs && often_cancels(sample, geometry.centre, 2 * suspect);
+    gathers_repairs = suspect > 0 && near < 0.25;
+    local_centres_ = gathers_repairs && near < 2 * suspect;
     // Neighbours are much nearer than most points only where some pairs of the sample are.
-    skips_ = searches_ ? often_cancels(sample, geometry.centre, 0.25)
+    skips_ = searches_ ? near < 0.25
                        : formula.decays() &&
                              share_beyond(sample, reach(sources().count)) >= kLeastShareBeyond;
   }

@@ -43,18 +43,18 @@ T square_between(const T* a, const T* b, Index dim) {
 /// The most pairs that a share is estimated from.
 constexpr Index kSampledPairs = 4096;
 
-/// The share of some pairs of a source and a target for which `holds(source, target, square)`.
-template <class Test>
-double share_of_pairs(const Sample& sample, Test holds) {
+/// Calls `visit(source, target, square)` for some pairs of different points, and returns the number
+/// of pairs that it drew.
+template <class Visit>
+Index visit_pairs(const Sample& sample, Visit visit) {
   const Range targets{sample.count > sample.sources ? sample.sources : 0, sample.count};
   const Index pairs = std::min(kSampledPairs, sample.sources * targets.size() / 4 + 64);
-  Index found = 0;
   for (Index pair = 0; pair < pairs; ++pair) {
     const Index i = pair % sample.sources;
     const Index j = targets.begin + static_cast<Index>(scramble(pair + 1) >> 1) % targets.size();
-    if (i != j && holds(i, j, square_between(sample.row(i), sample.row(j), sample.dim))) ++found;
+    if (i != j) visit(i, j, square_between(sample.row(i), sample.row(j), sample.dim));
   }
-  return static_cast<double>(found) / static_cast<double>(pairs);
+  return pairs;
 }
 
 double nth_least(std::vector<double>& values, Index n) {
@@ -130,20 +130,24 @@ double reach_of(const Sample& sample, const std::vector<double>& centre) {
   return most > 0 ? most : nth_least(reaches, sample.count - 1);
 }
 
-bool often_cancels(const Sample& sample, const std::vector<double>& centre, double share) {
+double near_share(const Sample& sample, const std::vector<double>& centre) {
   std::vector<double> norms(sample.count);
   for (Index i = 0; i < sample.count; ++i) {
     norms[i] = square_between(sample.row(i), centre.data(), sample.dim);
   }
-  const auto cancels = [&](Index i, Index j, double square) {
-    return square < share * (norms[i] + norms[j]);
-  };
-  return share_of_pairs(sample, cancels) >= 1.0 / 1024;
+  std::vector<double> shares;
+  const Index pairs = visit_pairs(sample, [&](Index i, Index j, double square) {
+    if (norms[i] + norms[j] > 0) shares.push_back(square / (norms[i] + norms[j]));
+  });
+  const Index rank = ceil_div(pairs, 1024) - 1;
+  return rank < std::ssize(shares) ? nth_least(shares, rank) : INFINITY;
 }
 
 double share_beyond(const Sample& sample, double distance) {
-  return share_of_pairs(sample,
-                        [&](Index, Index, double square) { return square > distance * distance; });
+  Index found = 0;
+  const Index pairs = visit_pairs(
+      sample, [&](Index, Index, double square) { found += square > distance * distance ? 1 : 0; });
+  return static_cast<double>(found) / static_cast<double>(pairs);
 }
 
 double median_distance(const Sample& sample) {

@@ -33,9 +33,9 @@ double reach_of(const Sample& sample, const std::vector<double>& centre);
 /// are not, if any.
 double median_distance(const Sample& sample);
 
-/// Whether one pair in a thousand, or 16 in a tile, has a square below this `share` of its norms
-/// about the centre.
-bool often_cancels(const Sample& sample, const std::vector<double>& centre, double share);
+/// One pair in a thousand, or 16 in a tile, has a square of at most this share of its norms about
+/// the centre.
+double near_share(const Sample& sample, const std::vector<double>& centre);
 
 /// The share of the pairs of a target and a source that lie further apart than `distance`.
 double share_beyond(const Sample& sample, double distance);

@@ -65,6 +65,7 @@ Intervals Rounds::next_units(const Intervals& left, double seconds) const {
 void Rounds::work_a_round(Intervals& left, const Launch& launch) {
   const TraceRange trace("pairsum: round");
   const double length = round_seconds();
+  const bool guessed = !pace_.measured;  // Such a round only measures the pace.
   const Stopwatch round;
   // Each rank goes by its own clock, so all reach the meeting at about the same time.
   while (!left.empty() || load_.lockstep) {
@@ -86,7 +87,7 @@ void Rounds::work_a_round(Intervals& left, const Launch& launch) {
     left = without(left, units);
     for (const Range range : units) done_.push_back(range);
     done_work_ += work;
-    if (load_.lockstep || round.seconds() >= 0.8 * length) break;
+    if (load_.lockstep || guessed || round.seconds() >= 0.8 * length) break;
     points_.runtime->ranks->pulse("computing");
   }
   job_.computing_seconds += round.seconds();

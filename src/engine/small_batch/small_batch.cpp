@@ -71,13 +71,14 @@ bool apply_small_batch(const Context& context, const SmallBatch& batch, double* 
   Device& device = *runtime.device;
   BatchArrays arrays =
       lay_out(batch.targets.rows, batch.points.rows, batch.points.columns, scratch).first;
-  if (batch.gradient == nullptr) arrays.slopes = nullptr;
+  if (batch.gradient.data == nullptr) arrays.slopes = nullptr;
   const Formula<double> formula = formula_of(batch.metric, batch.bandwidth.value_or(1));
   const Derivative derivative = derivative_of(formula, 1);
   bool served = false;
   enter(runtime, [&] {
-    const Buffer declined = zeroed<std::int64_t>(device, 1);
-    arrays.declined = data_of<std::int64_t>(declined);
+    const Buffer declined = device.allocate_pinned(sizeof *arrays.declined);
+    arrays.declined = data_of<std::int32_t>(declined);
+    *arrays.declined = 0;
     run(device, WidenBatch{.arrays = arrays,
                            .targets = Elements(with_strides(batch.targets)),
                            .sources = Elements(with_strides(batch.points)),
@@ -91,7 +92,8 @@ bool apply_small_batch(const Context& context, const SmallBatch& batch, double* 
     run(device, SumBatchParts{arrays, formula.term == Term::absolute});
     run(device, FinishBatch{arrays, batch.targets.rows, derivative.factor, batch.log, batch.y,
                             batch.gradient});
-    served = download<std::int64_t>(device, arrays.declined, 1)[0] == 0;
+    device.wait();
+    served = *arrays.declined == 0;
   });
   return served;
 }

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "core/host_device.hpp"
+#include "core/arithmetic.hpp"
 #include "pairsum/context.hpp"
 #include "pairsum/matrix.hpp"
 #include "pairsum/options.hpp"
@@ -21,8 +21,8 @@ struct SmallBatch {
   std::optional<double> bandwidth{};
   Precision precision = Precision::automatic;
   bool log = false;  ///< The weights are logarithms, and so is y.
-  double* y = nullptr;
-  double* gradient = nullptr;  ///< Optional.
+  Reals y{};
+  Reals gradient{};  ///< Optional.
 };
 
 /// The doubles of scratch memory that a batch of this size takes, or 0 if it is not small.

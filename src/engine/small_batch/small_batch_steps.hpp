@@ -20,13 +20,20 @@ struct BatchArrays {
   Index targets = 0;
   Index sources = 0;
   Index dim = 0;
-  Index parts = 0;             ///< Of the sources, which are summed on their own.
-  double* t = nullptr;         ///< [feature][target]
-  double* x = nullptr;         ///< [feature][source], and then the weights.
-  double* slopes = nullptr;    ///< weight·w as [source][target], or null without a gradient.
-  double* terms = nullptr;     ///< Σ weight·D as [run of sources][target].
-  double* partials = nullptr;  ///< [part][y, and then each feature][target]
-  std::int64_t* declined = nullptr;
+  Index parts = 0;                   ///< Of the sources, which are summed on their own.
+  double* t = nullptr;               ///< [feature][target]
+  double* x = nullptr;               ///< [feature][source], and then the weights.
+  double* slopes = nullptr;          ///< weight·w as [source][target], or null without a gradient.
+  double* terms = nullptr;           ///< Σ weight·D as [run of sources][target].
+  double* partials = nullptr;        ///< [part][y, and then each feature][target]
+  std::int32_t* declined = nullptr;  ///< In pinned memory, which saves two copies.
+
+  PAIRSUM_HD void decline() const {
+#ifndef __CUDA_ARCH__
+#pragma omp atomic write
+#endif
+    *declined = 1;
+  }
 
   /// A thread's targets lie this far apart, so that neighbouring threads read neighbouring values.
   [[nodiscard]] PAIRSUM_HD Index apart() const { return targets / kRun; }
@@ -59,7 +66,7 @@ struct WidenBatch {
     (own < 0 ? arrays.t[i] : arrays.x[own]) = value;
     const double size = fabs(value);
     if (size != 0 && !(size <= arrays.kLargest && size * arrays.kLargest >= 1)) {
-      atomic_add(arrays.declined, 1);
+      arrays.decline();
     }
   }
 
@@ -128,13 +135,18 @@ struct WeighPairs {
   PAIRSUM_HD void add_features(double (&sums)[kRun * kRun], Index target, Index source) const {
     const double* t = arrays.t + target;
     const double* x = arrays.x + source;
-    for (Index f = 0; f < arrays.dim; ++f, t += arrays.targets, x += arrays.sources) {
+    const auto add = [&] {
       PAIRSUM_UNROLL
       for (int k = 0; k < kRun * kRun; ++k) {
         const double along = t[k % kRun * arrays.apart()] - x[k / kRun];
         sums[k] += Absolute ? fabs(along) : along * along;
       }
-    }
+      t += arrays.targets;
+      x += arrays.sources;
+    };
+    // Two at a time, whose reads overlap.
+    for (Index f = 1; f < arrays.dim; f += 2) add(), add();
+    if (arrays.dim % 2 != 0) add();
   }
 };
 PAIRSUM_STEP(WeighPairs);
@@ -184,10 +196,12 @@ struct SumBatchParts {
       x[k / kRun] = arrays.x + feature * arrays.sources;
     }
     double sums[kRun * kRun] = {};
-    for (Index source = runs.begin * kRun; source < runs.end * kRun; ++source) {
-      const double* slopes = arrays.slopes + source * arrays.targets + target;
+    for (Index run = runs.begin; run < runs.end; ++run) {
       PAIRSUM_UNROLL
-      for (int k = 0; k < kRun * kRun; ++k) {
+      for (int i = 0; i < kRun * kRun * kRun; ++i) {
+        const int k = i % (kRun * kRun);
+        const Index source = run * kRun + i / (kRun * kRun);
+        const double* slopes = arrays.slopes + source * arrays.targets + target;
         double along = t[k] - x[k / kRun][source];
         if (Signs && along != 0) along = copysign(1.0, along);
         sums[k] += slopes[k % kRun * arrays.apart()] * along;
@@ -211,10 +225,12 @@ struct FinishBatch {
   Index count = 0;
   double factor = 1;
   bool log = false;
-  double* y = nullptr;
-  double* gradient = nullptr;
+  Reals y{};
+  Reals gradient{};
 
-  [[nodiscard]] Index indices() const { return count * (gradient != nullptr ? arrays.dim + 1 : 1); }
+  [[nodiscard]] Index indices() const {
+    return count * (gradient.data != nullptr ? arrays.dim + 1 : 1);
+  }
 
   PAIRSUM_HD void operator()(Index i) const {
     const Index target = i % count;
@@ -222,12 +238,12 @@ struct FinishBatch {
     const double sum = total(line, target);
     if (line > 0) {
       // Adding 0 turns -0 into 0.
-      gradient[target * arrays.dim + line - 1] =
-          (log ? sum / total(0, target) : sum) * factor + 0.0;
+      gradient.set(target * arrays.dim + line - 1,
+                   (log ? sum / total(0, target) : sum) * factor + 0.0);
       return;
     }
-    y[target] = log ? ::log(sum) : sum;
-    if (log && !(sum >= kLeastSum)) atomic_add(arrays.declined, 1);
+    y.set(target, log ? ::log(sum) : sum);
+    if (log && !(sum >= kLeastSum)) arrays.decline();
   }
 
  private:

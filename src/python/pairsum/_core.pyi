@@ -118,9 +118,9 @@ def apply_small_batch(
     settings: Settings,
     log: bool,
     weights: Matrix,
-    y: Matrix,
-    gradient: Matrix,
     scratch: Matrix,
+    y: Matrix,
+    gradient: Matrix | None = None,
     /,
 ) -> bool: ...
 def nearest(

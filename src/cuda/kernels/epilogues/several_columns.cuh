@@ -94,6 +94,11 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
     ptx::prefetch(weights_at(lane(), tile.first_column));
     if (Groups * sizeof(T) > 4) ptx::prefetch(weights_at(lane(), tile.first_column + 16 * Groups));
     if (mirrored) ptx::prefetch(weights_at(lane(), row));
+    // Each run of weights is loaded while other work goes on.
+    const auto load = [&](int first, int position) {
+      return load_constant_run<8>(weights_at(first + quad(), position));
+    };
+    Run<T, 8> weights = load(0, tile.column(0));
     apply_formula<Math>(launch.formula, tile.values);
 #pragma unroll 1
     for (int first = 0; first < count(); first += 8) {
@@ -102,8 +107,10 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {
         add_products(sums, &tile.at(group, 0, 0),
-                     load_constant_run<8>(weights_at(first + quad(), tile.column(group))));
+                     group == 0 ? weights : load(first, tile.column(group)));
       }
+      const bool turns = mirrored && first + 8 >= count();
+      weights = load(turns ? 0 : first + 8, turns ? row + 8 * quad_lane() : tile.column(0));
       deposit<Side == Joined::rows>(sums, first, row);
     }
     if (!mirrored) return;
@@ -111,12 +118,12 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
     for (int group = 0; group < Groups; ++group) transpose(&tile.at(group, 0, 0));
 #pragma unroll 1
     for (int first = 0; first < count(); first += 8) {
-      const auto weights = load_constant_run<8>(weights_at(first + quad(), row + 8 * quad_lane()));
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {
         T sums[8];
         clear(sums);
         add_products(sums, &tile.at(group, 0, 0), weights);
+        if (group == Groups - 1) weights = load(first + 8, row + 8 * quad_lane());
         deposit<Side == Joined::columns>(sums, first, tile.first_column + group * kWarp);
       }
     }

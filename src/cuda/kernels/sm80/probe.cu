@@ -61,10 +61,6 @@ __global__ void __launch_bounds__(kWarp) probe(unsigned* faults) {
   double exact = c;
   for (int k = 0; k < 8; ++k) exact += double{a(quad(), k)} * b(2 * quad_lane(), k);
   report(sums[0] == exact, kInexactSums);
-  const std::uint32_t filled[4] = {rows[0] | 0x1fff, 0, rows[2] | 0x1fff, 0};
-  float again[4] = {c};
-  ptx::mma_tf32(again, filled, columns);
-  report(again[0] == sums[0], kRoundedTf32);
 
   // Whole numbers below 2⁵³, which only a full float64 product and sum can keep.
   const auto wide = [=](int line, int k) { return 2.0 * whole(trial, line, k, 24) + 1; };

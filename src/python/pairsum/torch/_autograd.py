@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from pairsum.torch._operator import Method, Operator
+from pairsum.torch._operator import WIDE, Method, Operator, Types
 
 
 def _result_type(*tensors: Tensor | None) -> torch.dtype:
@@ -37,12 +37,12 @@ def _columns(matrix: Tensor) -> tuple[Tensor, ...]:
 
 
 def _back_through_sum(
-    swapped: Operator, g: Tensor, alpha: Tensor | None, by_points: bool
+    swapped: Operator, g: Tensor, alpha: Tensor | None, by_points: bool, types: Types
 ) -> tuple[Tensor, Tensor | None]:
     """For one column, the gradients of g·y by alpha and, if wanted, by the points."""
     if not by_points:
-        return swapped.apply(g, log=False), None
-    by_alpha, gradient = swapped.apply_with_gradient(g, log=False)
+        return swapped.apply(g, False, types), None
+    by_alpha, gradient = swapped.apply_with_gradient(g, False, types)
     return by_alpha, gradient if alpha is None else gradient.mul_(alpha[:, None])
 
 
@@ -90,16 +90,18 @@ class Sum(Function):  # type: ignore[misc, unused-ignore]
         ctx.moves_targets = records and ctx.needs_input_grad[0 if targets is None else 2]
         # Many columns' gradients wait for the backward pass, which adds them up one by one.
         gradient = None
+        real = _result_type(points, weights, targets)
+        ctx.types = WIDE if log else (real, real)
         if ctx.moves_targets and (weights is None or weights.dim() == 1):
-            y, gradient = operator.apply_with_gradient(weights, log)
+            y, gradient = operator.apply_with_gradient(weights, log, ctx.types)
         else:
-            y = operator.apply(weights, log)
+            y = operator.apply(weights, log, ctx.types)
         ctx.serves_again = targets is None or (ctx.moves_targets and gradient is None)
         ctx.operator = operator if ctx.serves_again else None
         ctx.method, ctx.log = method._replace(bandwidth=operator.bandwidth), log
         ctx.save_for_backward(points, weights, targets, y if log else None, gradient)
         # The saved logarithms must outlast the caller's changes to the result.
-        return y.to(_result_type(points, weights, targets), copy=log)
+        return y.to(real, copy=log)
 
     @staticmethod
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
@@ -145,7 +147,7 @@ class Sum(Function):  # type: ignore[misc, unused-ignore]
             if swapped is None:
                 continue
             if log_y is None:
-                by_alpha, moved = _back_through_sum(swapped, column, alpha, wants_points)
+                by_alpha, moved = _back_through_sum(swapped, column, alpha, wants_points, ctx.types)
             else:
                 logs = _columns(log_y)[index]
                 by_alpha, moved = _back_through_log_sum(swapped, column, alpha, logs, wants_points)
@@ -171,7 +173,7 @@ class EnergyDistance(Function):  # type: ignore[misc, unused-ignore]
     def forward(
         ctx: Any, a: Tensor, b: Tensor, method: Method, unbiased: bool, records: bool
     ) -> Tensor:
-        n, m = len(a), len(b)
+        n, m, real = a.shape[0], b.shape[0], _result_type(a, b)
         operator = Operator(torch.cat([a, b]), None, method)
         wants_gradient = records and any(ctx.needs_input_grad)
 
@@ -179,7 +181,7 @@ class EnergyDistance(Function):  # type: ignore[misc, unused-ignore]
             weights = torch.full((n + m,), on_b, dtype=torch.float64, device=a.device)
             weights[:n].fill_(on_a)
             if wants_gradient:
-                return operator.apply_with_gradient(weights, log=False)
+                return operator.apply_with_gradient(weights, False, (torch.float64, real))
             return operator.apply(weights, log=False), None
 
         of_a = sums(-1 / (n - unbiased), 1 / m)
@@ -192,15 +194,14 @@ class EnergyDistance(Function):  # type: ignore[misc, unused-ignore]
             statistic -= 1 / (n - 1) + 1 / (m - 1)
         if wants_gradient:
             ctx.save_for_backward(of_a[1][:n], of_b[1][n:])
-        return statistic.to(_result_type(a, b))
+        return statistic.to(real)
 
     @staticmethod
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_derivatives()
-        g = g.double()
         # A point is both a target and a source, hence the 2.
         by_samples = [
-            gradient * (g * (ctx.sign * factor / len(gradient))) if wanted else None
+            (gradient * g).mul_(ctx.sign * factor / gradient.shape[0]) if wanted else None
             for gradient, factor, wanted in zip(
                 ctx.saved_tensors, (2, -2), ctx.needs_input_grad, strict=False
             )

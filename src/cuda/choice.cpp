@@ -31,7 +31,7 @@ struct Crossover {
 };
 constexpr Crossover kSeveralFrom{7, 5};
 constexpr Crossover kHopperWideFrom{33, 57};
-constexpr Crossover kMmaWideFrom{72, 64};
+constexpr Crossover kMmaWideFrom{57, 64};
 
 Family forced_family(const Geometry& geometry, const Card& card) {
   for (const Family family : {Family::direct, Family::tensor, Family::mma, Family::cublas}) {

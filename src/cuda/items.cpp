@@ -50,6 +50,7 @@ Item item_at(const Patch& patch, Range rows, Range columns, Scratch scratch) {
 
 std::vector<Patch> patches_of(const Epilogue& epilogue, std::span<const Task> tasks) {
   std::vector<Patch> patches;
+  patches.reserve(tasks.size());
   for (Task task : tasks) {
     if (const auto* batch = std::get_if<SumByLabel>(&epilogue)) {
       task.sources = {std::max(task.sources.begin, batch->labelled.begin / kPanel * kPanel),
@@ -76,6 +77,8 @@ std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& sh
   for (const Patch& patch : patches) left += tiles_in(patch.task.targets, patch.task.sources);
 
   std::vector<Item> items;
+  // Growing would touch twice the memory, which takes longer than planning.
+  items.reserve(std::min(left, std::ssize(patches) + 32 * Index{shape.slots}));
   for (const Patch& patch : patches) {
     const Task& task = patch.task;
     // The second product reads stored rows of padding too, so they must be written.

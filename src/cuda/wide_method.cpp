@@ -11,6 +11,8 @@ namespace {
 /// The most sources in one floating-point sum. It bounds the drift of float32.
 constexpr Index kWidePatchSide = 2304;
 
+constexpr Index kItemsAtOnce = 1 << 14;
+
 /// The distances stored at once: in large problems so many that starting and ending the launches
 /// costs about 1%, and in others a small part of D that still holds a patch.
 Index stored_values(const Geometry& geometry) {
@@ -55,29 +57,53 @@ class WideMethod final : public Method<T> {
                                    capacity(tasks, slots, second.column_tiles));
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
-    Launch<T> first = launch;
     const StoreEntries stored{store_.reserve<T>(values),
                               ranges_.reserve<BlockRange>(ranges_of(values))};
     second.store = static_cast<const T*>(stored.store);
     second.ranges = stored.ranges;
 
-    for (std::vector<Patch>& patches : groups) {
+    Launch<T> first = launch;
+    for (std::span left(groups); !left.empty();) {
+      // The first groups start before the later ones are planned.
+      const Plans plans = plan(left, 1 + groups.size() - left.size());
+      first.items = items_.upload<Item>(plans.items);
+      second.items = wide_items_.upload<WideItem>(plans.wide_items);
+      for (const auto& [items, wide_items] : plans.counts) {
+        second.item_count = static_cast<int>(wide_items);
+        start(entry_, queue_, items, first, stored);
+        start(wide.entry, queue_, std::min<Index>(slots, wide_items * second.column_tiles), second);
+        first.items += items;
+        second.items += wide_items;
+      }
+      left = left.subspan(plans.counts.size());
+    }
+  }
+
+ private:
+  /// The items of several groups of patches, since each copy to the GPU holds up its kernels.
+  struct Plans {
+    std::vector<Item> items{};
+    std::vector<WideItem> wide_items{};
+    std::vector<std::pair<Index, Index>> counts{};  ///< Of both kinds, for each group.
+  };
+
+  [[nodiscard]] Plans plan(std::span<std::vector<Patch>> groups, std::size_t most) const {
+    Plans plans;
+    for (std::vector<Patch>& patches : groups.first(std::min(most, groups.size()))) {
       // The second product needs both triangles of a square on the diagonal.
       for (Patch& patch : patches) {
         if (patch.task.mirror == Mirror::diagonal) patch.task.mirror = Mirror::none;
       }
       const std::vector<Item> items = make_items(patches, shape_);
       const std::vector<WideItem> wide_items = make_wide_items(patches);
-      first.items = items_.upload<Item>(items);
-      second.items = wide_items_.upload<WideItem>(wide_items);
-      second.item_count = static_cast<int>(wide_items.size());
-      start(entry_, queue_, std::ssize(items), first, stored);
-      start(wide.entry, queue_,
-            std::min<Index>(slots, std::ssize(wide_items) * second.column_tiles), second);
+      plans.items.insert(plans.items.end(), items.begin(), items.end());
+      plans.wide_items.insert(plans.wide_items.end(), wide_items.begin(), wide_items.end());
+      plans.counts.emplace_back(items.size(), wide_items.size());
+      if (std::ssize(plans.items) >= kItemsAtOnce) break;
     }
+    return plans;
   }
 
- private:
   static Index ranges_of(Index values) { return sizeof(T) == 4 ? values / kBlockValues : 0; }
 
   /// The values of a group of patches. Its outputs take equally long, so those of whole patches

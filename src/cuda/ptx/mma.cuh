@@ -59,6 +59,12 @@ __device__ __forceinline__ void load_transposed(std::uint32_t* words, const void
                       : "memory");
 }
 
+/// Transposes 8 × 8 float16 values, of which a lane has columns 2·t and 2·t + 1 of row g.
+__device__ __forceinline__ std::uint32_t transposed(std::uint32_t word) {
+  PAIRSUM_FROM_AMPERE("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+  return word;
+}
+
 /// Starts a copy of 16 bytes.
 __device__ __forceinline__ void copy_async(void* shared, const void* global) {
   PAIRSUM_FROM_AMPERE("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),

@@ -114,7 +114,10 @@ std::vector<Task> Sweep::next(Index most_panels) {
 #pragma omp parallel for schedule(dynamic, 8) \
     num_threads(points_.runtime->host_threads()) if (std::ssize(bands_) >= kLeastParallelBands)
   for (Band& band : bands_) plan(band, most_panels);
+  std::size_t runs = 0;
+  for (const Band& band : bands_) runs += band.runs.size();
   std::vector<Task> tasks;
+  tasks.reserve(2 * runs);
   // Bands with the same runs share their tasks, and with those the reads of the sources.
   for (auto first = bands_.begin(); first != bands_.end();) {
     const auto last = std::find_if(first, bands_.end(),

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "cuda/kernels/common/tile.cuh"
+
 namespace pairsum::cuda {
 
 /// The power of two that takes a size into [2¹⁴, 2¹⁵), or as near as float32 allows.
@@ -15,6 +17,23 @@ __device__ __forceinline__ float scale_to_f16(float size) {
 
 __device__ __forceinline__ float inverse_of_power(float power) {
   return __int_as_float((254 << 23) - __float_as_int(power));
+}
+
+/// The scale for 32 weights of a column, of which each lane of a quad has 8.
+__device__ __forceinline__ float scale_of_quad(const float (&weights)[8]) {
+  float largest = 0;
+#pragma unroll
+  for (const float weight : weights) largest = fmaxf(largest, fabsf(weight));
+  return scale_to_f16(quad_max(largest));
+}
+
+/// The scale for a warp's entries of D, from each lane's least and highest `rank_of`, or 0 unless
+/// they are all within a factor of 2¹² of each other. Then weights of any range will do: beside the
+/// largest of 32, the others lose at most 2⁻³⁴ of it together, which is 2⁻²² of its term. Three
+/// products of the parts are thus good to 1e-6, as those of TF32 parts are.
+__device__ __forceinline__ float scale_for_range(int least, int most) {
+  most = warp_max(most);
+  return warp_min(least) >= most - (12 << 23) ? scale_to_f16(__int_as_float(most)) : 0;
 }
 
 /// Two neighbouring values as their high and low parts.

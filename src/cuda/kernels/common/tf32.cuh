@@ -10,15 +10,9 @@ __device__ __forceinline__ float round_to_tf32(float x) {
   return __uint_as_float((__float_as_uint(x) + 0x1000) & ~0x1fffU);
 }
 
-/// For one of two operands. The tensor cores ignore the last bits of `low`.
+/// The tensor cores ignore the last bits of `low`.
 __device__ __forceinline__ void split_tf32(float x, std::uint32_t& high, std::uint32_t& low) {
   high = __float_as_uint(round_to_tf32(x));
-  low = __float_as_uint(x - __uint_as_float(high));
-}
-
-/// For the other, with one instruction less, and a low part that is twice as large.
-__device__ __forceinline__ void cut_tf32(float x, std::uint32_t& high, std::uint32_t& low) {
-  high = __float_as_uint(x) & ~0x1fffU;
   low = __float_as_uint(x - __uint_as_float(high));
 }
 

@@ -1,10 +1,7 @@
 // Float32 weights and stored entries, each as a high and a low part for three matrix products. D is
 // split in registers, which lets one stored copy serve both its rows and its columns.
-//
-// Float16 parts are twice as fast as TF32 ones and half as large, but have little range. They serve
-// an output whose entries are all within a factor of 2¹² of each other, whatever the weights. With
-// the largest of a column's 32 weights scaled to 2¹⁴, the others lose at most 2⁻³⁴ of it together,
-// which is then 2⁻²² of its term. So either form is good to 1.2e-6.
+// Float16 parts are twice as fast as TF32 ones and half as large, and serve each output whose
+// entries have a `scale_for_range`.
 #pragma once
 
 #include <climits>
@@ -32,7 +29,7 @@ struct Tf32Weights {
                                                const LaneEntries& entries, float /*scale*/) {
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      cut_tf32(entries[i / 4][i / 2 % 2][i % 2], a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
+      split_tf32(entries[i / 4][i / 2 % 2][i % 2], a[0][i / 4][i % 4], a[1][i / 4][i % 4]);
     }
   }
 
@@ -81,13 +78,11 @@ static __global__ void pack_f32_weights(const WeightPacking<float> packing) {
   auto& [tf32, f16] = own_block<F32Weights<Columns>>(packing);
   const int column = threadIdx.x / 4;
   float weights[8];
-  float largest = 0;
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     weights[i] = own_weight<Columns>(packing, column, 8 * quad_lane() + i);
-    largest = fmaxf(largest, fabsf(weights[i]));
   }
-  const float scale = scale_to_f16(quad_max(largest));
+  const float scale = scale_of_quad(weights);
   if (quad_lane() == 0) {
     f16.units[column / 16][column % 8 / 2].at[column / 8 % 2 * 2 + column % 2] =
         inverse_of_power(scale);
@@ -124,7 +119,6 @@ struct F32Work {
 
   __device__ __forceinline__ F32Work(const WideLaunch<float>& launch, const WideItem& patch)
       : item(patch) {
-    constexpr int kWidestRange = 12 << 23;
     int least = INT_MAX;
     int most = 0;
     const int point = quad_lane() * kWarp;
@@ -135,8 +129,7 @@ struct F32Work {
       least = __vimin3_s32(least, range.halves[0].least, range.halves[1].least);
       most = __vimax3_s32(most, range.halves[0].most, range.halves[1].most);
     }
-    most = warp_max(most);
-    scale = warp_min(least) >= most - kWidestRange ? scale_to_f16(__int_as_float(most)) : 0;
+    scale = scale_for_range(least, most);
   }
 
   /// Calls `use` with the `std::type_identity` of the weights' form.

@@ -1,79 +1,12 @@
 // The epilogue for `SeveralColumns`. It multiplies the tile by 8 columns of weights at a time on
-// the tensor cores, straight from the registers: a lane's 8 neighbouring entries of a row are its
-// share of the first operand. For a mirrored tile it transposes the registers, and does the same
-// again.
+// the tensor cores. For a mirrored tile it transposes the registers, and does the same again.
 #pragma once
 
-#include "cuda/kernels/common/tf32.cuh"
 #include "cuda/kernels/epilogues/product_sums.cuh"
+#include "cuda/kernels/epilogues/tile_operands.cuh"
 #include "cuda/kernels/epilogues/weighted_sum.cuh"
-#include "cuda/ptx/dmma.cuh"
-#include "cuda/ptx/mma.cuh"
 
 namespace pairsum::cuda {
-
-/// sums[2·h + e] += Σ entries[8·h + i]·weights[i] over the lanes of a quad, where the weights are
-/// those of lane group 2·quad_lane() + e. Each sum is over 32 entries, like a stage of the wide
-/// kernels.
-__device__ __forceinline__ void add_products(float (&sums)[8], const float* entries,
-                                             const Run<float, 8>& weights) {
-  float large[8] = {};
-  float small[8] = {};
-#pragma unroll
-  for (int i = 0; i < 8; i += 2) {
-    std::uint32_t b[2][2];
-#pragma unroll
-    for (int slab = 0; slab < 2; ++slab) split_tf32(weights.at[i + slab], b[0][slab], b[1][slab]);
-#pragma unroll
-    for (int m = 0; m < 2; ++m) {
-      std::uint32_t a[2][4];
-#pragma unroll
-      for (int k = 0; k < 4; ++k) {
-        // Kept for the next columns, the parts would take twice the tile's registers.
-        cut_tf32(ptx::opaque(entries[8 * (2 * m + k % 2) + i + k / 2]), a[0][k], a[1][k]);
-      }
-      ptx::mma_tf32(small + 4 * m, a[1], b[0]);
-      ptx::mma_tf32(large + 4 * m, a[0], b[0]);
-      ptx::mma_tf32(small + 4 * m, a[0], b[1]);
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < 8; ++i) sums[i] += large[i] + small[i];
-}
-
-__device__ __forceinline__ void add_products(double (&sums)[8], const double* entries,
-                                             const Run<double, 8>& weights) {
-#pragma unroll
-  for (int i = 0; i < 8; ++i) {
-#pragma unroll
-    for (int m = 0; m < 2; ++m) {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-      ptx::dmma_k4(sums + 4 * m, entries[16 * m + i], entries[16 * m + 8 + i], weights.at[i]);
-#else
-      ptx::mma_f64(sums + 4 * m, entries[16 * m + i], weights.at[i]);
-      ptx::mma_f64(sums + 4 * m + 2, entries[16 * m + 8 + i], weights.at[i]);
-#endif
-    }
-  }
-}
-
-/// Transposes 32 × 32 entries. A lane has two neighbours of a row in each block of 8 × 8.
-template <class T>
-__device__ __forceinline__ void transpose(T* entries) {
-  const bool odd = quad() % 2 != 0;
-  const int from = 8 * quad_lane() + quad() / 2;
-  T turned[32];
-#pragma unroll
-  for (int block = 0; block < 16; ++block) {
-    const T* pair = entries + block / 4 * 8 + block % 4 * 2;
-    const T first = __shfl_sync(kAllLanes, odd ? pair[1] : pair[0], from + (odd ? 4 : 0));
-    const T second = __shfl_sync(kAllLanes, odd ? pair[0] : pair[1], from + (odd ? 0 : 4));
-    turned[block % 4 * 8 + block / 4 * 2] = odd ? second : first;
-    turned[block % 4 * 8 + block / 4 * 2 + 1] = odd ? first : second;
-  }
-#pragma unroll
-  for (int i = 0; i < 32; ++i) entries[i] = turned[i];
-}
 
 /// The atomic additions to the sums are this epilogue's bound. So where each four neighbouring
 /// warps finish tiles with the same points on one side, they join their sums for those first.
@@ -94,42 +27,48 @@ class TileEpilogue<SeveralColumns, T, 4, Groups> {
     ptx::prefetch(weights_at(lane(), tile.first_column));
     if (Groups * sizeof(T) > 4) ptx::prefetch(weights_at(lane(), tile.first_column + 16 * Groups));
     if (mirrored) ptx::prefetch(weights_at(lane(), row));
-    // Each run of weights is loaded while other work goes on.
-    const auto load = [&](int first, int position) {
-      return load_constant_run<8>(weights_at(first + quad(), position));
-    };
-    Run<T, 8> weights = load(0, tile.column(0));
     apply_formula<Math>(launch.formula, tile.values);
+    if constexpr (sizeof(T) == 4) {
+      const float scale =
+          scale_for_range(least_rank(tile.values), most_rank<Values::kValues>(tile.values));
+      if (scale != 0) return multiply<Side>(F16Operand<Groups>(tile, scale), tile, mirrored);
+    }
+    multiply<Side>(PlainOperand<T, Groups>{tile}, tile, mirrored);
+  }
+
+ private:
+  template <Joined Side, class Operand>
+  __device__ __forceinline__ void multiply(Operand entries, const Values& tile,
+                                           bool mirrored) const {
+    const int row = tile.first_row & -kWarp;
+    const auto weights_for = [&](int first, int position) {
+      return entries.prepare(load_constant_run<8>(weights_at(first + quad(), position)));
+    };
 #pragma unroll 1
     for (int first = 0; first < count(); first += 8) {
       T sums[8];
       clear(sums);
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {
-        add_products(sums, &tile.at(group, 0, 0),
-                     group == 0 ? weights : load(first, tile.column(group)));
+        entries.multiply(sums, group, weights_for(first, tile.column(group)));
       }
-      const bool turns = mirrored && first + 8 >= count();
-      weights = load(turns ? 0 : first + 8, turns ? row + 8 * quad_lane() : tile.column(0));
       deposit<Side == Joined::rows>(sums, first, row);
     }
     if (!mirrored) return;
-#pragma unroll
-    for (int group = 0; group < Groups; ++group) transpose(&tile.at(group, 0, 0));
+    entries.transpose();
 #pragma unroll 1
     for (int first = 0; first < count(); first += 8) {
+      const auto weights = weights_for(first, row + 8 * quad_lane());
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {
         T sums[8];
         clear(sums);
-        add_products(sums, &tile.at(group, 0, 0), weights);
-        if (group == Groups - 1) weights = load(first + 8, row + 8 * quad_lane());
+        entries.multiply(sums, group, weights);
         deposit<Side == Joined::columns>(sums, first, tile.first_column + group * kWarp);
       }
     }
   }
 
- private:
   /// Adding to -0 changes no value, so the compiler leaves out the first addition.
   __device__ __forceinline__ static void clear(T (&sums)[8]) {
 #pragma unroll

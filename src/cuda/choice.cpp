@@ -29,9 +29,9 @@ struct Crossover {
 
   [[nodiscard]] Index of(bool single) const { return single ? f32 : f64; }
 };
-constexpr Crossover kSeveralFrom{7, 5};
-constexpr Crossover kHopperWideFrom{33, 57};
-constexpr Crossover kMmaWideFrom{57, 64};
+constexpr Crossover kSeveralFrom{6, 5};
+constexpr Crossover kHopperWideFrom{41, 57};
+constexpr Crossover kMmaWideFrom{41, 64};
 
 Family forced_family(const Geometry& geometry, const Card& card) {
   for (const Family family : {Family::direct, Family::tensor, Family::mma, Family::cublas}) {

@@ -112,9 +112,8 @@ Index patch_side(Index strip, Index most) {
 }
 
 std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, Index strip,
-                                                 Index side, Index capacity) {
-  std::vector<std::vector<Patch>> groups;
-  Index used = capacity;
+                                                 Index side, Index capacity, Index height) {
+  std::vector<Task> pieces;
   for (const Task& task : tasks) {
     const std::vector<Range> column_pieces = pieces_of(task.sources, strip, side);
     for (const Range rows : pieces_of(task.targets, strip, side)) {
@@ -122,15 +121,25 @@ std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, In
         Mirror mirror = task.mirror;
         if (mirror == Mirror::diagonal && columns.begin < rows.begin) continue;
         if (mirror == Mirror::diagonal && columns.begin > rows.begin) mirror = Mirror::all;
-        Patch patch{{rows, columns, mirror}, used, static_cast<int>(padded(columns).size())};
-        if (used + values_of(patch) > capacity) {
-          groups.emplace_back();
-          used = patch.scratch = 0;
-        }
-        used += values_of(patch);
-        groups.back().push_back(patch);
+        pieces.push_back({rows, columns, mirror});
       }
     }
+  }
+  if (height > 0) {
+    std::ranges::stable_sort(pieces, {}, [height](const Task& piece) {
+      return std::pair{piece.targets.begin / height, piece.sources.begin};
+    });
+  }
+  std::vector<std::vector<Patch>> groups;
+  Index used = capacity;
+  for (const Task& piece : pieces) {
+    Patch patch{piece, used, static_cast<int>(padded(piece.sources).size())};
+    if (used + values_of(patch) > capacity) {
+      groups.emplace_back();
+      used = patch.scratch = 0;
+    }
+    used += values_of(patch);
+    groups.back().push_back(patch);
   }
   return groups;
 }

@@ -37,9 +37,10 @@ std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& sh
 Index patch_side(Index strip, Index most);
 
 /// Cuts tasks into patches with sides of at most `side`, padded to whole panels, on a grid that
-/// depends on the strips alone. Patches come in groups that fill at most `capacity` values.
+/// depends on the strips alone. Patches come in groups that fill at most `capacity` values. With a
+/// `height`, those of so many targets meet the same sources one after another.
 std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, Index strip,
-                                                 Index side, Index capacity);
+                                                 Index side, Index capacity, Index height = 0);
 
 /// Tasks that lie close together, and the positions that they span.
 struct Sheet {

@@ -11,6 +11,9 @@ namespace {
 /// The most sources in one floating-point sum. It bounds the drift of float32.
 constexpr Index kWidePatchSide = 2304;
 
+/// The patches of this many targets find their sources' weights and sums in L2.
+constexpr Index kSharingTargets = 2 * kWidePatchSide;
+
 constexpr Index kItemsAtOnce = 1 << 14;
 
 /// The distances stored at once: in large problems so many that starting and ending the launches
@@ -54,7 +57,7 @@ class WideMethod final : public Method<T> {
     const int slots = prepare(wide.entry, queue_);
     WideLaunch<T> second = pack_weights(wide, batch, tasks);
     auto groups = cut_into_patches(tasks, strip_, kWidePatchSide,
-                                   capacity(tasks, slots, second.column_tiles));
+                                   capacity(tasks, slots, second.column_tiles), kSharingTargets);
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
     const StoreEntries stored{store_.reserve<T>(values),

@@ -65,7 +65,7 @@ TEST(Items, PatchesFitTheirScratchAndCoverEachPairOnce) {
   constexpr Index kCapacity = 500'000;
   Credits narrow;
   Credits wide;
-  for (const auto& patches : cut_into_patches(all_tasks(), kStrip, 500, kCapacity)) {
+  for (const auto& patches : cut_into_patches(all_tasks(), kStrip, 500, kCapacity, 1000)) {
     Index free_from = 0;
     for (const Patch& patch : patches) {
       EXPECT_EQ(patch.scratch, free_from);

@@ -198,7 +198,7 @@ TEST_P(Kernels, SameBitsUnderFullLoad) {
   const Index n = 100'000;
   const std::vector<Plan> repeats(3, {.symmetric = true});
   for (const auto& [dim, columns] :
-       {std::pair<Index, Index>{16, 1}, {80, 1}, {80, 2}, {112, 2}, {140, 1}, {12, 40}, {40, 12}}) {
+       {std::pair<Index, Index>{16, 1}, {80, 1}, {80, 2}, {112, 2}, {140, 1}, {12, 50}, {40, 12}}) {
     check({Metric::euclidean, Data::uniform, dim, n, 0, 12'288}, {mixed(n, columns)}, repeats);
   }
 }

@@ -74,6 +74,18 @@ struct StoreLines {
 };
 PAIRSUM_STEP(StoreLines);
 
+/// Turns each position that a point has come from into its row. An index is a position.
+struct FollowMoves {
+  Row* source = nullptr;
+  const Row* rows = nullptr;
+  Index count = 0;
+
+  [[nodiscard]] Index indices() const { return count; }
+
+  PAIRSUM_HD void operator()(Index position) const { source[position] = rows[source[position]]; }
+};
+PAIRSUM_STEP(FollowMoves);
+
 /// An index is a feature.
 struct PadLastPanel {
   Reals exact{};

@@ -73,9 +73,11 @@ class Tree {
     runtime_.ranks->pulse(kOrdering);
   }
 
-  [[nodiscard]] const Row* source() const { return sorted_ ? data_of<Row>(source_) : nullptr; }
+  Buffer take_source() { return std::move(source_); }
 
  private:
+  [[nodiscard]] const Row* source() const { return sorted_ ? data_of<Row>(source_) : nullptr; }
+
   [[nodiscard]] NodeSamples samples_of(Range nodes) const {
     auto* values = data_of<double>(samples_);
     double* means = values + nodes.size() * set_.dim * NodeSamples::kSize;
@@ -119,8 +121,7 @@ class Tree {
 };
 
 /// The argument of `rearrange`.
-std::vector<Row> sort_levels(const Runtime& runtime, const PointSet& set,
-                             std::vector<Range> nodes) {
+Buffer sort_levels(const Runtime& runtime, const PointSet& set, std::vector<Range> nodes) {
   Tree tree(runtime, set);
   while (!nodes.empty()) {
     tree.sort_level(nodes);
@@ -133,7 +134,8 @@ std::vector<Row> sort_levels(const Runtime& runtime, const PointSet& set,
     }
     nodes = std::move(children);
   }
-  return download<Row>(*runtime.device, tree.source(), set.count);
+  runtime.device->wait();
+  return tree.take_source();
 }
 
 }  // namespace

@@ -56,14 +56,8 @@ std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<
   return source;
 }
 
-void rearrange(const Runtime& runtime, PointSet& set, std::vector<Row> source) {
+void rearrange(const Runtime& runtime, PointSet& set, Buffer source) {
   Device& device = *runtime.device;
-  const Buffer moves = upload(device, source);
-#pragma omp parallel for num_threads(runtime.host_threads())
-  for (Row& position : source) position = set.order[position];
-  set.order = std::move(source);
-  upload(device, set.order_on_device.get(), set.order);
-
   // A few features of all points at a time, so that no second copy of the points is needed. Each
   // value comes from the one rank that holds it, and the others add zero bits.
   const Index line_bytes = set.padded() * set.reals().element_bytes();
@@ -77,7 +71,7 @@ void rearrange(const Runtime& runtime, PointSet& set, std::vector<Row> source) {
                               .features = {first, std::min(first + at_once, set.dim)},
                               .lines = {lines.get(), set.single},
                               .length = set.padded()};
-      run(device, GatherLines{part, data_of<Row>(moves), set.count});
+      run(device, GatherLines{part, data_of<Row>(source), set.count});
       if (set.sharded) {
         runtime.collectives->allreduce(data_of<std::int64_t>(lines),
                                        part.features.size() * line_bytes / 8,
@@ -87,6 +81,9 @@ void rearrange(const Runtime& runtime, PointSet& set, std::vector<Row> source) {
       runtime.ranks->pulse("ordering the points");
     }
   }
+  run(device, FollowMoves{data_of<Row>(source), set.rows(), set.count});
+  device.copy(set.order_on_device.get(), source.get(), set.count * Index{sizeof(Row)});
+  device.copy(set.order.data(), source.get(), set.count * Index{sizeof(Row)});
   device.wait();
 }
 

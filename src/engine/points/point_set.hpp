@@ -55,11 +55,12 @@ Buffer gather(const Runtime& runtime, const PointSet& set, const Reals& coordina
 void read_rows(const Runtime& runtime, const MatrixView& matrix, const PointSet* set, Index columns,
                double* to);
 
-/// The argument of `rearrange` that gives the set this order, if there is one.
+/// The moves for `rearrange` that give the set this order, if there is one.
 std::optional<std::vector<Row>> moves_to(const PointSet& set, const std::vector<Row>& order);
 
 /// Collective. Moves the point at position `source[p]` to position p, on whichever rank that is.
-void rearrange(const Runtime& runtime, PointSet& set, std::vector<Row> source);
+/// `source` is on the device.
+void rearrange(const Runtime& runtime, PointSet& set, Buffer source);
 
 /// Fills the last panel with copies of the last point.
 void pad(const Runtime& runtime, PointSet& set);

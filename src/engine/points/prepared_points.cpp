@@ -201,7 +201,8 @@ void PreparedPoints::regroup(Job::State& job, std::span<const std::int32_t> grou
   local_centres_ = skips_ = false;
   std::vector<Row> order(set.count);
   label_starts = order_by_label(groups, order);
-  rearrange(*runtime, set, moves_to(set, order).value_or(std::vector<Row>()));
+  rearrange(*runtime, set,
+            upload(*runtime->device, moves_to(set, order).value_or(std::vector<Row>())));
   prepare_kernel(geometry_, job.options.metric, scaling.bandwidth, room_);
   runtime->device->wait();
   job.report.timings.preparing += watch.seconds();
@@ -250,9 +251,9 @@ bool PreparedPoints::adopt_orders(const std::vector<std::vector<Row>>& orders) {
   bool moved = false;
   for (std::size_t i = 0; i < sets.size(); ++i) {
     if (!kernel || orders[i] == sets[i].order) continue;
-    std::optional<std::vector<Row>> source = moves_to(sets[i], orders[i]);
+    const std::optional<std::vector<Row>> source = moves_to(sets[i], orders[i]);
     if (!source) return false;
-    rearrange(*runtime, sets[i], std::move(*source));
+    rearrange(*runtime, sets[i], upload(*runtime->device, *source));
     moved = true;
   }
   if (moved) locate_and_pack();

@@ -12,6 +12,9 @@ namespace {
 constexpr Index kGpuListBytes = Index{2} << 30;
 constexpr Index kCpuListBytes = Index{16} << 20;
 
+/// The batches of lists in a launch. The host plans the next while the GPU ranks the last.
+constexpr Index kGpuBatches = 8;
+
 /// While the kernels lower the limits themselves, a run lists only a few sources for each panel.
 constexpr Index kFirstPanelsForOne = 32;
 
@@ -121,8 +124,9 @@ void Search::prepare() {
   tree_.emplace(points_, room);
   room -= copy_sources(room);
   room = std::min(room, host ? kCpuListBytes : kGpuListBytes);
-  units_.most_units = std::clamp<Index>(room / (band * each) + 1, 1, units_.units);
-  const Index targets = std::min(units_.most_units * band, points_.targets().padded());
+  listed_bands_ = std::clamp<Index>(room / (band * each) + 1, 1, units_.units);
+  units_.most_units = listed_bands_ * (host || points_.exchange ? 1 : kGpuBatches);
+  const Index targets = std::min(listed_bands_ * band, points_.targets().padded());
   const Index capacity = list_capacity(points_, found_.k);
   memory_ = allocate_together(runtime_, targets * each, "the lists of neighbours");
   auto* distances = data_of<double>(memory_);
@@ -144,6 +148,13 @@ void Search::prepare() {
 }
 
 void Search::launch(const Rounds& rounds, Range bands) {
+  for (; bands.size() > listed_bands_; bands.begin += listed_bands_) {
+    complete(rounds, {bands.begin, bands.begin + listed_bands_});
+  }
+  complete(rounds, bands);
+}
+
+void Search::complete(const Rounds& rounds, Range bands) {
   const Range targets = positions_of(bands, lists_.band, points_.targets().count);
   lists_.near.first_target = targets.begin;
   lists_.targets = targets.size();

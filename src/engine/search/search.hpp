@@ -34,6 +34,8 @@ class Search final : public DeviceResults {
   Index copy_sources(Index room);
   /// Collective if the points are sharded. Completes some bands of targets.
   void launch(const Rounds& rounds, Range bands);
+  /// The same for at most `listed_bands_`.
+  void complete(const Rounds& rounds, Range bands);
   void meet(const Rounds& rounds, Range targets, const Points& block);
   /// Prunes the lists, and returns the news of each band.
   std::vector<BandNews> prune();
@@ -45,6 +47,7 @@ class Search final : public DeviceResults {
   Found found_;
   Index spare_;
   UnitList units_{};
+  Index listed_bands_ = 1;  ///< Those that the lists have room for.
   std::optional<SourceTree> tree_{};
   Buffer memory_{};
   /// The sources again, row by row, where that pays and fits. A point of a panel is spread over a

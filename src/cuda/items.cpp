@@ -113,7 +113,11 @@ Index patch_side(Index strip, Index most) {
 
 std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, Index strip,
                                                  Index side, Index capacity, Index height) {
-  std::vector<Task> pieces;
+  struct Piece {
+    Index rank;
+    Task task;
+  };
+  std::vector<Piece> pieces;
   for (const Task& task : tasks) {
     const std::vector<Range> column_pieces = pieces_of(task.sources, strip, side);
     for (const Range rows : pieces_of(task.targets, strip, side)) {
@@ -121,18 +125,15 @@ std::vector<std::vector<Patch>> cut_into_patches(std::span<const Task> tasks, In
         Mirror mirror = task.mirror;
         if (mirror == Mirror::diagonal && columns.begin < rows.begin) continue;
         if (mirror == Mirror::diagonal && columns.begin > rows.begin) mirror = Mirror::all;
-        pieces.push_back({rows, columns, mirror});
+        const Index rank = height > 0 ? (rows.begin / height << 32) + columns.begin : 0;
+        pieces.push_back({rank, {rows, columns, mirror}});
       }
     }
   }
-  if (height > 0) {
-    std::ranges::stable_sort(pieces, {}, [height](const Task& piece) {
-      return std::pair{piece.targets.begin / height, piece.sources.begin};
-    });
-  }
+  std::ranges::stable_sort(pieces, {}, &Piece::rank);
   std::vector<std::vector<Patch>> groups;
   Index used = capacity;
-  for (const Task& piece : pieces) {
+  for (const auto& [rank, piece] : pieces) {
     Patch patch{piece, used, static_cast<int>(padded(piece.sources).size())};
     if (used + values_of(patch) > capacity) {
       groups.emplace_back();

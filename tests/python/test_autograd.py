@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import weakref
 from functools import partial
 from pathlib import Path
 
@@ -130,6 +131,21 @@ def test_narrow_and_strided_tensors(leaf, dtype):
     gradients = (torch.autograd.grad(each.sum(), (X, targets)) for each in (y, exact))
     for found, expected in zip(*gradients, strict=True):
         torch.testing.assert_close(found, expected, atol=1e-3, rtol=2 * torch.finfo(dtype).eps)
+
+
+def test_a_gradient_may_exceed_float32_before_it_is_scaled(leaf):
+    X, alpha = (leaf(values=each, dtype=torch.float32) for each in ([0, 1e-15], [1e25, 1e25]))
+    y = functions.matvec(X, alpha.detach(), metric="gaussian", bandwidth=1e-15)
+    gradient = torch.autograd.grad(y, X, y.new_tensor([1e-10, 0]))[0]
+    assert_allclose(on_host(gradient), np.exp(-0.5) * np.array([1e30, -1e30]), rtol=1e-4)
+
+
+def test_a_graph_that_is_dropped_frees_its_points(leaf):
+    X = leaf(5, 2) * 1
+    X += functions.matvec(X)[:, None]
+    alive = weakref.ref(X)
+    del X
+    assert alive() is None
 
 
 @pytest.mark.parametrize("function", [functions.matvec, functions.logsumexp])

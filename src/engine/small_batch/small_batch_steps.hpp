@@ -238,15 +238,19 @@ struct FinishBatch {
     const double sum = total(line, target);
     if (line > 0) {
       // Adding 0 turns -0 into 0.
-      gradient.set(target * arrays.dim + line - 1,
-                   (log ? sum / total(0, target) : sum) * factor + 0.0);
-      return;
+      return put(gradient, target * arrays.dim + line - 1,
+                 (log ? sum / total(0, target) : sum) * factor + 0.0);
     }
-    y.set(target, log ? ::log(sum) : sum);
+    put(y, target, log ? ::log(sum) : sum);
     if (log && !(sum >= kLeastSum)) arrays.decline();
   }
 
  private:
+  PAIRSUM_HD void put(const Reals& to, Index i, double value) const {
+    if (to.single && fabs(value) >= 0x1p127) return arrays.decline();
+    to.set(i, value);
+  }
+
   [[nodiscard]] PAIRSUM_HD double total(Index line, Index target) const {
     double sum = 0;
     for (Index part = 0; part < arrays.parts; ++part) sum += arrays.partial(part, line, target);

@@ -27,7 +27,7 @@ class Method(NamedTuple):
 def _borrow(name: str, tensor: Tensor | None) -> core.Matrix:
     if tensor is None:
         return core.Matrix()
-    return core.borrow_dlpack(to_dlpack(tensor.resolve_neg()), name)
+    return core.borrow_dlpack(to_dlpack(tensor.detach().resolve_neg()), name)
 
 
 @functools.lru_cache(256)
@@ -53,7 +53,9 @@ class Operator:
         self._points = _borrow("X", points)
         self._targets = None if targets is None else _borrow("targets", targets)
         self._settings = settings_of(*method)
-        self._words = gpu is not None and _scratch_words(self._session, self._shape[0], *points.shape)
+        self._words = gpu is not None and _scratch_words(
+            self._session, self._shape[0], *points.shape
+        )
         self._prepared: core.Operator | None = None
         #: The one in use, after the first call.
         self.bandwidth = method.bandwidth
@@ -81,13 +83,18 @@ class Operator:
                 return results[1:]
         results, views = self._make_room(shapes, WIDE)
         if self._prepared is None:
-            self._prepared = core.Operator(self._session, self._points, self._targets, self._settings)
+            self._prepared = core.Operator(
+                self._session, self._points, self._targets, self._settings
+            )
             self.bandwidth = self._prepared.bandwidth
+            self._points, self._targets, self._words = core.Matrix(), None, 0  # It has a copy.
         prepared = self._prepared
         if len(shapes) == 1:
             (prepared.apply_log if log else prepared.apply)(alpha, *views)
         else:
-            (prepared.apply_log_with_gradient if log else prepared.apply_with_gradient)(alpha, *views)
+            (prepared.apply_log_with_gradient if log else prepared.apply_with_gradient)(
+                alpha, *views
+            )
         return results
 
     def _make_room(

@@ -147,13 +147,11 @@ struct F32Work {
     });
   }
 
-  template <class Stream>
+  template <class Form, class Stream>
   __device__ __forceinline__ void fetch(const WideOutput<float, Columns>& output, Stream& stream,
                                         unsigned turn, int done) const {
-    with_form([&]<class Form>(std::type_identity<Form>) {
-      output.template fetch<F32Weights<Columns>, Form>(
-          stream, turn, item, done, Form::kIsF16 ? sizeof(Tf32Weights<Columns>) : 0);
-    });
+    output.template fetch<F32Weights<Columns>, Form>(
+        stream, turn, item, done, Form::kIsF16 ? sizeof(Tf32Weights<Columns>) : 0);
   }
 
   /// The first operand for the stage's points from 16·`points` on: [high, low][step][word].

@@ -47,9 +47,11 @@ __global__ void __launch_bounds__(kFedThreads, 1)
   const auto produce = [&] {
     for (WideOutput<float, Columns> output(launch); output.exists(); output.advance()) {
       const F32Work<Columns> work(launch, output.item());
-      for (int done = 0; done < work.item.sources; done += kWarp) {
-        work.fetch(output, stream, turn++, done);
-      }
+      work.with_form([&]<class Form>(std::type_identity<Form>) {
+        for (int done = 0; done < work.item.sources; done += kWarp) {
+          work.template fetch<Form>(output, stream, turn++, done);
+        }
+      });
     }
   };
 

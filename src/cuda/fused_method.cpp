@@ -41,7 +41,8 @@ class FusedMethod final : public Method<T> {
     if (std::ranges::equal(patches, planned_, {}, &Patch::task, &Patch::task)) return;
     planned_.clear();
     item_count_ = 0;
-    const std::vector<Item> items = make_items(patches, {tiles_.rows, tiles_.panels, slots});
+    const std::vector<Item> items =
+        make_items(patches, {tiles_.rows, tiles_.panels, slots, Scratch::none, tiles_.repairs});
     if (!items.empty()) items_ = memory_.upload<Item>(items);
     item_count_ = std::ssize(items);
     planned_ = std::move(patches);

@@ -13,6 +13,7 @@ constexpr Index kBandItems = 12;
 /// An item takes at most this part of what one slot has left to do. Repairs can make an item
 /// several times slower than its neighbours, and it must still end before they run out.
 constexpr Index kPartsOfRemainder = 6;
+constexpr Index kPartsWithoutRepairs = 2;
 
 /// Items stay at least this long while there is work for every slot, to pay for starting them.
 constexpr Index kShortPanels = 6;
@@ -73,6 +74,7 @@ std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& sh
   const auto tiles_in = [&](Range rows, Range columns) {
     return ceil_div(rows.size(), shape.rows) * panels_in(columns);
   };
+  const Index parts = shape.repairs ? kPartsOfRemainder : kPartsWithoutRepairs;
   Index left = 0;
   for (const Patch& patch : patches) left += tiles_in(patch.task.targets, patch.task.sources);
 
@@ -87,8 +89,7 @@ std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& sh
       const Range band{top, std::min(top + kBandItems * shape.rows, rows.end)};
       for (Index column = task.sources.begin; column < task.sources.end;) {
         const Index share = left / shape.slots;
-        const Index wanted =
-            std::max({share / kPartsOfRemainder, std::min(share / 2, kShortPanels), Index{1}});
+        const Index wanted = std::max({share / parts, std::min(share / 2, kShortPanels), Index{1}});
         const Index rest = panels_in({column, task.sources.end});
         const Index panels = round_up(ceil_div(rest, ceil_div(rest, wanted)), shape.panels);
         const Range columns{column, std::min(column + panels * kPanel, task.sources.end)};

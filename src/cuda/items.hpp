@@ -23,6 +23,7 @@ struct ItemShape {
   int panels = 1;  ///< Items hold a multiple of this many, where they can.
   int slots = 1;   ///< Thread blocks that run at once.
   Scratch scratch = Scratch::none;
+  bool repairs = true;  ///< As in `Tiles`.
 };
 
 /// The tasks as the fused kernels take them: without the columns that hold no label of the batch,

@@ -11,7 +11,8 @@ namespace {
 /// The most sources in one floating-point sum. It bounds the drift of float32.
 constexpr Index kWidePatchSide = 2304;
 
-/// The patches of this many targets find their sources' weights and sums in L2.
+/// The patches of this many targets find their sources' weights and sums in L2, if those have
+/// one tile of columns.
 constexpr Index kSharingTargets = 2 * kWidePatchSide;
 
 constexpr Index kItemsAtOnce = 1 << 14;
@@ -56,8 +57,9 @@ class WideMethod final : public Method<T> {
     if (shape_.slots == 0) shape_.slots = prepare(entry_, queue_);
     const int slots = prepare(wide.entry, queue_);
     WideLaunch<T> second = pack_weights(wide, batch, tasks);
-    auto groups = cut_into_patches(tasks, strip_, kWidePatchSide,
-                                   capacity(tasks, slots, second.column_tiles), kSharingTargets);
+    auto groups =
+        cut_into_patches(tasks, strip_, kWidePatchSide, capacity(tasks, slots, second.column_tiles),
+                         second.column_tiles == 1 ? kSharingTargets : 0);
     Index values = 0;
     for (const auto& patches : groups) values = std::max(values, scratch_values(patches));
     const StoreEntries stored{store_.reserve<T>(values),

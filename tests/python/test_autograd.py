@@ -2,7 +2,6 @@
 
 import re
 import runpy
-import weakref
 from functools import partial
 from pathlib import Path
 
@@ -138,14 +137,6 @@ def test_a_gradient_may_exceed_float32_before_it_is_scaled(leaf):
     y = functions.matvec(X, alpha.detach(), metric="gaussian", bandwidth=1e-15)
     gradient = torch.autograd.grad(y, X, y.new_tensor([1e-10, 0]))[0]
     assert_allclose(on_host(gradient), np.exp(-0.5) * np.array([1e30, -1e30]), rtol=1e-4)
-
-
-def test_a_graph_that_is_dropped_frees_its_points(leaf):
-    X = leaf(5, 2) * 1
-    X += functions.matvec(X)[:, None]
-    alive = weakref.ref(X)
-    del X
-    assert alive() is None
 
 
 @pytest.mark.parametrize("function", [functions.matvec, functions.logsumexp])

@@ -204,6 +204,7 @@ struct Tiles {
   double rounding = 0;     ///< As in `Packing`.
   double usual_loss = 0;   ///< What packing adds to that, for most points.
   double norm_factor = 1;  ///< The kernel wants its norms times this.
+  bool repairs = true;     ///< Whether some tiles may take much longer than others.
 };
 
 /// A way to multiply stored distances by weights.

@@ -33,7 +33,11 @@ static WideProduct<double> f64_product(const Entry<WideLaunch<double>>& entry) {
 template <bool Transposed>
 __device__ __forceinline__ auto stored_operand(const F64Stage& stage, int group) {
   return [&stage, group](int step, int n) {
-    return stored_entry<Transposed>(stage.blocks[group], 8 * n + quad(), 4 * step + quad_lane());
+    // The shuffle repeats every 4 rows, which the compiler does not see.
+    return Transposed ? stored_entry<true>(stage.blocks[group] + 4 * step * kWarp, 8 * n + quad(),
+                                           quad_lane())
+                      : stored_entry<false>(stage.blocks[group] + 8 * n * kWarp, quad(),
+                                            4 * step + quad_lane());
   };
 }
 

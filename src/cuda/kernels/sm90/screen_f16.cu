@@ -120,7 +120,8 @@ Tiles<float> tiles_among(const Geometry& geometry) {
           .pack = {geometry.precision == Precision::f32 ? pack_screen<float> : pack_screen<double>,
                    kTile},
           .packed_bytes = sizeof(ScreenPanel<Steps>),
-          .scale = kScale};
+          .scale = kScale,
+          .repairs = false};
 }
 
 }  // namespace

@@ -24,15 +24,16 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
   Stream& stream = open_shared<Stream>(kWarps);
   const int warp = warp_index();
 
-  // Warp 0 also feeds the pipeline, one turn ahead.
+  // The warps take turns to feed the pipeline, one turn ahead.
   WideOutput<double> coming(launch);
   int coming_offset = 0;
+  int coming_sources = 0;
   const auto fetch = [&](unsigned turn) {
-    if (warp != 0 || !coming.exists()) return;
-    const WideItem item = coming.item();
-    coming.fetch<F64Weights>(stream, turn, item, coming_offset);
+    if (!coming.exists()) return;
+    if (coming_offset == 0) coming_sources = coming.item().sources;
+    if (warp == turn % kWarps) coming.fetch<F64Weights>(stream, turn, coming.item(), coming_offset);
     coming_offset += kWarp;
-    if (coming_offset < item.sources) return;
+    if (coming_offset < coming_sources) return;
     coming_offset = 0;
     coming.advance();
   };

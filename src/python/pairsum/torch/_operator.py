@@ -87,7 +87,8 @@ class Operator:
                 self._session, self._points, self._targets, self._settings
             )
             self.bandwidth = self._prepared.bandwidth
-            self._points, self._targets, self._words = core.Matrix(), None, 0  # It has a copy.
+            if not self._words:  # It has a copy of the points.
+                self._points, self._targets = core.Matrix(), None
         prepared = self._prepared
         if len(shapes) == 1:
             (prepared.apply_log if log else prepared.apply)(alpha, *views)

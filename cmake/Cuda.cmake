@@ -30,6 +30,9 @@ function(pairsum_gpu_steps part)
   list(JOIN headers "" includes)
   file(CONFIGURE OUTPUT ${source} CONTENT "${includes}")
   target_sources(pairsum_${part} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${source})
+  # In a batch, an earlier file would include the headers first, and their steps would be left out.
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${source} PROPERTIES
+                              SKIP_UNITY_BUILD_INCLUSION ON)
   target_compile_options(pairsum_${part} PRIVATE
                          "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
 endfunction()

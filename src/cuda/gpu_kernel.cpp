@@ -156,8 +156,7 @@ class GpuKernel final : public Kernel {
 
   /// A method allocates nothing until it multiplies.
   [[nodiscard]] std::unique_ptr<Method<T>> make_method(Route route) const {
-    if (route == Route::wide)
-      return wide_method(tiles_, choice_.wide_on_hopper, geometry_, queue_);
+    if (route == Route::wide) return wide_method(tiles_, choice_.wide_on_hopper, geometry_, queue_);
     if (route == Route::few_features) {
       return fused_method(few_features_tiles<T>(geometry_), false, geometry_, queue_);
     }

@@ -35,7 +35,8 @@ std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, bool several,
 /// One kernel stores patches of D, and another multiplies them by many columns, with
 /// Hopper's own instructions if `hopper`.
 template <class T>
-std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, bool hopper, const Geometry& geometry, const Queue& queue);
+std::unique_ptr<Method<T>> wide_method(const Tiles<T>& tiles, bool hopper, const Geometry& geometry,
+                                       const Queue& queue);
 
 /// cuBLAS computes patches of dot products, and a kernel turns them into sums.
 template <class T>

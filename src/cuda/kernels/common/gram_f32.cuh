@@ -87,7 +87,7 @@ inline constexpr int kSumChunks = 16;
 /// names a shared kernel, so that the linker never gives another GPU the copy built for Hopper.
 template <int Steps, bool Whole>
 static Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries, int rows,
-                         int panels = 1) {
+                                int panels = 1) {
   const Index chunks = ceil_div(geometry.dim, Steps * kStepFeatures);
   const Index additions = std::min<Index>(chunks, kSumChunks) - 1 + (chunks - 1) / kSumChunks;
   // Local norms, which reach 2⁹⁶, must fit a float in the packed units too.

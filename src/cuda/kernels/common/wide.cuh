@@ -1,6 +1,6 @@
 // What the kernels for many columns share. They multiply stored patches of D by packed weights,
-// 128 points × a tile of columns at a time. Thread blocks take such *outputs* in turn, so that neighbours
-// read the same part of D at the same moment, and a pipeline stage holds 32 sources.
+// 128 points × a tile of columns at a time. Thread blocks take such *outputs* in turn, so that
+// neighbours read the same part of D at the same moment, and a pipeline stage holds 32 sources.
 #pragma once
 
 #include "cuda/kernels/common/tile.cuh"

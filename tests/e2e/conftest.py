@@ -3,6 +3,7 @@
 With cuda only the tests marked `gpu` run, unless PAIRSUM_TEST_ALL is set.
 """
 
+import functools
 import json
 import os
 import shutil
@@ -29,8 +30,16 @@ class Program:
             "PRTE_MCA_hwloc_default_binding_policy": "none",
         }
 
+    @functools.cached_property
+    def unbuffered(self):
+        """Open MPI 5 takes minutes to pass on a line of many megabytes, unless it is told this."""
+        version = subprocess.run([self.mpirun, "--version"], capture_output=True, text=True).stdout
+        return ["--output", ":raw"] if "(Open MPI) 5." in version else []
+
     def command(self, *words, ranks=1):
         launcher = [self.mpirun, "-np", str(ranks)] if ranks > 1 else []
+        if launcher and "--json" in words:
+            launcher += self.unbuffered
         words = [word if isinstance(word, bytes) else str(word) for word in words]
         if words and "--backend" not in words:
             words += ["--backend", BACKEND] + (["--share-gpu"] if ranks > 1 else [])

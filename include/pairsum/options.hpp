@@ -23,7 +23,8 @@ enum class Metric {
 inline constexpr Metric kDotProduct{8};
 
 /// `latlon` is a latitude and a longitude in degrees, on a sphere of 6,371 km. `Metric::euclidean`
-/// is then the great circle in km. Only searches and `cluster` take it.
+/// is then the great circle in km. A kernel takes the chord in km, which keeps it positive
+/// definite.
 enum class Coordinates { cartesian, latlon };
 
 /// `automatic` is f32 for points of at most 32 floating-point bits, and otherwise f64.

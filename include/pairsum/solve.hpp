@@ -76,6 +76,7 @@ struct Solution {
   /// target and a column for each of the values. The excess is the worst in a sample.
   std::vector<double> variances{};
   double variance_excess = 0;
+  Coordinates coordinates = Coordinates::cartesian;
 };
 
 /// `values` has a row for each point, and any number of columns. The metric must be a kernel.
@@ -85,8 +86,8 @@ PAIRSUM_API Solution solve(const Context& context, const MatrixView& points,
                            const MatrixView& values, const SolveOptions& system,
                            const Options& options = {.metric = Metric::gaussian});
 
-/// Writes mean + K(targets, points)·alpha, with the solution's metric and bandwidth whatever the
-/// options say. It computes in float64, since alpha's terms cancel.
+/// Writes mean + K(targets, points)·alpha, with the solution's metric, bandwidth and coordinates
+/// whatever the options say. It computes in float64, since alpha's terms cancel.
 PAIRSUM_API Report predict(const Context& context, const MatrixView& targets,
                            const MatrixView& points, const Solution& solution,
                            const Output& predictions, const Options& options = {});

@@ -40,24 +40,15 @@ void check_clustering(const ClusterOptions& kind, const MatrixView& points, Metr
                 option_text("min-samples") + " beside it");
 }
 
-/// Clusters are numbered by their first core points. Any other point joins the first cluster that
-/// has a core point within the radius.
-void label_by_radius(analysis::SpanningForest& forest, double radius, Clustering& result) {
-  const auto is_core = [&](Index row) { return forest.core_distances[row] <= radius; };
-  std::vector<std::int64_t>& labels = result.labels;
-  labels.assign(forest.core_distances.size(), -1);
-  for (Row row = 0; row < std::ssize(labels); ++row) {
-    const Row first = forest.components.find(row);
-    if (is_core(row)) labels[row] = first == row ? result.clusters++ : labels[first];
+/// Clusters are numbered by their first core points.
+void label_by_cores(const std::vector<std::int64_t>& firsts, Clustering& result) {
+  result.labels.assign(firsts.size(), -1);
+  for (Index row = 0; row < std::ssize(firsts); ++row) {
+    if (firsts[row] == row) result.labels[row] = result.clusters++;
   }
-  for (Row row = 0; row < std::ssize(labels); ++row) {
-    for (Index place = 0; !is_core(row) && forest.distance(row, place) <= radius; ++place) {
-      const Index other = forest.neighbours(row)[place];
-      if (is_core(other) && (labels[row] < 0 || labels[other] < labels[row])) {
-        labels[row] = labels[other];
-      }
-    }
-    result.probabilities.push_back(labels[row] < 0 ? 0 : 1);
+  for (Index row = 0; row < std::ssize(firsts); ++row) {
+    if (firsts[row] >= 0) result.labels[row] = result.labels[firsts[row]];
+    result.probabilities.push_back(firsts[row] < 0 ? 0 : 1);
   }
 }
 
@@ -74,19 +65,19 @@ Clustering cluster(const Context& context, const MatrixView& points, const Clust
   unshared.store.reset();
   const Index samples = kind.min_samples.value_or(kind.min_cluster_size);
   // The rest of the settings only choose from the tree, so a checkpoint serves them all.
-  const std::string identity = fmt::format("cluster {} {}", samples, kind.radius.value_or(-1));
+  const std::string identity = fmt::format("forest {} {}", samples, kind.radius.value_or(-1));
   return engine::with_runtime(context, [&](const engine::Runtime& runtime) {
     engine::refuse_local(runtime, points, "points");
     engine::Searcher searcher(
         context, nullptr, unshared, options, identity,
         [&](Index /*choices*/) { check_clustering(kind, points, options.metric); });
-    analysis::SpanningForest forest(searcher, samples, kind.radius);
+    analysis::SpanningForest forest = analysis::span(searcher, samples, kind.radius);
     Clustering result{.report = searcher.job().finish()};
     const Stopwatch watch;
     if (kind.radius) {
-      label_by_radius(forest, *kind.radius, result);
+      label_by_cores(forest.first_cores, result);
     } else {
-      analysis::label_by_hierarchy(std::move(forest.edges), kind, result);
+      analysis::label_by_hierarchy(std::move(forest.edges), kind, runtime.host_threads(), result);
     }
     result.core_distances = std::move(forest.core_distances);
     result.report.timings.reduction += watch.seconds();

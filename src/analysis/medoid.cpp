@@ -155,7 +155,8 @@ class Chooser {
                       .memory_limit = options_.memory_limit,
                       .on_progress = options_.on_progress,
                       .should_stop = options_.checkpoint.empty() ? options_.should_stop : nullptr,
-                      .bandwidths = options_.bandwidths});
+                      .bandwidths = options_.bandwidths,
+                      .coordinates = options_.coordinates});
     product.apply({}, {.data = root ? sums.data() : nullptr});
     if (!root) return;
     Candidates& candidates = candidates_[group];
@@ -175,7 +176,8 @@ class Chooser {
                         .bandwidth = report_.bandwidth.value_or(1),
                         .sources = members,
                         .threads = small ? 1 : analysis::host_threads(*runtime_.device),
-                        .bandwidths = options_.bandwidths},
+                        .bandwidths = options_.bandwidths,
+                        .coordinates = options_.coordinates},
                        {}, rows);
     const double sign = analysis::farness_sign(options_.metric);
     const Exact best = *std::min_element(sums.begin(), sums.end(), [&](auto& a, auto& b) {

@@ -24,7 +24,8 @@ ReferenceProblem problem_of(const MatrixView& points, const Method& method) {
           .bandwidth = method.report.bandwidth.value_or(1),
           .precision = method.report.precision,
           .threads = method.threads,
-          .bandwidths = method.report.bandwidths};
+          .bandwidths = method.report.bandwidths,
+          .coordinates = method.coordinates};
 }
 
 Verification start(const Report& report) { return {.tolerance = tolerance(report.precision)}; }
@@ -75,12 +76,14 @@ void verify_comparison(const Context& context, const MatrixView& pooled, const E
                     .distribution = options.distribution,
                     .memory_limit = options.memory_limit,
                     .kernel = options.kernel,
-                    .bandwidths = options.bandwidths});
+                    .bandwidths = options.bandwidths,
+                    .coordinates = options.coordinates});
   product.apply(alpha, {.data = root ? y.data() : nullptr});
 
   runtime.ranks->agree("verifying", [&] {
     if (!root) return;
-    const Method method{options.metric, product.report(), host_threads(*runtime.device)};
+    const Method method{options.metric, product.report(), host_threads(*runtime.device),
+                        options.coordinates};
     const Verification rows = verify_product(pooled, pooled, alpha, y, method);
     outcome.rows += rows.rows;
     record(outcome, rows.worst_error);

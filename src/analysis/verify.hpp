@@ -43,11 +43,18 @@ Verification verify_log_sum(const MatrixView& targets, const MatrixView& points,
                             const MatrixView& log_alpha, std::span<const double> log_y,
                             std::span<const double> gradient, const Method& method);
 
+/// Borrowed arrays, as in `Neighbourhoods`.
+struct FoundLists {
+  std::span<const std::int64_t> starts{};
+  std::span<const std::int64_t> indices{};
+  std::span<const double> distances{};
+};
+
 /// Checks against a plain search in float64. Without `targets`, a point's own row must be left out.
 /// Without `radius`, each list must hold the nearest points of its length. The error is that of the
 /// distances, and is infinite for a wrong row or a wrong order.
 Verification verify_neighbours(const MatrixView* targets, const MatrixView& points,
-                               const Neighbourhoods& found, std::optional<double> radius,
+                               const FoundLists& found, std::optional<double> radius,
                                const Method& method);
 
 /// Checks sampled points' core distances, and the heights at which they enter the tree or, under

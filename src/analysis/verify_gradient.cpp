@@ -30,13 +30,14 @@ class Pair {
         metric_(method.metric),
         precision_(method.report.precision),
         bandwidth_(method.report.bandwidth.value_or(1)),
+        on_earth_(method.coordinates == Coordinates::latlon),
         units_(method.report.bandwidths) {
-    read_row(targets, row, precision_, target_);
+    read(targets, row, target_);
     target_length_ = length_of(target_);
   }
 
   void visit(Index row) {
-    read_row(points_, row, precision_, direction);
+    read(points_, row, direction);
     if (metric_ == Metric::cosine) return differentiate_cosine();
     for (std::size_t f = 0; f < target_.size(); ++f) {
       const Real difference = target_[f] - direction[f];
@@ -70,6 +71,14 @@ class Pair {
   Real size = 0;  ///< The gradient's length, as the bounds count it.
 
  private:
+  void read(const MatrixView& view, Index row, Vector& point) const {
+    read_row(view, row, precision_, point);
+    if (!on_earth_) return;
+    const auto [x, y, z] =
+        held_place(static_cast<double>(point[0]), static_cast<double>(point[1]), precision_);
+    point = {x, y, z};
+  }
+
   void differentiate(Real r) {
     const Real inverse = r > 0 ? 1 / r : 0;
     const Real square = bandwidth_ * bandwidth_;
@@ -111,6 +120,7 @@ class Pair {
   Metric metric_;
   Precision precision_;
   Real bandwidth_;
+  bool on_earth_;
   std::span<const double> units_;
   Vector target_;
   Real target_length_ = 0;

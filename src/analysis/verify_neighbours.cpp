@@ -165,16 +165,15 @@ double error_of_point(Distances distances, Index row, double entry, const Cluste
 }  // namespace
 
 Verification verify_neighbours(const MatrixView* targets, const MatrixView& points,
-                               const Neighbourhoods& found, std::optional<double> radius,
+                               const FoundLists& found, std::optional<double> radius,
                                const Method& method) {
   const MatrixView& from = targets == nullptr ? points : *targets;
   return worst_of(sample(from.rows, rows_to_check(points)), Precision::f64, method, [&](Index row) {
     const Index first = found.starts[row];
     const Index count = found.starts[row + 1] - first;
     return error_of_list(Distances(from, row, points, method), points.rows,
-                         targets == nullptr ? row : -1,
-                         std::span(found.indices).subspan(first, count),
-                         std::span(found.distances).subspan(first, count), radius, method);
+                         targets == nullptr ? row : -1, found.indices.subspan(first, count),
+                         found.distances.subspan(first, count), radius, method);
   });
 }
 

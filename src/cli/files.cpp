@@ -160,8 +160,8 @@ void Files::open(const Arguments& arguments, const io::Request& request, Output 
     if (other) put_latitude_first(*other, inputs_.points);
   } else if (latitude_in(inputs_.points) && !arguments.has("coordinates")) {
     note(
-        "latitude and longitude count as flat coordinates; for great circles, nearest and cluster "
-        "take --coordinates latlon");
+        "latitude and longitude count as flat coordinates; for great circles, give "
+        "--coordinates latlon");
   }
   if (inputs_.other_points) other_points_.view = inputs_.other_points->view;
   // The library's messages count the rows of the matrix that it is given.

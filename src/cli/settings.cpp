@@ -129,6 +129,7 @@ std::vector<FlagGroup> with_common_flags(std::vector<Flag> own) {
 }
 
 std::vector<FlagGroup> with_file_flags(std::vector<Flag> own, Metrics metrics) {
+  own.push_back(kCoordinatesFlag);
   own.push_back(kVerifyFlag);
   return {{"Options", std::move(own)},
           input_flags(),

@@ -15,9 +15,10 @@ inline constexpr Flag kVerifyFlag{"verify", "",
                                   "Recompute sampled rows with the plain reference, and report the "
                                   "worst error"};
 inline constexpr Flag kLabelsFlag{"labels", "FILE", "One label for each point: integers or text"};
-inline constexpr Flag kCoordinatesFlag{"coordinates", "cartesian|latlon",
-                                       "latlon is latitude and longitude in degrees, by name or in "
-                                       "that order; euclidean is then the great circle in km"};
+inline constexpr Flag kCoordinatesFlag{
+    "coordinates", "cartesian|latlon",
+    "latlon is latitude and longitude in degrees, by name or in "
+    "that order; euclidean is then the great circle in km, and a kernel takes the chord"};
 inline constexpr Flag kDropFlag{
     "drop-unlabelled", "", "Leave out points whose label is missing, instead of refusing them"};
 

@@ -37,9 +37,8 @@ class SpreadRows {
   /// Stages an array with `width` columns, or on rank 0's word a `flat` one. It returns false and
   /// writes nothing unless the rows are spread, rank 0 has the `file`, and all ranks can reach
   /// that.
-  template <class T>
-  bool write_together(AtomicFile* file, const std::vector<T>& values, Index width,
-                      bool flat = false) const {
+  template <class Array, class T = typename Array::value_type>
+  bool write_together(AtomicFile* file, const Array& values, Index width, bool flat = false) const {
     if (!is_spread()) return false;
     const Stopwatch watch;
     std::vector<std::string> names(2);  // Of the temporary, and for messages.
@@ -64,8 +63,8 @@ class SpreadRows {
 
   /// Calls `write(rows, arrays...)` on rank 0 with each piece of these arrays, in order. They have
   /// `width` words in a row.
-  template <class Write, class... T>
-  void stream(Index width, const Write& write, const std::vector<T>&... arrays) const {
+  template <class Write, class... Arrays>
+  void stream(Index width, const Write& write, const Arrays&... arrays) const {
     const Stopwatch watch;
     const Index at_once = is_spread() ? ceil_div(kPieceBytes, 8 * width) : all();
     for (Index first = 0; first < all(); first += at_once) {
@@ -86,9 +85,8 @@ class SpreadRows {
   static constexpr std::string_view kWriting = "writing the result";
   static constexpr Index kPieceBytes = Index{2} << 20;
 
-  template <class T>
-  [[nodiscard]] std::vector<T> on_root(const std::vector<T>& values, Range rows,
-                                       Index width) const {
+  template <class Array, class T = typename Array::value_type>
+  [[nodiscard]] std::vector<T> on_root(const Array& values, Range rows, Index width) const {
     const Range wanted = session_.is_root() ? rows : Range{};
     std::vector<T> piece(wanted.size() * width);
     engine::enter(session_.runtime(), [&] {

@@ -59,6 +59,16 @@ PAIRSUM_HD void atomic_max(std::uint64_t* most, std::uint64_t value) {
 #endif
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the built-in writes through it.
+PAIRSUM_HD void atomic_or(std::uint64_t* word, std::uint64_t bits) {
+#ifdef __CUDA_ARCH__
+  if ((bits & ~*word) != 0) atomicOr(reinterpret_cast<unsigned long long*>(word), bits);
+#else
+  if ((bits & ~__atomic_load_n(word, __ATOMIC_RELAXED)) != 0)
+    __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+#endif
+}
+
 /// SplitMix64's finaliser.
 PAIRSUM_HD constexpr std::uint64_t scramble(std::uint64_t word) {
   word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;

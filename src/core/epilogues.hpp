@@ -19,7 +19,7 @@ struct WeightedSum {
   Sums sums{};
 };
 
-// No task of the other epilogues is mirrored.
+// Of the other epilogues, only `CollectNear` takes mirrored tasks.
 
 /// Sums each label's sources on their own.
 struct SumByLabel {
@@ -39,7 +39,8 @@ struct alignas(8) NearSource {
 };
 
 /// Lists, in any order, the sources whose value is at most their target's limit. It may list some
-/// more. Its arrays start at `first_target`, and cover whole panels.
+/// more. Its arrays start at `first_target`, and cover whole panels. Unless `nearest_only`, a task
+/// may have `Mirror::all` if they cover its sources too, whose lists then get its targets.
 struct CollectNear {
   Index first_target = 0;
   float* limits = nullptr;

@@ -9,8 +9,9 @@
 namespace pairsum {
 
 enum class Term : std::int32_t {
-  square,   ///< (x - y)²
-  absolute  ///< |x - y|
+  square,    ///< (x - y)²
+  absolute,  ///< |x - y|
+  arc  ///< No sum: s is the great circle on a sphere about the origin, of the radius 1 / rate.
 };
 
 /// A decay is (1 + linear·a + quadratic·a²)·exp(-a).

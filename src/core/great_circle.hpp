@@ -15,7 +15,7 @@ PAIRSUM_HD double unfused_product(double a, double b) {
 #ifdef __CUDA_ARCH__
   return __dmul_rn(a, b);
 #else
-  return a * b;  // Its one user is compiled with -ffp-contract=off.
+  return a * b;  // Its users are compiled with -ffp-contract=off.
 #endif
 }
 
@@ -32,6 +32,18 @@ PAIRSUM_HD double sine_of_degrees(double degrees) {
   for (int n = 22; n > 0; n -= 2)
     sum = 1 - unfused_product(angle * angle * (1.0 / (n * (n + 1))), sum);
   return angle * sum;
+}
+
+/// From the centre of the Earth, in km.
+struct PlaceVector {
+  double at[3];
+};
+
+PAIRSUM_HD PlaceVector vector_of_place(double latitude, double longitude) {
+  const auto sine = [](double degrees) { return copysign(sine_of_degrees(degrees), degrees); };
+  const double east = remainder(longitude, 360.0);
+  const double ring = kEarthRadius * sine(90 - fabs(latitude));
+  return {{ring * sine(90 - fabs(east)), ring * sine(east), kEarthRadius * sine(latitude)}};
 }
 
 /// In km. The haversines of the angle and of its supplement are both sums without cancellation, so

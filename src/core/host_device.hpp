@@ -17,6 +17,13 @@
 #define PAIRSUM_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+// Before a short loop over independent sums, which GCC would otherwise unroll and leave scalar.
+#ifdef __CUDACC__
+#define PAIRSUM_LANES PAIRSUM_UNROLL
+#else
+#define PAIRSUM_LANES _Pragma("omp simd")
+#endif
+
 namespace pairsum {
 
 using Index = std::int64_t;

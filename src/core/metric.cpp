@@ -33,10 +33,16 @@ const MetricRecord& record_of(Metric metric) {
   return definitions().at(static_cast<std::size_t>(metric));
 }
 
-const MetricRecord& record_of(const Options& options) {
-  static const MetricRecord great_circle{
-      "euclidean", {.profile = Profile::root}, Transform::sphere};
-  return options.coordinates == Coordinates::latlon ? great_circle : record_of(options.metric);
+const MetricRecord& record_of(const Options& options, bool searches) {
+  static const auto on_sphere = [] {
+    auto records = definitions();
+    for (MetricRecord& record : records) record.transform = Transform::sphere;
+    return records;
+  }();
+  static const MetricRecord great_circle{"euclidean", {.term = Term::arc}, Transform::sphere};
+  if (options.coordinates != Coordinates::latlon) return record_of(options.metric);
+  if (options.metric == Metric::euclidean && !searches) return great_circle;
+  return on_sphere.at(static_cast<std::size_t>(options.metric));
 }
 
 std::string metric_names(bool kernels) {

@@ -10,7 +10,8 @@
 namespace pairsum {
 
 /// What is done to the points before the formula sees them. Each change makes unit vectors, and may
-/// add a feature. The last two serve only to screen a search (engine/points/directions_steps.hpp).
+/// add a feature. Under `sphere` they are as long as the Earth's radius
+/// (engine/points/directions_steps.hpp).
 enum class Transform { none, unit_length, lift, sphere };
 
 struct MetricRecord {
@@ -31,8 +32,8 @@ struct MetricRecord {
 };
 
 const MetricRecord& record_of(Metric metric);
-/// That of the metric, in the options' coordinates.
-const MetricRecord& record_of(const Options& options);
+/// That of the metric, in the options' coordinates. A search screens great circles by their chords.
+const MetricRecord& record_of(const Options& options, bool searches);
 
 inline std::string_view metric_name(Metric metric) { return record_of(metric).name; }
 

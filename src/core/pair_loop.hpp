@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/formula.hpp"
+#include "core/scalar_math.hpp"
 
 namespace pairsum {
 
@@ -27,10 +28,21 @@ PAIRSUM_HD void sum_terms(Index dim, Difference difference, double (&sums)[Count
 }
 
 /// sums[k] = Σ term(difference(k, f)) over the features f. `apply_formula` makes entries of them.
+/// Under `Term::arc` they are the squares that `arc_of` takes.
 template <int Count, class Difference>
 PAIRSUM_HD void sum_terms(Term term, Index dim, Difference difference, double (&sums)[Count]) {
-  if (term == Term::square) return sum_terms<Term::square>(dim, difference, sums);
+  if (term != Term::absolute) return sum_terms<Term::square>(dim, difference, sums);
   sum_terms<Term::absolute>(dim, difference, sums);
+}
+
+/// The great circle between two points whose features lie `y_stride` apart in y.
+template <class T>
+PAIRSUM_HD double arc_of(const Formula<double>& formula, double square, const double* x, const T* y,
+                         Index y_stride) {
+  double far[1];
+  sum_terms<Term::square>(
+      3, [&](int, Index f) { return x[f] + y[f * y_stride]; }, far);
+  return arc_between<ScalarMath>(formula, square, far[0]);
 }
 
 }  // namespace pairsum

@@ -11,6 +11,7 @@
 
 #include "core/double_double.hpp"
 #include "core/element.hpp"
+#include "core/great_circle.hpp"
 #include "core/metric.hpp"
 
 namespace pairsum {
@@ -41,6 +42,10 @@ void read_point(const ReferenceProblem& problem, const MatrixView& view, Index r
   for (Index k = 0; k < view.columns; ++k) {
     const double value = elements(row, k);
     point[k] = problem.precision == Precision::f32 ? static_cast<float>(value) : value;
+  }
+  if (problem.coordinates == Coordinates::latlon) {
+    const auto [x, y, z] = held_place(point[0], point[1], problem.precision);
+    point = {x, y, z, 0};
   }
   if (problem.metric == Metric::cosine) bring_near_one(point);
 }
@@ -83,7 +88,9 @@ template <class Real>
 class Definition {
  public:
   explicit Definition(const ReferenceProblem& problem)
-      : metric_(problem.metric), inverse_bandwidth_(Real(1) / problem.bandwidth) {
+      : metric_(problem.metric),
+        on_earth_(problem.coordinates == Coordinates::latlon),
+        inverse_bandwidth_(Real(1) / problem.bandwidth) {
     for (const double length : problem.bandwidths) feature_rates_.push_back(Real(1) / length);
   }
 
@@ -101,6 +108,11 @@ class Definition {
     }
     const Real sum = sum_over_features<Real>(x, y, [](auto a, auto b) { return square(a - b); });
     if (metric_ == Metric::sqeuclidean) return plain(sum);
+    if (metric_ == Metric::euclidean && on_earth_) {
+      const Real far = sum_over_features<Real>(x, y, [](auto a, auto b) { return square(a + b); });
+      const auto root = [](Real value) { return static_cast<long double>(sqrt(value)); };
+      return plain(static_cast<double>(2 * kEarthRadius * std::atan2(root(sum), root(far))));
+    }
     if (metric_ == Metric::euclidean) return plain(sqrt(sum));
     return kernel(sqrt(sum) * inverse_bandwidth_);
   }
@@ -143,6 +155,7 @@ class Definition {
   }
 
   Metric metric_;
+  bool on_earth_;
   Real inverse_bandwidth_;
   std::vector<Real> feature_rates_;
   Real root3_ = sqrt(Real(3));
@@ -233,6 +246,16 @@ double Exact::error_of(double result, double rounding) const {
   if (excess <= 0) return 0;
   if (std::isnan(excess) || scale == 0) return std::numeric_limits<double>::infinity();
   return static_cast<double>(excess / scale);
+}
+
+std::array<double, 3> held_place(double latitude, double longitude, Precision precision) {
+  std::array<double, 3> held = std::to_array(vector_of_place(latitude, longitude).at);
+  for (double& value : held) {
+    // GCC 12 drops these roundings when it turns two of them into one vector.
+    const volatile auto rounded = static_cast<float>(value);
+    if (precision == Precision::f32) value = rounded;
+  }
+  return held;
 }
 
 std::vector<Exact> reference_sums(const ReferenceProblem& problem, const MatrixView& alpha,

@@ -2,6 +2,7 @@
 // arithmetic with the compute kernels, so that it can judge them.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -25,6 +26,8 @@ struct ReferenceProblem {
   int threads = 1;
   /// One for each feature, in place of `bandwidth`.
   std::span<const double> bandwidths{};
+  /// Places are first turned into vectors, as the precision holds them.
+  Coordinates coordinates = Coordinates::cartesian;
 };
 
 /// What a result may be off by because it underflows float64: f32's tolerance of the smallest
@@ -41,6 +44,9 @@ struct Exact {
   /// `tolerance(precision)`. Infinite for a NaN, or for any error where the scale is 0.
   [[nodiscard]] double error_of(double result, double rounding = kUnderflowError) const;
 };
+
+/// The vector that stands for a place on the Earth in sums.
+std::array<double, 3> held_place(double latitude, double longitude, Precision precision);
 
 /// y = D·alpha at the targets `rows`, as [row][column of alpha]. Alpha has a row for each point,
 /// and is one column of ones if its data is null. The result does not depend on the threads.

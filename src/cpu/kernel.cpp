@@ -21,15 +21,17 @@ constexpr Index kLeastGramDim = 12;
 constexpr Index kMostUnpackedDim = 16;
 
 bool chooses_gram(const Geometry& geometry) {
-  const bool manhattan = geometry.formula.term == Term::absolute;
-  if (geometry.kernel == "auto") return !manhattan && geometry.dim >= kLeastGramDim;
+  const bool squares = geometry.formula.term == Term::square;
+  if (geometry.kernel == "auto") return squares && geometry.dim >= kLeastGramDim;
   if (geometry.kernel == "direct") return false;
   if (geometry.kernel != "gram") {
     throw InputError("the CPU back end has no kernel '" + geometry.kernel +
                      "'; choose one of auto, direct, gram");
   }
-  if (manhattan) {
-    throw InputError("the gram kernel cannot compute Manhattan distances; choose auto or direct");
+  if (!squares) {
+    throw InputError(
+        "the gram kernel cannot compute Manhattan distances or great circles; choose auto or "
+        "direct");
   }
   return true;
 }

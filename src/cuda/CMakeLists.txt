@@ -7,8 +7,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
 
 # These use instructions that only Hopper has, whatever CMAKE_CUDA_ARCHITECTURES says.
 pairsum_part(hopper
-  SOURCES kernels/sm90/gram_f32_flat.cu kernels/sm90/gram_f32_long.cu
-          kernels/sm90/gram_f32_tall.cu kernels/sm90/gram_f64.cu
+  SOURCES kernels/sm90/gram_f32_columns.cu kernels/sm90/gram_f32_flat.cu
+          kernels/sm90/gram_f32_long.cu kernels/sm90/gram_f32_tall.cu kernels/sm90/gram_f64.cu
           kernels/sm90/screen_f16.cu kernels/sm90/wide_f32.cu kernels/sm90/wide_f64.cu
   LINKS pairsum_core)
 set_target_properties(pairsum_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
@@ -34,8 +34,8 @@ endif()
 
 pairsum_part(cuda
   SOURCES choice.cpp device.cpp driver.cpp fused_method.cpp gpu_kernel.cpp handles.cpp
-          cublas_method.cpp items.cpp libraries.cpp memory.cpp wide_method.cpp sort.cu
-          kernels/simt/after_cublas.cu kernels/simt/direct.cu
+          columns_method.cpp cublas_method.cpp items.cpp libraries.cpp memory.cpp wide_method.cpp
+          sort.cu kernels/simt/after_cublas.cu kernels/simt/arcs.cu kernels/simt/direct.cu
           kernels/simt/few_features.cu kernels/simt/few_features_gradient.cu
           kernels/simt/local_norms.cu
   LINKS pairsum_core pairsum_ampere pairsum_hopper CUDA::cudart_static)

@@ -23,6 +23,9 @@ constexpr Index kGramDim = 32768;
 /// From this many columns on, the epilogue outweighs the product.
 constexpr Index kTallFrom = 2;
 
+/// From this many columns on, the atomic additions that symmetry needs cost more than it saves.
+constexpr Index kFusedFrom = 33;
+
 /// Numbers of columns from which a method wins, as measured on Hopper at 100 features.
 struct Crossover {
   Index f32;
@@ -38,11 +41,12 @@ Family forced_family(const Geometry& geometry, const Card& card) {
   for (const Family family : {Family::direct, Family::tensor, Family::mma, Family::cublas}) {
     if (geometry.kernel != family_name(family)) continue;
     if (family != Family::direct &&
-        (geometry.formula.term == Term::absolute || geometry.dim > kGramDim)) {
-      throw InputError(fmt::format(
-          "the {} kernel serves neither the Manhattan distance nor more than {} features; "
-          "choose the kernel direct or auto",
-          geometry.kernel, kGramDim));
+        (geometry.formula.term != Term::square || geometry.dim > kGramDim)) {
+      throw InputError(
+          fmt::format("the {} kernel serves neither Manhattan distances, great circles nor more "
+                      "than {} features; "
+                      "choose the kernel direct or auto",
+                      geometry.kernel, kGramDim));
     }
     if (family != Family::tensor && family != Family::mma) return family;
     if (family == Family::tensor ? card.compute_capability != kHopper : !card.has_mma()) {
@@ -95,7 +99,8 @@ const char* family_name(Family family) {
 
 Choice choose(const Geometry& geometry, const Card& card) {
   const bool single = geometry.precision == Precision::f32;
-  const bool low = geometry.dim <= (single ? kFewFeatures<float> : kFewFeatures<double>);
+  const bool low = geometry.formula.term != Term::arc &&
+                   geometry.dim <= (single ? kFewFeatures<float> : kFewFeatures<double>);
 
   Choice choice;
   if (geometry.kernel != "auto") {
@@ -111,6 +116,7 @@ Choice choose(const Geometry& geometry, const Card& card) {
   choice.few_features = choice.low && geometry.strip % kStripUnit == 0;
   if (single && choice.family == Family::tensor && geometry.dim <= kShortDim) {
     choice.tall_from = geometry.dim <= kTallDim ? 1 : kTallFrom;
+    if (geometry.formula.profile == Profile::root) choice.fused_from = kFusedFrom;
   }
   // Hopper's kernel for long float32 points has tiles of 16 rows.
   if (choice.family == Family::mma ||

@@ -22,6 +22,8 @@ struct Choice {
   Index tall_from = 0;
   /// From this many columns on, the epilogue multiplies on the tensor cores. 0 is never.
   Index several_from = 0;
+  /// From this many columns up to `kFusedColumns`, one kernel makes both products. 0 is never.
+  Index fused_from = 0;
   /// From this many columns on, D is stored and multiplied by a second product. 0 is never.
   Index wide_from = 0;
   /// Whether that product takes Hopper's instructions.

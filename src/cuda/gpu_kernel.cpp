@@ -20,6 +20,7 @@ constexpr Index kMostPositions = 2'000'000'000;
 template <class T>
 Tiles<T> tiles_of(const Choice& choice, const Geometry& geometry) {
   const Family family = choice.family;
+  if (geometry.formula.term == Term::arc) return arc_tiles<T>();
   if (family == Family::direct) return direct_tiles<T>();
   if (family == Family::cublas) return cublas_tiles<T>(geometry);
   if constexpr (sizeof(T) == 4) {
@@ -129,6 +130,7 @@ class GpuKernel final : public Kernel {
     plain,
     tall,
     several_columns,
+    fused_columns,
     few_features,
     few_features_gradient,
     bands,
@@ -145,6 +147,8 @@ class GpuKernel final : public Kernel {
   }
 
   [[nodiscard]] Route route_for(Index total_count) const {
+    if (choice_.fused_from > 0 && total_count >= choice_.fused_from && total_count <= kFusedColumns)
+      return Route::fused_columns;
     if (choice_.wide_from > 0 && total_count >= choice_.wide_from) return Route::wide;
     if (choice_.several_from > 0 && total_count >= choice_.several_from)
       return Route::several_columns;
@@ -174,6 +178,7 @@ class GpuKernel final : public Kernel {
     }
     const bool several = route == Route::several_columns;
     if constexpr (sizeof(T) == 4) {
+      if (route == Route::fused_columns) return columns_method(geometry_, queue_);
       if (route == Route::tall || (several && choice_.tall_from > 0))
         return fused_method(gram_f32_tall_tiles(geometry_), several, geometry_, queue_);
     }

@@ -70,6 +70,30 @@ std::vector<Patch> patches_of(const Epilogue& epilogue, std::span<const Task> ta
   return patches;
 }
 
+std::vector<Patch> rows_of_cells(std::span<const Task> tasks, Index strip) {
+  std::vector<Task> pieces;
+  for (const Task& task : tasks) {
+    for (const Range rows : pieces_of(task.targets, strip, strip))
+      pieces.push_back({rows, task.sources});
+  }
+  std::ranges::sort(pieces, {}, [](const Task& task) {
+    return std::pair(task.targets.begin, task.sources.begin);
+  });
+  std::vector<Patch> patches;
+  for (const Task& piece : pieces) {
+    Task* last = patches.empty() ? nullptr : &patches.back().task;
+    const bool joins = last != nullptr && last->targets == piece.targets &&
+                       last->sources.end == piece.sources.begin &&
+                       last->sources.size() % strip == 0;
+    if (joins) {
+      last->sources.end = piece.sources.end;
+    } else {
+      patches.push_back({piece});
+    }
+  }
+  return patches;
+}
+
 std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& shape) {
   const auto tiles_in = [&](Range rows, Range columns) {
     return ceil_div(rows.size(), shape.rows) * panels_in(columns);

@@ -30,6 +30,10 @@ struct ItemShape {
 /// and with `Mirror::diagonal` reaching on past the square, where it is mirrored.
 std::vector<Patch> patches_of(const Epilogue& epilogue, std::span<const Task> tasks);
 
+/// Tasks that are not mirrored, cut into strips of targets and joined along those, so that they
+/// make long items.
+std::vector<Patch> rows_of_cells(std::span<const Task> tasks, Index strip);
+
 /// Items shrink towards the end of the list, so that all multiprocessors finish together, and
 /// neighbours share their columns, so that those come from L2.
 std::vector<Item> make_items(std::span<const Patch> patches, const ItemShape& shape);

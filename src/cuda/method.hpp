@@ -1,4 +1,4 @@
-// The three ways to get from tasks to sums on a GPU.
+// The ways to get from tasks to sums on a GPU.
 #pragma once
 
 #include <algorithm>
@@ -26,11 +26,19 @@ inline Index item_bytes(const Geometry& geometry) {
   return std::min(2 * panels * panels, 2 * panels + (Index{1} << 19)) * Index{sizeof(Item)};
 }
 
+/// The most weights in a column.
+inline Index weight_places(const Geometry& geometry) {
+  return round_up(geometry.places > 0 ? geometry.places : geometry.positions, kPanel);
+}
+
 /// One kernel computes distances and takes them through the epilogue, which is `SeveralColumns` if
 /// `several`.
 template <class T>
 std::unique_ptr<Method<T>> fused_method(const Tiles<T>& tiles, bool several,
                                         const Geometry& geometry, const Queue& queue);
+
+/// One kernel computes distances and multiplies them by up to `kFusedColumns` columns.
+std::unique_ptr<Method<float>> columns_method(const Geometry& geometry, const Queue& queue);
 
 /// One kernel stores patches of D, and another multiplies them by many columns, with
 /// Hopper's own instructions if `hopper`.

@@ -33,7 +33,7 @@ class WideMethod final : public Method<T> {
         shape_{tiles.rows, tiles.panels, 0, Scratch::blocks},
         hopper_(hopper),
         strip_(geometry.strip),
-        places_(round_up(geometry.places > 0 ? geometry.places : geometry.positions, kPanel)),
+        places_(weight_places(geometry)),
         item_bytes_(item_bytes(geometry)),
         stored_values_(stored_values(geometry)),
         queue_(queue),

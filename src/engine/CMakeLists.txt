@@ -3,8 +3,8 @@ pairsum_part(engine
           checkpoint/format.cpp checkpoint/format1.cpp checkpoint/journal.cpp
           far_field/far_field.cpp far_field/interpolation.cpp far_field/pairing.cpp
           far_field/proxy_tree.cpp far_field/held_slots.cpp
-          points/directions.cpp points/loading.cpp points/ordering.cpp points/point_set.cpp
-          points/shared_nodes.cpp
+          points/directions.cpp points/districts.cpp points/loading.cpp points/ordering.cpp
+          points/point_set.cpp points/shared_nodes.cpp
           points/prepared_points.cpp points/sample.cpp points/scaling.cpp points/shape.cpp
           points/store.cpp points/tree.cpp
           reductions/batch_memory.cpp reductions/device_results.cpp reductions/gradient.cpp
@@ -14,14 +14,16 @@ pairsum_part(engine
           schedule/block_exchange.cpp schedule/budget.cpp schedule/cell_schedule.cpp
           schedule/grid.cpp schedule/intervals.cpp schedule/launcher.cpp schedule/rounds.cpp
           schedule/skipping.cpp
-          search/components.cpp search/projections.cpp search/search.cpp search/sweep.cpp
+          search/components.cpp search/planes.cpp search/projections.cpp search/search.cpp
+          search/sweep.cpp
           second_pass/by_differences.cpp second_pass/by_tiles.cpp second_pass/second_pass.cpp
           shares/route.cpp shares/shares.cpp strategies/low_rank.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${xxhash_INCLUDE_DIR})
 target_link_libraries(pairsum_engine PRIVATE ${xxhash_LIBRARY})
-# Neighbours are ranked by distances that every processor must round alike.
-set_source_files_properties(search/search.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# Every processor must round these distances and places on the Earth alike.
+set_source_files_properties(points/directions.cpp search/search.cpp PROPERTIES
+                            COMPILE_OPTIONS -ffp-contract=off)
 set_source_files_properties(checkpoint/journal.cpp PROPERTIES
                             COMPILE_DEFINITIONS PAIRSUM_RELEASE="${PROJECT_VERSION}")
 

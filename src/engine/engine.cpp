@@ -147,6 +147,11 @@ double Engine::State::apply(Job::State& job, const MatrixView& alpha, bool logs,
                                 "with logaddexp",
                                 most_points(Precision::f64)));
   }
+  if (gradient && points.scaling.metric->transform == Transform::sphere) {
+    refuse(runtime,
+           "latitudes and longitudes have no gradient here; turn them into vectors of three "
+           "features, and give those");
+  }
   const std::string role = logs ? "log_alpha" : "alpha";
   check_local(points, alpha, role);
   ProductRequest request{checked(job, points.sources().count, alpha, role)};

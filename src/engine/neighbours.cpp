@@ -19,6 +19,8 @@ namespace {
 /// A row and a distance.
 constexpr Index kNeighbourBytes = 16;
 
+constexpr Index kMostUngroupedDim = 4;
+
 /// An estimate from a sample must be this many times too large to be believed.
 constexpr double kEstimateSlack = 3;
 
@@ -41,10 +43,9 @@ Searcher::Searcher(const Context& context, const MatrixView* targets, const Matr
     : views_{with_strides(points), targets != nullptr ? with_strides(*targets) : MatrixView{}},
       runtime_(*Runtime::of(context)),
       has_targets_(targets != nullptr) {
-  const std::string name = identity + (options.coordinates == Coordinates::latlon ? " latlon" : "");
   enter(runtime_, [&] {
-    const bool same = all_equal(runtime_, static_cast<std::int64_t>(fingerprint_of(name)[0] / 2),
-                                "checking the input");
+    const bool same = all_equal(
+        runtime_, static_cast<std::int64_t>(fingerprint_of(identity)[0] / 2), "checking the input");
     const MatrixView whole = outline_of(runtime_, views_[0], "points");
     runtime_.ranks->agree("checking the input", [&] {
       if (!same) throw InputError("the ranks were given different searches; pass the same on all");
@@ -58,7 +59,7 @@ Searcher::Searcher(const Context& context, const MatrixView* targets, const Matr
       check(whole.rows - (targets == nullptr ? 1 : 0));
     });
   });
-  job_.emplace(context, options, name, views_);
+  job_.emplace(context, options, identity, views_);
   Problem problem{.points = views_[0], .searches = true, .result_bytes = k * kNeighbourBytes};
   // Under dot a point has one form as a target, and another as a source.
   if (has_targets_ || options.metric == kDotProduct) problem.targets = views_[has_targets_ ? 1 : 0];
@@ -82,7 +83,7 @@ void Searcher::nearest(Index k, const NeighbourOutput& output, const Remedy& few
     const Index most = targets.sharded ? targets.most_places() : targets.count;
     // The cap keeps an absurd request from overflowing.
     const Index bytes = std::min(most * k, Index{1} << 56) * kNeighbourBytes;
-    const Index spare = points_->spare(bytes + Search::wanted_bytes(*points_, k)) - bytes;
+    const Index spare = spare_beside(bytes, bytes + Search::wanted_bytes(*points_, k));
     const Index missing = std::max(Search::least_bytes(*points_, k),
                                    targets.sharded ? most * Route::moving_bytes(8 * k) : 0) -
                           spare;
@@ -102,17 +103,31 @@ void Searcher::nearest(Index k, const NeighbourOutput& output, const Remedy& few
   });
 }
 
-void Searcher::least_edges(std::span<const Vertex> vertices, double pairs,
+void Searcher::least_edges(const Vertex* vertices, bool floods, double pairs,
                            const NeighbourOutput& output) {
   enter(runtime_, [&] {
     if (first_order_.empty()) first_order_ = points_->whole_sources().order;
-    points_->regroup(job_->state(), groups_for(vertices, first_order_));
-    const Index spare = points_->spare() - points() * kNeighbourBytes;
+    // At few features, a GPU passes the closed vertices sooner than the host could part them.
+    if (floods || runtime_.device->is_host() || points_->sources().dim > kMostUngroupedDim)
+      points_->regroup(job_->state(), groups_for(*runtime_.device, vertices, first_order_));
+    const Index spare = spare_beside(points() * kNeighbourBytes);
     const Index least = Search::least_bytes(*points_, Search::kEdgeListK) +
                         points_->sources().padded() * Index{sizeof(Vertex)};
     require_memory(runtime_, least - spare, "the lists of neighbours");
     search({{.k = 1}, points(), pairs, spare, vertices}, output, {0, points()});
   });
+}
+
+Buffer Searcher::hold(Index bytes, const std::string& purpose, const Remedy& less) {
+  require_memory(runtime_, bytes - points_->spare(bytes), purpose, less);
+  held_bytes_ = bytes;
+  return allocate_together(runtime_, bytes, purpose);
+}
+
+Index Searcher::spare_beside(Index result, std::optional<Index> wanted) const {
+  const bool in_place = held_bytes_ > 0 && !points_->sharded();
+  return spare_bytes(runtime_, points_->memory_limit, points_->point_bytes + held_bytes_, wanted) -
+         (in_place ? 0 : result);
 }
 
 /// One pass counts the neighbours, so that the second has room for exactly those.
@@ -182,7 +197,7 @@ void Searcher::search(Query query, const NeighbourOutput& output, Range wanted) 
   for (const int i : {0, 1}) {
     if (!found.by_place) {
       copy_out(runtime_, static_cast<std::int64_t*>(arrays[i]) + wanted.begin, wanted.size(),
-               outputs[i]);
+               outputs[i], output.memory);
       continue;
     }
     const Lines own = Lines::by_item(arrays[i], found.k);

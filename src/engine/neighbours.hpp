@@ -31,10 +31,15 @@ class Searcher {
   Neighbourhoods within(double radius);
 
   /// Each open vertex's least edge to another component: its weight, and the row at its other end.
-  /// Without one within the radius, the row is -1 or the edge is any. The `vertices` go by row, and
-  /// the search counts for `pairs` in `Progress`. It reorders the points, so they must not come
-  /// from `Points`.
-  void least_edges(std::span<const Vertex> vertices, double pairs, const NeighbourOutput& output);
+  /// Without one within the radius, the row is -1 or the edge is any. The `vertices` go by row, on
+  /// the device, and it `floods` if a radius takes in much of a large component. The search counts
+  /// for `pairs` in `Progress`. It reorders the points, so they must not come from `Points`.
+  void least_edges(const Vertex* vertices, bool floods, double pairs,
+                   const NeighbourOutput& output);
+
+  /// Device memory for a client's state and for the outputs of all later searches, which then leave
+  /// it alone. It is refused if there is no room.
+  Buffer hold(Index bytes, const std::string& purpose, const Remedy& less);
 
   /// What each rank's copy of a result may take of its node's memory.
   [[nodiscard]] Index host_room() const;
@@ -42,6 +47,8 @@ class Searcher {
  private:
   /// The output is for the `wanted` ones of all targets' neighbours.
   void search(Query query, const NeighbourOutput& output, Range wanted);
+  /// What is left beside a result of these bytes.
+  [[nodiscard]] Index spare_beside(Index result, std::optional<Index> wanted = std::nullopt) const;
   [[noreturn]] void refuse_size(double radius, const std::string& pairs, double count,
                                 Index room) const;
 
@@ -50,6 +57,7 @@ class Searcher {
   bool has_targets_;
   std::optional<Job> job_{};
   std::shared_ptr<PreparedPoints> points_{};
+  Index held_bytes_ = 0;
   std::vector<Row> first_order_{};  ///< Before any search for edges.
 };
 

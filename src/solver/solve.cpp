@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/remedy.hpp"
+#include "engine/points/directions.hpp"
 #include "engine/runtime/local.hpp"
 #include "engine/runtime/team.hpp"
 #include "engine/schedule/budget.hpp"
@@ -55,6 +56,15 @@ void shift_columns(Device& device, Memory memory, ShiftColumns step,
   if (memory == Memory::host) return run_on_host<ShiftColumns>(&step, {0, step.indices()});
   engine::run(device, step);
   device.wait();
+}
+
+/// Collective. Places as the vectors whose chords a kernel takes, which `memory` then holds.
+MatrixView in_space(const engine::Runtime& runtime, const MatrixView& places,
+                    std::vector<double>& memory) {
+  memory = engine::vectors_of_places(runtime, copy_to_hosts(runtime, places, "points"), places);
+  MatrixView view = matrix_view(memory.data(), std::ssize(memory) / 3, 3);
+  view.name = places.name;
+  return view;
 }
 
 /// One call of `solve`, on one rank, once the settings are known.
@@ -275,10 +285,21 @@ Solution solve(const Context& context, const MatrixView& points, const MatrixVie
     for (const MatrixView& input : inputs) engine::refuse_local(runtime, input, "an input");
     const Index columns = solver::check_request(runtime, inputs[0], inputs[1], request, options);
     solver::Ledger ledger(context, options, solver::identity_of(request), inputs);
+    std::array<std::vector<double>, 2> vectors;
+    if (options.coordinates == Coordinates::latlon) {
+      engine::agree_on_shape(runtime, {.points = inputs[0]}, options);
+      inputs[0] = solver::in_space(runtime, inputs[0], vectors[0]);
+      if (auto& targets = request.variance_targets)
+        targets = solver::in_space(runtime, *targets, vectors[1]);
+      kernel.coordinates = Coordinates::cartesian;
+    }
     const bool rescales =
         system.fit && solver::fit_settings(context, inputs[0], inputs[1], ledger, request, kernel);
-    return solver::Solver(context, inputs[0], inputs[1], request, kernel, columns, ledger)
-        .run(rescales);
+    Solution solution =
+        solver::Solver(context, inputs[0], inputs[1], request, kernel, columns, ledger)
+            .run(rescales);
+    solution.coordinates = options.coordinates;
+    return solution;
   });
 }
 
@@ -286,6 +307,7 @@ Report predict(const Context& context, const MatrixView& targets, const MatrixVi
                const Solution& solution, const Output& predictions, const Options& options) {
   Options fitted = options;
   fitted.metric = solution.metric;
+  fitted.coordinates = solution.coordinates;
   fitted.bandwidth = solution.report.bandwidth;
   fitted.bandwidths = solution.report.bandwidths;
   fitted.precision = Precision::f64;

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "analysis/fixture.hpp"
+#include "pairsum/operator.hpp"
 
 namespace pairsum::test {
 namespace {
@@ -139,6 +140,26 @@ TEST_F(ByMomentsTest, TheMedoidOfAllPointsTakesFewPairs) {
   const Medoids result = medoid(context(), given(problem.points));
   for (Index row = 0; row < kRows; ++row) ASSERT_GE(sums(row, 0), sums(result.indices[0], 0));
   EXPECT_LT(result.report.pairs_computed, kRows * kRows / 20);
+}
+
+// Grey patches of photographs lie near a line, about which one set of moments says little.
+TEST_F(ByMomentsTest, TheMedoidOfPointsNearALineTakesFewPairs) {
+  constexpr Index kPoints = 12'000;
+  const Table along = make_points(Data::uniform, kPoints, 1);
+  Table points = make_alpha(kPoints, 4);
+  for (Index row = 0; row < kPoints; ++row) {
+    const double grey = along(row, 0) + (row % 2 == 0 ? 0 : 1.1);
+    for (Index f = 0; f < 4; ++f) points(row, f) = grey + points(row, f) / 100;
+  }
+  std::vector<double> sums(kPoints);
+  Operator(context(), given(points)).apply({}, output_to(sums));
+  std::vector<double> bits;
+  for (const Distribution distribution : {Distribution::replicated, Distribution::sharded}) {
+    const Medoids result = medoid(context(), given(points), {}, {.distribution = distribution});
+    EXPECT_EQ(result.indices[0], std::ranges::min_element(sums) - sums.begin());
+    EXPECT_LT(result.report.pairs_computed, kPoints * kPoints / 4);
+    EXPECT_EQ(result.sums, bits.empty() ? bits = result.sums : bits);
+  }
 }
 
 TEST_F(ByMomentsTest, TheMedoidOfManyEqualPointsTakesFewPairs) {

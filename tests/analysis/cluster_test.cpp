@@ -9,6 +9,7 @@
 
 #include "analysis/fixture.hpp"
 #include "analysis/verify.hpp"
+#include "support/backend.hpp"
 
 namespace pairsum::test {
 namespace {
@@ -134,7 +135,7 @@ TEST_F(ClusterTest, IsExactWhereLargeComponentsLieApart) {
 }
 
 TEST_F(ClusterTest, AllSearchesTogetherCostLessThanOneProductAtFewFeatures) {
-  const Table points = blobs(20'000, 2, 30);
+  const Table points = blobs(on_gpu() ? 40'000 : 20'000, 2, 30);
   for (const ClusterOptions& kind : {ClusterOptions{}, {.radius = 0.01}, {.radius = 1000}}) {
     const Clustering found = cluster(context(), given(points), kind, {.precision = Precision::f32});
     EXPECT_LT(found.report.pairs_computed, points.rows * points.rows);

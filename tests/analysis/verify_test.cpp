@@ -23,8 +23,9 @@ TEST(VerifyTest, NeighboursMustBeTheRightRowsInTheRightOrder) {
     const auto passes = [&](const std::vector<Index>& rows, Values distances,
                             std::optional<double> radius = {}) {
       for (double& distance : distances) distance *= unit;
-      const Neighbourhoods found{{0, std::ssize(rows)}, rows, distances};
-      return verify_neighbours(&target, view_of(points), found, radius, {}).passed();
+      const std::array<Index, 2> starts{0, std::ssize(rows)};
+      return verify_neighbours(&target, view_of(points), {starts, rows, distances}, radius, {})
+          .passed();
     };
     EXPECT_TRUE(passes({0, 1}, {1, 1}));
     EXPECT_FALSE(passes({1, 0}, {1, 1}));
@@ -39,10 +40,13 @@ TEST(VerifyTest, NeighboursMustBeTheRightRowsInTheRightOrder) {
     EXPECT_FALSE(passes({0, 1, 2, 3}, {1, 1, 1, 5}, unit));
   }
   const Values equal{4, 4};
-  EXPECT_TRUE(
-      verify_neighbours(nullptr, view_of(equal), {{0, 1, 2}, {1, 0}, {0, 0}}, {}, {}).passed());
-  EXPECT_FALSE(
-      verify_neighbours(nullptr, view_of(equal), {{0, 1, 2}, {0, 0}, {0, 0}}, {}, {}).passed());
+  const auto passes = [&](const std::vector<Index>& rows) {
+    return verify_neighbours(nullptr, view_of(equal),
+                             {std::vector<Index>{0, 1, 2}, rows, Values{0, 0}}, {}, {})
+        .passed();
+  };
+  EXPECT_TRUE(passes({1, 0}));
+  EXPECT_FALSE(passes({0, 0}));
 }
 
 TEST(VerifyTest, GradientsAndTheirSums) {

@@ -72,7 +72,8 @@ void expect_accurate(const Result& result, const Inputs& inputs, const Options& 
                            .metric = options.metric,
                            .bandwidth = result.report.bandwidth.value_or(1),
                            .precision = result.report.precision,
-                           .bandwidths = options.bandwidths};
+                           .bandwidths = options.bandwidths,
+                           .coordinates = options.coordinates};
   if (inputs.targets.rows > 0) problem.targets = inputs.targets.view();
   const Index columns = std::max<Index>(inputs.alpha.columns, 1);
   const Index count = std::ssize(result.y) / columns;

@@ -269,6 +269,37 @@ TEST(Search, SkipsNearlyAllPairsOnASheetThatIsTiltedInManyFeatures) {
                             {.precision = Precision::f32, .distribution = Distribution::sharded}));
 }
 
+// The clusters overlap in every feature, and in all directions but those between them.
+TEST(Search, SkipsMostPairsBetweenClustersThatOnlyPlanesPart) {
+  constexpr Index kDim = 64;
+  const Index count = on_gpu() ? 300'000 : 34'000;
+  const Table centres = make_alpha(on_gpu() ? 40 : 12, kDim, 3);
+  Query query{.points = make_alpha(count, kDim, 5), .k = 8};
+  for (Index i = 0; i < count; ++i) {
+    const auto own = static_cast<Index>(scramble(i) % centres.rows);
+    for (Index f = 0; f < kDim; ++f)
+      query.points(i, f) = 100 + query.points(i, f) + 2 * centres(own, f);
+  }
+  for (Index f = 0; f < kDim; ++f) query.points(7, f) = query.points(count - 1, f);
+  EXPECT_LT(checked(query, {.precision = Precision::f32}, 150).report.pairs_computed,
+            count * count / 3);
+  query.targets = query.points;
+  for (double& value : query.targets.values) value += 0.3;
+  query.k = 1;
+  checked(query, {.metric = Metric::cosine});
+}
+
+TEST(Search, ComputesATileOnceForBothItsSides) {
+  if (!on_gpu() || world().ranks() > 1)
+    GTEST_SKIP() << "only a GPU alone takes all targets at once";
+  constexpr Index kPoints = 60'000;
+  for (const Index dim : {100, 400}) {
+    const Query query{.points = make_points(Data::uniform, kPoints, dim), .k = 15};
+    EXPECT_LT(checked(query, {.precision = Precision::f32}, 40).report.pairs_computed,
+              kPoints * kPoints * 7 / 8);
+  }
+}
+
 TEST(Search, GivesTheSameBytesUnderAnyLayout) {
   for (const Metric metric : {Metric::euclidean, Metric::cosine}) {
     for (const Index targets : {0, 500, 2600}) {
@@ -333,8 +364,8 @@ TEST(Search, KeepsTheLowestRowsOfEqualPoints) {
 }
 
 TEST(Search, SkipsPairsBesideAFillValue) {
-  constexpr Index kPoints = 20'000;
-  const Table uniform = make_points(Data::uniform, kPoints, 3);
+  const Index count = on_gpu() ? 40'000 : 20'000;  // A GPU would not order fewer.
+  const Table uniform = make_points(Data::uniform, count, 3);
   for (const Precision precision : {Precision::f32, Precision::f64}) {
     for (Query query : {Query{.points = uniform, .k = 10}, {.points = uniform, .radius = 0.01}}) {
       const Options options{.precision = precision};
@@ -342,9 +373,9 @@ TEST(Search, SkipsPairsBesideAFillValue) {
       for (const double fill : {1e30, 1e36, -3.4e38}) {
         if (on_gpu() && fill != 1e30) continue;  // Only a CPU magnifies the other points.
         SCOPED_TRACE(testing::Message() << fill << ", k = " << query.k);
-        for (Index f = 0; f < 3; ++f) query.points(kPoints - 1, f) = fill;
+        for (Index f = 0; f < 3; ++f) query.points(count - 1, f) = fill;
         EXPECT_LT(checked(query, options, 20).report.pairs_computed,
-                  on_gpu() ? kPoints * kPoints / 2 : 3 * clean / 2);
+                  on_gpu() ? count * count / 2 : 3 * clean / 2);
       }
     }
   }

@@ -77,6 +77,35 @@ TEST_P(Kernels, ManyColumnsInAnyBatches) {
   }
 }
 
+// Hopper multiplies these by the weights in the kernel that computes them.
+TEST_P(Kernels, SomeDozenColumnsInAnyBatches) {
+  for (const Index dim : {9, 50, 100, 128}) {
+    const Index n = dim == 100 && on_gpu() ? 1300 : 410;
+    for (const Data data : {Data::grouped, Data::duplicated}) {
+      check({Metric::euclidean, data, dim, n, 0, dim == 50 ? 128 : 384},
+            {mixed(n, 35 + dim % 29), one_hot(n, 64, dim)},
+            {{}, {false, Grouping::cells, 23}, {true}, {true, Grouping::calls}});
+    }
+  }
+  check({Metric::euclidean, Data::uniform, 70, 530, 150, 384}, {mixed(530, 50)}, kRows);
+}
+
+// Hopper takes one product for strips that lie far apart. These lie on both sides of that limit.
+TEST_P(Kernels, EachDistanceBetweenTightStrips) {
+  constexpr Index kPoints = 640;
+  for (const Index dim : {50, 66, 128}) {
+    for (const double apart : {8.0, 18.0, 24.0, 1000.0}) {
+      // Equal features round alike, so their errors do not average out.
+      Table points = make_points(dim == 66 ? Data::uniform : Data::constant, kPoints, dim);
+      const double radius = std::sqrt(static_cast<double>(dim)) / 2;
+      for (Index i = 0; i < kPoints; ++i) points(i, i / kPanel) += apart * radius;
+      check(Problem(GetParam(), {.dim = dim, .sources = kPoints}, points,
+                    fmt::format("{} apart", apart)),
+            {one_hot(kPoints, 1, 77), one_hot(kPoints, 64, 5), one_hot(kPoints, 70)}, kSymmetric);
+    }
+  }
+}
+
 // A sum must keep its small weights where its large one meets a small distance, or none.
 TEST_P(Kernels, WeightsOfAnyRange) {
   constexpr Index kPoints = 530;
@@ -93,7 +122,7 @@ TEST_P(Kernels, WeightsOfAnyRange) {
     for (const auto& [metric, dim] : {std::pair<Metric, Index>{Metric::euclidean, 1},
                                       {Metric::euclidean, 30},
                                       {Metric::gaussian, 9}}) {
-      check({metric, data, dim, kPoints}, {uneven(27), uneven(75)}, kSymmetric);
+      check({metric, data, dim, kPoints}, {uneven(27), uneven(47), uneven(75)}, kSymmetric);
     }
   }
 }
@@ -183,8 +212,14 @@ TEST_P(Kernels, SameBitsUnderFullLoad) {
     GTEST_SKIP() << "only kernels with a pipeline have this race";
   const Index n = 100'000;
   const std::vector<Plan> repeats(3, {.symmetric = true});
-  for (const auto& [dim, columns] :
-       {std::pair<Index, Index>{16, 1}, {80, 1}, {80, 2}, {112, 2}, {140, 1}, {12, 50}, {40, 12}}) {
+  for (const auto& [dim, columns] : {std::pair<Index, Index>{16, 1},
+                                     {80, 1},
+                                     {80, 2},
+                                     {112, 2},
+                                     {140, 1},
+                                     {12, 50},
+                                     {100, 64},
+                                     {40, 12}}) {
     check({Metric::euclidean, Data::uniform, dim, n, 0, 12'288}, {mixed(n, columns)}, repeats);
   }
 }
@@ -195,7 +230,8 @@ TEST_P(Kernels, Sanitize) {
   for (const Index dim : {3, 12, 100, 270}) {
     const Shape shape{Metric::euclidean, Data::grouped, dim, kPoints, 0, 384};
     check(shape, {mixed(kPoints, 1)}, {{}, {true, Grouping::calls}});
-    check(shape, {mixed(kPoints, 5), mixed(kPoints, 9), mixed(kPoints, 75)}, kSymmetric);
+    check(shape, {mixed(kPoints, 5), mixed(kPoints, 9), mixed(kPoints, 43), mixed(kPoints, 75)},
+          kSymmetric);
     check(shape, {labelled(kPoints, 90)}, {{.batch = 6}});
   }
   check({Metric::matern32, Data::duplicated, 100, 130, 5}, {mixed(130, 1)}, kRows);

@@ -97,6 +97,19 @@ TEST_P(Kernels, NearSourcesThroughAScreen) {
   }
 }
 
+TEST_P(Kernels, NearSourcesOfMirroredTiles) {
+  for (const auto& [dim, may_screen] :
+       {std::pair{12, false}, {100, false}, {140, false}, {50, true}, {300, true}}) {
+    const Problem problem(GetParam(), {.data = dim < 100 ? Data::clustered : Data::duplicated,
+                                       .dim = dim,
+                                       .sources = 270 + dim,
+                                       .strip = dim == 140 ? kStripUnit : kPanel,
+                                       .may_screen = may_screen});
+    for (const Listing listing : {Listing::within, Listing::crowded})
+      attempt(problem, near_trial(problem, listing, dim == 12 ? 0 : 5), {{.symmetric = true}});
+  }
+}
+
 TEST_P(Kernels, ScaledSums) {
   Index turn = 0;
   for (const Index dim : kRouteDims) {
@@ -192,6 +205,9 @@ TEST_P(Kernels, SanitizeEpilogues) {
     shape.may_screen = dim >= 100;
     const Problem screened(GetParam(), shape);
     attempt(screened, near_trial(screened, Listing::nearest, 5), kOneCall);
+    const Problem mirrored(GetParam(),
+                           {.dim = dim, .sources = 140, .may_screen = shape.may_screen});
+    attempt(mirrored, near_trial(mirrored, Listing::within, 5), {{.symmetric = true}});
 
     shape.metric = dim == 12 ? Metric::gaussian : Metric::matern32;
     shape.may_screen = false;

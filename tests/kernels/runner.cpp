@@ -176,7 +176,11 @@ void Runner::upload_strips(const Table& table, Side& side) {
 }
 
 void Runner::call_kernel(Product product, const Plan& plan) {
-  const std::vector<Task> tasks = tasks_of(problem_, plan);
+  std::vector<Task> tasks = tasks_of(problem_, plan);
+  for (Task& task : tasks) {
+    if (task.mirror == Mirror::diagonal && std::holds_alternative<CollectNear>(product.epilogue))
+      task.mirror = Mirror::none;
+  }
   if (plan.grouping != Grouping::calls) {
     kernel_->multiply(product, tasks);
     return;

@@ -1,31 +1,44 @@
 #include "analysis/clusters/hierarchy.hpp"
 
+#include <boost/sort/block_indirect_sort/block_indirect_sort.hpp>
 #include <deque>
+#include <future>
 
 namespace pairsum::analysis {
 namespace {
 
-/// Puts each edge's end that is nearer to row 0 first, as Prim's algorithm would. It peels off
-/// leaves, whose one edge is the XOR of those that they have left.
-void point_away_from_row_0(std::vector<Edge>& edges) {
-  std::vector<Row> degrees(edges.size() + 1);
-  std::vector<Row> left(edges.size() + 1);
-  for (Row i = 0; i < std::ssize(edges); ++i) {
-    for (const Row end : {edges[i].first, edges[i].second}) {
-      ++degrees[end];
-      left[end] ^= i;
-    }
+/// The loops over a large tree wait for memory, and ask for what they need this many edges ahead.
+constexpr Index kAhead = 16;
+
+/// For each edge, whether its second end is the nearer to row 0, which Prim's algorithm would name
+/// first. It peels off leaves, whose one neighbour is the XOR of those that they have left.
+std::vector<bool> point_to_row_0(const std::vector<Edge>& edges) {
+  struct Point {
+    Row degree = 0;
+    Row left = 0;
+  };
+  std::vector<Point> points(edges.size() + 1);
+  const auto change = [&](Row row, Row neighbour, Row by) {
+    points[row] = {points[row].degree + by, points[row].left ^ neighbour};
+  };
+  for (const Edge& edge : edges) {
+    change(edge.first, edge.second, 1);
+    change(edge.second, edge.first, 1);
   }
-  for (Row row = 1; row < std::ssize(degrees); ++row) {
-    for (Row leaf = row; leaf != 0 && degrees[leaf] == 1;) {
-      Edge& edge = edges[left[leaf]];
-      if (edge.first == leaf) std::swap(edge.first, edge.second);
-      left[edge.first] ^= left[leaf];
-      degrees[leaf] = 0;
-      leaf = edge.first;
-      --degrees[leaf];
-    }
+  std::vector<Row> leaves;
+  for (Row row = 1; row < std::ssize(points); ++row) {
+    if (points[row].degree == 1) leaves.push_back(row);
   }
+  for (std::size_t next = 0; next < leaves.size(); ++next) {
+    const Row parent = points[leaves[next]].left;
+    change(parent, leaves[next], -1);
+    if (parent != 0 && points[parent].degree == 1) leaves.push_back(parent);
+  }
+  std::vector<bool> turned;
+  turned.reserve(edges.size());
+  for (const Edge& edge : edges)
+    turned.push_back(edge.first != 0 && points[edge.first].left == edge.second);
+  return turned;
 }
 
 /// The points are the nodes from 0, and the rows of the linkage matrix those that follow.
@@ -34,21 +47,41 @@ Index size_of(const Clustering& result, Index node) {
   return row < 0 ? 1 : static_cast<Index>(result.tree[row][3]);
 }
 
-void link(std::vector<Edge> edges, Clustering& result) {
-  std::sort(edges.begin(), edges.end());
-  point_away_from_row_0(edges);
+void link(std::vector<Edge> edges, int threads, Clustering& result) {
+  boost::sort::block_indirect_sort(edges.begin(), edges.end(), threads);
+  auto pointing = std::async(threads > 1 ? std::launch::async : std::launch::deferred,
+                             [&] { return point_to_row_0(edges); });
+  struct Part {
+    Row parent;
+    Row size;
+    Index node;
+  };
   const Index count = std::ssize(edges) + 1;
-  Partition parts(count);
-  std::vector<double> nodes(count);  // That of each part.
-  std::iota(nodes.begin(), nodes.end(), 0);
-  result.tree.resize(edges.size());
+  std::vector<Part> parts(count);
+  for (Row row = 0; row < count; ++row) parts[row] = {row, 1, row};
+  const auto part_of = [&](Row row) {
+    while (parts[row].parent != row) row = parts[row].parent = parts[parts[row].parent].parent;
+    return &parts[row];
+  };
+  result.tree.reserve(edges.size());
   for (Index i = 0; i < count - 1; ++i) {
-    const double first = nodes[parts.find(edges[i].first)];
-    const double second = nodes[parts.find(edges[i].second)];
-    const Index size = size_of(result, first) + size_of(result, second);
-    result.tree[i] = {first, second, edges[i].weight, static_cast<double>(size)};
-    parts.join(edges[i].first, edges[i].second);
-    nodes[parts.find(edges[i].first)] = static_cast<double>(count + i);
+    const Edge& coming = edges[std::min(i + kAhead, count - 2)];
+    const Edge& sooner = edges[std::min(i + kAhead / 2, count - 2)];
+    for (const Row row :
+         {coming.first, coming.second, parts[sooner.first].parent, parts[sooner.second].parent})
+      __builtin_prefetch(&parts[row]);
+    Part* first = part_of(edges[i].first);
+    Part* second = part_of(edges[i].second);
+    const Row size = first->size + second->size;
+    result.tree.push_back({static_cast<double>(first->node), static_cast<double>(second->node),
+                           edges[i].weight, static_cast<double>(size)});
+    if (first->size < second->size) std::swap(first, second);
+    second->parent = first->parent;
+    *first = {first->parent, size, count + i};
+  }
+  const std::vector<bool> turned = pointing.get();
+  for (Index i = 0; i < count - 1; ++i) {
+    if (turned[i]) std::swap(result.tree[i][0], result.tree[i][1]);
   }
 }
 
@@ -117,8 +150,9 @@ std::vector<Index> select(std::vector<Branch>& branches, const std::vector<doubl
 
 }  // namespace
 
-void label_by_hierarchy(std::vector<Edge> edges, const ClusterOptions& kind, Clustering& result) {
-  link(std::move(edges), result);
+void label_by_hierarchy(std::vector<Edge> edges, const ClusterOptions& kind, int threads,
+                        Clustering& result) {
+  link(std::move(edges), threads, result);
   std::vector<double> stabilities;
   const std::vector<Exit> exits = condense(kind.min_cluster_size, result, stabilities);
   const std::vector<Index> selected = select(result.branches, stabilities, kind);
@@ -126,12 +160,16 @@ void label_by_hierarchy(std::vector<Edge> edges, const ClusterOptions& kind, Clu
   // The root holds every point, so as a cluster it keeps only those that stay long enough.
   const Branch& root = result.branches[0];
   const double top = kind.selection_epsilon > 0 ? kind.selection_epsilon : root.end;
-  for (Index row = 0; row <= std::ssize(result.tree); ++row) {
+  const Index count = std::ssize(result.tree) + 1;
+  result.labels.resize(count);
+  result.probabilities.resize(count);
+#pragma omp parallel for num_threads(threads)
+  for (Index row = 0; row < count; ++row) {
     const auto [branch, height] = exits[row];
     const Index label = root.label >= 0 && height > top ? -1 : result.branches[branch].label;
     const double end = label < 0 ? 0 : result.branches[selected[label]].end;
-    result.labels.push_back(label);
-    result.probabilities.push_back(label < 0 ? 0 : height <= end ? 1 : end / height);
+    result.labels[row] = label;
+    result.probabilities[row] = label < 0 ? 0 : height <= end ? 1 : end / height;
   }
 }
 

@@ -7,6 +7,7 @@
 namespace pairsum::analysis {
 
 /// Sets all of the result but the core distances and the report.
-void label_by_hierarchy(std::vector<Edge> edges, const ClusterOptions& kind, Clustering& result);
+void label_by_hierarchy(std::vector<Edge> edges, const ClusterOptions& kind, int threads,
+                        Clustering& result);
 
 }  // namespace pairsum::analysis

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include "engine/runtime/job.hpp"
+#include "engine/search/components.hpp"
 
 namespace pairsum::analysis {
 namespace {
-
-constexpr Row kNoRow = std::numeric_limits<Row>::max();
 
 /// Lists reach this far beyond the core distance, so that they settle most early rounds.
 constexpr Index kSpareNeighbours = 8;
@@ -15,131 +14,131 @@ constexpr Index kSpareNeighbours = 8;
 /// A search waits while a round can settle one component for this many doubtful ones.
 constexpr Index kMostDoubtful = 2;
 
-/// A search looks this much further than its round needs, so that it bounds later rounds too.
-constexpr double kForesight = 2;
+/// What a point takes of the host's memory, on the way from the forest to the result.
+constexpr Index kHostBytes = 128;
 
-Edge edge_between(Index a, Index b, double weight) {
-  return {weight, static_cast<Row>(std::min(a, b)), static_cast<Row>(std::max(a, b))};
-}
+class Boruvka {
+ public:
+  Boruvka(engine::Searcher& searcher, Index min_samples, std::optional<double> radius)
+      : searcher_(searcher), job_(searcher.job().state()), device_(*job_.runtime->device) {
+    const Index count = searcher.points();
+    const Index k = std::min<Index>(min_samples - 1 + kSpareNeighbours, count - 1);
+    const Remedy fewer{"lower {}", "min-samples"};
+    // How many searches will follow the first is unknown, so they share as much progress again.
+    searcher.job().expect_pairs(2 * static_cast<double>(count) * static_cast<double>(count));
+    if (const Index room = searcher.host_room(); count * kHostBytes > room) {
+      engine::refuse(*job_.runtime,
+                     fmt::format("the clusters of {} points do not fit in the {} of memory that a "
+                                 "rank has free; run fewer ranks on each host",
+                                 count, engine::describe_bytes(room)));
+    }
+    const Index words =
+        2 * k + (sizeof(Vertex) + 3 * sizeof(Edge) + sizeof(ComponentSurvey)) / 8 + 3;
+    memory_ = searcher.hold(count * words * 8 + Index{sizeof(ForestTally)},
+                            fmt::format("{} neighbours of each of {} points", k, count), fewer);
+    std::byte* next = memory_.get();
+    const auto take = [&]<class T>(T*& array, Index each) {
+      array = reinterpret_cast<T*>(std::exchange(next, next + count * each * sizeof(T)));
+    };
+    forest_ = {count, k, radius.value_or(INFINITY), radius.has_value()};
+    take(forest_.neighbours, k);
+    take(forest_.distances, k);
+    take(forest_.vertices, 1);
+    take(forest_.known, 1);
+    take(forest_.bounds, 1);
+    take(forest_.taken, 1);
+    take(forest_.surveys, 1);
+    take(forest_.sizes, 1);
+    take(integers_, 1);
+    take(reals_, 1);
+    take(forest_.tally, 0);
+    searcher.nearest(k, {forest_.neighbours, forest_.distances, Memory::device}, fewer);
+    engine::run(device_, PlantForest{forest_, min_samples});
+  }
+
+  /// Whether any component took an edge.
+  bool grow() {
+    searcher_.job().poll();
+    ForestTally found = survey();
+    if (found.doubtful > kMostDoubtful * found.settled && search()) found = survey();
+    if (found.settled == 0) return false;
+    const Stopwatch watch;
+    Row* parents = reinterpret_cast<Row*>(integers_);
+    Row* ancestors = parents + forest_.count;
+    engine::run(device_, TakeEdges{forest_, parents});
+    do {
+      device_.zero(forest_.tally, sizeof(ForestTally));
+      engine::run(device_, ClimbParents{forest_, parents, ancestors});
+      std::swap(parents, ancestors);
+    } while (tally().changed != 0);
+    engine::run(device_, JoinComponents{forest_, parents});
+    job_.report.timings.reduction += watch.seconds();
+    return true;
+  }
+
+  SpanningForest result() {
+    const Stopwatch watch;
+    const Index count = forest_.count;
+    device_.zero(forest_.surveys, count * Index{sizeof(ComponentSurvey)});
+    engine::run(device_, ReadForest{forest_, reals_});
+    SpanningForest whole{engine::download<double>(device_, reals_, count)};
+    if (forest_.any_edge) {
+      engine::run(device_, FindFirstCores{forest_, integers_});
+      whole.first_cores = engine::download<std::int64_t>(device_, integers_, count);
+    } else {
+      whole.edges = engine::download<Edge>(device_, forest_.taken, count);
+      std::erase_if(whole.edges, [](const Edge& edge) { return edge.first == Forest::kNoRow; });
+    }
+    job_.report.timings.reduction += watch.seconds();
+    return whole;
+  }
+
+ private:
+  ForestTally tally() { return engine::download<ForestTally>(device_, forest_.tally, 1)[0]; }
+
+  /// Finds each component's least known edge, and whether a bound puts that in doubt.
+  ForestTally survey() {
+    const Stopwatch watch;
+    device_.zero(forest_.surveys, forest_.count * Index{sizeof(ComponentSurvey)});
+    device_.zero(forest_.tally, sizeof(ForestTally));
+    engine::run(device_, OfferWeights{forest_});
+    engine::run(device_, OfferRows{forest_});
+    engine::run(device_, RaiseDoubts{forest_});
+    engine::run(device_, CountComponents{forest_});
+    const ForestTally found = tally();
+    job_.report.timings.reduction += watch.seconds();
+    return found;
+  }
+
+  /// Collective. Searches from the doubtful components but the largest, or returns false if none
+  /// is.
+  bool search() {
+    engine::run(device_, OpenVertices{forest_, engine::kLeastGrouped});
+    const ForestTally found = tally();
+    if (found.searches == 0) return false;
+    searcher_.least_edges(forest_.vertices, found.floods != 0,
+                          (job_.pairs_expected - job_.pairs_done) / 4,
+                          {integers_, reals_, Memory::device});
+    engine::run(device_, LearnEdges{forest_, integers_, reals_});
+    return true;
+  }
+
+  engine::Searcher& searcher_;
+  engine::Job::State& job_;
+  Device& device_;
+  Buffer memory_{};
+  Forest forest_{};
+  std::int64_t* integers_ = nullptr;  ///< Scratch memory, with a word for each row.
+  double* reals_ = nullptr;
+};
 
 }  // namespace
 
-SpanningForest::SpanningForest(engine::Searcher& searcher, Index min_samples,
-                               std::optional<double> radius)
-    : components(searcher.points()),
-      searcher_(searcher),
-      job_(searcher.job().state()),
-      count_(static_cast<Row>(searcher.points())),
-      none_{radius.value_or(INFINITY), kNoRow, kNoRow} {
-  // How many searches will follow the first is unknown, so they share as much progress again.
-  searcher.job().expect_pairs(2.0 * count_ * count_);
-  list_neighbours(min_samples);
-  for (Row row = 0; radius && row < count_; ++row) {
-    for (Index place = 0; place < k_; ++place) {
-      const Edge edge = listed_edge(row, place);
-      if (edge < none_) components.join(edge.first, edge.second);
-    }
+SpanningForest span(engine::Searcher& searcher, Index min_samples, std::optional<double> radius) {
+  Boruvka forest(searcher, min_samples, radius);
+  while (forest.grow()) {
   }
-  do {
-    searcher.job().poll();
-    survey();
-    const Index doubtful = std::count(doubtful_.begin(), doubtful_.end(), true);
-    Index settled = 0;
-    for (Row row = 0; row < count_; ++row) settled += least_[row] < none_ && !doubtful_[row];
-    if (doubtful > kMostDoubtful * settled) search();
-  } while (take_edges());
-}
-
-void SpanningForest::list_neighbours(Index min_samples) {
-  k_ = std::min<Index>(min_samples - 1 + kSpareNeighbours, count_ - 1);
-  const Remedy fewer{"lower {}", "min-samples"};
-  // Beside its list, a point has about this many words in the forest and the result.
-  const Index words = count_ * (2 * k_ + 24);
-  if (const Index room = searcher_.host_room(); words > room / 8) {
-    engine::refuse(*job_.runtime,
-                   with_remedies(fmt::format("{} neighbours of each of {} points do not fit in the "
-                                             "{} of memory that a rank has free",
-                                             k_, count_, engine::describe_bytes(room)),
-                                 {fewer}));
-  }
-  rows_ = std::make_unique_for_overwrite<std::int64_t[]>(count_ * k_);
-  distances_ = std::make_unique_for_overwrite<double[]>(count_ * k_);
-  searcher_.nearest(k_, {rows_.get(), distances_.get()}, fewer);
-  for (Row row = 0; row < count_; ++row) {
-    core_distances.push_back(min_samples > 1 ? distance(row, min_samples - 2) : 0);
-    vertices_.push_back({.floor = core_distances.back()});
-    known_.push_back({0, row, row});
-    bounds_.push_back(edge_between(row, neighbours(row).back(), distance(row, k_ - 1)));
-  }
-}
-
-Edge SpanningForest::listed_edge(Row row, Index place) const {
-  const Index other = neighbours(row)[place];
-  return edge_between(row, other,
-                      std::max({distance(row, place), core_distances[row], core_distances[other]}));
-}
-
-void SpanningForest::survey() {
-  const Stopwatch watch;
-  for (Row row = 0; row < count_; ++row) vertices_[row].component = components.find(row);
-#pragma omp parallel for schedule(dynamic, 4096) num_threads(job_.runtime->host_threads())
-  for (Row row = 0; row < count_; ++row) {
-    Edge& known = known_[row];
-    if (known == none_ || vertices_[known.first].component != vertices_[known.second].component) {
-      continue;
-    }
-    known = none_;
-    for (Index place = 0; place < k_ && distance(row, place) <= known.weight; ++place) {
-      if (vertices_[neighbours(row)[place]].component != vertices_[row].component) {
-        known = std::min(known, listed_edge(row, place));
-      } else if (distance(row, place) == 0 && neighbours(row)[place] < row) {
-        bounds_[row] = none_;  // That equal point has the same edges, and wins their ties.
-      }
-    }
-  }
-  least_.assign(count_, none_);
-  for (Row row = 0; row < count_; ++row) {
-    Edge& least = least_[vertices_[row].component];
-    least = std::min(least, known_[row]);
-  }
-  doubtful_.assign(count_, false);
-  for (Row row = 0; row < count_; ++row) {
-    if (is_open(row)) doubtful_[vertices_[row].component] = true;
-  }
-  job_.report.timings.reduction += watch.seconds();
-}
-
-void SpanningForest::search() {
-  std::vector<Row> sizes(count_);
-  for (const Vertex& vertex : vertices_) ++sizes[vertex.component];
-  const Index largest = std::ranges::max_element(sizes) - sizes.begin();
-  for (Row row = 0; row < count_; ++row) {
-    const Row own = vertices_[row].component;
-    const double radius = std::min(known_[row].weight, kForesight * least_[own].weight);
-    vertices_[row].radius = is_open(row) && own != largest ? radius : -1;
-  }
-  if (std::ranges::none_of(vertices_, &Vertex::is_open)) return;
-  std::vector<std::int64_t> others(count_);
-  std::vector<double> weights(count_);
-  searcher_.least_edges(vertices_, (job_.pairs_expected - job_.pairs_done) / 4,
-                        {others.data(), weights.data()});
-  for (Row row = 0; row < count_; ++row) {
-    if (!vertices_[row].is_open()) continue;
-    bounds_[row] = {vertices_[row].radius, kNoRow, kNoRow};
-    if (others[row] < 0 || weights[row] > vertices_[row].radius) continue;
-    bounds_[row] = known_[row] = edge_between(row, others[row], weights[row]);
-  }
-  survey();
-}
-
-bool SpanningForest::take_edges() {
-  const std::size_t before = edges.size();
-  for (Row row = 0; row < count_; ++row) {
-    const Edge& edge = least_[row];
-    if (doubtful_[row] || edge == none_) continue;
-    if (components.join(edge.first, edge.second)) edges.push_back(edge);
-  }
-  return edges.size() > before;
+  return forest.result();
 }
 
 }  // namespace pairsum::analysis

@@ -8,13 +8,17 @@
 namespace pairsum::analysis {
 namespace {
 
-/// A point's distance to a label's mean costs about as much as this many pairs.
-constexpr Index kLabelCost = 32;
+constexpr Index kLabelCost = ChooseCandidates::kLabelCost;
 /// Bounds pay where they leave less than this share of the cost.
 constexpr double kMostShare = 0.5;
 constexpr Index kLeastBoundedPoints = 2048;
 /// The points whose candidates foretell the cost.
 constexpr Index kSample = 2048;
+
+/// A medoid takes the labels' parts too where their moments leave more than this share of the cost.
+constexpr double kMostShareWithoutParts = 0.25;
+constexpr Index kLeastPart = 4 * kPanel;
+constexpr Index kMostParts = 256;  ///< Of one label.
 
 /// Far above the bounds' own rounding.
 constexpr double kLeastSlack = 1e-8;
@@ -103,15 +107,35 @@ class ByMoments final : public Fold {
   std::optional<Candidates> candidates_{};
 };
 
+/// For this rank's share of evenly spaced points.
+ChooseCandidates sampled(const PreparedPoints& points, ChooseCandidates choice) {
+  const comm::Ranks& ranks = *points.runtime->ranks;
+  const PointSet& set = points.sources();
+  const Range share = block_share(set.count, set.block, ranks.rank(), ranks.size());
+  choice.spacing = ceil_div(set.count, kSample);
+  choice.targets = overlap({round_up(share.begin, choice.spacing), set.count}, share);
+  return choice;
+}
+
+/// The first position of each label's parts, and the end.
+std::vector<Index> part_starts(const std::vector<Index>& labels) {
+  std::vector<Index> starts;
+  for (std::size_t label = 0; label + 1 < labels.size(); ++label) {
+    const Index length =
+        round_up(ceil_div(labels[label + 1] - labels[label], kMostParts), kLeastPart);
+    for (Index p = labels[label]; p < labels[label + 1]; p = round_up(p + 1, length))
+      starts.push_back(p);
+  }
+  starts.push_back(labels.back());
+  return starts;
+}
+
 /// Collective. The mean cost of the candidates of evenly spaced points.
 Index foretell_cost(const PreparedPoints& points, ChooseCandidates choice) {
   const Runtime& runtime = *points.runtime;
   const PointSet& set = points.sources();
-  const Range share =
-      block_share(set.count, set.block, runtime.ranks->rank(), runtime.ranks->size());
   const Buffer cost = zeroed<std::int64_t>(*runtime.device, 1);
-  choice.spacing = ceil_div(set.count, kSample);
-  choice.targets = overlap({round_up(share.begin, choice.spacing), set.count}, share);
+  choice = sampled(points, choice);
   choice.cost = data_of<std::int64_t>(cost);
   choose_candidates(*runtime.device, choice);
   std::int64_t total = download<std::int64_t>(*runtime.device, cost.get(), 1)[0];
@@ -138,16 +162,13 @@ std::vector<double> sums_by_moments(Job::State& job, PreparedPoints& points, Pac
   const Stopwatch watch;
   // The products must be small beside the points, and cheap beside the pairs.
   const bool with_products = !plan.low_rank && 8 * (labels + 4) * set.dim <= set.count;
-  const LabelMoments moments(points, with_products);
+  const LabelMoments moments(points, points.label_starts, with_products);
   plan.moment_bytes = moments.bytes();
   plan.choice = {.frames = moments.frames(),
                  .least_squares = moments.least_squares(),
                  .silhouette = silhouette,
                  .slack = std::max(kLeastSlack, 2 * tolerance(points.precision())),
                  .interiors = {set.strip, silhouette && !plan.low_rank && job.options.symmetry}};
-  plan.point_cost = kLabelCost * (silhouette ? labels : 1);
-  if (!plan.low_rank) plan.point_cost += foretell_cost(points, plan.choice);
-  job.computing_seconds += watch.seconds();
   double plain = points.pairs();
   if (!silhouette) {
     plain = 0;
@@ -155,7 +176,25 @@ std::vector<double> sums_by_moments(Job::State& job, PreparedPoints& points, Pac
       plain += std::pow(points.label_starts[label + 1] - points.label_starts[label], 2);
     }
   }
-  const auto work = static_cast<double>(first_work_of(points, plan).back());
+  const auto foretell = [&] {
+    plan.point_cost = kLabelCost * (silhouette ? labels : 1);
+    if (!plan.low_rank) plan.point_cost += foretell_cost(points, plan.choice);
+    return static_cast<double>(first_work_of(points, plan).back());
+  };
+  double work = foretell();
+  std::optional<LabelMoments> parts;
+  Buffer least_means;
+  if (!silhouette && !plan.low_rank && work > kMostShareWithoutParts * plain) {
+    points.ensure_order();
+    parts.emplace(points, part_starts(points.label_starts), false);
+    plan.moment_bytes += parts->bytes();
+    least_means = zeroed<std::uint64_t>(*points.runtime->device, labels);
+    plan.choice.parts = {parts->frames(), data_of<std::uint64_t>(least_means)};
+    run(*points.runtime->device, FindLeastByParts{sampled(points, plan.choice)});
+    keep_greatest(*points.runtime, plan.choice.parts.least_means, labels);
+    work = foretell();
+  }
+  job.computing_seconds += watch.seconds();
   if (saved.empty() && !plan.low_rank && work > kMostShare * plain) return {};
 
   std::vector<double> values = silhouette

@@ -84,6 +84,36 @@ struct Marks {
   }
 };
 
+/// Compact parts of the labels. Where one set of moments says little, as along a line, theirs still
+/// bound a point's mean distance to its own label.
+struct LabelParts {
+  struct Bounds {
+    double low = 0;
+    double high = 0;
+  };
+
+  LabelFrames frames{};                  ///< With a label for each part, or with none.
+  std::uint64_t* least_means = nullptr;  ///< By label: the complement of the least `high`'s key.
+
+  [[nodiscard]] PAIRSUM_HD Range within(Range members) const {
+    return {frames.label_at(members.begin), frames.label_at(members.end - 1) + 1};
+  }
+
+  [[nodiscard]] PAIRSUM_HD Bounds of(const Reals& x, Range members) const {
+    const Range own = within(members);
+    Bounds mean;
+    frames.for_others(x, {own.begin / frames.kAtOnce * frames.kAtOnce, own.end}, -1,
+                      [&](Index part, double square) {
+                        if (part < own.begin) return;
+                        const double share = static_cast<double>(frames.members(part).size()) /
+                                             static_cast<double>(members.size());
+                        mean = {mean.low + share * sqrt(square),
+                                mean.high + share * sqrt(square + frames.spreads[part])};
+                      });
+    return mean;
+  }
+};
+
 /// Marks the sums that each target needs. For a silhouette those are its own, and each other whose
 /// lower bound does not exceed the least upper bound. Otherwise it is its own, if that can be the
 /// least of its label, and if not the upper bound stands in for it. A sum of -n stands for that of
@@ -92,6 +122,8 @@ struct ChooseCandidates {
   static constexpr bool kHeavy = true;
   /// Covers what underflow takes from the scaled coordinates and their fourth powers.
   static constexpr double kTiny = 0x1p-120;
+  /// A point's distance to a label's mean costs about as much as this many pairs.
+  static constexpr Index kLabelCost = 32;
   /// E r⁴ costs about as much as this many pairs for each feature.
   static constexpr Index kFourthCost = 8;
 
@@ -109,6 +141,7 @@ struct ChooseCandidates {
   Index run = 0;  ///< Of labels: all, or a multiple of `LabelFrames::kAtOnce`.
   /// For a silhouette, from `FindLeastMeans`: the complement of a key for each target.
   std::uint64_t* least_means = nullptr;
+  LabelParts parts{};
 
   [[nodiscard]] PAIRSUM_HD Index count() const { return ceil_div(targets.size(), spacing); }
   [[nodiscard]] Index indices() const { return count() * ceil_div(frames.labels, run); }
@@ -141,7 +174,7 @@ struct ChooseCandidates {
     } else {
       const double square = frames.square(x, own);
       const double limit = upper_bound(from_key(~least_squares[own]) + frames.spreads[own]);
-      const bool possible = may_reach(x, own, square, limit, pairs);
+      const bool possible = may_reach(x, own, square, limit, pairs) && may_be_least(x, own, pairs);
       const Index back = possible ? position - first_equal(position, own) : 0;
       if (possible && back == 0) {
         take(own);
@@ -169,6 +202,13 @@ struct ChooseCandidates {
       while (f < frames.dim && x[f * kPanel] == y[f * kPanel]) ++f;
       if (f == frames.dim) return other;
     }
+  }
+
+  PAIRSUM_HD bool may_be_least(const Reals& x, Index label, Index& pairs) const {
+    if (parts.frames.labels == 0 || parts.least_means[label] == 0) return true;
+    pairs += kLabelCost * parts.within(frames.members(label)).size();
+    const double least = from_key(~parts.least_means[label]);
+    return parts.of(x, frames.members(label)).low <= upper_bound(least * least);
   }
 
   /// Whether the mean distance to the label may be at most `limit`.
@@ -201,6 +241,24 @@ struct FindLeastMeans {
   }
 };
 PAIRSUM_STEP(FindLeastMeans);
+
+/// Fills `LabelParts::least_means` from the choice's targets.
+struct FindLeastByParts {
+  static constexpr bool kHeavy = true;
+
+  ChooseCandidates choice{};
+
+  [[nodiscard]] Index indices() const { return choice.count(); }
+
+  PAIRSUM_HD void operator()(Index i) const {
+    const Index position = choice.position_of(i);
+    const Index own = choice.frames.label_at(position);
+    const double mean =
+        choice.parts.of(choice.frames.point(position), choice.frames.members(own)).high;
+    atomic_max(choice.parts.least_means + own, ~key_of(mean));
+  }
+};
+PAIRSUM_STEP(FindLeastByParts);
 
 /// An index is one block under one label.
 struct CountCandidates {

@@ -12,23 +12,24 @@ constexpr Index kPointsPerElement = 32;
 
 }  // namespace
 
-LabelMoments::LabelMoments(const PreparedPoints& points, bool with_products) {
+LabelMoments::LabelMoments(const PreparedPoints& points, const std::vector<Index>& starts,
+                           bool with_products) {
   const TraceRange trace("pairsum: moments");
   const Runtime& runtime = *points.runtime;
   Device& device = *runtime.device;
   const PointSet& set = points.sources();
-  starts_ = upload(device, points.label_starts);
+  starts_ = upload(device, starts);
   frames_ = {.exact = set.reals(),
              .first_held = set.held.begin,
              .dim = set.dim,
-             .labels = std::ssize(points.label_starts) - 1,
+             .labels = std::ssize(starts) - 1,
              .starts = data_of<Index>(starts_)};
 
   std::vector<LabelPiece> pieces;
   std::vector<Index> first_pieces{0};
   for (Index label = 0; label < frames_.labels; ++label) {
-    const Index end = points.label_starts[label + 1];
-    for (Index p = points.label_starts[label]; p < end; p = pieces.back().positions.end) {
+    const Index end = starts[label + 1];
+    for (Index p = starts[label]; p < end; p = pieces.back().positions.end) {
       const Index last =
           std::min({end, p + kPointsPerElement * frames_.side(), round_up(p + 1, set.block)});
       pieces.push_back({{p, last}, label});

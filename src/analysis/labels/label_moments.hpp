@@ -9,8 +9,8 @@ namespace pairsum::analysis {
 class LabelMoments {
  public:
   /// Collective. Their bits do not depend on the ranks, nor on the memory limit, which they may
-  /// exceed.
-  LabelMoments(const PreparedPoints& points, bool with_products);
+  /// exceed. The `starts` are the labels' first positions and the end, or those of their parts.
+  LabelMoments(const PreparedPoints& points, const std::vector<Index>& starts, bool with_products);
 
   [[nodiscard]] const LabelFrames& frames() const { return frames_; }
   /// As `FindOwnSquares::least`.

@@ -14,13 +14,6 @@
 #include "core/pair_loop.hpp"
 #include "core/step.hpp"
 
-// Before a short loop over independent sums, which GCC would otherwise unroll and leave scalar.
-#ifdef __CUDACC__
-#define PAIRSUM_LANES PAIRSUM_UNROLL
-#else
-#define PAIRSUM_LANES _Pragma("omp simd")
-#endif
-
 namespace pairsum {
 
 /// The held points, seen from the labels' means.

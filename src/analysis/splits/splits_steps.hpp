@@ -32,6 +32,11 @@ struct RowAdder {
             return (target[f] - sources[k][f]) * (stretches != nullptr ? stretches[f] : 1);
           },
           values);
+      PAIRSUM_UNROLL
+      for (int k = 0; k < kAtOnce; ++k) {
+        if (formula.term == Term::arc)
+          values[k] = arc_of(formula, values[k], target, sources[k], 1);
+      }
       apply_formula<ScalarMath>(formula, values);
       double part = 0;
       PAIRSUM_UNROLL

@@ -76,8 +76,7 @@ Command cluster_command() {
            {"radius", "R", "Run DBSCAN, whose core points have M points within R"},
            {"output,o", "FILE", "Write each point's cluster, or -1 for noise: .npy, .csv or .tsv"},
            {"tree", "FILE", "Write the hierarchy as a SciPy linkage matrix in .npy"},
-           {"plot", "FILE.svg", "Draw the condensed tree"},
-           kCoordinatesFlag},
+           {"plot", "FILE.svg", "Draw the condensed tree"}},
           Metrics::distances),
       .examples =
           "  pairsum cluster cells.h5ad:obsm/X_pca --min-cluster-size 15 -o clusters.csv\n"

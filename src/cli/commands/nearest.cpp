@@ -90,8 +90,10 @@ class Nearest {
       files_.commit();
       describe(closest, outcome);
       if (!has("verify")) return;
+      if (query_.k) found_.starts = starts_of(rows_->all(), *query_.k);
       outcome.verification(analysis::verify_neighbours(
-          targets(), files_.points(), found_, query_.radius, session_.method(found_.report)));
+          targets(), files_.points(), {found_.starts, indices_, distances_}, query_.radius,
+          session_.method(found_.report)));
     });
   }
 
@@ -118,6 +120,8 @@ class Nearest {
     const Options& options = session_.options();
     found_ = has("targets") ? within_radius(context, *targets(), files_.points(), radius, options)
                             : within_radius(context, files_.points(), radius, options);
+    indices_ = found_.indices;
+    distances_ = found_.distances;
     rows_.emplace(session_,
                   engine::on_first_rank(session_.runtime(), std::ssize(found_.starts) - 1));
   }
@@ -135,8 +139,8 @@ class Nearest {
     runtime.ranks->agree("comparing free memory", [&] { check_room(rows_->on_this_host(), k); });
     runtime.ranks->agree("making room for the neighbours",
                          [&] { make_room(rows_->own().size(), k); });
-    const NeighbourOutput room{found_.indices.data(), found_.distances.data(), Memory::host,
-                               std::ssize(found_.indices), rows_->is_spread()};
+    const NeighbourOutput room{indices_.data(), distances_.data(), Memory::host,
+                               std::ssize(indices_), rows_->is_spread()};
     searcher.nearest(k, room.size > 0 ? room : NeighbourOutput{}, {"ask for fewer neighbours"});
     found_.report = searcher.job().finish();
   }
@@ -154,50 +158,58 @@ class Nearest {
     }
   }
 
+  /// A vector would touch all its pages first, on one core.
   void make_room(Index rows, Index k) {
-    found_.indices.resize(rows * k);
-    found_.distances.resize(rows * k);
-    found_.starts = starts_of(rows, k);
+    const auto count = static_cast<std::size_t>(rows * k);
+    memory_ = cpu::allocate_aligned(rows * k * 16);
+    indices_ = {data_of<std::int64_t>(memory_), count};
+    distances_ = {data_of<double>(memory_) + count, count};
   }
 
-  /// Of this rank's rows, if they have any.
+  /// Of this rank's rows, for the summary in words. Each list starts with its closest.
   [[nodiscard]] std::vector<Edge> closest_edge() const {
-    if (rows_->own().size() == 0 || found_.distances.empty()) return {};
-    const Index edge = std::ranges::min_element(found_.distances) - found_.distances.begin();
-    const Index row = std::ranges::upper_bound(found_.starts, edge) - found_.starts.begin() - 1;
-    return {{found_.distances[edge], rows_->own().begin + row, found_.indices[edge]}};
+    if (rows_->own().size() == 0 || distances_.empty() || has("json")) return {};
+    const Index k = query_.k.value_or(1);
+    Index edge = 0;
+    double least = distances_[0];
+    for (Index at = 0; at < std::ssize(distances_); at += k) {
+      if (distances_[at] < least) least = distances_[edge = at];
+    }
+    const Index row =
+        query_.k ? edge / k
+                 : std::ranges::upper_bound(found_.starts, edge) - found_.starts.begin() - 1;
+    return {{least, rows_->own().begin + row, indices_[edge]}};
   }
 
   void stage_distances() {
     io::ResultFile* file = files_.file("distances");
     const Index k = query_.k.value_or(1);
-    if (rows_->write_together(file != nullptr ? file->array() : nullptr, found_.distances, k))
-      return;
-    const auto stage = [&](Range rows, const std::vector<double>& distances) {
+    if (rows_->write_together(file != nullptr ? file->array() : nullptr, distances_, k)) return;
+    const auto stage = [&](Range rows, std::span<const double> distances) {
       file->stage({.values = distances.data(),
                    .rows = rows.size(),
                    .columns = k,
                    .rows_before = rows.begin,
                    .rows_after = rows_->all() - rows.end});
     };
-    rows_->stream(k, stage, found_.distances);
+    rows_->stream(k, stage, distances_);
   }
 
   void stage_output() {
     const Index k = query_.k.value_or(1);
-    if (rows_->write_together(output_ ? output_->array() : nullptr, found_.indices, k)) return;
+    if (rows_->write_together(output_ ? output_->array() : nullptr, indices_, k)) return;
     const auto stage = [&](Range rows, const auto& indices, const auto& distances) {
-      if (rows_->is_spread()) found_.starts = starts_of(rows.size(), k);
+      if (query_.k) found_.starts = starts_of(rows.size(), k);
       output_.value().stage({found_.starts, indices, distances, files_.points().rows,
                              files_.inputs().target_names(), files_.inputs().row_names, rows.begin,
                              rows_->all() - rows.end});
     };
-    rows_->stream(k, stage, found_.indices, found_.distances);
+    rows_->stream(k, stage, indices_, distances_);
   }
 
   void describe(const std::vector<Edge>& closest, Outcome& outcome) const {
     const Index count = rows_->all();
-    const Index edges = query_.k ? count * *query_.k : std::ssize(found_.indices);
+    const Index edges = query_.k ? count * *query_.k : std::ssize(indices_);
     outcome.set("neighbours", query_.k);
     outcome.set("radius", query_.radius);
     outcome.set("edges", edges);
@@ -207,7 +219,7 @@ class Nearest {
         query_.k ? fmt::format("{} for each of {}", *query_.k, counted(count, "target"))
                  : fmt::format("all within {} of {}", *query_.radius, counted(count, "target")));
     outcome.line("edges", std::to_string(edges));
-    if (edges > 0) {
+    if (!closest.empty()) {
       const Edge edge = std::ranges::min(closest, {}, &Edge::distance);
       outcome.line("closest", fmt::format("target {} and point {} (rows count from 0), at {}",
                                           edge.target, edge.point, edge.distance));
@@ -221,7 +233,10 @@ class Nearest {
   std::optional<io::NeighbourFile> output_{};  ///< On rank 0.
   Files files_;
   std::optional<SpreadRows> rows_{};
-  Neighbourhoods found_{};  ///< Of this rank's rows.
+  Neighbourhoods found_{};  ///< It holds the lists within a radius, and `memory_` the others.
+  Buffer memory_{};
+  std::span<std::int64_t> indices_{};  ///< Of this rank's rows.
+  std::span<double> distances_{};
 };
 
 ExitStatus run_nearest(Session& session) { return Nearest(session).run(); }
@@ -243,8 +258,7 @@ Command nearest_command() {
            {"output,o", "FILE",
             "Write the neighbours, nearest first: .npy holds their rows, .csv or .tsv is an edge "
             "list, and .npz a SciPy CSR matrix of distances"},
-           {"distances", "FILE", "Write their distances as .npy"},
-           kCoordinatesFlag},
+           {"distances", "FILE", "Write their distances as .npy"}},
           Metrics::distances_and_dot),
       .examples =
           "  pairsum nearest cells.h5ad:obsm/X_pca -k 15 -o graph.npz\n"

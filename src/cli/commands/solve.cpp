@@ -54,7 +54,8 @@ void describe_process(Outcome& outcome, const Solution& solution, const SolveOpt
     if (solution.report.bandwidth) lengths = {*solution.report.bandwidth};
     outcome.line(
         "fitted",
-        fmt::format("--metric {} --bandwidth {} --ridge {} --mean {} --signal-variance {}",
+        fmt::format("{}--metric {} --bandwidth {} --ridge {} --mean {} --signal-variance {}",
+                    solution.coordinates == Coordinates::latlon ? "--coordinates latlon " : "",
                     metric_name(solution.metric), fmt::join(lengths, ","), solution.ridge,
                     fmt::join(solution.mean, ","), fmt::join(solution.signal_variance, ",")));
   }

@@ -157,6 +157,9 @@ void reduce_block(const Method<T>& method, const Product& product, const Reducti
                                own.exact,
                                other.exact};
       reduce_tile(method, reduction, tile, locks.of(target));
+      if constexpr (std::is_same_v<Reduction, CollectNear>) {
+        if (block.mirror != Mirror::none) list_for_sources(reduction, tile, locks.of(source));
+      }
     }
   }
 }

@@ -208,6 +208,22 @@ HWY_NOINLINE HWY_FLATTEN PatchList<T> sweep(const Method<T>& method, const Formu
   return suspects;
 }
 
+template <class T>
+HWY_NOINLINE HWY_FLATTEN void sweep_arcs(const Method<T>& method, const T* x, const T* y,
+                                         const PatchList<T>& patches, T* tile) {
+  const Formula<T> formula = method.formula;
+  for (const auto place : patches.places()) {
+    Patch<T> near;
+    Patch<T> far;
+    near.template compute<SquareDifference>(3, x + place.target, kPanel, y + place.source, kPanel,
+                                            1);
+    far.template compute<SquareSum>(3, x + place.target, kPanel, y + place.source, kPanel, 1);
+    for (int i = 0; i < near.kCount; ++i)
+      near.sums[i] = HWY_NAMESPACE::arc_between<VectorMath<T>>(formula, near.sums[i], far.sums[i]);
+    near.store(tile + place.source * kTileStride<T> + place.target, kTileStride<T>);
+  }
+}
+
 /// With the default formula, the tile holds the sums over the features.
 template <class T>
 void fill_tile(const Method<T>& method, const Formula<T>& formula, const Panel<T>& targets,
@@ -216,6 +232,8 @@ void fill_tile(const Method<T>& method, const Formula<T>& formula, const Panel<T
   if (method.gram) left = sweep<Multiply>(method, formula, targets, sources, left, scratch);
   if (method.formula.term == Term::absolute) {
     sweep<AbsoluteDifference>(method, formula, targets, sources, left, scratch);
+  } else if (method.formula.term == Term::arc) {
+    sweep_arcs(method, targets.exact, sources.exact, left, scratch.tile);
   } else if (method.stretched) {
     sweep<StretchedDifference>(method, formula, targets, sources, left, scratch);
   } else {

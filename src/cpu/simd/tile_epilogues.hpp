@@ -73,6 +73,27 @@ HWY_NOINLINE void reduce_tile(const Method<T>& /*method*/, const CollectNear nea
   }
 }
 
+/// The mirror image: lists the tile's targets for its sources, whose state `lock` guards.
+template <class T>
+HWY_NOINLINE void list_for_sources(const CollectNear near, const FilledTile<T> tile,
+                                   std::mutex& lock) {
+  const std::lock_guard guard(lock);
+  for (Index source = 0; source < tile.sources.size(); ++source) {
+    const Index own = tile.sources.begin + source - near.first_target;
+    const T limit = near.limits[own];
+    for (Index first = 0; first < tile.targets.size(); first += kLanes<T>) {
+      const auto values = load_at<T>(tile.at(source, first), 0);
+      if (hn::AllFalse(Tag<T>(), hn::Le(values, VectorMath<T>::splat(limit)))) continue;
+      for (Index lane = first; lane < std::min(first + kLanes<T>, tile.targets.size()); ++lane) {
+        const T value = *tile.at(source, lane);
+        if (!(value <= limit) || near.counts[own]++ >= near.capacity) continue;
+        near.lists[near.place(own, near.counts[own] - 1)] = {
+            static_cast<float>(value), static_cast<Row>(tile.targets.begin + lane)};
+      }
+    }
+  }
+}
+
 template <class T, class Measure>
 HWY_NOINLINE void add_scaled(const ScaledSum batch, const FilledTile<T> tile, std::mutex& lock,
                              Measure measure) {

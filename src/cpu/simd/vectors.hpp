@@ -80,6 +80,13 @@ struct SquareDifference {
   }
 };
 
+struct SquareSum {
+  template <class V>
+  static HWY_INLINE V add_to(V sum, V x, V y) {
+    return hn::MulAdd(hn::Add(x, y), hn::Add(x, y), sum);
+  }
+};
+
 struct StretchedDifference {
   template <class V>
   static HWY_INLINE V add_to(V sum, V x, V y, V stretch) {

@@ -8,6 +8,9 @@ namespace pairsum::cuda {
 
 template <class T>
 Tiles<T> direct_tiles();
+/// For `Term::arc`.
+template <class T>
+Tiles<T> arc_tiles();
 
 /// The most features that the kernel for few features is compiled for.
 template <class T>
@@ -54,6 +57,9 @@ Tiles<float> gram_f32_flat_tiles(const Geometry& geometry);
 inline constexpr Index kTallDim = 48;
 /// It packs points as the flat kernel does, so the two can share them.
 Tiles<float> gram_f32_tall_tiles(const Geometry& geometry);
+/// It takes the flat kernel's points too, and this many columns under the Euclidean distance.
+inline constexpr int kFusedColumns = 64;
+FusedProduct gram_f32_columns_product(const Geometry& geometry);
 Tiles<float> gram_f32_long_tiles(const Geometry& geometry);
 /// The most features whose rows fit the registers of the screen.
 inline constexpr Index kScreenDim = 384;

@@ -22,6 +22,7 @@ std::string describe_job(const Runtime& runtime, const Options& options,
                                  bits_of(options.bandwidth.value_or(0)),
                                  static_cast<int>(options.precision), options.symmetry);
   for (const double length : options.bandwidths) text += fmt::format(" {:016x}", bits_of(length));
+  if (options.coordinates == Coordinates::latlon) text += " latlon";
   for (const MatrixView& view : inputs) text += describe_input(runtime, view, options.precision);
   return text;
 }

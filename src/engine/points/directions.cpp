@@ -53,7 +53,7 @@ void check_degrees(const Runtime& runtime, const Box& box, std::span<const Matri
   }
 }
 
-void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transform) {
+void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transform, bool keeps) {
   const Buffer vectors = copy_vectors(runtime, set);
   RaiseVectors step{
       .vectors = {{vectors.get(), set.single}, round_up(set.held.size(), kPanel), set.dim},
@@ -68,12 +68,29 @@ void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transfor
   }
   ++set.dim;
   --set.spare_features;
-  set.unscaled =
-      allocate_together(runtime, set.exact_bytes(set.held.size()), "a copy of the " + set.role);
+  if (keeps) {
+    set.unscaled =
+        allocate_together(runtime, set.exact_bytes(set.held.size()), "a copy of the " + set.role);
+  }
   step.raised = set.reals();
-  step.kept = set.lossless();
+  step.kept = {set.unscaled.get(), set.single};
   run(*runtime.device, step);
   runtime.device->wait();
+}
+
+std::vector<double> vectors_of_places(const Runtime& runtime, const std::vector<double>& degrees,
+                                      const MatrixView& view) {
+  Box box{{0, 0}, {0, 0}};
+  std::vector<double> vectors;
+  for (std::size_t i = 0; i < degrees.size(); ++i) {
+    box.low[i % 2] = std::min(box.low[i % 2], degrees[i]);
+    box.high[i % 2] = std::max(box.high[i % 2], degrees[i]);
+    if (i % 2 == 0) continue;
+    const PlaceVector place = vector_of_place(degrees[i - 1], degrees[i]);
+    vectors.insert(vectors.end(), std::begin(place.at), std::end(place.at));
+  }
+  check_degrees(runtime, box, {&view, 1});
+  return vectors;
 }
 
 }  // namespace pairsum::engine

@@ -23,7 +23,11 @@ void keep_vectors(const Runtime& runtime, PointSet& set, const Buffer& vectors, 
 /// Refuses a box that is not one of latitudes and longitudes.
 void check_degrees(const Runtime& runtime, const Box& box, std::span<const MatrixView> views);
 
-/// Makes unit vectors with one more feature, and keeps the points in `set.unscaled`.
-void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transform);
+/// Makes vectors of one length with one more feature. It `keeps` the points in `set.unscaled`.
+void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transform, bool keeps);
+
+/// The same for row-major degrees on the host, which it checks. They came from the `view`.
+std::vector<double> vectors_of_places(const Runtime& runtime, const std::vector<double>& degrees,
+                                      const MatrixView& view);
 
 }  // namespace pairsum::engine

@@ -60,28 +60,26 @@ struct ShrinkVectors {
 };
 PAIRSUM_STEP(ShrinkVectors);
 
-/// Makes unit vectors with one more feature, whose distances rank as the metric does. For dot
-/// products, a target takes its own direction. The sources shrink alike into the unit ball, and
+/// Makes vectors of one length with one more feature, whose distances rank as the metric does. For
+/// dot products, a target takes its own direction. The sources shrink alike into the unit ball, and
 /// the last feature takes them to its surface. A square is then 2 less a multiple of the product.
 struct RaiseVectors {
   HeldVectors vectors{};
   bool degrees = false;        ///< They are latitudes and longitudes.
   double inverse_longest = 0;  ///< Otherwise, for sources.
   Reals raised{};
-  Reals kept{};  ///< The same vectors in that layout.
+  Reals kept{};  ///< The same vectors in that layout, if they are wanted.
 
   [[nodiscard]] Index indices() const { return vectors.count; }
 
   PAIRSUM_HD void operator()(Index point) const {
     const Index dim = vectors.dim;
     const auto at = [&](Index f) { return exact_offset(point, f, dim + 1); };
-    for (Index f = 0; f <= dim; ++f) kept.set(at(f), f < dim ? vectors.at(point, f) : 0);
+    for (Index f = 0; f <= dim && kept.data != nullptr; ++f)
+      kept.set(at(f), f < dim ? vectors.at(point, f) : 0);
     if (degrees) {
-      const double latitude = vectors.at(point, 0) * kRadiansPerDegree;
-      const double longitude = vectors.at(point, 1) * kRadiansPerDegree;
-      raised.set(at(0), cos(latitude) * cos(longitude));
-      raised.set(at(1), cos(latitude) * sin(longitude));
-      raised.set(at(2), sin(latitude));
+      const PlaceVector place = vector_of_place(vectors.at(point, 0), vectors.at(point, 1));
+      for (int f = 0; f < 3; ++f) raised.set(at(f), place.at[f]);
       return;
     }
     // The inverse of a subnormal length overflows.

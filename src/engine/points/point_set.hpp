@@ -16,6 +16,7 @@
 
 namespace pairsum::engine {
 
+struct Districts;
 struct Tree;
 
 struct PointSet {
@@ -39,7 +40,8 @@ struct PointSet {
   Buffer centres{};  ///< Of all strips, if each has its own.
   /// Under cosine, for the gradient of a product: those of the input's rows `held`.
   std::vector<double> inverse_lengths{};
-  std::shared_ptr<const Tree> tree{};  ///< If tiles are skipped.
+  std::shared_ptr<const Districts> districts{};  ///< If it is sorted by those.
+  std::shared_ptr<const Tree> tree{};            ///< If tiles are skipped.
   std::shared_ptr<const Tree>
       projection{};  ///< Once a search has made it (search/projections.hpp).
   mutable std::shared_ptr<const Route> kept_route{};  ///< Once `route_of` has made it.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/capacity.hpp"
+#include "core/great_circle.hpp"
 #include "core/metric.hpp"
 #include "core/trace.hpp"
 #include "engine/far_field/far_field.hpp"
@@ -43,7 +44,16 @@ constexpr double kCpuCost = 64;
 /// The diagonal of a host's box may grow by 2 to this power.
 constexpr int kGuestHeadroom = 3;
 
-/// A screen takes no order. With fewer features, skipping by the order gains more than it does.
+/// Neighbours are much nearer than most points only where some pairs of the sample are this near.
+constexpr double kNearShare = 0.25;
+/// Where some are nearer than this, the points have so few directions that boxes part them better.
+constexpr double kLeastDividedShare = 0x1p-9;
+/// A search of fewer operations, or among fewer sources, is over before districts would pay.
+constexpr double kLeastDividedOperations = 0x1p42;
+constexpr Index kLeastDivided = 1 << 15;
+
+/// Without districts a screen takes no order. With fewer features, skipping gains more than it
+/// does.
 constexpr Index kLeastScreenedDim = 17;
 /// With outliers further out, most points would be lost in a screen's underflow.
 constexpr double kLeastScreenedReach = 0x1p28;
@@ -145,9 +155,10 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem, const Sh
   std::vector<Row> order;
   if (!problem.groups.empty()) label_starts = order_by_label(problem.groups, order);
   const std::array views{problem.points, problem.targets.value_or(MatrixView{})};
-  scaling.metric = &record_of(options);
-  scaling = choose_scaling(*runtime, load_sets(sets, views, order, false, job.report.timings),
-                           options, single(), problem.expects_guests ? kGuestHeadroom : 0);
+  scaling.metric = &record_of(options, searches);
+  scaling = choose_scaling(*runtime, *scaling.metric,
+                           load_sets(sets, views, order, false, job.report.timings), options,
+                           single(), problem.expects_guests ? kGuestHeadroom : 0);
   for (const auto& set : sets) scale_points(*runtime, *set, scaling);
   std::vector<double> factors = scaling.powers;
   for (std::size_t f = 0; f < scaling.stretches.size(); ++f)
@@ -233,8 +244,12 @@ Box PreparedPoints::load_sets(const Sets& loaded, std::span<const MatrixView> vi
   if (transform == Transform::none) return box;
   if (transform != Transform::unit_length) {
     if (transform == Transform::sphere) check_degrees(*runtime, box, views.first(loaded.size()));
-    for (const auto& set : loaded) raise_onto_sphere(*runtime, *set, transform);
-    return bound(*runtime, loaded);
+    for (const auto& set : loaded) raise_onto_sphere(*runtime, *set, transform, searches);
+    box = bound(*runtime, loaded);
+    // An arc needs the sum of its two points to be in range, as well as their difference.
+    if (scaling.metric->formula.term == Term::arc)
+      box.join({std::vector(3, -kEarthRadius), std::vector(3, kEarthRadius), box.least});
+    return box;
   }
   std::vector<Buffer> vectors;
   if (searches) {
@@ -295,15 +310,21 @@ void PreparedPoints::choose_kernel(Geometry geometry, Metric metric,
       *runtime, static_cast<Index>(bits_of(kernel->suspect_share())), "comparing the kernels"));
   const bool screens = geometry.may_screen && greatest_of(*runtime, kernel->screens() ? 1 : 0,
                                                           "comparing the kernels") != 0;
-  if (std::min(sources().count, targets().count) < kLeastOrdered || screens) return;
+  const bool clustered = near < kNearShare && near >= kLeastDividedShare;
+  if (searches && clustered && !district_centres && affords_districts(operations, room))
+    district_centres = std::make_shared<DistrictCentres>(*runtime, sources(), centre);
+  if (std::min(sources().count, targets().count) < kLeastOrdered) return;
+  if (screens && !district_centres) return;
   // Even pairs that are too rare for the sample to show are worth gathering into few tiles, unless
   // the product is brief. The strips' own centres cost a few percent, and need more.
   const bool repairs = suspect > 0 && near < 0.25;
   local_centres = repairs && near < 2 * suspect;
   const double beyond = formula.decays() ? share_beyond(sample, reach(sources().count)) : 0;
   lies_apart = beyond == 1 && geometry.dim > kMostDimToSkipAll;
-  // Neighbours are much nearer than most points only where some pairs of the sample are.
-  skips = searches || all_far() ? near < 0.25 : beyond >= kLeastShareBeyond;
+  skips = searches || all_far() ? near < kNearShare : beyond >= kLeastShareBeyond;
+  // Only an order keeps many equal points from crowding each other's lists.
+  if (searches && brief && !host && !has_equal_points(sample)) skips = false;
+  skips = skips || district_centres;
   ordered = skips || local_centres || (repairs && (host || !brief || geometry.kernel != "auto")) ||
             FarField::is_worth_trying(*this);
   if (!local_centres) return;
@@ -317,12 +338,22 @@ void PreparedPoints::choose_kernel(Geometry geometry, Metric metric,
   kernel = make_kernel(*runtime, geometry);
 }
 
+bool PreparedPoints::affords_districts(double operations, Index room) const {
+  Index bytes = 0;
+  for (const auto& set : sets) bytes += DistrictCentres::bytes(*set);
+  const bool pays = !sharded() && sources().dim > kMostDimToSkipAll && scaling.magnification == 0 &&
+                    operations >= kLeastDividedOperations && sources().count >= kLeastDivided &&
+                    targets().count >= kLeastOrdered && 4 * bytes < room;
+  return least_of(*runtime, pays ? 1 : 0, "comparing free memory") != 0;
+}
+
 void PreparedPoints::arrange(const Sets& arranged, Index room) {
   for (const auto& set : arranged) {
     if (!ordered) break;
     require_memory(*runtime, memory_limit > 0 ? ordering_bytes(*set) - room : 0,
                    "ordering the " + set->role);
-    order_in_space(*runtime, *set, label_starts);
+    if (district_centres) order_by_district(*runtime, *set, district_centres->view(), label_starts);
+    order_in_space(*runtime, *set, set->districts ? set->districts->starts : label_starts);
   }
   // The C library would keep the sort's many arrays, which can outweigh a share of the results.
   if (ordered && sharers > 1) malloc_trim(0);
@@ -351,6 +382,13 @@ void PreparedPoints::regroup(Job::State& job, std::span<const std::int32_t> grou
   job.report.timings.preparing += watch.seconds();
 }
 
+void PreparedPoints::ensure_order() {
+  if (std::exchange(ordered, true)) return;
+  require(ordering_bytes(*sets[0]), "ordering the points");
+  order_in_space(*runtime, *sets[0], label_starts);
+  locate_and_pack(*sets[0]);
+}
+
 void PreparedPoints::locate_and_pack(PointSet& set) {
   set.tree = set.projection = nullptr;
   if (skips) set.tree = std::make_shared<Tree>(*runtime, set, stretches());
@@ -363,6 +401,7 @@ Index PreparedPoints::extra_bytes(const PointSet& set) const {
   // Beyond the footprint's: an unscaled copy travels too, and in a search the sources always do.
   const Index messages = (set.unscaled ? 1 : 0) + (searches && set.role == "points" ? 1 : 0);
   return (local_centres ? ceil_div(set.count, set.strip) * set.dim * 8 : 0) +
+         (set.districts ? DistrictCentres::bytes(set) : 0) +
          (set.unscaled ? set.exact_bytes(set.most_places()) : 0) +
          (sharers > 1 ? 3 * messages * set.exact_bytes(std::min(set.block, set.count)) : 0);
 }
@@ -429,6 +468,7 @@ void PreparedPoints::describe(Report& report) const {
 
 bool PreparedPoints::reorder(PointSet& set, const std::vector<Row>& order) const {
   const auto source = moves_between(joined(*runtime, set, set.order), order);
+  set.districts.reset();
   if (source) rearrange(*runtime, set, std::span(*source).subspan(set.held.begin, set.held.size()));
   return source.has_value();
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/points/districts.hpp"
 #include "engine/points/scaling.hpp"
 #include "engine/points/shape.hpp"
 #include "engine/points/tree.hpp"
@@ -34,6 +35,7 @@ struct Frame {
   /// On the device, or null: `Geometry::stretches`, and `GradientUnits::feature_factors`.
   std::shared_ptr<std::byte> stretch_memory{};
   std::shared_ptr<std::byte> factor_memory{};
+  std::shared_ptr<const DistrictCentres> district_centres{};  ///< If a search has districts.
   /// Those of the projections, once a search has chosen them.
   std::shared_ptr<Buffer> axes = std::make_shared<Buffer>();
   Index gathered_rows = 0;  ///< The targets that a second pass takes through the kernels together.
@@ -114,6 +116,9 @@ struct PreparedPoints : Frame {
   /// with those.
   void regroup(Job::State& job, std::span<const std::int32_t> groups);
 
+  /// Collective. Orders the points of a problem with groups in space, unless they are.
+  void ensure_order();
+
   /// Collective. Puts the points in the orders of a checkpoint, or returns false if they do not
   /// fit.
   [[nodiscard]] bool adopt_orders(const std::vector<std::vector<Row>>& orders);
@@ -134,6 +139,8 @@ struct PreparedPoints : Frame {
   /// Completes the geometry from a sample, and decides what the points need. `room` is the memory
   /// that the points and one column leave.
   void choose_kernel(Geometry geometry, Metric metric, std::optional<double> bandwidth, Index room);
+  /// Collective. Whether a search pays for districts, if its sample shows clusters.
+  [[nodiscard]] bool affords_districts(double operations, Index room) const;
   /// Orders, locates and packs the points. It may take `room` bytes besides theirs.
   void arrange(const Sets& arranged, Index room);
   void locate_and_pack(PointSet& set);

@@ -156,6 +156,12 @@ double near_share(const Sample& sample, const std::vector<double>& centre) {
   return rank < std::ssize(shares) ? nth_least(shares, rank) : INFINITY;
 }
 
+bool has_equal_points(const Sample& sample) {
+  bool found = false;
+  visit_pairs(sample, [&](Index, Index, double square) { found = found || square == 0; });
+  return found;
+}
+
 double share_beyond(const Sample& sample, double distance) {
   Index found = 0;
   const Index pairs = visit_pairs(

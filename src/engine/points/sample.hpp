@@ -35,6 +35,8 @@ double median_distance(const Sample& sample);
 /// the centre.
 double near_share(const Sample& sample, const std::vector<double>& centre);
 
+bool has_equal_points(const Sample& sample);
+
 /// The share of the pairs of a target and a source that lie further apart than `distance`.
 double share_beyond(const Sample& sample, double distance);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/great_circle.hpp"
 #include "core/metric.hpp"
 
 #include "core/remedy.hpp"
@@ -86,7 +87,8 @@ void measure(Scaling& scaling, bool single, std::optional<int> headroom) {
   least = std::ldexp(least, exponent);
   scaling.diagonal = static_cast<double>(std::ldexp(std::sqrt(square), exponent));
   scaling.judged_by_entries =
-      record.degree() > 0 && record.transform == Transform::none && square > 0;
+      record.degree() > 0 && square > 0 &&
+      (record.transform == Transform::none || record.formula.term == Term::arc);
   // Larger coordinates that differ at all do so by more than the root of `kLeastSquare`.
   scaling.may_lose_squares = least < (single ? 0x1p-39 : 0x1p-458);
   scaling.loses_digits =
@@ -118,10 +120,9 @@ void normalise(const Runtime& runtime, const Sets& sets, bool marks_zeros, Index
   for (const auto& set : sets) add_zero_feature(runtime, *set, flag, chunk_bytes);
 }
 
-Scaling choose_scaling(const Runtime& runtime, Box box, const Options& options, bool single,
-                       int headroom) {
-  Scaling scaling{
-      .metric = &record_of(options), .bandwidths = options.bandwidths, .box = std::move(box)};
+Scaling choose_scaling(const Runtime& runtime, const MetricRecord& metric, Box box,
+                       const Options& options, bool single, int headroom) {
+  Scaling scaling{.metric = &metric, .bandwidths = options.bandwidths, .box = std::move(box)};
   split_factors(runtime, scaling, single);
   measure(scaling, single, headroom);
   return scaling;
@@ -162,6 +163,8 @@ void scale_points(const Runtime& runtime, PointSet& set, const Scaling& scaling)
 
 Formula<double> fit_formula(const Runtime& runtime, Scaling& scaling, const Sample& sample,
                             Metric metric, std::optional<double> bandwidth, Precision precision) {
+  if (scaling.metric->formula.term == Term::arc)
+    return {.term = Term::arc, .rate = PowerOfTwo(-scaling.exponent)(1 / kEarthRadius)};
   if (!is_kernel(metric)) return formula_of(metric, 1);
   const bool by_feature = !scaling.bandwidths.empty();
   if (by_feature) bandwidth = std::ranges::min(scaling.bandwidths);

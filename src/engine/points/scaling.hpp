@@ -43,8 +43,8 @@ struct Scaling {
 void normalise(const Runtime& runtime, const Sets& sets, bool marks_zeros, Index chunk_bytes);
 
 /// Collective. For the points in a box. Its diagonal could grow by a factor of 2^`headroom`.
-Scaling choose_scaling(const Runtime& runtime, Box box, const Options& options, bool single,
-                       int headroom);
+Scaling choose_scaling(const Runtime& runtime, const MetricRecord& metric, Box box,
+                       const Options& options, bool single, int headroom);
 
 /// The same scaling with the bounds of more points, or nothing if it does not suit those.
 std::optional<Scaling> widened(const Scaling& scaling, const Box& box, bool single);

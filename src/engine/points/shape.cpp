@@ -36,11 +36,15 @@ void check_options(const Problem& problem, const Options& options,
     throw InputError(
         "the metric dot only ranks nearest neighbours; choose another, such as cosine");
   }
-  if (options.coordinates == Coordinates::latlon &&
-      (!problem.searches || options.metric != Metric::euclidean)) {
-    throw InputError(
-        "latitudes and longitudes serve neighbours and clusters under the metric euclidean, which "
-        "is then the great circle; for anything else, project them first");
+  const bool on_earth = options.coordinates == Coordinates::latlon;
+  if (on_earth && options.metric != Metric::euclidean && !is_kernel(options.metric)) {
+    throw InputError(fmt::format(
+        "latitudes and longitudes take euclidean, which is then the great circle, or a kernel; for "
+        "{}, project them first",
+        metric_name(options.metric)));
+  }
+  if (on_earth && !options.bandwidths.empty()) {
+    throw InputError("latitudes and longitudes take one bandwidth, in km; pass one number");
   }
   if (options.memory_limit < 0) {
     throw InputError("the memory limit is negative; pass a size, or 0 for what is free");
@@ -97,10 +101,11 @@ void check_groups(std::span<const std::int32_t> groups, const Shape& shape) {
 
 /// Ranks that differ in any of these would make different collective calls.
 Fingerprint digest_of(const Options& options, std::optional<double> bandwidth) {
-  return fingerprint_of(fmt::format("{} {} {} {} {} {} {}", static_cast<int>(options.metric),
-                                    bandwidth.value_or(0), static_cast<int>(options.precision),
-                                    options.symmetry, static_cast<int>(options.distribution),
-                                    options.kernel, fmt::join(options.bandwidths, ",")));
+  return fingerprint_of(fmt::format("{} {} {} {} {} {} {} {}", static_cast<int>(options.metric),
+                                    static_cast<int>(options.coordinates), bandwidth.value_or(0),
+                                    static_cast<int>(options.precision), options.symmetry,
+                                    static_cast<int>(options.distribution), options.kernel,
+                                    fmt::join(options.bandwidths, ",")));
 }
 
 }  // namespace
@@ -118,8 +123,12 @@ Shape agree_on_shape(const Runtime& runtime, const Problem& problem, const Optio
   if (problem.targets) whole.targets = targets;
   ranks.agree("checking the input", [&] {
     check_options(problem, options, bandwidth);
-    if (ranks.rank() == 0)
-      first.shape = shape_of(whole, problem.precision.value_or(options.precision));
+    Precision precision = problem.precision.value_or(options.precision);
+    // A float would move a place by up to 40 cm. A search ranks by the degrees themselves.
+    if (precision == Precision::automatic && options.coordinates == Coordinates::latlon &&
+        !problem.searches)
+      precision = Precision::f64;
+    if (ranks.rank() == 0) first.shape = shape_of(whole, precision);
   });
   ranks.broadcast(&first, sizeof first, 0, "checking the input");
   ranks.agree("checking the input", [&] {
@@ -143,7 +152,8 @@ Shape agree_on_shape(const Runtime& runtime, const Problem& problem, const Optio
   require_same(runtime, problem.points, "points");
   if (first.shape.targets > 0)
     require_same(runtime, problem.targets.value_or(MatrixView{}), "targets");
-  first.shape.spare_features = record_of(options).transform != Transform::none ? 1 : 0;
+  first.shape.spare_features =
+      record_of(options, problem.searches).transform != Transform::none ? 1 : 0;
   return first.shape;
 }
 

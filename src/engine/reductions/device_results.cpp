@@ -2,6 +2,7 @@
 
 #include "engine/pass.hpp"
 #include "engine/reductions/device_results_steps.hpp"
+#include "engine/runtime/staging.hpp"
 
 namespace pairsum::engine {
 
@@ -71,15 +72,16 @@ void refuse_unless_finite(const Runtime& runtime, const double* values, Index co
   if (greatest_of(runtime, here, "checking the result") != 0) refuse_overflow(runtime);
 }
 
-void copy_out(const Runtime& runtime, const void* from, Index words, void* to) {
-  constexpr Index kBytesAtOnce = Index{1} << 30;
-  for (Index done = 0; to != nullptr && to != from && done < words * 8; done += kBytesAtOnce) {
-    runtime.device->copy(static_cast<std::byte*>(to) + done,
-                         static_cast<const std::byte*>(from) + done,
-                         std::min(kBytesAtOnce, words * 8 - done));
-    runtime.device->wait();
-    runtime.ranks->pulse("fetching the result");
-  }
+void copy_out(const Runtime& runtime, const void* from, Index words, void* to, Memory memory) {
+  if (to == nullptr || to == from) return;
+  // Fresh pages cost more than the copy, unless all cores share that work.
+  constexpr Index kLine = 1 << 17;
+  const Index lines = needs_transfer(*runtime.device, memory) ? words / kLine : 0;
+  const auto* values = static_cast<const double*>(from);
+  auto* room = static_cast<double*>(to);
+  if (lines > 0) Staging(runtime).fetch(values, lines, kLine, room, kLine);
+  runtime.device->copy(room + lines * kLine, values + lines * kLine, (words - lines * kLine) * 8);
+  runtime.device->wait();
 }
 
 }  // namespace pairsum::engine

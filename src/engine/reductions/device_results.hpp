@@ -69,6 +69,6 @@ void refuse_unless_finite(const Runtime& runtime, const double* values, Index co
                           Index lines = 1, Index stride = 0);
 
 /// Copies words from the device to where the caller wants them, if anywhere else.
-void copy_out(const Runtime& runtime, const void* from, Index words, void* to);
+void copy_out(const Runtime& runtime, const void* from, Index words, void* to, Memory memory);
 
 }  // namespace pairsum::engine

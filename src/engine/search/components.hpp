@@ -7,23 +7,31 @@
 #include <array>
 #include <span>
 
+#include "engine/points/point_set.hpp"
 #include "engine/schedule/intervals.hpp"
 #include "engine/search/list_steps.hpp"
 
 namespace pairsum::engine {
 
+/// A group of its own costs a component at least one band, and the lists can cope with smaller
+/// ones.
+inline constexpr Row kLeastGrouped = 1024;
+
+// The `vertices` go by row, on the device.
+
 /// By row, for `PreparedPoints::regroup`: they gather the open vertices, and each large component
 /// that has any. Groups follow each other as their points do in `order`.
-std::vector<std::int32_t> groups_for(std::span<const Vertex> vertices, std::span<const Row> order);
+std::vector<std::int32_t> groups_for(Device& device, const Vertex* vertices,
+                                     const std::vector<Row>& order);
 
 /// A band may hold the end of one large component and the start of the next, so it takes two turns.
 struct Turns {
   static constexpr Range kAll{0, Index{1} << 62};
 
-  /// The `vertices` go by row.
-  Turns(std::span<const Vertex> vertices, std::span<const Row> order, Index band);
+  /// Collective. `whole` has the order of all points.
+  Turns(const Runtime& runtime, const Vertex* vertices, const PointSet& whole, Index band);
 
-  std::vector<Vertex> by_position;  ///< For whole panels.
+  Buffer by_position{};  ///< The vertices, for whole panels.
   /// By turn and band: the sources that none of its open targets needs.
   std::array<std::vector<Range>, 2> left_out{};
 };

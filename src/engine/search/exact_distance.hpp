@@ -11,6 +11,10 @@ namespace pairsum {
 struct ExactDistance {
   /// A row-major y is aligned and padded to this many features, which are read together.
   static constexpr int kRun = 8;
+  template <class T>
+  struct alignas(16) Run {
+    T at[kRun];
+  };
 
   Index dim = 0;
   Term term = Term::square;
@@ -59,12 +63,9 @@ struct ExactDistance {
       if (sizeof(T) == 8) difference = unfused_product(difference, factor);
       sum += unfused_product(difference, difference);
     };
-    struct alignas(16) Run {
-      T at[kRun];
-    };
     Index left = dim;
     for (; y_stride == 1 && left >= kRun; left -= kRun, x += kRun * kPanel, y += kRun) {
-      const Run run = *reinterpret_cast<const Run*>(y);
+      const Run<T> run = *reinterpret_cast<const Run<T>*>(y);
       PAIRSUM_UNROLL
       for (int i = 0; i < kRun; ++i) add(x[i * kPanel], run.at[i]);
     }

@@ -31,7 +31,8 @@ struct ToValue {
   [[nodiscard]] PAIRSUM_HD float operator()(double distance) const {
     if (transform == Transform::lift) return INFINITY;  // It depends on the target's length.
     if (transform == Transform::sphere) {
-      distance = 2 * sine_of_degrees(fmin(distance / (2 * kEarthRadius * kRadiansPerDegree), 90.0));
+      distance = 2 * kEarthRadius *
+                 sine_of_degrees(fmin(distance / (2 * kEarthRadius * kRadiansPerDegree), 90.0));
     }
     const double entry = to_entry(distance);
     const double value = (squares ? entry * entry : entry) * (1 + 0x1p-22);

@@ -108,11 +108,20 @@ struct CopyToRows {
   [[nodiscard]] Index indices() const { return count * ceil_div(dim, kRun); }
 
   PAIRSUM_HD void operator()(Index i) const {
-    const Index point = i % count;
-    const Range features = run_of(i / count, kRun, dim);
-    for (Index f = features.begin; f < features.end; ++f) {
-      rows.set(point * round_up(dim, kRun) + f, exact[exact_offset(point, f, dim)]);
-    }
+    exact.single ? copy<float>(i % count, i / count * kRun)
+                 : copy<double>(i % count, i / count * kRun);
+  }
+
+ private:
+  /// A run is written at once, since the next thread's lies a row away.
+  template <class T>
+  PAIRSUM_HD void copy(Index point, Index first) const {
+    const T* from = static_cast<const T*>(exact.data) + exact_offset(point, first, dim);
+    ExactDistance::Run<T> run{};
+    PAIRSUM_UNROLL
+    for (int k = 0; k < kRun; ++k) run.at[k] = first + k < dim ? from[k * kPanel] : 0;
+    static_cast<ExactDistance::Run<T>*>(rows.data)[point * ceil_div(dim, kRun) + first / kRun] =
+        run;
   }
 };
 PAIRSUM_STEP(CopyToRows);

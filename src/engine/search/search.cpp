@@ -1,6 +1,5 @@
 #include "engine/search/search.hpp"
 
-#include <array>
 #include <bit>
 #include <numeric>
 #include <tuple>
@@ -14,6 +13,10 @@ namespace {
 /// The most room for lists. A GPU wants many targets in a launch, and a CPU wants its cache.
 constexpr Index kGpuListBytes = Index{2} << 30;
 constexpr Index kCpuListBytes = Index{16} << 20;
+
+/// Among this many sources, a larger allocation costs less than the launches that it saves.
+constexpr Index kManySources = 1 << 21;
+constexpr Index kLongListBytes = Index{8} << 30;
 
 /// With few sources a GPU's launches are short, and a larger allocation would outlast them.
 constexpr Index kFewSources = 1 << 14;
@@ -35,6 +38,15 @@ constexpr auto kScreenWidening = static_cast<float>(1 / (1 - 4 * kScreenShare));
 
 /// With fewer features, a panel's layout costs little.
 constexpr Index kLeastCopiedDim = 8;
+
+/// With fewer, listing a pair twice costs as much as computing it twice.
+constexpr Index kLeastMirroredDim = 12;
+
+/// Up to here a GPU is bound by the lists, and waiting for each launch costs more than launching
+/// them all in vain may.
+constexpr Index kMostAheadPairs = Index{1} << 29;
+
+constexpr Index kTasksAtOnce = 1 << 12;
 
 constexpr Index kFewTargets = 2048;
 
@@ -70,6 +82,7 @@ bool copies_sources(const PreparedPoints& points, Index k) {
 
 Index most_list_bytes(const PreparedPoints& points) {
   if (points.runtime->device->is_host()) return kCpuListBytes;
+  if (points.sources().count >= kManySources) return kLongListBytes;
   return points.sources().count <= kFewSources ? kShortListBytes : kGpuListBytes;
 }
 
@@ -93,7 +106,8 @@ float widening_term(const PreparedPoints& points) {
     const double rounding = points.single() || transform == Transform::lift
                                 ? 0x1p-22
                                 : static_cast<double>(points.input_dim + 8) * 0x1p-52;
-    moved = std::max(moved, PowerOfTwo(points.scaling.exponent)(rounding));
+    const double length = transform == Transform::sphere ? kEarthRadius : 1;
+    moved = std::max(moved, PowerOfTwo(points.scaling.exponent)(rounding * length));
   }
   return static_cast<float>(std::min(0x1p16 * moved * moved, 0x1p120)) +
          (transform == Transform::lift ? 0 : to_value(points)(0x1p-1040));
@@ -126,6 +140,12 @@ Index Search::wanted() const {
   return found_.k == 0 ? 0 : found_.k + (found_.without_own_row && !turns_ ? 1 : 0);
 }
 
+bool Search::mirrors() const {
+  return points_.sets.size() == 1 && !points_.exchange && !turns_ && !lists_.near.nearest_only &&
+         points_.sources().dim >= kLeastMirroredDim &&
+         (runtime_.device->is_host() || points_.pairs() > kMostAheadPairs);
+}
+
 void Search::run() {
   const PointSet& targets = points_.targets();
   const Index band = band_of(points_);
@@ -155,11 +175,8 @@ Index Search::copy_sources(Index room) {
 }
 
 Index Search::place_vertices() {
-  if (vertices_.empty()) return 0;
-  turns_.emplace(vertices_, points_.whole_sources().order, band_of(points_));
-  const Index bytes = std::ssize(turns_->by_position) * Index{sizeof(Vertex)};
-  vertex_memory_ = allocate_together(runtime_, bytes, "the components");
-  upload(*runtime_.device, vertex_memory_.get(), std::exchange(turns_->by_position, {}));
+  if (vertices_ == nullptr) return 0;
+  turns_.emplace(runtime_, vertices_, points_.whole_sources(), band_of(points_));
   const Index work = band_of(points_) * points_.sources().count;
   std::vector<Index> before{0};
   for (Index band = 0; band < units_.units; ++band) {
@@ -168,14 +185,14 @@ Index Search::place_vertices() {
     before.push_back(before.back() + (idle ? work / 64 : work));
   }
   units_.work_before = [before](Index unit) { return before[unit]; };
-  return bytes;
+  return points_.sources().padded() * Index{sizeof(Vertex)};
 }
 
 void Search::prepare() {
   const bool screens = points_.kernel->screens();
   const bool host = runtime_.device->is_host();
   const Index band = band_of(points_);
-  const Index k = vertices_.empty() ? found_.k : kEdgeListK;
+  const Index k = vertices_ == nullptr ? found_.k : kEdgeListK;
   const Index each = bytes_of_target(points_, k);
   Index room = spare_ - least_bytes(points_, k);
   room -= place_vertices();
@@ -204,7 +221,7 @@ void Search::prepare() {
             .distances = distances,
             .status = reinterpret_cast<BandStatus*>(counts + 5 * targets),
             .to_value = to_value(points_),
-            .vertices = data_of<Vertex>(vertex_memory_)};
+            .vertices = turns_ ? data_of<Vertex>(turns_->by_position) : nullptr};
 }
 
 void Search::launch(const Rounds& rounds, Range bands) {
@@ -269,18 +286,26 @@ void Search::meet(const Rounds& rounds, Range targets, const Panels& block) {
   const Index first_panels = lists_.near.nearest_only
                                  ? kFirstPanelsForOne
                                  : std::max<Index>(ceil_div(wanted(), kPanel), 1);
-  Sweep sweep(points_, *rule_, targets, block.positions, first_panels, left_out());
+  Planes planes(points_, lists_);
+  Sweep sweep(points_, *rule_, targets, block.positions, first_panels, left_out(), &planes);
   if (points_.skips) sweep.set_limits(prune());
   // The other ranks need signs of life.
   const auto most_panels = static_cast<Index>(std::clamp(
       rounds.pairs_per_second() / static_cast<double>(targets.size() * kPanel), 1.0, 0x1p30));
   const Product product{points_.targets().points(), block, lists_.near};
-  if (!points_.skips && !runtime_.device->is_host() && targets.size() <= lists_.band) {
+  const bool short_launches =
+      targets.size() <= lists_.band || targets.size() * block.positions.size() <= kMostAheadPairs;
+  if (!points_.skips && !runtime_.device->is_host() && short_launches) {
     run_ahead(rounds, product, sweep, most_panels);
   }
-  for (std::vector<Task> tasks; !(tasks = sweep.next(most_panels)).empty();) {
-    rounds.multiply(product, tasks);
+  for (std::vector<Task> tasks; !(tasks = sweep.next(most_panels, mirrors())).empty();) {
+    // The host turns each part into items while a GPU works on the last.
+    for (Index part = 0; part * kTasksAtOnce < std::ssize(tasks); ++part) {
+      const Range own = run_of(part, kTasksAtOnce, std::ssize(tasks));
+      rounds.multiply(product, std::span(tasks).subspan(own.begin, own.size()));
+    }
     const std::vector<BandStatus> status = prune();
+    planes.follow(tasks);
     sweep.report(status);
     if (std::ranges::any_of(status, &BandStatus::crowded)) empty_lists(block, false);
     runtime_.ranks->pulse("computing");
@@ -291,14 +316,16 @@ void Search::meet(const Rounds& rounds, Range targets, const Panels& block) {
 void Search::run_ahead(const Rounds& rounds, const Product& product, Sweep& sweep,
                        Index most_panels) {
   Device& device = *runtime_.device;
-  const std::array<BandStatus, 1> sound{};
+  const std::vector<BandStatus> sound(ceil_div(lists_.targets, lists_.band));
+  Lists together = lists_;
+  together.band = lists_.targets;
   device.zero(lists_.status, sizeof(BandStatus));
   Sweep ahead = sweep;
   std::uint64_t launches = 0;
-  for (std::vector<Task> tasks; !(tasks = ahead.next(most_panels)).empty(); ++launches) {
+  for (std::vector<Task> tasks; !(tasks = ahead.next(most_panels, mirrors())).empty(); ++launches) {
     rounds.multiply(product, tasks);
-    engine::run(device, FindOverflows{lists_, ~launches});
-    engine::run(device, PruneLists{lists_, wanted(), rule_->needed()});
+    engine::run(device, FindOverflows{together, ~launches});
+    engine::run(device, PruneLists{together, wanted(), rule_->needed()});
     ahead.report(sound);
   }
   const BandStatus status = download<BandStatus>(device, lists_.status, 1)[0];

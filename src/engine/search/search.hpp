@@ -17,8 +17,8 @@ struct Query {
   Index count = 0;   ///< The neighbours, or counts, that `found` has room for.
   double pairs = 0;  ///< What it counts for in `Progress`.
   Index spare = 0;   ///< The bytes that are left for the lists.
-  /// By row, in a search for each one's least edge to another component.
-  std::span<const Vertex> vertices{};
+  /// By row on the device, in a search for each one's least edge to another component.
+  const Vertex* vertices = nullptr;
 };
 
 class Search final : public DeviceResults {
@@ -56,8 +56,8 @@ class Search final : public DeviceResults {
   /// Collective. Meets those of the other ranks' blocks that may hold a neighbour.
   void meet_others(const Rounds& rounds, Range targets);
   void meet(const Rounds& rounds, Range targets, const Panels& block);
-  /// Queues all launches of one band with no wait between them, and moves the sweep past those
-  /// before the first that overflowed a list.
+  /// Queues all launches with no wait between them, and moves the sweep past those before the first
+  /// that overflowed a list.
   void run_ahead(const Rounds& rounds, const Product& product, Sweep& sweep, Index most_panels);
   /// Prunes the lists, and returns the status of each band.
   std::vector<BandStatus> prune();
@@ -68,12 +68,13 @@ class Search final : public DeviceResults {
   }
   /// The values that decide a limit: the neighbours', and the target's own.
   [[nodiscard]] Index wanted() const;
+  /// Whether two bands that meet each other share their tiles.
+  [[nodiscard]] bool mirrors() const;
 
   Found found_;
   Index spare_;
-  std::span<const Vertex> vertices_;
+  const Vertex* vertices_;
   std::optional<Turns> turns_{};
-  Buffer vertex_memory_{};
   UnitList units_{};
   Index listed_bands_ = 1;  ///< Those that the lists have room for.
   std::optional<SearchRule> rule_{};

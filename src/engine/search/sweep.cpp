@@ -24,12 +24,18 @@ SearchRule::SearchRule(const PreparedPoints& points, Index room, Index wanted) :
   const PointSet& targets = points.targets();
   const PointSet& sources = points.sources();
   if (const std::optional<double> slack = project(points, room)) {
-    views_.push_back(
-        {&targets.projection->bands, sources.projection.get(), *slack, coarse ? 1 : 0});
+    views_.push_back({&targets.projection->bands, sources.projection.get(), *slack,
+                      !coarse             ? 0
+                      : sources.districts ? 2
+                                          : 1});
   }
   if (points.skips) {
     const Hulls& bands = narrow ? targets.tree->levels[0] : targets.tree->bands;
-    views_.push_back({&bands, sources.tree.get(), 0, coarse ? 2 : 0});
+    // Beside the planes, boxes of all features only find the bands' homes.
+    const int finest = sources.districts ? static_cast<int>(sources.tree->levels.size())
+                       : coarse          ? 2
+                                         : 0;
+    views_.push_back({&bands, sources.tree.get(), 0, finest});
   }
   if (wanted > 0 && std::min(targets.count, sources.count) >= kLeastRepeating) find_surplus(wanted);
 }
@@ -68,14 +74,15 @@ Index SearchRule::surplus(Range node) const {
 }
 
 Index SearchRule::home(Index band, Range sources) const {
-  if (views_.empty()) return sources.begin / kPanel;
   const bool among = points_.sets.size() == 1 && band >= sources.begin && band < sources.end;
-  const View& view = views_.back();
+  if (views_.empty() && !among) return sources.begin / kPanel;
   const auto cost = [&](int level, Index position) {
-    return view.bands->separation(band, view.sources->levels[level], position);
+    return views_.back().bands->separation(band, views_.back().sources->levels[level], position);
   };
-  const Index panel = among ? std::min(band + band_ / 2, sources.end - 1) / kPanel
-                            : cheapest_panel(*view.sources, sources, cost);
+  // A ragged last panel would give no limit.
+  const Index last = std::max(sources.begin, sources.end - kPanel);
+  const Index panel = among ? std::min(band + band_ / 2, last) / kPanel
+                            : cheapest_panel(*views_.back().sources, sources, cost);
   return homes_.empty() ? panel : std::max(homes_[panel], sources.begin / kPanel);
 }
 
@@ -94,8 +101,8 @@ Verdict SearchRule::judge(Index band, double reach, int level, Index position) c
 }
 
 Sweep::Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets, Range sources,
-             Index first_panels, std::span<const Range> left_out)
-    : points_(points), rule_(rule) {
+             Index first_panels, std::span<const Range> left_out, const Planes* planes)
+    : points_(points), rule_(rule), planes_(planes) {
   const Index band = rule.band();
   const Index unit = Tree::band_of(points.sizes.strip);
   bands_.resize(ceil_div(targets.size(), band));
@@ -115,6 +122,10 @@ void Sweep::plan(Band& band, Index most_panels) const {
     const Range node = Tree::node_at(level, position / kPanel);
     const Index needless = std::max(overlap(node, band.left_out).size(), rule_.surplus(node));
     if (needless == node.size()) return Verdict::skip;
+    const Verdict parted = planes_ != nullptr
+                               ? planes_->judge(band.targets.begin, {position, node.end})
+                               : Verdict::compute;
+    if (parted != Verdict::compute) return parted;
     const Verdict verdict = rule_.judge(band.targets.begin, band.reach, level, position);
     return verdict == Verdict::compute && needless > 0 ? Verdict::split : verdict;
   };
@@ -122,26 +133,57 @@ void Sweep::plan(Band& band, Index most_panels) const {
   band.runs = band.planned.next(rule, std::min(band.step, most_panels));
 }
 
-std::vector<Task> Sweep::next(Index most_panels) {
-#pragma omp parallel for schedule(dynamic, 8) \
-    num_threads(points_.runtime->host_threads()) if (std::ssize(bands_) >= kLeastParallelBands)
-  for (Band& band : bands_) plan(band, most_panels);
+void Sweep::share(Band& band) const {
+  const auto covers = [](const Intervals& runs, Range part) {
+    const auto run = std::ranges::lower_bound(runs, part.end, {}, &Range::end);
+    return run != runs.end() && run->begin <= part.begin;
+  };
+  const Range all{bands_.front().targets.begin, bands_.back().targets.end};
+  Intervals mutual;
+  for (const Range run : band.runs) {
+    const Range own = overlap(run, all);
+    for (Index i = ceil_div(own.begin - all.begin, rule_.band());
+         i < std::ssize(bands_) && bands_[i].targets.end <= own.end; ++i) {
+      if (&bands_[i] != &band && covers(bands_[i].runs, band.targets))
+        append(mutual, bands_[i].targets);
+    }
+  }
+  band.alone = without(band.runs, mutual);
+  band.for_both = without(mutual, {{0, band.targets.end}});
+}
+
+/// Bands with the same runs share their tasks, and with those the reads of the sources.
+void Sweep::add_tasks(Intervals Band::*runs, Mirror mirror, std::vector<Task>& tasks) const {
+  for (auto first = bands_.begin(); first != bands_.end();) {
+    const auto last = std::find_if(first, bands_.end(),
+                                   [&](const Band& band) { return band.*runs != (*first).*runs; });
+    const Range targets{first->targets.begin, (last - 1)->targets.end};
+    for (const Range run : (*first).*runs) {
+      const Index boundary = std::min(round_up(run.begin, points_.sizes.strip), run.end);
+      if (boundary > run.begin) tasks.push_back({targets, {run.begin, boundary}, mirror});
+      if (boundary < run.end) tasks.push_back({targets, {boundary, run.end}, mirror});
+    }
+    first = last;
+  }
+}
+
+std::vector<Task> Sweep::next(Index most_panels, bool mirrors) {
+#pragma omp parallel num_threads(points_.runtime->host_threads()) if (std::ssize(bands_) >= \
+                                                                      kLeastParallelBands)
+  {
+#pragma omp for schedule(dynamic, 8)
+    for (Band& band : bands_) plan(band, most_panels);
+    if (mirrors) {
+#pragma omp for schedule(dynamic, 8)
+      for (Band& band : bands_) share(band);
+    }
+  }
   std::size_t runs = 0;
   for (const Band& band : bands_) runs += band.runs.size();
   std::vector<Task> tasks;
   tasks.reserve(2 * runs);
-  // Bands with the same runs share their tasks, and with those the reads of the sources.
-  for (auto first = bands_.begin(); first != bands_.end();) {
-    const auto last = std::find_if(first, bands_.end(),
-                                   [&](const Band& band) { return band.runs != first->runs; });
-    const Range targets{first->targets.begin, (last - 1)->targets.end};
-    for (const Range run : first->runs) {
-      const Index boundary = std::min(round_up(run.begin, points_.sizes.strip), run.end);
-      if (boundary > run.begin) tasks.push_back({targets, {run.begin, boundary}});
-      if (boundary < run.end) tasks.push_back({targets, {boundary, run.end}});
-    }
-    first = last;
-  }
+  if (mirrors) add_tasks(&Band::for_both, Mirror::all, tasks);
+  add_tasks(mirrors ? &Band::alone : &Band::runs, Mirror::none, tasks);
   return tasks;
 }
 

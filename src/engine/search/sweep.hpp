@@ -1,10 +1,12 @@
 // The order in which bands of targets meet the sources. A band starts at the panel that lies
 // nearest to it, and goes on through ever larger runs around that. Its limits are then tight early,
-// and it leaves out the runs that lie beyond them.
+// and it leaves out the runs that lie beyond them. Among their own sources, two bands reach each
+// other in the same launch, so one tile can serve both.
 #pragma once
 
 #include "engine/schedule/walk.hpp"
 #include "engine/search/list_steps.hpp"
+#include "engine/search/planes.hpp"
 #include "engine/search/projections.hpp"
 
 namespace pairsum::engine {
@@ -56,10 +58,11 @@ class Sweep {
   /// `first_panels` is the length of each band's first run. `left_out` is empty, or has for every
   /// unit of work some sources that it need not meet.
   Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets, Range sources,
-        Index first_panels, std::span<const Range> left_out);
+        Index first_panels, std::span<const Range> left_out, const Planes* planes = nullptr);
 
-  /// The next launch, with at most `most_panels` for each band. There is none at the end.
-  [[nodiscard]] std::vector<Task> next(Index most_panels);
+  /// The next launch, with at most `most_panels` for each band. There is none at the end. If it
+  /// `mirrors`, two bands that meet each other share a task.
+  [[nodiscard]] std::vector<Task> next(Index most_panels, bool mirrors = false);
   /// Takes each band's status of that launch.
   void report(std::span<const BandStatus> status);
   /// Takes only their limits.
@@ -76,12 +79,17 @@ class Sweep {
     bool overflowed = false;
     double reach = INFINITY;
     std::vector<Range> runs{};  ///< Of the launch under way.
+    Intervals alone{};          ///< Those that it computes for itself.
+    Intervals for_both{};       ///< Those that it computes for later bands too.
   };
 
   void plan(Band& band, Index most_panels) const;
+  void share(Band& band) const;
+  void add_tasks(Intervals Band::*runs, Mirror mirror, std::vector<Task>& tasks) const;
 
   const PreparedPoints& points_;
   const SearchRule& rule_;
+  const Planes* planes_;
   std::vector<Band> bands_{};
 };
 

@@ -207,7 +207,10 @@ struct SumByDifferences {
       }
       if (weights.others && sums[k] == 0) continue;
       const double shift = units[k].shift;
-      const double argument = formula.takes_root() ? sqrt(sums[k]) : sums[k];
+      double argument = formula.takes_root() ? sqrt(sums[k]) : sums[k];
+      if (formula.term == Term::arc)  // One that had to be rescaled is as short as its chord.
+        argument =
+            shift != 0 ? sqrt(argument) : arc_of(formula, argument, target, block + k, kPanel);
       Extended factor = factors[k];
       double a = 0;
       if (formula.decays()) {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from pairsum._arrays import POINTS, Array, Snapshot, refuse_turned
-from pairsum._coordinates import is_latlon
+from pairsum._coordinates import is_latlon, latitudes_first
 from pairsum._kept import Kept
 from pairsum._names import Names, bandwidth_in_order, check_row_order
 from pairsum._native import core
@@ -25,6 +25,20 @@ T = TypeVar("T")
 def _is_empty(value: Any) -> bool:
     is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
     return is_sized and not isinstance(value, Kept) and len(value) == 0
+
+
+def agree(comm: Intracomm | None, work: Callable[[], T]) -> T:
+    """Runs `work`. If it fails on any rank it fails on all, so that none is left waiting."""
+    if comm is None:
+        return work()
+    try:
+        result = work()
+    except Exception as error:
+        comm.allgather((isinstance(error, ValueError), str(error)))
+        raise
+    for is_bad_input, message in filter(None, comm.allgather(None)):
+        raise ValueError(message) if is_bad_input else RuntimeError(message)
+    return result
 
 
 class Call:
@@ -47,8 +61,10 @@ class Call:
         points: Names | None = None,
         devices: Devices = None,
         local: Collection[str] | None = None,
+        coordinates: str | None = None,
     ) -> None:
         given = required | (optional or {})
+        self._coordinates = coordinates
         self._kept = {name: value for name, value in given.items() if isinstance(value, Kept)}
         self.devices = device_list(devices)
         for kept in self._kept.values():
@@ -65,6 +81,8 @@ class Call:
                 raise ValueError("the communicator is null or freed, or MPI is not running")
         self.comm = comm
         self.is_root = comm is None or comm.Get_rank() == 0
+        if coordinates == "latlon":
+            given = self.agree(lambda: latitudes_first(given))
         self._local = self._find_local(given, local)
         self.arrays = self.agree(lambda: self._read(required, given))
         if "X" in self.arrays and (self.is_root or "X" in self._local):
@@ -87,17 +105,7 @@ class Call:
             self.matrices[name] = self._kept[name]._matrix(name, self.session)
 
     def agree(self, work: Callable[[], T]) -> T:
-        """Runs `work`. If it fails on any rank it fails on all, so that none is left waiting."""
-        if self.comm is None:
-            return work()
-        try:
-            result = work()
-        except Exception as error:
-            self.comm.allgather((isinstance(error, ValueError), str(error)))
-            raise
-        for is_bad_input, message in filter(None, self.comm.allgather(None)):
-            raise ValueError(message) if is_bad_input else RuntimeError(message)
-        return result
+        return agree(self.comm, work)
 
     def rows(self, name: str = "targets") -> int:
         """This rank's part of the rows of an array. Without targets, X stands for them."""
@@ -110,9 +118,7 @@ class Call:
         shared: T = value if self.comm is None else self.comm.bcast(value)
         return shared
 
-    def settings(
-        self, metric: str, bandwidth: Bandwidth, precision: str, coordinates: str | None = None
-    ) -> core.Settings:
+    def settings(self, metric: str, bandwidth: Bandwidth, precision: str) -> core.Settings:
         """With what rank 0's `Points` have chosen, X's before the targets'."""
         choices = [(k._precision, k._distribution, k._memory_limit) for k in self._kept.values()]
         columns, choices = self.from_root((self.points.columns, choices))
@@ -120,7 +126,7 @@ class Call:
             precision = own if precision == "auto" else precision
         bandwidth = bandwidth_in_order(Names(self.points.owner, columns), bandwidth)
         settings = settings_of(metric, bandwidth, precision)
-        settings.latlon = is_latlon(coordinates, columns)
+        settings.latlon = is_latlon(self._coordinates, columns)
         for _, distribution, memory_limit in reversed(choices):
             settings.memory_limit = memory_limit or settings.memory_limit
             if distribution != "auto":

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pairsum._arrays import Data
 from pairsum._call import Call
-from pairsum._coordinates import latitude_first
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
 from pairsum._settings import Devices
@@ -64,8 +63,8 @@ def cluster(
             setattr(kind, name, value)
         elif value is not None:
             raise ValueError(f"{name} is {value!r}; give a {'whole ' * whole}number")
-    call = Call(comm, {"X": latitude_first(X, coordinates)}, devices=devices)
-    with running(call, call.settings(metric, None, precision, coordinates), checkpoint) as settings:
+    call = Call(comm, {"X": X}, devices=devices, coordinates=coordinates)
+    with running(call, call.settings(metric, None, precision), checkpoint) as settings:
         found = core.cluster(call.session, call.matrices["X"], kind, settings)
     model = call.arrays.get("X")
     labels, probabilities, core_distances = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from pairsum._names import names_of
+from pairsum._kept import Kept
+from pairsum._names import Names, names_of
 
 
 def _places(columns: list[Any] | None) -> list[int | None]:
@@ -14,27 +15,40 @@ def _places(columns: list[Any] | None) -> list[int | None]:
     return [1 if "lon" in name or "lng" in name else 0 if "lat" in name else None for name in names]
 
 
-def latitude_first(points: Any, coordinates: str | None, other: Any = None) -> Any:
-    """`other` are the points that these are compared with, if any."""
-    columns = names_of("X", points).columns
-    if columns is None or coordinates != "latlon" or _places(columns) != [1, 0]:
-        return points
-    if other is not None and _places(names_of("X", other).columns) not in ([0, 1], [1, 0]):
+def _names(name: str, value: Any) -> Names:
+    if not isinstance(value, Kept) or value._snapshot is None:
+        return names_of(name, value)
+    names = value._snapshot.names
+    if _places(names.columns) == [1, 0]:
         raise ValueError(
-            f"the columns {columns} have the longitude first, and the other points do not say "
-            "which comes first; put the latitude first in both"
+            f"Points have the columns {names.columns}; make them with the latitude first"
         )
-    return points.select(columns[::-1]) if hasattr(points, "select") else points[columns[::-1]]
+    return names
+
+
+def latitudes_first(arrays: dict[str, Any], known: Names | None = None) -> dict[str, Any]:
+    """A call's arrays, with the latitude first in its points. `known` may stand for X."""
+    names = {n: _names(n, arrays[n]) for n in ("X", "Y", "targets") if arrays.get(n) is not None}
+    places = {n: _places(own.columns) for n, own in names.items()}
+    orders = [*places.values(), *([_places(known.columns)] if known else [])]
+    if [1, 0] in orders and any(order not in ([0, 1], [1, 0]) for order in orders):
+        raise ValueError(
+            "some of the points have the longitude first, and the other points do not say which "
+            "comes first; put the latitude first in both"
+        )
+    turned = {}
+    for name in (name for name, order in places.items() if order == [1, 0]):
+        frame, columns = arrays[name], (names[name].columns or [])[::-1]
+        turned[name] = frame.select(columns) if hasattr(frame, "select") else frame[columns]
+    return arrays | turned
 
 
 def is_latlon(coordinates: str | None, columns: list[Any] | None) -> bool:
     if coordinates not in (None, "cartesian", "latlon"):
         raise ValueError(f"coordinates is {coordinates!r}; choose one of 'cartesian', 'latlon'")
-    if coordinates == "latlon" and _places(columns) == [1, 0]:
-        raise ValueError(f"Points have the columns {columns}; make them with the latitude first")
     if coordinates is None and _places(columns) in ([0, 1], [1, 0]):
         logging.getLogger("pairsum").warning(
-            "latitude and longitude count as flat coordinates; for great circles, nearest, "
-            "within_radius and cluster take coordinates='latlon'"
+            "latitude and longitude count as flat coordinates; for great circles, give "
+            "coordinates='latlon'"
         )
     return coordinates == "latlon"

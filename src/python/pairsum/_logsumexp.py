@@ -22,6 +22,7 @@ def logsumexp(
     metric: str = "gaussian",
     bandwidth: Bandwidth = None,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -32,7 +33,12 @@ def logsumexp(
     shape and the kind that `matvec` gives.
     """
     call = Call(
-        comm, {"X": X}, {"log_alpha": log_alpha, "targets": targets}, devices=devices, local=()
+        comm,
+        {"X": X},
+        {"log_alpha": log_alpha, "targets": targets},
+        devices=devices,
+        local=(),
+        coordinates=coordinates,
     )
     model = call.arrays.get("log_alpha") or call.arrays.get("X")
     log_y, room = call.make_room(model, (call.rows(), *call.shapes.get("log_alpha", ())[1:]))

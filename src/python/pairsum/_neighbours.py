@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pairsum._arrays import Data
 from pairsum._call import Call
-from pairsum._coordinates import latitude_first
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
 from pairsum._settings import Devices
@@ -55,11 +54,7 @@ def nearest(
     `coordinates="latlon"` the points are degrees, and the distances are great circles in km.
     """
     call = Call(
-        comm,
-        {"X": latitude_first(X, coordinates, targets)},
-        {"targets": latitude_first(targets, coordinates, X)},
-        devices=devices,
-        local=(),
+        comm, {"X": X}, {"targets": targets}, devices=devices, local=(), coordinates=coordinates
     )
     _check_count(k, call)
     shape = (call.rows(), int(k))
@@ -67,7 +62,7 @@ def nearest(
     indices, index_room = call.make_room(model, shape, "int64")
     distances, distance_room = call.make_room(model, shape)
     points, others = call.matrices["X"], call.matrices.get("targets")
-    with running(call, call.settings(metric, None, precision, coordinates), checkpoint) as settings:
+    with running(call, call.settings(metric, None, precision), checkpoint) as settings:
         core.nearest(call.session, points, others, int(k), settings, index_room, distance_room)
     return Neighbours(indices, distances)
 
@@ -94,14 +89,10 @@ def within_radius(
     if isinstance(radius, str) or not hasattr(radius, "__float__") or not float(radius) >= 0:
         raise ValueError(f"radius is {radius!r}; give a number of at least 0")
     call = Call(
-        comm,
-        {"X": latitude_first(X, coordinates, targets)},
-        {"targets": latitude_first(targets, coordinates, X)},
-        devices=devices,
-        local=(),
+        comm, {"X": X}, {"targets": targets}, devices=devices, local=(), coordinates=coordinates
     )
     points, others = call.matrices["X"], call.matrices.get("targets")
-    with running(call, call.settings(metric, None, precision, coordinates), checkpoint) as settings:
+    with running(call, call.settings(metric, None, precision), checkpoint) as settings:
         found = core.within_radius(call.session, points, others, float(radius), settings)
     shape = (len(found.starts) - 1, call.shapes["X"][0])
     return csr_matrix((found.distances, found.indices, found.starts), shape)

@@ -37,6 +37,7 @@ def matvec(
     metric: str = "euclidean",
     bandwidth: Bandwidth = None,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -52,6 +53,8 @@ def matvec(
         bandwidth: A kernel's length scale, or one for each feature. The default is the median
             distance of a fixed sample.
         precision: "f64", "f32", or "auto", which is f32 for floats of at most 32 bits.
+        coordinates: "latlon" for latitudes and longitudes in degrees. "euclidean" is then the great
+            circle in km, and a kernel takes the chord in km.
         checkpoint: A file that progress is saved to, and that the same call resumes from.
         comm: An mpi4py communicator whose ranks share the work. Rank 0's arrays count, the others
             may pass None, and all get the result.
@@ -65,7 +68,14 @@ def matvec(
     Raises:
         ValueError: The input is bad. The message says where.
     """
-    call = Call(comm, {"X": X}, {"alpha": alpha, "targets": targets}, devices=devices, local=())
+    call = Call(
+        comm,
+        {"X": X},
+        {"alpha": alpha, "targets": targets},
+        devices=devices,
+        local=(),
+        coordinates=coordinates,
+    )
     with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
         return _apply(call, _prepare(call, settings), call.rows())
 
@@ -86,13 +96,16 @@ class Operator:
         metric: str = "euclidean",
         bandwidth: Bandwidth = None,
         precision: str = "auto",
+        coordinates: str | None = None,
         comm: Intracomm | None = None,
         devices: Devices = None,
     ) -> None:
-        call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, local=())
+        call = Call(
+            comm, {"X": X}, {"targets": targets}, devices=devices, local=(), coordinates=coordinates
+        )
         self._comm, self._session, self._metric = call.comm, call.session, metric
         self._precision, self._shape = precision, (call.rows(), call.rows("X"))
-        self._point_names, self._devices = call.points, call.devices
+        self._point_names, self._devices, self._coordinates = call.points, call.devices, coordinates
         has_targets = "targets" in call.arrays
         self._target_names = call.arrays["targets"].names if has_targets else call.points
         self._points, self._targets = call.keep("X"), call.keep("targets")
@@ -125,7 +138,9 @@ class Operator:
             return self
         if self._backward is None:
             swapped = {"X": self._targets, "targets": self._points}
-            call = Call(self._comm, swapped, session=self._session, local=())
+            call = Call(
+                self._comm, swapped, session=self._session, local=(), coordinates=self._coordinates
+            )
             self._backward = _prepare(
                 call, call.settings(self._metric, self.bandwidth, self._precision)
             )
@@ -158,6 +173,7 @@ class Operator:
         if self._comm is not None:
             raise TypeError("an Operator with a communicator cannot be pickled; pickle its points")
         method = {"metric": self._metric, "bandwidth": self.bandwidth, "precision": self._precision}
+        method["coordinates"] = self._coordinates
         return {"X": self._points, "targets": self._targets, "devices": self._devices, **method}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

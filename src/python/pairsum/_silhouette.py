@@ -55,6 +55,7 @@ def silhouette(
     between: str = "nearest",
     metric: str = "euclidean",
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -64,7 +65,7 @@ def silhouette(
     `within` is a second labeling, each of whose groups is scored on its own. With
     `between="others"`, a point is compared with all other clusters' points, not the nearest's.
     """
-    call = Call(comm, {"X": X}, devices=devices)
+    call = Call(comm, {"X": X}, devices=devices, coordinates=coordinates)
     codes, names = share(call, labels)
     part_codes, part_names = share(call, within, "within", optional=True)
     settings = call.settings(metric, None, precision)
@@ -105,6 +106,7 @@ def silhouette_score(
     sample_size: int | None = None,
     random_state: Any = None,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -113,7 +115,7 @@ def silhouette_score(
 
     `sample_size` and `random_state` choose the same sample as in scikit-learn.
     """
-    call = Call(comm, {"X": X}, devices=devices)
+    call = Call(comm, {"X": X}, devices=devices, coordinates=coordinates)
     codes = share(call, labels)[0]
     whole = sample_size is None or not call.is_root
     codes, within = call.agree(
@@ -129,6 +131,7 @@ def silhouette_samples(
     *,
     metric: str = "euclidean",
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -139,6 +142,7 @@ def silhouette_samples(
         labels,
         metric=metric,
         precision=precision,
+        coordinates=coordinates,
         checkpoint=checkpoint,
         comm=comm,
         devices=devices,

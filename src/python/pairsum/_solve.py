@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pairsum._arrays import Array, Data, Snapshot
-from pairsum._call import Call
+from pairsum._call import Call, agree
+from pairsum._coordinates import latitudes_first
 from pairsum._kept import Kept
+from pairsum._names import Names, names_of
 from pairsum._native import core
 from pairsum._operator import matvec
 from pairsum._progress import Checkpoint, running
@@ -46,6 +48,9 @@ class Solution:
     _method: tuple[Any, ...] = field(default=(), repr=False)
     """The arguments of `_system` from the tolerance to the neighbours."""
     _devices: str | None = field(default=None, repr=False)
+    _coordinates: str | None = field(default=None, repr=False)
+    _given: Names = field(default=Names("X"), repr=False)
+    """The names of X's columns, in the order that they were given."""
 
     @functools.cached_property
     def _kept(self) -> Kept:
@@ -65,7 +70,12 @@ class Solution:
     def _likelihood(self) -> tuple[float, float]:
         system = _system(self.ridge, self.mean, self.signal_variance, *self._method)
         system.likelihood = True
-        call = Call(self._comm, {"X": self._kept, "y": self._values}, devices=self._devices)
+        call = Call(
+            self._comm,
+            {"X": self._kept, "y": self._values},
+            devices=self._devices,
+            coordinates=self._coordinates,
+        )
         _, found = _run(call, system, call.settings(self.metric, self.bandwidth, "auto"), None)
         if found.log_likelihood is None or not found.converged:
             raise ConvergenceError(f"the likelihood is unsure: {found.advice}", self)
@@ -87,6 +97,9 @@ class Solution:
         """
         if targets is None and self._kept._snapshot is not None:
             raise ValueError("targets is None; give an array")
+        if self._coordinates == "latlon":
+            given = {"targets": targets}
+            targets = agree(self._comm, lambda: latitudes_first(given, self._given))["targets"]
         alpha = Array("alpha", self.alpha)
         kernel = {"metric": self.metric, "bandwidth": self.bandwidth, "comm": self._comm}
         predicted = matvec(
@@ -94,6 +107,7 @@ class Solution:
             self.alpha,
             targets=targets,
             precision="f64",
+            coordinates=self._coordinates,
             devices=self._devices,
             **kernel,
         )
@@ -104,7 +118,7 @@ class Solution:
         system.variance_tolerance = _real("variance_tolerance", variance_tolerance)
         # Variances do not depend on the values, and zeros need no solving.
         arrays = {"X": self._kept, "y": np.zeros(alpha.shape[0]), "targets": targets}
-        call = Call(self._comm, arrays, devices=self._devices)
+        call = Call(self._comm, arrays, devices=self._devices, coordinates=self._coordinates)
         settings = call.settings(self.metric, self.bandwidth, "f64")
         variances, found = _run(call, system, settings, checkpoint)
         if not found.converged:
@@ -194,6 +208,7 @@ def solve(
     rank: int | None = None,
     neighbours: int | None = None,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -220,7 +235,7 @@ def solve(
     """
     method = tolerance, max_iterations, preconditioner, rank, neighbours
     system = _system(ridge, mean, signal_variance, *method)
-    call = Call(comm, {"X": X, "y": y}, devices=devices)
+    call = Call(comm, {"X": X, "y": y}, devices=devices, coordinates=coordinates)
     settings = call.settings(metric, bandwidth, precision)
     points, values = call.keep("X"), call.keep("y")
     alpha, found = _run(call, system, settings, checkpoint)
@@ -242,6 +257,8 @@ def solve(
         values,
         method,
         call.devices,
+        coordinates,
+        Names("X", names_of("X", X).columns),
     )
     if not found.converged:
         raise ConvergenceError(f"the solve did not converge: {found.advice}", solution)

@@ -50,6 +50,7 @@ def energy_distance(
     bandwidth: Bandwidth = None,
     unbiased: bool = False,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -58,7 +59,7 @@ def energy_distance(
 
     With `unbiased`, the means within a sample leave out the diagonal.
     """
-    call = Call(comm, {"X": X, "Y": Y}, devices=devices)
+    call = Call(comm, {"X": X, "Y": Y}, devices=devices, coordinates=coordinates)
     settings = call.settings(metric, bandwidth, precision)
     return _compare(call, _test_of(unbiased, 0, 0), settings, checkpoint).statistic
 
@@ -73,6 +74,7 @@ def energy_test(
     bandwidth: Bandwidth = None,
     unbiased: bool = False,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -82,7 +84,7 @@ def energy_test(
     The p-value is (1 + count) / (1 + permutations), and is the same for any number of ranks.
     """
     test = _test_of(unbiased, permutations, seed, least=1)
-    call = Call(comm, {"X": X, "Y": Y}, devices=devices)
+    call = Call(comm, {"X": X, "Y": Y}, devices=devices, coordinates=coordinates)
     result = _compare(call, test, call.settings(metric, bandwidth, precision), checkpoint)
     assert result.p_value is not None
     return EnergyTest(result.statistic, result.p_value)
@@ -100,6 +102,7 @@ def energy_groups(
     bandwidth: Bandwidth = None,
     unbiased: bool = False,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -110,7 +113,7 @@ def energy_groups(
     """
     test = _test_of(unbiased, permutations, seed)
     test.correction = choose("correction", correction, core.Correction)
-    call = Call(comm, {"X": X}, devices=devices)
+    call = Call(comm, {"X": X}, devices=devices, coordinates=coordinates)
     codes, names = share(call, labels)
     if control is not None:
         if control not in names:
@@ -138,6 +141,7 @@ def medoid(
     metric: str = ...,
     bandwidth: Bandwidth = ...,
     precision: str = ...,
+    coordinates: str | None = ...,
     checkpoint: Checkpoint = ...,
     comm: Intracomm | None = ...,
     devices: Devices = ...,
@@ -150,6 +154,7 @@ def medoid(
     metric: str = ...,
     bandwidth: Bandwidth = ...,
     precision: str = ...,
+    coordinates: str | None = ...,
     checkpoint: Checkpoint = ...,
     comm: Intracomm | None = ...,
     devices: Devices = ...,
@@ -161,6 +166,7 @@ def medoid(
     metric: str = "euclidean",
     bandwidth: Bandwidth = None,
     precision: str = "auto",
+    coordinates: str | None = None,
     checkpoint: Checkpoint = None,
     comm: Intracomm | None = None,
     devices: Devices = None,
@@ -169,7 +175,7 @@ def medoid(
 
     Under a kernel it is the row with the largest sum. Ties go to the lowest row.
     """
-    call = Call(comm, {"X": X}, devices=devices)
+    call = Call(comm, {"X": X}, devices=devices, coordinates=coordinates)
     codes, names = share(call, labels, optional=True)
     with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
         rows = core.medoid(call.session, call.matrices["X"], codes, settings)

@@ -48,15 +48,16 @@ struct OwnRows {
     }
   }
 
-  /// Call it before each tile.
-  __device__ __forceinline__ void follow(const Launch<float>& launch, int column) {
-    if (!Local || __builtin_expect(column < norms_end, 1)) return;
+  /// Call it before each tile. Returns whether that is in another cell than the last.
+  __device__ __forceinline__ bool follow(const Launch<float>& launch, int column) {
+    if (!Local || __builtin_expect(column < norms_end, 1)) return false;
     const int strip = strip_of(launch, column);
     norms_end = (strip + 1) * launch.strip;
     const int row = ptx::opaque(first);
     const float* own = panel_norms(launch.targets, row, strip) + (row & (kTile - 1));
 #pragma unroll
     for (int h = 0; h < Rows; ++h) norms[h] = __ldg(own + 2 * h);
+    return true;
   }
 
   /// Fills the tile with squares from `dot(group, h, i)`, and returns the `highest` argument of
@@ -89,7 +90,9 @@ template <int Steps, bool Whole>
 static Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& entries, int rows,
                                 int panels = 1) {
   const Index chunks = ceil_div(geometry.dim, Steps * kStepFeatures);
-  const Index additions = std::min<Index>(chunks, kSumChunks) - 1 + (chunks - 1) / kSumChunks;
+  // A short step that takes all its products at once truncates once more.
+  const Index additions = std::min<Index>(chunks, kSumChunks) - 1 + (chunks - 1) / kSumChunks +
+                          (!Whole && chunks == 1 && has_short_step(geometry.dim) ? 2 : 0);
   // Local norms, which reach 2⁹⁶, must fit a float in the packed units too.
   const double reach =
       std::clamp(geometry.reach, geometry.local_centres ? 0x1p-6 : 0x1p-40, 0x1p50);
@@ -103,17 +106,12 @@ static Tiles<float> split_tiles(const Geometry& geometry, const Entries<float>& 
           .scale = std::ldexp(1.0, 8 - std::ilogb(reach)),
           // 4 roundings in the tensor cores, 2 in the norms, and those of the sum over chunks.
           .rounding = static_cast<double>(6 + additions) * 0x1p-24 + added_rounding(geometry),
-          // The low parts are spread evenly over a quantum, which is about 1.45·2⁻¹² of the length.
-          .usual_loss = Whole ? 0
-                              : 0.175 *
-                                    static_cast<double>(
-                                        std::min<Index>(geometry.dim, Steps * kStepFeatures)) *
-                                    0x1p-24};
+          .usual_loss = Whole ? 0 : usual_low_share(lesser(geometry.dim, Steps * kStepFeatures))};
 }
 
 /// Calls `make` with the number of steps that `dim` needs, as a constant.
 template <int Steps = 1, class Make>
-Tiles<float> with_steps(Index dim, Make make) {
+auto with_steps(Index dim, Make make) {
   if constexpr (Steps * kStepFeatures < kShortDim) {
     if (dim > Steps * kStepFeatures) return with_steps<Steps + 1>(dim, make);
   }

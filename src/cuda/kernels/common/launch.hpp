@@ -68,6 +68,13 @@ struct Launch {
 /// 32 rows.
 struct SeveralColumns : WeightedSum {};
 
+/// The argument of the kernel that takes its tiles into a second matrix product.
+struct FusedColumns {
+  WeightedSum batch;
+  const void* packed;  ///< The weights, panel by panel.
+  int strip_panels;    ///< No floating-point sum runs on from one strip into the next.
+};
+
 /// A stored patch of D is made of 32 × 32 blocks.
 inline constexpr int kBlockValues = kWarp * kWarp;
 
@@ -220,6 +227,13 @@ struct WideProduct {
   Entry<WeightPacking<T>> pack{};
   int columns = 0;      ///< In one tile.
   int block_bytes = 0;  ///< Of a tile's packed weights for 32 positions.
+};
+
+/// A way to compute distances and multiply them by many columns in one kernel.
+struct FusedProduct {
+  Entry<Launch<float>, FusedColumns> entry{};
+  Entry<WeightPacking<float>> pack{};  ///< It takes one thread block for each panel.
+  int panel_bytes = 0;                 ///< Of its packed weights.
 };
 
 }  // namespace pairsum::cuda

@@ -14,6 +14,8 @@ struct alignas(128) Margins {
   /// For split float32 points, of each group: a gradient may take their parts for pairs with at
   /// least this square.
   T gradient_limits[kTile / kWarp];
+  /// Likewise: between points whose local norms both reach this, the high parts' product will do.
+  T far_limits[kTile / kWarp];
 
   /// Called by one thread for each point of the panel.
   __device__ __forceinline__ void set(T norm, T limit) {

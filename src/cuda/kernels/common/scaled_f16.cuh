@@ -4,6 +4,7 @@
 
 #include <cuda_fp16.h>
 
+#include <bit>
 #include <cstdint>
 
 #include "cuda/kernels/common/tile.cuh"
@@ -28,12 +29,15 @@ __device__ __forceinline__ float scale_of_quad(const float (&weights)[8]) {
 }
 
 /// The scale for a warp's entries of D, from each lane's least and highest `rank_of`, or 0 unless
-/// they are all within a factor of 2¹² of each other. Then weights of any range will do: beside the
-/// largest of 32, the others lose at most 2⁻³⁴ of it together, which is 2⁻²² of its term. Three
-/// products of the parts are thus good to 1e-6, as those of TF32 parts are.
+/// they are all within a factor of 2¹⁷ / `Sources` of each other. Then weights of any range will
+/// do, of which that many share a scale: each loses at most 2⁻³⁹ of the largest, and so all
+/// together 2⁻²² of its term. Three products of the parts are thus good to 1e-6, as those of TF32
+/// parts are.
+template <int Sources = kWarp>
 __device__ __forceinline__ float scale_for_range(int least, int most) {
+  constexpr int kBits = 17 - std::countr_zero(unsigned{Sources});
   most = warp_max(most);
-  return warp_min(least) >= most - (12 << 23) ? scale_to_f16(__int_as_float(most)) : 0;
+  return warp_min(least) >= most - (kBits << 23) ? scale_to_f16(__int_as_float(most)) : 0;
 }
 
 /// Two neighbouring values as their high and low parts.

@@ -16,6 +16,17 @@ namespace pairsum::cuda {
 
 inline constexpr int kStepFeatures = 16;
 
+/// Whether the last step holds so few features that one instruction has room for all three of their
+/// products. Their low parts are then followed by a copy of the high ones, which meets only zeros
+/// in the usual products.
+PAIRSUM_HD constexpr bool has_short_step(Index dim) { return (dim - 1) % kStepFeatures < 4; }
+
+/// A low part's squared length over its point's. Its features are spread evenly over a quantum,
+/// which is about 1.45·2⁻¹² of the length.
+PAIRSUM_HD constexpr double usual_low_share(Index features) {
+  return 0.175 * static_cast<double>(features) * 0x1p-24;
+}
+
 /// How many times a pair's square ‖x - c‖² may be in epilogues/gradient_product.cuh.
 inline constexpr float kGradientRatio = 100;
 
@@ -72,6 +83,10 @@ static __global__ void pack_split(const Packing<float> packing) {
         low_norm = fma(small, small, low_norm);
         lost_norm = fma(x - held, x - held, lost_norm);
       }
+      if (!Whole && has_short_step(packing.dim) && 8 * slab == packing.dim / 8 * 8 && first == 0) {
+#pragma unroll
+        for (int k = 0; k < 4; ++k) low.at[4 + k] = high.at[k];
+      }
       chunk->parts[chunk->kHigh][slab][slot_of(threadIdx.x)] = high;
       chunk->parts[chunk->kLow][slab][slot_of(threadIdx.x)] = low;
     }
@@ -94,6 +109,14 @@ static __global__ void pack_split(const Packing<float> packing) {
   const double unscale = 1 / (packing.scale * packing.scale);
   margins->set(static_cast<float>(norm * unscale),
                __double2float_ru(packing.budget.relaxed(limit * unscale)));
+  // Without the low parts, 2·u·v moves by at most s·‖u‖² + ‖low‖²/s more for each point and any s.
+  // A square is at least the sum of its two points' local norms, less their norms.
+  const double s = sqrt(usual_low_share(min(kFeatures, packing.dim)));
+  const double far =
+      packing.budget.relaxed((limit + (s * norm + low_norm / s + low_norm) / budget) * unscale);
+  margins->set_highest(margins->far_limits, packing.strip_panels == 0
+                                                ? INFINITY
+                                                : __double2float_ru(far + 1.01 * norm * unscale));
   margins->set_highest(margins->gradient_limits,
                        __double2float_ru(fmax(norm / kGradientRatio, lost_norm * 1e10) * unscale));
 }

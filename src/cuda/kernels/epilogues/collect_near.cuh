@@ -26,17 +26,41 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
 
   __device__ __forceinline__ void finish(Values& tile, const Launch<T>&, const Item& item) {
     if (find_near(tile, item)) append(tile, item);
+    if (item.mirror != Mirror::none) mirror(tile, item);
   }
 
-  __device__ __forceinline__ void finish(Values& tile, const Item& item, NearQueue& queue) {
-    if (!find_near(tile, item)) return;
+  /// A bit for each of this lane's runs in which a source's limit takes in the target. The `limits`
+  /// are those of the tile's sources.
+  __device__ __forceinline__ static unsigned mirrored_runs(Values& tile, const float* limits) {
     unsigned runs = 0;
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      const auto own = load_run<8>(limits + kWarp * group + 8 * quad_lane());
+#pragma unroll
+      for (int h = 0; h < Rows; ++h) {
+        bool any = false;
+#pragma unroll
+        for (int i = 0; i < 8; ++i) any |= tile.at(group, h, i) <= own.at[i];
+        if (any) runs |= 1U << (h * Groups + group);
+      }
+    }
+    return runs;
+  }
+
+  /// `runs` are the `mirrored_runs`, if the item is mirrored.
+  __device__ __forceinline__ void finish(Values& tile, const Item& item, NearQueue& queue,
+                                         unsigned runs) {
+    if (!find_near(tile, item) && !__any_sync(kAllLanes, runs != 0)) return;
 #pragma unroll
     for (int i = 0; i < Rows * Groups; ++i) {
       const int h = i / Groups;
       if (is_near(least_[h][i % Groups], h) && tile.row(h) < item.row_end) runs |= 1U << i;
     }
-    if (warp_sum(__popc(runs)) > NearQueue::kRoom) return append(tile, item);
+    if (warp_sum(__popc(runs)) > NearQueue::kRoom) {
+      append(tile, item);
+      if (item.mirror != Mirror::none) mirror(tile, item);
+      return;
+    }
     const unsigned anywhere = warp_or(runs);
 #pragma unroll
     for (int i = 0; i < Rows * Groups; ++i) {
@@ -121,6 +145,15 @@ class TileEpilogue<CollectNear, T, Rows, Groups> {
         list[Index{slots[h]} << near_.interleaving] = {static_cast<float>(pick(tile, h, i)),
                                                        tile.column(i / 8) + i % 8};
       }
+    }
+    __syncwarp();
+  }
+
+  __device__ __forceinline__ void mirror(Values& tile, const Item& item) {
+#pragma unroll
+    for (int i = 0; i < Rows * Groups; ++i) {
+      list_for_sources(near_, &tile.at(i / Rows, i % Rows, 0), tile.row(i % Rows),
+                       tile.column(i / Rows), item);
     }
     __syncwarp();
   }

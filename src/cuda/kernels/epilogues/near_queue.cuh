@@ -21,6 +21,31 @@ __device__ __forceinline__ unsigned near_marks(const T* values, T limit, int col
   return marks & ((1U << min(max(item.column_end - column, 0), 8)) - 1);
 }
 
+/// The mirror image: lists the target `row` for each of a run of 8 sources that it is near enough
+/// to.
+template <class T>
+__device__ __forceinline__ void list_for_sources(const CollectNear& near, const T* values, int row,
+                                                 int column, const Item& item) {
+  const int first = column - static_cast<int>(near.first_target);
+  const Run<float, 8> limits = load_constant_run<8>(near.limits + first);
+  unsigned marks = 0;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    if (values[i] <= limits.at[i] && column + i < item.column_end && row < item.row_end)
+      marks |= 1U << i;
+  }
+#pragma unroll 1
+  for (; marks != 0; marks &= marks - 1) {
+    const int i = __ffs(marks) - 1;
+    const int slot = atomicAdd(near.counts + first + i, 1);
+    T value = values[0];
+#pragma unroll
+    for (int k = 1; k < 8; ++k) value = i == k ? values[k] : value;
+    if (slot < near.capacity)
+      near.lists[near.place(first + i, slot)] = {static_cast<float>(value), row};
+  }
+}
+
 /// All lanes call each function. The warp's targets are among 32 aligned ones.
 class NearQueue {
  public:
@@ -68,6 +93,8 @@ class NearQueue {
           lane() < count_ ? near_marks(run.at, memory_.limits[own], column, item) : 0;
       __syncwarp();
       int slot = marks != 0 ? atomicAdd(near.counts + target, __popc(marks)) : 0;
+      if (item.mirror != Mirror::none && lane() < count_)
+        list_for_sources(near, run.at, static_cast<int>(near.first_target) + target, column, item);
       NearSource* const list = near.lists + near.place(target, 0);
 #pragma unroll
       for (int i = 0; i < 8; ++i) {

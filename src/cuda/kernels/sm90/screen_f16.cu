@@ -61,16 +61,25 @@ __global__ void __launch_bounds__(fed_threads(kWarpgroups<Steps>), 1)
   const Item item = launch.items[blockIdx.x];
   auto& stream = open_shared<Stream<Steps>>(busy_flat_warps(item));
   __shared__ NearQueue::Memory queues[4 * kWarpgroups<Steps>];
+  const bool mirrored = item.mirror != Mirror::none;
   unsigned turn = 0;
 
   const auto produce = [&] {
     for (int column = item.column; column < item.column_end; column += kTile, ++turn) {
-      stream.load(turn, packed_panel(launch, launch.sources, column));
+      const auto& from =
+          *reinterpret_cast<const Panel*>(packed_panel(launch, launch.sources, column));
+      // The limits of a repair are not needed, and make room for those of the sources' lists.
+      const float* limits =
+          mirrored ? near.limits + (column - near.first_target) : from.margins.limits;
+      Panel& to = stream.fill(turn, 2 * sizeof to.margins.norms + sizeof to.slabs);
+      stream.copy(turn, to.margins.norms, from.margins.norms, sizeof to.margins.norms);
+      stream.copy(turn, to.margins.limits, limits, sizeof to.margins.limits);
+      stream.copy(turn, to.slabs, from.slabs, sizeof to.slabs);
     }
   };
 
-  const auto consume = [&](int warp) {
-    if (warp >= busy_flat_warps(item)) return;
+  const auto screen = [&]<Mirror kMirror>(Item item, int warp) {
+    item.mirror = kMirror;
     const OwnRows<2, false> rows(launch, first_flat_row(item, warp));
     const auto& own =
         *reinterpret_cast<const Panel*>(packed_panel(launch, launch.targets, rows.first));
@@ -95,10 +104,21 @@ __global__ void __launch_bounds__(fed_threads(kWarpgroups<Steps>), 1)
         ptx::wgmma_f16(dots, a[step], b.step(step), step > 0);
       ptx::wgmma_finish(dots);
       rows.to_squares(tile, dots_of<2>(dots), OwnColumns<4>(panel.margins, 0), launch.gram_factor);
+      const unsigned runs =
+          kMirror == Mirror::none ? 0 : epilogue.mirrored_runs(tile, panel.margins.limits);
       stream.release(turn);
-      epilogue.finish(tile, item, queue);
+      epilogue.finish(tile, item, queue, runs);
     }
     queue.flush(near, item, rows.first - static_cast<int>(near.first_target), 0);
+  };
+  // Without mirror images, the loop is compiled without their code.
+  const auto consume = [&](int warp) {
+    if (warp >= busy_flat_warps(item)) return;
+    if (mirrored) {
+      screen.template operator()<Mirror::all>(item, warp);
+    } else {
+      screen.template operator()<Mirror::none>(item, warp);
+    }
   };
   split_roles<kWarpgroups<Steps>>(produce, consume);
 }

@@ -1,4 +1,4 @@
-// What the three float32 Gram kernels share. All compute three or four float16 products on Hopper's
+// What the float32 Gram kernels share. All compute up to four float16 products on Hopper's
 // `wgmma`; they differ in where the rows wait and in the shape of a warp's tile.
 #pragma once
 
@@ -26,18 +26,24 @@ inline constexpr bool kOnlyLocal =
     std::is_same_v<Reduction, Gradient>;
 
 /// Starts the copy of a panel of sources, with the norms that it has in the item's cell.
+template <class Stream, class Panel>
+__device__ __forceinline__ void copy_sources(Stream& stream, unsigned turn, Panel& to,
+                                             const Launch<float>& launch, const Item& item,
+                                             int column) {
+  constexpr int kNormBytes = sizeof to.margins.norms;
+  stream.copy(turn, to.margins.norms,
+              panel_norms(launch.sources, column, strip_of(launch, item.row)), kNormBytes);
+  stream.copy(turn, to.margins.limits, packed_panel(launch, launch.sources, column) + kNormBytes,
+              sizeof to - kNormBytes);
+}
+
+/// The same for a stage that holds nothing else.
 template <bool Local, class Stream>
 __device__ __forceinline__ void load_sources(Stream& stream, unsigned turn,
                                              const Launch<float>& launch, const Item& item,
                                              int column) {
   if (!Local) return stream.load(turn, packed_panel(launch, launch.sources, column));
-  constexpr int kBytes = sizeof stream.stages[0];
-  constexpr int kNormBytes = sizeof(Margins<float>::norms);
-  Margins<float>& margins = stream.fill(turn, kBytes).margins;
-  stream.copy(turn, margins.norms, panel_norms(launch.sources, column, strip_of(launch, item.row)),
-              kNormBytes);
-  stream.copy(turn, margins.limits, packed_panel(launch, launch.sources, column) + kNormBytes,
-              kBytes - kNormBytes);
+  copy_sources(stream, turn, stream.fill(turn, sizeof stream.stages[0]), launch, item, column);
 }
 
 /// Where a place in a tile lies among the sums of `wgmma`. With four rows those are two products:

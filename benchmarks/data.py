@@ -57,6 +57,15 @@ def labelled_points(case: Case) -> tuple[Array, Array]:
     return points.astype(TYPES[case.precision]), labels
 
 
+def cell_types(count: int, spread: float) -> Array:
+    """Like 50 principal components of an atlas: 30 types with this spread, and 40 kinds of each."""
+    random = np.random.default_rng(0)
+    kinds = spread * random.normal(size=(30, 1, 50)) + random.normal(size=(30, 40, 50))
+    points = random.standard_normal((count, 50), np.float32)
+    points += kinds.reshape(-1, 50).astype(np.float32)[random.integers(1200, size=count)]
+    return points / np.sqrt(np.arange(1, 51, dtype=np.float32))
+
+
 def places(count: int) -> Array:
     """Latitudes and longitudes around 2,000 towns, with a spread of one degree."""
     random = np.random.default_rng(0)

@@ -61,6 +61,10 @@ def gpu_cases() -> Iterator[Case]:
             lambda: torch.autograd.grad((torch.cdist(T, X) @ alpha).sum(), leaves),
         )
 
+    def neighbours(k: int, *shape: int) -> tuple[Work, Work]:
+        X = uniform(*shape)
+        return lambda: pairsum.nearest(X, k), lambda: torch.cdist(X, X).topk(k + 1, largest=False)
+
     def queries(count: int) -> tuple[Work, Work]:
         X, T = uniform(10**6, 384), uniform(count, 384)
         points = pairsum.Points(X)
@@ -103,6 +107,9 @@ def gpu_cases() -> Iterator[Case]:
     yield "`matvec`, 5,000 × 100, f32", partial(product, 5000, torch.float32)
     yield "`matvec`, 131,072 × 100, f32", partial(product, 131_072, torch.float32)
     yield "A training step, 1,024 × 1,024 × 64", step
+    yield "16 neighbours, 2,000 × 3", partial(neighbours, 16, 2000, 3)
+    yield "16 neighbours, 16,384 × 3", partial(neighbours, 16, 16_384, 3)
+    yield "15 neighbours, 10,000 × 128", partial(neighbours, 15, 10_000, 128)
     yield "1 query in 10⁶ × 384", partial(queries, 1)
     yield "256 queries in 10⁶ × 384", partial(queries, 256)
     yield "The nearest of 1,024 centres, 10⁶ × 128", centres

@@ -86,10 +86,12 @@ io::Matrix map_same(const std::string& file, const io::Request& request, std::ui
   if (signature == 0) return {};
   try {
     explain_cut_inputs(io::files_of(file));
-    io::Matrix matrix =
-        io::read_inputs(
-            {.points = file, .transpose = request.transpose, .features = request.features})
-            .points;
+    io::Matrix matrix = io::read_inputs({.points = file,
+                                         .transpose = request.transpose,
+                                         .features = request.features,
+                                         .maps_hdf5 = true,
+                                         .only_points = true})
+                            .points;
     return signature_of(matrix) == signature ? std::move(matrix) : io::Matrix{};
   } catch (const Error&) {
     return {};
@@ -123,9 +125,10 @@ void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
 
 }  // namespace
 
-Files::Files(Session& session, Output output) {
+Files::Files(Session& session, Output output, Use use) {
   const Stopwatch watch;
   io::Request request = request_of(session.arguments());
+  request.maps_hdf5 = use == Use::once && session.context().ranks() > 1;
   request.more_labels = session.arguments().later("labels");
   if (session.arguments().has("within")) {
     request.more_labels.push_back(session.arguments().text("within"));

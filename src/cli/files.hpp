@@ -21,8 +21,11 @@ class Files {
   /// Who writes to -o.
   enum class Output { numbers, left_to_the_command };
 
+  /// Whether the work goes back to the inputs after it has loaded them.
+  enum class Use { once, again };
+
   /// Collective.
-  explicit Files(Session& session, Output output = Output::numbers);
+  explicit Files(Session& session, Output output = Output::numbers, Use use = Use::again);
 
   [[nodiscard]] const io::Inputs& inputs() const { return inputs_; }
   [[nodiscard]] const MatrixView& points() const { return inputs_.points.view; }

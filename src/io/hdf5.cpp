@@ -293,7 +293,7 @@ void name_loom_cells(const Hdf5File& file, const Entry& entry, Matrix& matrix) {
 }  // namespace
 
 void read_hdf5(Reading& reading) {
-  const Hdf5File file(reading.path, reading.bytes);
+  const Hdf5File file(reading.path, reading.bytes, reading.request.maps_hdf5);
   const std::string index = index_of(file);
   const std::vector<Entry> entries = list_entries(file, index);
   std::optional<Strings> row_names;
@@ -321,7 +321,8 @@ void read_hdf5(Reading& reading) {
       input->matrix = read_matrix(source, datasets, input->name);
     }
     if (is_loom(file)) name_loom_cells(file, entry, input->matrix);
-    if (index.empty() || !has_row_per_observation(entry.name)) continue;
+    if (reading.request.only_points || index.empty() || !has_row_per_observation(entry.name))
+      continue;
     if (!row_names) row_names = read_row_names(file, index);
     if (static_cast<std::uint64_t>(row_names->size()) == entry.shape[0]) {
       input->matrix.row_names = *row_names;

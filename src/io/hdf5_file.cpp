@@ -93,7 +93,8 @@ std::pair<Handle, std::size_t> open_attribute(hid_t object, const char* key) {
 
 }  // namespace
 
-Hdf5File::Hdf5File(std::string path, const Bytes& bytes) : path_(std::move(path)) {
+Hdf5File::Hdf5File(std::string path, const Bytes& bytes, bool maps)
+    : path_(std::move(path)), mapping_(maps && bytes.mapped ? bytes : Bytes{}) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   register_lzf_filter();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
@@ -250,9 +251,15 @@ Matrix Hdf5File::numbers(const std::string& name) const {
   }
   const auto [element, type] = memory_type(Handle(H5Dget_type(open(name))));
   const Handle dataset = open_for_reading(name, element_bytes(element));
-  Buffer buffer(path_);
   const std::uint64_t columns = entry.shape.size() == 2 ? entry.shape[1] : 1;
   const std::uint64_t bytes = entry.shape[0] * columns * element_bytes(element);
+  // Only a contiguous dataset has an offset.
+  const std::string_view rest =
+      mapping_.data.substr(std::min<haddr_t>(H5Dget_offset(dataset), mapping_.data.size()));
+  if (bytes > 0 && rest.size() >= bytes && H5Tequal(Handle(H5Dget_type(dataset)), type) > 0) {
+    return dense_matrix({rest, mapping_.owner, true}, element, entry.shape, path_ + ":" + name);
+  }
+  Buffer buffer(path_);
   if (columns == 0 || (bytes > 0 && H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
                                             buffer.extend(bytes)) < 0)) {
     fail_to_read(name, dataset);

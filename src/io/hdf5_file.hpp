@@ -36,8 +36,9 @@ void register_lzf_filter();
 
 class Hdf5File {
  public:
-  /// Bytes that are not mapped from `path`, as after decompression, are read from memory.
-  Hdf5File(std::string path, const Bytes& bytes);
+  /// Bytes that are not mapped from `path`, as after decompression, are read from memory. With
+  /// `maps`, numbers that lie in the file as they would in memory are not copied.
+  Hdf5File(std::string path, const Bytes& bytes, bool maps);
 
   /// The paths of all links in the file, a group's before its members'.
   std::vector<std::string> links() const;
@@ -75,6 +76,7 @@ class Hdf5File {
   [[noreturn]] void fail_to_read(const std::string& name, hid_t dataset) const;
 
   std::string path_;
+  Bytes mapping_;
   Hdf5Handle file_{-1};
   Hdf5Handle local_links_{-1};
 };

@@ -53,6 +53,10 @@ struct Request {
   bool alpha_is_logarithm = false;  ///< A table's cells may then be -inf.
   /// Called as soon as a number of points is known, and perhaps again. It throws to refuse them.
   std::function<void(const PointCount&)> admit{};
+  /// HDF5 arrays are then mapped where they can be. Such files are often saved anew in place, so
+  /// the caller should be done with them early.
+  bool maps_hdf5 = false;
+  bool only_points = false;          ///< Row names that cost reading may then be left out.
   const char* alpha_name = "alpha";  ///< What messages call that input.
 };
 
@@ -82,7 +86,8 @@ struct Inputs {
 std::vector<std::string> files_of(const std::string& input);
 
 /// Where `points.mapped`, other ranks get the same points at no cost from a request that has only
-/// `points`, `transpose` and `features`. The points' row names are in `Inputs::row_names`.
+/// `points`, `transpose`, `features` and `maps_hdf5`. The points' row names are in
+/// `Inputs::row_names`.
 Inputs read_inputs(const Request& request);
 
 }  // namespace pairsum::io

@@ -1,9 +1,11 @@
 """Sharded ranks keep their own rows of a result, and write them together or through rank 0."""
 
+import os
 import resource
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas
 import pytest
@@ -74,6 +76,45 @@ def test_a_disk_that_fills_after_the_first_rows_leaves_the_earlier_file(pairsum,
     assert f"cannot write {name}" in done.stderr
     assert Path(name).read_text() == "earlier"
     assert sorted(path.name for path in Path().iterdir()) == ["alpha.npy", name, "x.csv"]
+
+
+@pytest.mark.parametrize("victim", [0, 2])
+def test_a_rank_that_dies_while_all_write_leaves_the_earlier_file(pairsum, victim):
+    source = Path(__file__).with_name("dying_rank.c")
+    build = [os.environ.get("CC", "cc"), "-shared", "-fPIC", source, "-o", "dying.so"]
+    subprocess.run(build, check=True)
+    Path("out.npy").write_text("earlier")
+    words = ["nearest", "x.csv", "-k", 48, "-o", "out.npy", *SHARDED]
+    command = pairsum.command(*words, ranks=3)
+    at = command.index(pairsum.path)
+    command[at:at] = ["env", "LD_PRELOAD=./dying.so", f"DYING_RANK={victim}"]
+    done = subprocess.run(
+        command, env=pairsum.environment, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode != 0 and f"rank {victim} " in done.stderr
+    assert done.stderr.count("pairsum: error") <= 1  # The launcher may speak first.
+    assert Path("out.npy").read_text() == "earlier"
+    pairsum.run(*words)
+    assert np.load("out.npy").shape == (COUNT, 48)
+    assert not list(Path().glob(".out.npy*"))
+
+
+@pytest.mark.parametrize(
+    ("stored", "own_rows"),
+    [({}, True), ({"dtype": ">f8"}, False), ({"compression": "gzip"}, False)],
+)
+def test_ranks_read_their_own_rows_of_plain_hdf5(pairsum, stored, own_rows):
+    points = np.random.default_rng(0).random((COUNT, 20))
+    np.save("x.npy", points)
+    with h5py.File("x.h5", "w", userblock_size=512) as file:
+        file["odd"] = np.zeros(3, np.uint8)  # The points then start at an odd byte.
+        file.create_dataset("X", data=points, **stored)
+    by_npy, by_hdf5 = (
+        pairsum.json("matvec", name, "-o", f"{name[2]}.npy", *SHARDED, ranks=3)["bytes_sent"]
+        for name in ("x.npy", "x.h5:X")
+    )
+    assert Path("n.npy").read_bytes() == Path("h.npy").read_bytes()
+    assert (by_hdf5 == by_npy) == own_rows
 
 
 def test_the_bytes_that_the_plain_form_sends(pairsum):

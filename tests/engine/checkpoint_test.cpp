@@ -104,6 +104,19 @@ TEST_F(Checkpoints, AFarFieldResumesToTheSameBitsUnderAnyLayout) {
   expect_same_bits(unbroken, resumed);
 }
 
+TEST_F(Checkpoints, BorrowedBlocksResumeToTheSameBits) {
+  // The ranks that hold the tight cluster lend its blocks to the others.
+  Inputs inputs{make_points(Data::curve, 6000, 5), make_alpha(6000, 1)};
+  for (Index i = 0; i < Index{1500} * 5; ++i) inputs.points.values[i] /= 1000;
+  const Options options{
+      .metric = Metric::gaussian, .bandwidth = 0.002, .distribution = Distribution::sharded};
+  const Result unbroken = multiply(world(), inputs, options);
+  for (const int poll : {3, 5}) {
+    EXPECT_THROW(multiply(world(), inputs, stopping(world(), poll, options)), Stopped);
+  }
+  expect_same_bits(unbroken, multiply(world(), inputs, saving(options)));
+}
+
 TEST_F(Checkpoints, AProductGoesOnByTheMethodThatItBeganWith) {
   const Inputs inputs{make_points(Data::uniform, 6000, 2), make_alpha(6000, 1)};
   for (const auto& [first, then] :

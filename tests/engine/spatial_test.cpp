@@ -169,6 +169,28 @@ TEST(Skipping, ATargetFarFromAllPointsGetsZero) {
   EXPECT_EQ(result.y, std::vector<double>(300));
 }
 
+TEST(Skipping, ShardedRanksComputeAlikeUnderAnyLayout) {
+  constexpr Index kCount = 12'000;
+  for (const auto& [dim, symmetry] :
+       {std::pair(4, true), std::pair(20, true), std::pair(4, false)}) {
+    // A quarter of the points lie in a tight cluster, where nothing can be skipped.
+    Inputs inputs{make_points(Data::curve, kCount, dim), make_alpha(kCount, 2)};
+    for (Index i = 0; i < kCount / 4 * dim; ++i) inputs.points.values[i] /= 1000;
+    Options options{Metric::gaussian, 0.002, Precision::f32, symmetry};
+    const Result result = multiply(world(), inputs, options);
+    expect_accurate(result, inputs, options);
+    expect_same_under_any_layout(result, inputs, options);
+
+    options.distribution = Distribution::sharded;
+    engine::Job job(world(), options, "shares", {});
+    engine::Engine(job, {.points = inputs.points.view()}).apply(job, {}, {});
+    const Index own = job.state().pairs_computed;
+    const Index all = job.finish().pairs_computed;
+    EXPECT_LT(all, kCount * kCount / 3);
+    EXPECT_LT(own * world_size(), all * 115 / 100);
+  }
+}
+
 TEST(Skipping, SlicesCostTheSame) {
   // Half of the points lie in a tight cluster, where nothing can be skipped.
   Table points = make_points(Data::uniform, 13'000, 2);

@@ -10,6 +10,8 @@ import pairsum
 import pytest
 from numpy.testing import assert_equal
 from pairsum import _call
+from pairsum import sklearn as estimators
+from sklearn.base import clone
 
 THREE = [0 if os.environ.get("PAIRSUM_TEST_BACKEND") == "cuda" else "cpu"] * 3
 LABELS = np.arange(400) % 3
@@ -53,6 +55,29 @@ def test_every_call_runs_on_them_and_gives_the_bits_of_one(rng, call, monkeypatc
     )
     assert_equal(call(X, devices=THREE), alone)
     assert_equal(call(pairsum.Points(X, devices=THREE, distribution="sharded")), alone)
+    assert asked == {",".join(map(str, THREE))}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "use"),
+    [
+        (estimators.KernelRidge(), lambda e, X: e.fit(X, LABELS).predict(X)),
+        (estimators.KernelRidge(), lambda e, X: e.fit(X, LABELS, 1 + LABELS).predict(X)),
+        (estimators.GaussianProcessRegressor(alpha=1), lambda e, X: e.fit(X, LABELS).predict(X)),
+        (estimators.KernelDensity(), lambda e, X: e.fit(X).score_samples(X)),
+        (estimators.KNeighborsTransformer(), lambda e, X: e.fit(X).transform(X).toarray()),
+        (estimators.HDBSCAN(store_centers="medoid"), lambda e, X: e.fit_predict(X)),
+        (estimators.DBSCAN(0.1), lambda e, X: e.fit_predict(X)),
+    ],
+)
+def test_the_estimators_run_on_them(rng, estimator, use, monkeypatch):
+    X = rng.random((400, 3))
+    alone = use(clone(estimator), X)
+    asked, session_for = set(), _call.session_for
+    monkeypatch.setattr(
+        _call, "session_for", lambda *place: asked.add(place[2]) or session_for(*place)
+    )
+    assert_equal(use(clone(clone(estimator).set_params(devices=THREE)), X), alone)
     assert asked == {",".join(map(str, THREE))}
 
 

@@ -107,7 +107,7 @@ class Nearest {
   Files open(Session& session) {
     session.on_root("checking the outputs",
                     [&] { open_output(session.arguments(), query_, output_); });
-    return Files(session, Files::Output::left_to_the_command);
+    return Files(session, Files::Output::left_to_the_command, Files::Use::once);
   }
 
   [[nodiscard]] bool has(const char* flag) const { return session_.arguments().has(flag); }

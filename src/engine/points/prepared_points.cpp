@@ -364,7 +364,7 @@ void PreparedPoints::arrange(const Sets& arranged, Index room) {
 void PreparedPoints::connect() {
   if (!kernel || !sharded() || runtime->ranks->size() == 1) return;
   const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
-  exchange = std::make_unique<BlockExchange>(*runtime, smaller, *kernel);
+  exchange = std::make_unique<BlockExchange>(*runtime, smaller, *kernel, lends_blocks() ? 2 : 1);
 }
 
 void PreparedPoints::regroup(Job::State& job, std::span<const std::int32_t> groups) {
@@ -401,6 +401,8 @@ Index PreparedPoints::extra_bytes(const PointSet& set) const {
   // Beyond the footprint's: an unscaled copy travels too, and in a search the sources always do.
   const Index messages = (set.unscaled ? 1 : 0) + (searches && set.role == "points" ? 1 : 0);
   return (local_centres ? ceil_div(set.count, set.strip) * set.dim * 8 : 0) +
+         (lends_blocks() ? ceil_div(std::min(set.block, set.count), kPanel) * kernel->packed_bytes()
+                         : 0) +
          (set.districts ? DistrictCentres::bytes(set) : 0) +
          (set.unscaled ? set.exact_bytes(set.most_places()) : 0) +
          (sharers > 1 ? 3 * messages * set.exact_bytes(std::min(set.block, set.count)) : 0);

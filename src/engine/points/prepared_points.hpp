@@ -99,6 +99,10 @@ struct PreparedPoints : Frame {
   }
   /// The places in a line of weights or sums for this set, with room for a visiting block.
   [[nodiscard]] Index stride(const PointSet& set) const;
+  /// Whether a rank may compute between two blocks of others, since skipping leaves uneven work.
+  [[nodiscard]] bool lends_blocks() const {
+    return kernel && sharers > 1 && skips && !searches && sets.size() == 1;
+  }
   /// Collective, where there is an `exchange`.
   [[nodiscard]] BlockExchange& source_exchange() const;
   /// The order of the sources as if they were replicated, for a client that keeps values for all

@@ -1,5 +1,6 @@
 #include "engine/schedule/block_exchange.hpp"
 
+#include <set>
 #include <utility>
 
 #include "engine/schedule/grid.hpp"
@@ -13,17 +14,19 @@ Index places_in(Range block) { return round_up(block.size(), kPanel); }
 
 }  // namespace
 
-BlockExchange::BlockExchange(const Runtime& runtime, const PointSet& set, Kernel& kernel)
+BlockExchange::BlockExchange(const Runtime& runtime, const PointSet& set, Kernel& kernel,
+                             int visitors)
     : runtime_(runtime),
       set_(set),
       kernel_(kernel),
+      visitors_(visitors),
       visitor_(round_up(set.held.size(), set.strip)),
       longest_(std::min(set.block, set.padded())) {
   for (Buffer* buffer : {&leaving_, &arriving_[0], &arriving_[1]}) {
     *buffer = allocate_together(runtime, message_bytes({0, longest_}), "a travelling block");
   }
-  packed_ =
-      allocate_together(runtime, longest_ / kPanel * kernel.packed_bytes(), "a travelling block");
+  packed_ = allocate_together(runtime, visitors * longest_ / kPanel * kernel.packed_bytes(),
+                              "a travelling block");
 }
 
 Index BlockExchange::message_bytes(Range block) const {
@@ -53,7 +56,7 @@ std::shared_ptr<BlockExchange::Journey> BlockExchange::begin(const Cargo& cargo,
 }
 
 Panels BlockExchange::receive(Journey& journey, const Step& step, std::byte* message) {
-  journey.present = step;
+  journey.present.push_back(step);
   const Cargo& cargo = journey.cargo;
   const Index lines = cargo.weight_lines;
   const Index bytes = lines * cargo.weights.word_bytes;
@@ -73,15 +76,18 @@ Panels BlockExchange::receive(Journey& journey, const Step& step, std::byte* mes
     } else {
       runtime_.collectives->broadcast(leaving, received * bytes, step.sender, kPassing);
     }
-    run(*runtime_.device,
-        MoveItems{dense(arriving, received), cargo.weights.from(visitor_), received, lines});
+    run(*runtime_.device, MoveItems{dense(arriving, received),
+                                    cargo.weights.from(place_in(step.slot)), received, lines});
   }
   const Index exact_bytes = set_.exact_bytes(step.received.size());
   const std::byte* unscaled = set_.unscaled ? message + exact_bytes : nullptr;
   const Panels points{
-      step.received, message,
-      packed_.get(), data_of<double>(set_.centres),
-      unscaled,      reinterpret_cast<const Row*>(message + exact_bytes * (set_.unscaled ? 2 : 1))};
+      step.received,
+      message,
+      packed_.get() + step.slot * longest_ / kPanel * kernel_.packed_bytes(),
+      data_of<double>(set_.centres),
+      unscaled,
+      reinterpret_cast<const Row*>(message + exact_bytes * (set_.unscaled ? 2 : 1))};
   if (received > 0) kernel_.pack(points);
   return points;
 }
@@ -90,19 +96,22 @@ void BlockExchange::settle() {
   if (std::exchange(in_flight_, false)) runtime_.collectives->finish_exchange(kPassing);
   const std::shared_ptr<Journey> journey = journey_.lock();
   if (!journey || journey->cargo.sum_lines == 0) return;
-  const Cargo& cargo = journey->cargo;
-  const Step& step = journey->present;
+  for (const Step& step : journey->present) return_sums(*journey, step);
+}
+
+void BlockExchange::return_sums(const Journey& journey, const Step& step) {
+  const Cargo& cargo = journey.cargo;
   const Index lines = cargo.sum_lines;
   const Index visiting = places_in(step.received);
   const Index returning = places_in(step.sent);
-  auto* leaving = data_of<std::int64_t>(journey->hold[0]);
-  auto* arriving = journey->by_ring ? data_of<std::int64_t>(journey->hold[1]) : leaving;
-  run(*runtime_.device, MoveItems{.from = cargo.sums.from(visitor_),
+  auto* leaving = data_of<std::int64_t>(journey.hold[0]);
+  auto* arriving = journey.by_ring ? data_of<std::int64_t>(journey.hold[1]) : leaving;
+  run(*runtime_.device, MoveItems{.from = cargo.sums.from(place_in(step.slot)),
                                   .to = Lines::by_line(leaving, visiting),
                                   .count = visiting,
                                   .lines = lines,
                                   .way = MoveItems::Way::take});
-  if (journey->by_ring) {
+  if (journey.by_ring) {
     exchange(runtime_, {leaving, visiting * lines * 8, step.sender},
              {arriving, returning * lines * 8, step.receiver}, kPassing);
   } else {
@@ -142,6 +151,7 @@ void BlockExchange::ring(const Wants& wants, const Visit& visit, const Cargo& ca
           {message, message_bytes(step.received), step.sender});
       visit(present);
       settle();
+      journey->present.clear();
       present = receive(*journey, step, message);
     }
   }
@@ -161,6 +171,52 @@ void BlockExchange::broadcast(Range positions, const Visit& visit, const Cargo& 
     runtime_.collectives->broadcast(leaving_.get(), message_bytes(block), owner, kPassing);
     visit(receive(*journey, step, leaving_.get()));
     settle();
+    journey->present.clear();
+  }
+  runtime_.device->wait();
+}
+
+Panels BlockExchange::fetch(Journey& journey, int slot, Range wanted) {
+  const int rank = runtime_.ranks->rank();
+  const int ranks = runtime_.ranks->size();
+  const Shares all = shares_of(runtime_, wanted);
+  const auto shift_of = [&](int receiver) {
+    if (all[receiver].size() == 0) return 0;
+    return (holder_of(set_.shares, all[receiver].begin) + ranks - receiver) % ranks;
+  };
+  std::set<int> shifts;
+  for (int receiver = 0; receiver < ranks; ++receiver) shifts.insert(shift_of(receiver));
+  shifts.erase(0);
+  Panels points = set_.points();
+  for (const int shift : shifts) {
+    const auto moving_to = [&](int to) { return shift_of(to) == shift ? all[to] : Range{}; };
+    const int receiver = (rank + ranks - shift) % ranks;
+    const Step step{moving_to(receiver), receiver, moving_to(rank), (rank + shift) % ranks, slot};
+    std::byte* message = arriving_.at(slot).get();
+    write(step.sent, leaving_.get());
+    exchange(runtime_, {leaving_.get(), message_bytes(step.sent), step.receiver},
+             {message, message_bytes(step.received), step.sender}, kPassing);
+    const Panels arrived = receive(journey, step, message);
+    if (step.received.size() > 0) points = arrived;
+  }
+  return points;
+}
+
+void BlockExchange::bring_together(std::span<const Pair> pairs, const Meet& meet,
+                                   const Cargo& cargo) {
+  const auto journey = begin(cargo, true);
+  const Index turns = greatest_of(runtime_, std::ssize(pairs), kPassing);
+  for (Index turn = 0; turn < turns; ++turn) {
+    const auto [first, second] = turn < std::ssize(pairs) ? pairs[turn] : Pair{};
+    const bool same = first == second;
+    std::array sides{fetch(*journey, 0, first), fetch(*journey, 1, same ? Range{} : second)};
+    if (same) sides[1] = sides[0];
+    const auto place = [&](int slot) {
+      return sides[slot].positions == set_.held ? 0 : place_in(same ? 0 : slot);
+    };
+    meet(turn, sides, {place(0), place(1)});
+    settle();
+    journey->present.clear();
   }
   runtime_.device->wait();
 }

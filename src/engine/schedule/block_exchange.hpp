@@ -1,9 +1,10 @@
-// Brings other ranks' blocks of a sharded set to this rank, one at a time. A block is packed when
-// it arrives. Its weights come with it, and its sums go home after the visit.
+// Brings other ranks' blocks of a sharded set to this rank, one or two at a time. A block is packed
+// when it arrives. Its weights come with it, and its sums go home after the visit.
 #pragma once
 
 #include <array>
 #include <functional>
+#include <span>
 
 #include "engine/points/point_set.hpp"
 #include "engine/schedule/intervals.hpp"
@@ -24,12 +25,16 @@ class BlockExchange {
   /// Whether a rank has work with these positions. All ranks give the same answers.
   using Wants = std::function<bool(int rank, Range positions)>;
 
-  /// Collective.
-  BlockExchange(const Runtime& runtime, const PointSet& set, Kernel& kernel);
+  using Pair = std::array<Range, 2>;
+  /// It gets the number of a pair, and the points and the first place of each side.
+  using Meet = std::function<void(Index, const std::array<Panels, 2>&, std::array<Index, 2>)>;
+
+  /// Collective. There is room for one or two `visitors`.
+  BlockExchange(const Runtime& runtime, const PointSet& set, Kernel& kernel, int visitors = 1);
 
   [[nodiscard]] const PointSet& set() const { return set_; }
   /// In a line of cargo: all places, and where a block's begin. A visitor follows the held strips.
-  [[nodiscard]] Index places() const { return visitor_ + longest_; }
+  [[nodiscard]] Index places() const { return place_in(visitors_ - 1) + longest_; }
   [[nodiscard]] Index place_of(Range block) const {
     return overlap(block, set_.held).size() > 0 ? block.begin - set_.held.begin : visitor_;
   }
@@ -42,7 +47,11 @@ class BlockExchange {
   /// a few blocks, which would leave most of a ring idle.
   void broadcast(Range positions, const Visit& visit, const Cargo& cargo = {});
 
-  /// Collective. Ends the exchange in flight and sends the visitor's sums home, so that `visit` may
+  /// Collective. Each rank meets its own pairs of blocks in turn, wherever those are held. All
+  /// ranks call `meet` equally often, also past their last pair. It needs room for two visitors.
+  void bring_together(std::span<const Pair> pairs, const Meet& meet, const Cargo& cargo);
+
+  /// Collective. Ends the exchange in flight and sends the visitors' sums home, so that `visit` may
   /// use the device's collectives, and finds all sums with their owners.
   void settle();
 
@@ -53,6 +62,7 @@ class BlockExchange {
     int receiver = 0;
     Range received{};
     int sender = 0;
+    int slot = 0;  ///< Which of the visitors arrives.
   };
 
   /// What a round of visits needs for as long as it lasts.
@@ -60,19 +70,27 @@ class BlockExchange {
     Cargo cargo{};
     bool by_ring = false;
     std::array<Buffer, 2> hold{};  ///< For the cargo that leaves, and for that which arrives.
-    Step present{};
+    std::vector<Step> present{};   ///< Those whose sums have yet to go home.
   };
 
+  [[nodiscard]] Index place_in(int slot) const {
+    return visitor_ + slot * round_up(longest_, set_.strip);
+  }
   [[nodiscard]] std::shared_ptr<Journey> begin(const Cargo& cargo, bool by_ring);
   [[nodiscard]] Index message_bytes(Range block) const;
   /// A message holds the exact points, any unscaled copy, and the rows.
   void write(Range block, std::byte* message) const;
   /// Collective. Packs the points that have arrived, and fetches their weights.
   [[nodiscard]] Panels receive(Journey& journey, const Step& step, std::byte* message);
+  /// Collective. Brings each rank the block that it wants, if it wants one.
+  [[nodiscard]] Panels fetch(Journey& journey, int slot, Range wanted);
+  /// Collective.
+  void return_sums(const Journey& journey, const Step& step);
 
   const Runtime& runtime_;
   const PointSet& set_;
   Kernel& kernel_;
+  int visitors_;
   Index visitor_;
   Index longest_;  ///< The places of a block.
   Buffer leaving_{};

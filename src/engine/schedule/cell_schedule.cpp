@@ -1,6 +1,14 @@
 #include "engine/schedule/cell_schedule.hpp"
 
+#include <algorithm>
+
 namespace pairsum::engine {
+namespace {
+
+/// Up to this much over the mean, the busiest rank costs less than sending both sides of its cells.
+constexpr double kMostUneven = 1.1;
+
+}  // namespace
 
 CellSchedule::CellSchedule(const PreparedPoints& points, Pace& pace, bool symmetry,
                            std::optional<std::pair<int, int>> slice)
@@ -48,12 +56,15 @@ Workload CellSchedule::workload() {
 
 void CellSchedule::walk(Rounds& rounds, const Reduction& reduction) {
   const Epilogue epilogue = reduction.epilogue();
-  if (points_.exchange) return walk_sharded(rounds, epilogue, reduction.cargo());
+  if (points_.exchange && !(points_.lends_blocks() && holds_uneven_work(rounds.restored()))) {
+    return walk_sharded(rounds, epilogue, reduction.cargo());
+  }
   const comm::Ranks& ranks = *points_.runtime->ranks;
   const Intervals own =
       rounds.restored().empty()
           ? share_
           : share_of(without(all_, rounds.restored()), work_before(), ranks.rank(), ranks.size());
+  if (points_.exchange) return walk_evenly(rounds, epilogue, reduction.cargo(), own);
   rounds.run(own, [&](const Intervals& cells) {
     if (cells != launched_) {
       launched_tasks_ = tasks(cells);
@@ -90,6 +101,55 @@ void CellSchedule::walk_sharded(Rounds& rounds, const Epilogue& epilogue, Cargo 
     return work_in(without(cells, rounds.restored()), work_before()) > 0;
   };
   points_.exchange->ring(wants, visit, cargo);
+}
+
+bool CellSchedule::holds_uneven_work(const Intervals& restored) const {
+  const PointSet& set = points_.sources();
+  Index most = 0;
+  Index all = 0;
+  for (const Range share : set.shares) {
+    const Index work =
+        work_in(without(grid_.cells(share, {0, set.count}), restored), work_before());
+    most = std::max(most, work);
+    all += work;
+  }
+  return static_cast<double>(most * std::ssize(set.shares)) >
+         kMostUneven * static_cast<double>(all);
+}
+
+/// The ranks have the cells that replicated ones would, and both sides travel where they must.
+void CellSchedule::walk_evenly(Rounds& rounds, const Epilogue& epilogue, const Cargo& cargo,
+                               const Intervals& own) {
+  const PointSet& set = points_.sources();
+  const Intervals others = without(grid_.cells(), own);
+  const auto cells_of = [&](Range home, Range away) {
+    return without(grid_.cells(home, away), others);
+  };
+  std::vector<std::pair<Index, BlockExchange::Pair>> by_work;
+  const Index blocks = ceil_div(set.count, set.block);
+  for (Index home = 0; home < blocks; ++home) {
+    const Range homes = run_of(home, set.block, set.count);
+    if (cells_of(homes, {0, set.count}).empty()) continue;
+    for (Index away = 0; away < blocks; ++away) {
+      const Range aways = run_of(away, set.block, set.count);
+      const Index work = work_in(cells_of(homes, aways), work_before());
+      if (work > 0) by_work.push_back({work, {homes, aways}});
+    }
+  }
+  // The ranks wait for each other after each pair, so all take their largest ones first.
+  std::ranges::stable_sort(by_work, std::greater(), [](const auto& pair) { return pair.first; });
+  std::vector<BlockExchange::Pair> pairs;
+  pairs.reserve(by_work.size());
+  for (const auto& [work, pair] : by_work) pairs.push_back(pair);
+  const int targets = grid_.home_is_targets() ? 0 : 1;
+  const auto meet = [&](Index turn, const std::array<Panels, 2>& sides, std::array<Index, 2> at) {
+    const auto [home, away] = turn < std::ssize(pairs) ? pairs[turn] : BlockExchange::Pair{};
+    rounds.run(cells_of(home, away), [&](const Intervals& cells) {
+      rounds.multiply_at(at[targets], at[1 - targets],
+                         {sides[targets], sides[1 - targets], epilogue}, tasks(cells));
+    });
+  };
+  points_.exchange->bring_together(pairs, meet, cargo);
 }
 
 }  // namespace pairsum::engine

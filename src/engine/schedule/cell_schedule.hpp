@@ -1,5 +1,5 @@
 // The schedule whose units are the cells of the grid. Any rank may add to any target, so a
-// reduction has room for every target or, with sharded points, for its own and for a visitor.
+// reduction has room for every target or, with sharded points, for its own and for visitors.
 #pragma once
 
 #include "engine/schedule/grid.hpp"
@@ -25,6 +25,9 @@ class CellSchedule final : public Schedule {
   [[nodiscard]] Intervals share(int part, int parts) const;
   [[nodiscard]] std::vector<Task> tasks(const Intervals& cells) const;
   void walk_sharded(Rounds& rounds, const Epilogue& epilogue, Cargo cargo);
+  [[nodiscard]] bool holds_uneven_work(const Intervals& restored) const;
+  void walk_evenly(Rounds& rounds, const Epilogue& epilogue, const Cargo& cargo,
+                   const Intervals& own);
 
   bool symmetric_;
   bool whole_slices_;  ///< Each rank takes whole slices, as the plain form of the product says.

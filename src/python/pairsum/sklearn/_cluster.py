@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from pairsum._cluster import cluster
 from pairsum._neighbours import within_radius
 from pairsum._operator import matvec
+from pairsum._settings import Devices
 from pairsum.sklearn._estimator import Estimator, effective_metric
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class HDBSCAN(ClusterMixin, Estimator):  # type: ignore[misc]
     copy: bool = True
     precision: str = "auto"
     comm: Intracomm | None = None
+    devices: Devices = None
 
     def fit(self, X: Any, y: object = None) -> HDBSCAN:
         """Sets `labels_` and `probabilities_`, and perhaps `centroids_` and `medoids_`."""
@@ -55,7 +57,7 @@ class HDBSCAN(ClusterMixin, Estimator):  # type: ignore[misc]
         if self.store_centers not in (None, "centroid", "medoid", "both"):
             raise ValueError("store_centers must be None, 'centroid', 'medoid' or 'both'")
         metric = effective_metric(self.metric, 2, self.metric_params)
-        how: dict[str, Any] = {"metric": metric, "precision": self.precision, "comm": self.comm}
+        how: dict[str, Any] = {"metric": metric, "precision": self.precision, **self._where()}
         X = self._validated(X, ensure_all_finite=False, ensure_min_samples=2)
         finite = np.isfinite(X).all(axis=1)
         found = cluster(
@@ -119,6 +121,7 @@ class DBSCAN(ClusterMixin, Estimator):  # type: ignore[misc]
     n_jobs: int | None = None
     precision: str = "auto"
     comm: Intracomm | None = None
+    devices: Devices = None
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> DBSCAN:
         """Sets `labels_`, `core_sample_indices_` and `components_`.
@@ -126,7 +129,7 @@ class DBSCAN(ClusterMixin, Estimator):  # type: ignore[misc]
         Only with `sample_weight` does it store all pairs within `eps`.
         """
         metric = effective_metric(self.metric, 2 if self.p is None else self.p, self.metric_params)
-        how: dict[str, Any] = {"metric": metric, "precision": self.precision, "comm": self.comm}
+        how: dict[str, Any] = {"metric": metric, "precision": self.precision, **self._where()}
         X = self._validated(X)
         if sample_weight is None and len(X) > self.min_samples:
             found = cluster(X, min_samples=self.min_samples, radius=float(self.eps), **how)

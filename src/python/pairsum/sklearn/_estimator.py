@@ -47,12 +47,15 @@ def effective_metric(metric: str, p: Any, metric_params: dict[str, Any] | None) 
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """It has the parameter `comm`."""
+    """It has the parameters `comm` and `devices`."""
 
     def __sklearn_clone__(self) -> Any:
         """A communicator cannot be copied, so the clone shares it."""
         alone = copy.copy(self).set_params(comm=None)
         return BaseEstimator.__sklearn_clone__(alone).set_params(comm=self.comm)
+
+    def _where(self) -> dict[str, Any]:
+        return {"comm": self.comm, "devices": self.devices}
 
     def _validated(self, X: Any, **checks: Any) -> Any:
         refuse_misread("X", X)

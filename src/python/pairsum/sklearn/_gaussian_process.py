@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pairsum._arrays import refuse_misread
 from pairsum._names import bandwidth_in_order, check_row_order, names_of
-from pairsum._settings import Bandwidth
+from pairsum._settings import Bandwidth, Devices
 from pairsum._solve import solve
 from pairsum.sklearn._estimator import Estimator, in_own_words
 
@@ -40,6 +40,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # 
         max_iter: int = 1000,
         variance_tolerance: float = 0.01,
         comm: Intracomm | None = None,
+        devices: Devices = None,
     ) -> None:
         self.alpha = alpha
         self.metric = metric
@@ -50,6 +51,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # 
         self.max_iter = max_iter
         self.variance_tolerance = variance_tolerance
         self.comm = comm
+        self.devices = devices
 
     def fit(self, X: Any, y: Any) -> GaussianProcessRegressor:
         """y is a vector, or has a column for each output."""
@@ -68,7 +70,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # 
                 max_iterations=self.max_iter,
                 metric=self.metric,
                 bandwidth=bandwidth_in_order(names, self.bandwidth),
-                comm=self.comm,
+                **self._where(),
             )
         self.ridge_, self.bandwidth_, self.n_iter_ = found.ridge, found.bandwidth, found.iterations
         self.mean_, self.signal_variance_ = found.mean, found.signal_variance

@@ -14,6 +14,7 @@ from pairsum._arrays import Snapshot, refuse_misread
 from pairsum._kept import Kept
 from pairsum._logsumexp import logsumexp
 from pairsum._names import Names, check_row_order, names_of
+from pairsum._settings import Devices
 from pairsum.sklearn._estimator import Estimator
 
 if TYPE_CHECKING:
@@ -35,10 +36,12 @@ class KernelDensity(DensityMixin, Estimator):  # type: ignore[misc]
         bandwidth: float | str = 1.0,
         kernel: str = "gaussian",
         comm: Intracomm | None = None,
+        devices: Devices = None,
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.comm = comm
+        self.devices = devices
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KernelDensity:
         """Keeps a copy of the points. y is ignored."""
@@ -79,6 +82,7 @@ class KernelDensity(DensityMixin, Estimator):  # type: ignore[misc]
             metric=self._metric,
             bandwidth=self.bandwidth_,
             precision="f64",
+            devices=self.devices,
         )
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 from pairsum._arrays import Snapshot, refuse_misread
 from pairsum._names import Names, bandwidth_in_order, check_row_order, names_of
 from pairsum._operator import Operator
-from pairsum._settings import Bandwidth
+from pairsum._settings import Bandwidth, Devices, device_list
 from pairsum._solve import ConvergenceError, Solution, _real, solve
 from pairsum.sklearn._estimator import Estimator, in_own_words
 from pairsum.sklearn._weighted import solve_weighted
@@ -52,6 +52,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[
         neighbours: int | None = None,
         precision: str = "auto",
         comm: Intracomm | None = None,
+        devices: Devices = None,
     ) -> None:
         self.alpha = alpha
         self.kernel = kernel
@@ -65,6 +66,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[
         self.neighbours = neighbours
         self.precision = precision
         self.comm = comm
+        self.devices = devices
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> KernelRidge:
         """y is a vector, or has a column for each output. A point's weight divides its ridge."""
@@ -123,14 +125,14 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[
             rank=self.rank,
             neighbours=self.neighbours,
             precision=self.precision,
-            comm=self.comm,
+            **self._where(),
         )
 
     def _solve_weighted(self, X: Any, y: Any, bandwidth: Bandwidth, weights: Any) -> Solution:
         weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
         self._solve(X[:1], [0], 1.0)  # It checks the parameters.
         kernel = Operator(
-            X, metric=self.metric, bandwidth=bandwidth, precision="f64", comm=self.comm
+            X, metric=self.metric, bandwidth=bandwidth, precision="f64", **self._where()
         )
         solution = Solution(
             *solve_weighted(kernel, y, weights, self.alpha, self.tol, self.max_iter),
@@ -141,6 +143,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[
             neighbours=None,
             _points=Snapshot(X.copy(), Names("X")),
             _comm=self.comm,
+            _devices=device_list(self.devices),
         )
         if solution.residual <= self.tol:
             return solution

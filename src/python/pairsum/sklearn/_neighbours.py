@@ -16,7 +16,7 @@ from pairsum._arrays import Snapshot
 from pairsum._kept import Kept
 from pairsum._names import Names
 from pairsum._neighbours import nearest
-from pairsum._settings import settings_of
+from pairsum._settings import Devices, settings_of
 from pairsum.sklearn._estimator import Estimator, effective_metric
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
     n_jobs: int | None = None
     precision: str = "auto"
     comm: Intracomm | None = None
+    devices: Devices = None
 
     def fit(self, X: Any, y: object = None) -> KNeighborsTransformer:
         """Keeps a copy of the points. `y` is ignored."""
@@ -92,7 +93,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
     def _nearest(self, k: int, targets: NDArray[Any] | None) -> tuple[NDArray[Any], NDArray[Any]]:
         metric, precision = self.effective_metric_, self.precision
         return nearest(
-            self._points, k, targets=targets, metric=metric, precision=precision, comm=self.comm
+            self._points, k, targets=targets, metric=metric, precision=precision, **self._where()
         )
 
     def _graph(self, indices: NDArray[Any], distances: NDArray[Any]) -> Any:

@@ -29,7 +29,8 @@ struct MatrixView {
   std::string name{};           ///< What messages call it, such as a file's name.
   std::weak_ptr<void> store{};  ///< `Points` sets it, so that calls find what is prepared.
   /// Each rank gives only its own rows, perhaps none, and they are numbered in rank order. With
-  /// such points, alpha has those rows too, and with such targets so has each result.
+  /// such points, alpha has those rows too, unless rank 0 alone gives it. With such targets so has
+  /// each result, unless that is local itself.
   bool local = false;
 };
 

@@ -24,6 +24,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// One rank decodes less than this sooner than all ranks could start to.
+constexpr std::uint64_t kLeastSharedBytes = std::uint64_t{256} << 20;
+
 bool same_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
   if (fs::exists(a, error)) return fs::equivalent(a, b, error);
@@ -128,17 +131,30 @@ void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
 Files::Files(Session& session, Output output, Use use) {
   const Stopwatch watch;
   io::Request request = request_of(session.arguments());
-  request.maps_hdf5 = use == Use::once && session.context().ranks() > 1;
-  request.more_labels = session.arguments().later("labels");
-  if (session.arguments().has("within")) {
-    request.more_labels.push_back(session.arguments().text("within"));
+  const Arguments& arguments = session.arguments();
+  const Distribution distribution = session.options().distribution;
+  if (use != Use::again && session.context().ranks() > 1) {
+    request.maps_hdf5 = true;
+    if (use == Use::own_rows && distribution != Distribution::replicated &&
+        !arguments.has("devices")) {
+      request.share = {session.context().rank(), session.context().ranks(),
+                       distribution == Distribution::sharded ? 0 : kLeastSharedBytes};
+    }
   }
-  session.on_root("reading the input", [&] { open(session.arguments(), request, output); });
-  map_on_other_ranks(session, request);
+  request.more_labels = arguments.later("labels");
+  if (arguments.has("within")) {
+    request.more_labels.push_back(arguments.text("within"));
+  }
+  session.on_root("reading the input", [&] { open(arguments, request, output); });
+  const bool local = read_own_rows(session, request);
+  if (!local) map_on_other_ranks(session, request);
+  points_ = inputs_.points.view;
+  points_.local = local;
+  if (local) points_.rows = inputs_.points.own.value().count;
   session.add_reading(watch.seconds());
 }
 
-void Files::open(const Arguments& arguments, const io::Request& request, Output output) {
+void Files::open(const Arguments& arguments, io::Request request, Output output) {
   const std::vector<std::string> paths = input_files(request);
   refuse_overwrites(arguments, paths);
   explain_cut_inputs(paths);
@@ -155,16 +171,25 @@ void Files::open(const Arguments& arguments, const io::Request& request, Output 
   }
   if (arguments.has("plot")) plot_.emplace(arguments.text("plot"));
 
-  inputs_ = io::read_inputs(request);
+  // If another rank cannot read its rows, this one reads everything again, which no pipe allows.
+  std::error_code error;
+  const auto is_file = [&](const std::string& path) { return fs::is_regular_file(path, error); };
+  if (!std::ranges::all_of(paths, is_file)) request.share = {};
+  read(arguments, request);
   for (const std::string& line : inputs_.notes) note(line);
+  if (latitude_in(inputs_.points) && !arguments.has("coordinates")) {
+    note(
+        "latitude and longitude count as flat coordinates; for great circles, give "
+        "--coordinates latlon");
+  }
+}
+
+void Files::read(const Arguments& arguments, const io::Request& request) {
+  inputs_ = io::read_inputs(request);
   if (arguments.text("coordinates") == "latlon") {
     std::optional<io::Matrix>& other = inputs_.other_points;
     put_latitude_first(inputs_.points, other ? *other : inputs_.points);
     if (other) put_latitude_first(*other, inputs_.points);
-  } else if (latitude_in(inputs_.points) && !arguments.has("coordinates")) {
-    note(
-        "latitude and longitude count as flat coordinates; for great circles, give "
-        "--coordinates latlon");
   }
   if (inputs_.other_points) other_points_.view = inputs_.other_points->view;
   // The library's messages count the rows of the matrix that it is given.
@@ -178,6 +203,32 @@ void Files::open(const Arguments& arguments, const io::Request& request, Output 
     labels_.assign(inputs_.labels->codes.begin(), inputs_.labels->codes.end());
     label_names_ = inputs_.labels->names;
   }
+}
+
+bool Files::read_own_rows(Session& session, io::Request& request) {
+  constexpr std::string_view kReading = "reading the input";
+  if (request.share.ranks == 1) return false;
+  const auto origin = [&] { return inputs_.points.own.value_or(io::OwnRows{}).origin; };
+  std::uint64_t first = origin();
+  session.runtime().ranks->broadcast(&first, sizeof first, 0, kReading);
+  if (first == 0) return false;
+  session.on_each(kReading, [&] {
+    if (session.is_root()) return;
+    try {
+      explain_cut_inputs(io::files_of(request.points));
+      read(session.arguments(), {.points = request.points,
+                                 .features = request.features,
+                                 .share = request.share,
+                                 .only_points = true});
+    } catch (const Error&) {
+      inputs_ = {};  // Rank 0 reads these rows instead, and reports what is wrong with them.
+    }
+  });
+  if (engine::least_of(session.runtime(), origin() == first ? 1 : 0, kReading) != 0) return true;
+  inputs_ = {};
+  request.share = {};
+  session.on_root(kReading, [&] { read(session.arguments(), request); });
+  return false;
 }
 
 void Files::map_on_other_ranks(Session& session, const io::Request& request) {

@@ -14,21 +14,24 @@
 
 namespace pairsum::cli {
 
-/// Rank 0 has everything. Another rank has only the points that it can map at no cost, from which a
-/// sharded run reads its share.
+/// Rank 0 has everything, and another rank only the points that it can map at no cost, from which a
+/// sharded run reads its share. But each rank decodes its own rows of large points, where it can.
 class Files {
  public:
   /// Who writes to -o.
   enum class Output { numbers, left_to_the_command };
 
-  /// Whether the work goes back to the inputs after it has loaded them.
-  enum class Use { once, again };
+  /// Whether the work comes back to the inputs, loads them once, or takes local points as well.
+  enum class Use { again, once, own_rows };
 
   /// Collective.
   explicit Files(Session& session, Output output = Output::numbers, Use use = Use::again);
 
   [[nodiscard]] const io::Inputs& inputs() const { return inputs_; }
-  [[nodiscard]] const MatrixView& points() const { return inputs_.points.view; }
+  /// With `Use::own_rows` they may be local.
+  [[nodiscard]] const MatrixView& points() const { return points_; }
+  /// On rank 0: with the shape of all points, and perhaps without their values.
+  [[nodiscard]] const MatrixView& outline() const { return inputs_.points.view; }
   /// Each is empty if it was not given.
   [[nodiscard]] const MatrixView& other_points() const { return other_points_.view; }
   [[nodiscard]] const MatrixView& alpha() const { return alpha_; }
@@ -51,12 +54,16 @@ class Files {
   void write_by_point(io::Result result);
 
  private:
-  void open(const Arguments& arguments, const io::Request& request, Output output);
+  void open(const Arguments& arguments, io::Request request, Output output);
+  void read(const Arguments& arguments, const io::Request& request);
+  /// Returns false unless all ranks now have their own rows.
+  bool read_own_rows(Session& session, io::Request& request);
   void map_on_other_ranks(Session& session, const io::Request& request);
 
   std::map<std::string, io::ResultFile> outputs_;  ///< By flag.
   std::optional<AtomicFile> plot_;
   io::Inputs inputs_{};
+  MatrixView points_{};
   io::Matrix other_points_{};
   MatrixView alpha_{};
   std::vector<std::int64_t> labels_;

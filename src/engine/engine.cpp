@@ -44,11 +44,12 @@ class NoFirstPass final : public Strategy {
 
 bool is_absent(const MatrixView& alpha) { return alpha.data == nullptr && alpha.rows == 0; }
 
-/// Collective. Local points have a row of alpha each, on their own rank.
+/// Collective. Local points have a row of a local alpha each, on their own rank.
 void check_local(const PreparedPoints& points, const MatrixView& alpha, const std::string& role) {
   const std::optional<Range> own = points.sources().given;
   const Runtime& runtime = *points.runtime;
-  if (!own || least_of(runtime, is_absent(alpha) ? 1 : 0, "checking alpha") != 0) return;
+  if (!own || !alpha.local || least_of(runtime, is_absent(alpha) ? 1 : 0, "checking alpha") != 0)
+    return;
   runtime.ranks->agree("checking alpha", [&] {
     if (alpha.rows == own->size()) return;
     throw InputError(

@@ -44,12 +44,22 @@ struct RankOperator {
     report = job.state().report;
   }
 
+  /// Collective. Whether rank 0 has a row for every point, and no other rank has any.
+  [[nodiscard]] bool is_on_first_rank(const MatrixView& alpha) const {
+    const bool fits = !alpha.local && alpha.rows == (context.rank() == 0 ? driver->points() : 0);
+    const engine::Runtime& runtime = *engine::Runtime::of(context);
+    bool all = false;
+    engine::enter(runtime,
+                  [&] { all = engine::least_of(runtime, fits ? 1 : 0, "checking alpha") != 0; });
+    return all;
+  }
+
   /// One job.
   double run(const MatrixView& alpha, const Output& y, const std::optional<Output>& gradient,
              bool logs) {
     const std::string kind = std::string(logs ? "log " : "") + (gradient ? "gradient " : "");
     MatrixView view = with_strides(alpha);
-    view.local = view.local || driver->prepared().sources().given.has_value();
+    if (driver->prepared().sources().given) view.local = !is_on_first_rank(view);
     // An unfinished product's checkpoint is never replaced by another's.
     const bool may_replace = std::exchange(finished_one, false);
     engine::Job job(context, options, kind + identity, {&view, 1}, may_replace);

@@ -14,7 +14,7 @@ Range rows_in(const Runtime& runtime, const PointSet& targets, bool exists, Inde
   constexpr std::string_view kChecking = "checking the outputs";
   const Index room = exists ? std::min(size / columns, targets.count + 1) : 0;
   Range rows = targets.given.value_or(Range{0, targets.count});
-  if (!targets.given && greatest_of(runtime, local ? 1 : 0, kChecking) != 0) {
+  if (greatest_of(runtime, local ? 1 : 0, kChecking) != 0) {
     const Shares shares = in_rank_order(runtime, room);
     if (shares.back().end != targets.count) {
       refuse(runtime, fmt::format("{} is local, but the ranks' sizes do not add up to its {} x {} "

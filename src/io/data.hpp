@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,13 @@ class Strings {
   std::vector<std::size_t> ends_;
 };
 
+/// The rows that one of several ranks has read.
+struct OwnRows {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  std::uint64_t origin = 0;  ///< Differs if ranks have read other files or columns.
+};
+
 struct Matrix {
   MatrixView view;                      ///< `view.name` is the file as the user named it.
   std::shared_ptr<const void> owner{};  ///< Keeps `view.data` alive.
@@ -41,6 +49,8 @@ struct Matrix {
   bool mapped = false;                  ///< A file mapping: only the rows touched are read.
   Strings row_names{};                  ///< Empty if the file has none.
   Strings column_names{};               ///< Of the columns in `view`; empty if the file has none.
+  std::optional<OwnRows>
+      own{};  ///< If set, the view has the whole shape but only these rows' data.
 };
 
 struct Labels {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/element.hpp"
+#include "core/synthetic.hpp"
 #include "io/foreign.hpp"
 #include "io/gzip.hpp"
 #include "io/limits.hpp"
@@ -49,6 +50,33 @@ void Reading::admit(const Input& input) const {
   const MatrixView& view = input.matrix.view;
   admit(input, {static_cast<std::uint64_t>(view.rows), static_cast<std::uint64_t>(view.columns)},
         is_narrow(view.type));
+}
+
+std::optional<OwnRows> Reading::own_rows(const Input& input, std::uint64_t rows,
+                                         std::uint64_t width, ElementType type,
+                                         const std::string& columns) const {
+  constexpr std::size_t kTail = 4096;
+  const Share& share = request.share;
+  // All of these would look at the other rows, and a square may be a distance matrix.
+  const bool needs_all =
+      request.transpose || !input.features.empty() || !request.labels.empty() || rows == width;
+  if (share.ranks == 1 || &input != &points || needs_all || !bytes.mapped ||
+      saturating_product(rows, width * element_bytes(type)) < share.least_bytes) {
+    return std::nullopt;
+  }
+  std::uint64_t origin = 0;
+  const auto add = [&](std::string_view text) {
+    const std::string_view tail = text.substr(text.size() - std::min(text.size(), kTail));
+    origin = random_word(random_word(origin, text.size()), std::hash<std::string_view>()(tail));
+  };
+  add(columns);
+  add(bytes.data);
+  for (const std::string& shard : shards) add(load_file(shard).data);
+  const auto start_of = [&](int rank) {
+    return static_cast<std::int64_t>(rows) * rank / share.ranks;
+  };
+  return OwnRows{start_of(share.rank), start_of(share.rank + 1) - start_of(share.rank),
+                 origin | 1U};
 }
 
 void read_file(Reading& reading) {

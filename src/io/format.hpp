@@ -71,6 +71,11 @@ struct Reading {
   void admit(const Input& input, const Shape& shape, bool narrow) const;
   /// The same once the input has its matrix, and before labels are read from the same file.
   void admit(const Input& input) const;
+
+  /// For a reader that can leave rows out: those to read, unless all are needed. `columns` stands
+  /// for its choice among the file's.
+  std::optional<OwnRows> own_rows(const Input& input, std::uint64_t rows, std::uint64_t width,
+                                  ElementType type, const std::string& columns = {}) const;
 };
 
 /// Opens the reading's file, or its shards.

@@ -1,4 +1,8 @@
 // One array whose rows are spread over several .npy files.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
 #include "core/element.hpp"
 #include "io/labels.hpp"
 #include "io/npy.hpp"
@@ -43,16 +47,26 @@ Matrix joined_matrix(const std::vector<std::string>& paths, const Input& input, 
   for (const std::string& path : paths) shape[0] += part_at(path).view.rows;
   reading.admit(input, shape, is_narrow(model.type));
 
+  const std::optional<OwnRows> own = reading.own_rows(input, shape[0], model.columns, model.type);
   Buffer buffer(input.name);
-  std::uint64_t rows = 0;
+  std::int64_t rows = 0;
   for (const std::string& path : paths) {
     const Matrix part = part_at(path);
-    append_elements(buffer, part.view, all_indices(part.view.rows), all_indices(model.columns));
+    const auto row_in_part = [&](std::int64_t row) {
+      return std::clamp<std::int64_t>(row - rows, 0, part.view.rows);
+    };
+    const std::int64_t begin = own ? row_in_part(own->first) : 0;
+    Indices taken((own ? row_in_part(own->first + own->count) : part.view.rows) - begin);
+    std::iota(taken.begin(), taken.end(), begin);
+    if (!taken.empty()) append_elements(buffer, part.view, taken, all_indices(model.columns));
     rows += part.view.rows;
   }
-  shape[0] = rows;
+  if (std::cmp_not_equal(rows, shape[0])) {
+    refuse(input.name, "changed while it was being read; run again once it is written");
+  }
   Matrix whole = dense_matrix(std::move(buffer).finish(), model.type, shape, input.name);
   whole.view.byte_swapped = model.byte_swapped;
+  whole.own = own;
   return whole;
 }
 

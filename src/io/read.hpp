@@ -35,6 +35,13 @@ struct PointCount {
 TableOptions parse_table_options(const std::string& header, const std::string& delimiter,
                                  const std::string& decimal);
 
+/// Asks for only one rank's rows of the points, where the format allows that.
+struct Share {
+  int rank = 0;
+  int ranks = 1;
+  std::uint64_t least_bytes = 0;  ///< Smaller points are read whole.
+};
+
 /// All inputs of one command, so that a table that serves twice is parsed once and its label and
 /// alpha columns are not features. Each is FILE or FILE:NAME, where FILE may be a pattern of
 /// shards; empty means not given.
@@ -56,6 +63,7 @@ struct Request {
   /// HDF5 arrays are then mapped where they can be. Such files are often saved anew in place, so
   /// the caller should be done with them early.
   bool maps_hdf5 = false;
+  Share share{};
   bool only_points = false;          ///< Row names that cost reading may then be left out.
   const char* alpha_name = "alpha";  ///< What messages call that input.
 };

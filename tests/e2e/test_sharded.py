@@ -1,8 +1,10 @@
 """Sharded ranks keep their own rows of a result, and write them together or through rank 0."""
 
+import json
 import os
 import resource
 import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -115,6 +117,68 @@ def test_ranks_read_their_own_rows_of_plain_hdf5(pairsum, stored, own_rows):
     )
     assert Path("n.npy").read_bytes() == Path("h.npy").read_bytes()
     assert (by_hdf5 == by_npy) == own_rows
+
+
+def save_in_parts(points, suffix):
+    """Uneven shards, of which one is shorter than a row group."""
+    for number, part in enumerate(np.split(points, [100, 4000])):
+        if suffix == "npy":
+            np.save(f"part{number}.npy", part)
+            continue
+        names = [f"cell{number}-{row}" for row in range(len(part))]
+        frame = pandas.DataFrame(part, names, ["lon", "lat"])
+        frame.to_parquet(f"part{number}.parquet", row_group_size=900)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "command"),
+    [
+        ("parquet", "matvec --alpha alpha.npy -o out.npy --coordinates latlon"),
+        ("npy", "matvec --alpha alpha.npy --targets t.npy --metric gaussian --log -o out.csv"),
+        ("parquet", "nearest -k 3 -o out.csv"),
+        ("npy", "nearest -k 3 -o out.npz"),
+    ],
+)
+def test_ranks_read_their_own_rows_of_shards(pairsum, monkeypatch, suffix, command):
+    monkeypatch.setitem(pairsum.environment, "PAIRSUM_ARROW_PYTHON", sys.executable)
+    points = np.random.default_rng(0).random((COUNT, 2))
+    save_in_parts(points, suffix)
+    np.save("t.npy", points[:50])
+    words = [*command.split(), f"part*.{suffix}"]
+    alone = pairsum.json(*words)
+    [result] = Path().glob("out*")
+    expected = result.read_bytes()
+    result.unlink()
+    shared = pairsum.json(*words, *SHARDED, ranks=3)
+    assert result.read_bytes() == expected
+    assert (shared["points"], shared["targets"]) == (alone["points"], alone["targets"])
+
+
+@pytest.mark.parametrize("suffix", ["npy", "parquet"])
+def test_shards_travel_only_where_a_rank_sees_other_files(pairsum, monkeypatch, suffix):
+    monkeypatch.setitem(pairsum.environment, "PAIRSUM_ARROW_PYTHON", sys.executable)
+    points = np.random.default_rng(0).random((COUNT, 2))
+    Path("other").mkdir()
+    with monkeypatch.context() as elsewhere:
+        elsewhere.chdir("other")
+        save_in_parts(points + 1e-3 * points**2, suffix)
+    save_in_parts(points, suffix)
+    words = ["matvec", f"part*.{suffix}", "--metric", "sqeuclidean", *SHARDED]
+    together = pairsum.json(*words, ranks=3)
+    first, _, _, *program = pairsum.command(*words, ranks=3)
+    others = ["-np", "2", "-wdir", Path("other").resolve(), *program, "--json"]
+    command = [first, "-np", "1", *program, "--json", ":", *others]
+    done = subprocess.run(command, env=pairsum.environment, capture_output=True, timeout=300)
+    apart = json.loads(done.stdout)
+    assert apart["total"] == together["total"]
+    assert apart["bytes_sent"] > together["bytes_sent"] + points.nbytes / 4
+
+
+def test_a_bad_value_in_another_ranks_rows_is_named_by_its_row(pairsum):
+    points = np.random.default_rng(0).random((COUNT, 2))
+    points[6500, 1] = np.nan
+    save_in_parts(points, "npy")
+    assert "row 6500" in pairsum.refusal("matvec", "part*.npy", *SHARDED, ranks=3)
 
 
 def test_the_bytes_that_the_plain_form_sends(pairsum):

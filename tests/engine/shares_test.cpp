@@ -220,7 +220,7 @@ TEST(LocalRows, AreRefusedWithTheirPlace) {
   const std::string row =
       "row " + std::to_string(639 - 640 * (world_size() - 1) * (world_size() - 1) / world_size() /
                                         world_size());
-  EXPECT_TRUE(refuses([&] { matrix.apply(local_view(alpha), {}); }, {last, row, "NaN"}));
+  EXPECT_TRUE(refuses([&] { matrix.apply(local_view(alpha), {}); }, {last, row, "row 639", "NaN"}));
   EXPECT_TRUE(
       refuses([&] { matrix.apply(make_alpha(641, 1).view(), {}); }, {"641 rows on rank 0"}));
   const std::vector<std::int64_t> labels(640);

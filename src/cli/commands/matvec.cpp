@@ -107,7 +107,7 @@ class Product {
       outcome.set("total", total_);
       outcome.line("total", fmt::format("{}", total_));
     }
-    outcome.product_shape(files_.points().rows, files_.points().columns, targets_.rows, columns_);
+    outcome.product_shape(files_.outline().rows, files_.outline().columns, rows_->all(), columns_);
     outcome.method(report_);
   }
 
@@ -164,7 +164,7 @@ class Product {
 
   [[nodiscard]] Output room(std::vector<double>& values) const {
     return {values.empty() ? nullptr : values.data(), Memory::host, std::ssize(values),
-            rows_->is_spread()};
+            rows_->is_spread() || files_.points().local};
   }
 
   /// On rank 0, ln Σ exp.
@@ -198,7 +198,8 @@ class Product {
 
 ExitStatus run_matvec(Session& session) {
   check_flags(session);
-  Files files(session, Files::Output::numbers, Files::Use::once);
+  Files files(session, Files::Output::numbers,
+              session.arguments().has("verify") ? Files::Use::once : Files::Use::own_rows);
   Product product(session, files);
   product.compute();
   product.stage();

@@ -107,7 +107,9 @@ class Nearest {
   Files open(Session& session) {
     session.on_root("checking the outputs",
                     [&] { open_output(session.arguments(), query_, output_); });
-    return Files(session, Files::Output::left_to_the_command, Files::Use::once);
+    const bool on_first_rank = query_.radius || has("verify");
+    return Files(session, Files::Output::left_to_the_command,
+                 on_first_rank ? Files::Use::once : Files::Use::own_rows);
   }
 
   [[nodiscard]] bool has(const char* flag) const { return session_.arguments().has(flag); }
@@ -128,7 +130,7 @@ class Nearest {
 
   void search(Index k) {
     const engine::Runtime& runtime = session_.runtime();
-    session_.on_root("checking the input", [&] { check_count(targets(), files_.points(), k); });
+    session_.on_root("checking the input", [&] { check_count(targets(), files_.outline(), k); });
     engine::Searcher searcher =
         engine::searcher_for(session_.context(), targets(), files_.points(), session_.options(), k);
     rows_.emplace(session_, searcher.own_rows());
@@ -140,7 +142,7 @@ class Nearest {
     runtime.ranks->agree("making room for the neighbours",
                          [&] { make_room(rows_->own().size(), k); });
     const NeighbourOutput room{indices_.data(), distances_.data(), Memory::host,
-                               std::ssize(indices_), rows_->is_spread()};
+                               std::ssize(indices_), rows_->is_spread() || files_.points().local};
     searcher.nearest(k, room.size > 0 ? room : NeighbourOutput{}, {"ask for fewer neighbours"});
     found_.report = searcher.job().finish();
   }
@@ -200,7 +202,7 @@ class Nearest {
     if (rows_->write_together(output_ ? output_->array() : nullptr, indices_, k)) return;
     const auto stage = [&](Range rows, const auto& indices, const auto& distances) {
       if (query_.k) found_.starts = starts_of(rows.size(), k);
-      output_.value().stage({found_.starts, indices, distances, files_.points().rows,
+      output_.value().stage({found_.starts, indices, distances, files_.outline().rows,
                              files_.inputs().target_names(), files_.inputs().row_names, rows.begin,
                              rows_->all() - rows.end});
     };
@@ -224,7 +226,7 @@ class Nearest {
       outcome.line("closest", fmt::format("target {} and point {} (rows count from 0), at {}",
                                           edge.target, edge.point, edge.distance));
     }
-    outcome.shape(files_.points().rows, files_.points().columns);
+    outcome.shape(files_.outline().rows, files_.outline().columns);
     outcome.method(found_.report);
   }
 

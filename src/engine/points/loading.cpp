@@ -142,7 +142,8 @@ void check_digits(const Runtime& runtime, const PointSet& set, const MatrixView&
   if (set.single ? size >= kFloatTiny || set.role != "points" : size < 0x1p53) return;
   runtime.ranks->agree("checking the points", [&] {
     if (set.given ? view.rows == 0 : runtime.ranks->rank() != 0) return;
-    if (!set.single) return check_elements(runtime, view, set.role, true);
+    if (!set.single)
+      return check_elements(runtime, view, set.role, true, set.given.value_or(Range{}).begin);
     if (view.type != ElementType::f64 || is_all_zero(runtime, view)) return;
     throw InputError(
         fmt::format("all values of {} are below {:.0e} in size, where float32 starts to round "

@@ -125,10 +125,12 @@ Points::Points(const Context& context, const MatrixView& matrix, Hold hold)
   engine::enter(runtime, [&] {
     MatrixView view = with_strides(matrix);
     const MatrixView whole = engine::outline_of(runtime, view, "points");
+    const Range own =
+        whole.local ? engine::holders_of(runtime, view)[runtime.ranks->rank()] : Range{};
     runtime.ranks->agree("checking the points", [&] {
       if (runtime.ranks->rank() == 0) engine::check_view(whole, "points");
       if (whole.local ? view.rows == 0 : runtime.ranks->rank() != 0) return;
-      engine::check_elements(runtime, view, "points", false);
+      engine::check_elements(runtime, view, "points", false, own.begin);
       store_->view = hold == Hold::copy ? engine::copy_of(runtime, view, store_->copy) : view;
     });
     engine::require_same(runtime, view, "points");

@@ -43,16 +43,18 @@ void run_beside(const Runtime& runtime, const MatrixView& view, const Function& 
 }
 
 std::string place_of(const Runtime& runtime, const MatrixView& view, const std::string& role,
-                     Index row, Index column) {
-  return fmt::format("{}{}: row {}, column {} (counting from 0)", name_of(view, role),
-                     view.local ? fmt::format(" on rank {}", runtime.ranks->rank()) : "", row,
-                     column);
+                     Index first, Index row, Index column) {
+  const std::string place = fmt::format("{}: row {}, column {} (counting from 0)",
+                                        name_of(view, role), first + row, column);
+  if (!view.local) return place;
+  return fmt::format("{}, in the part on rank {}, where it is row {},", place,
+                     runtime.ranks->rank(), row);
 }
 
 std::string bad_value_message(const Runtime& runtime, const MatrixView& view,
-                              const std::string& role, Index row, Index column) {
+                              const std::string& role, Index first, Index row, Index column) {
   const double value = element_of(runtime, view, row, column);
-  const std::string place = place_of(runtime, view, role, row, column);
+  const std::string place = place_of(runtime, view, role, first, row, column);
   if (std::isfinite(value)) {
     return fmt::format("{} is {}, too large for float32; use {} or rescale the data", place, value,
                        option_text("precision", "f64"));
@@ -80,7 +82,7 @@ void check_view(const MatrixView& view, const std::string& role) {
 }
 
 void check_elements(const Runtime& runtime, const MatrixView& view, const std::string& role,
-                    bool exact) {
+                    bool exact, Index first_row) {
   Device& device = *runtime.device;
   std::uint64_t first = 0;
   const Buffer found = view.memory == Memory::device ? zeroed<std::uint64_t>(device, 1) : Buffer();
@@ -92,9 +94,9 @@ void check_elements(const Runtime& runtime, const MatrixView& view, const std::s
   const Index row = static_cast<Index>(~first) / view.columns;
   const Index column = static_cast<Index>(~first) % view.columns;
   if (!std::isfinite(element_of(runtime, view, row, column))) {
-    throw InputError(bad_value_message(runtime, view, role, row, column));
+    throw InputError(bad_value_message(runtime, view, role, first_row, row, column));
   }
-  throw InputError(place_of(runtime, view, role, row, column) +
+  throw InputError(place_of(runtime, view, role, first_row, row, column) +
                    " is an integer with more digits than float64 holds; subtract a common offset, "
                    "such as the earliest time, or convert the values to float64 to accept that");
 }
@@ -140,7 +142,7 @@ void refuse_value(const Runtime& runtime, const MatrixView& view, const std::str
   const Range own = holders_of(runtime, view)[runtime.ranks->rank()];
   runtime.ranks->agree("checking the input", [&] {
     if (row < own.begin || row >= own.end) return;
-    throw InputError(bad_value_message(runtime, view, role, row - own.begin, column));
+    throw InputError(bad_value_message(runtime, view, role, own.begin, row - own.begin, column));
   });
   throw std::logic_error("no rank has the row with the bad value");
 }

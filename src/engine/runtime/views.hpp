@@ -21,9 +21,9 @@ inline bool needs_transfer(const Device& device, Memory memory) {
 void check_view(const MatrixView& view, const std::string& role);
 
 /// Throws an `InputError` unless all elements are finite and, if they must be `exact`, float64
-/// holds them.
+/// holds them. The rows of a local view start at `first_row`.
 void check_elements(const Runtime& runtime, const MatrixView& view, const std::string& role,
-                    bool exact);
+                    bool exact, Index first_row = 0);
 
 /// Collective. Refuses if a rank has a matrix that differs from rank 0's, in its shape or in a
 /// sample of its rows, unless it is local.

@@ -50,6 +50,7 @@ class ArrowReader {
         plan_(plan_columns(schema_, reading)) {}
 
   void run() {
+    if (reading_.request.only_points) plan_ = {.inputs = plan_.inputs, .keys = {}, .left_out = {}};
     for (std::size_t i = 0; i < reading_.inputs.size(); ++i) {
       const Input& input = *reading_.inputs[i];
       (input.role == Role::labels ? order_text(plan_.inputs[i][0])
@@ -94,10 +95,17 @@ class ArrowReader {
     }
     const ElementType element = *npy_element_type(type);
     reading_.admit(input, {rows_, width}, is_narrow(element));
-    const std::uint64_t size = saturating_product(rows_, width * element_bytes(element));
+    const auto own = reading_.own_rows(input, rows_, width, element, Json(columns).dump());
+    if (own) own_ = own;
+    const std::uint64_t rows = own ? own->count : rows_;
+    const std::uint64_t size = saturating_product(rows, width * element_bytes(element));
     check_memory(reading_.path, size);
-    matrices_.push_back(
-        {{"columns", columns}, {"type", type}, {"width", width}, {"offset", bytes_}});
+    matrices_.push_back({{"columns", columns},
+                         {"type", type},
+                         {"width", width},
+                         {"offset", bytes_},
+                         {"first", own ? own->first : 0},
+                         {"rows", rows}});
     bytes_ += size / kAlignment * kAlignment + kAlignment;
   }
 
@@ -133,6 +141,7 @@ class ArrowReader {
         input.labels = labels_of(texts[plan_.inputs[i][0]], input.name);
       } else {
         input.matrix = matrix_of(*order++, memory, input.name);
+        if (&input == &reading_.points) input.matrix.own = own_;
       }
     }
     RowKeys keys(schema_, plan_, reading_);
@@ -161,6 +170,7 @@ class ArrowReader {
   Schema schema_;
   ColumnPlan plan_;
   Json matrices_ = Json::array();
+  std::optional<OwnRows> own_;  ///< Of the points.
   Indices texts_;
   std::uint64_t bytes_ = kAlignment;  ///< Of the matrices. An empty file could not be mapped.
 };

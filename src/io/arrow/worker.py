@@ -261,21 +261,32 @@ class Decoder:
     def store_numbers(self, batch: Any, group: RowGroup, row: int) -> None:
         """Writing to the memory is quicker than mapping it, which faults on each page."""
         for matrix, columns in self.matrices:
+            start = group.row_in_all + row - matrix["first"]
+            begin, end = max(-start, 0), min(matrix["rows"] - start, len(batch))
+            if begin >= end:
+                continue
             rows, first = np.empty((len(batch), matrix["width"]), matrix["type"]), 0
             for column in columns:
                 values = column_of(batch, column["name"])
                 out = rows[:, first : first + column["width"]]
                 copy_numbers(values, column, out, group.file, group.row_in_file + row)
                 first += column["width"]
-            offset = matrix["offset"] + (group.row_in_all + row) * rows[:1].nbytes
+            rows = rows[begin:end]
+            offset = matrix["offset"] + (start + begin) * rows[:1].nbytes
             if os.pwrite(self.memory, rows.data, offset) < rows.nbytes:
                 raise MemoryError
 
     def decode(self, group: RowGroup) -> list[bytearray]:
         self.check_schema(group)
         texts, done = [bytearray() for _ in self.texts], 0
+        names = [column["name"] for column in self.texts]
+        for matrix, columns in self.matrices:
+            if -group.rows < group.row_in_all - matrix["first"] < matrix["rows"]:
+                names += [column["name"] for column in columns]
+        if not names:  # Other ranks read these rows.
+            return texts
         with blaming(group.file):
-            for batch in group.batches(list(self.wanted), self.batch_rows):
+            for batch in group.batches(list(dict.fromkeys(names)), self.batch_rows):
                 if done + len(batch) > group.rows:
                     raise OSError("it has more rows than it claims")
                 self.store_numbers(batch, group, done)

@@ -7,6 +7,7 @@ pairsum_part(analysis
                      labels/label_folds.cpp labels/label_moments.cpp
                      splits/splits.cpp
              LINKS pairsum_engine OpenMP::OpenMP_CXX)
+target_include_directories(pairsum_analysis SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
 # Neighbours are ranked by sums without fused multiply-add.
 set_property(SOURCE verify_neighbours.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <boost/algorithm/string/predicate.hpp>
 #include <filesystem>
 #include <mutex>
@@ -14,8 +13,8 @@
 #include "cli/settings.hpp"
 #include "core/atomic_file.hpp"
 #include "core/checkpoint_claim.hpp"
-#include "core/element.hpp"
 #include "core/synthetic.hpp"
+#include "io/bytes.hpp"
 #include "io/text.hpp"
 #include "pairsum/error.hpp"
 
@@ -68,18 +67,21 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
   }
 }
 
-// Tells a mapped matrix from another file that has the same name on another node. It is 0 for a
-// matrix that is not mapped.
-std::uint64_t signature_of(const io::Matrix& matrix) {
-  if (!matrix.mapped) return 0;
-  const MatrixView& view = matrix.view;
-  const Elements elements(view);
-  std::uint64_t signature =
-      random_word(random_word(view.rows, view.columns), static_cast<std::uint64_t>(view.type));
-  for (std::uint64_t i = 0; i < 64 && view.rows > 0 && view.columns > 0; ++i) {
-    const double value = elements(static_cast<Index>(random_word(1, i) % view.rows),
-                                  static_cast<Index>(random_word(2, i) % view.columns));
-    signature = random_word(signature, std::bit_cast<std::uint64_t>(value));
+// Tells an input from other files that have the same names on another node, such as stale copies:
+// by their sizes, their times and a sample of their bytes. It is never 0.
+std::uint64_t signature_of(const std::string& input) {
+  constexpr std::size_t kSamples = 16;
+  std::uint64_t signature = 0;
+  for (const std::string& path : io::files_of(input)) {
+    std::error_code error;
+    if (!fs::is_regular_file(path, error)) return 1;
+    const io::Bytes bytes = io::load_file(path);
+    const auto written = fs::last_write_time(path, error).time_since_epoch().count();
+    signature = random_word(random_word(signature, bytes.data.size()), written);
+    for (std::size_t i = 0; i < kSamples; ++i) {
+      const std::string_view sample = bytes.data.substr(bytes.data.size() * i / kSamples, 1024);
+      signature = random_word(signature, std::hash<std::string_view>()(sample));
+    }
   }
   return signature | 1U;
 }
@@ -88,6 +90,7 @@ std::uint64_t signature_of(const io::Matrix& matrix) {
 io::Matrix map_same(const std::string& file, const io::Request& request, std::uint64_t signature) {
   if (signature == 0) return {};
   try {
+    if (signature_of(file) != signature) return {};
     explain_cut_inputs(io::files_of(file));
     io::Matrix matrix = io::read_inputs({.points = file,
                                          .transpose = request.transpose,
@@ -95,7 +98,7 @@ io::Matrix map_same(const std::string& file, const io::Request& request, std::ui
                                          .maps_hdf5 = true,
                                          .only_points = true})
                             .points;
-    return signature_of(matrix) == signature ? std::move(matrix) : io::Matrix{};
+    return matrix.mapped ? std::move(matrix) : io::Matrix{};
   } catch (const Error&) {
     return {};
   }
@@ -133,13 +136,11 @@ Files::Files(Session& session, Output output, Use use) {
   io::Request request = request_of(session.arguments());
   const Arguments& arguments = session.arguments();
   const Distribution distribution = session.options().distribution;
-  if (use != Use::again && session.context().ranks() > 1) {
-    request.maps_hdf5 = true;
-    if (use == Use::own_rows && distribution != Distribution::replicated &&
-        !arguments.has("devices")) {
-      request.share = {session.context().rank(), session.context().ranks(),
-                       distribution == Distribution::sharded ? 0 : kLeastSharedBytes};
-    }
+  request.maps_hdf5 = use == Use::once && !arguments.has("verify") &&
+                      session.context().ranks() > 1 && distribution != Distribution::replicated;
+  if (request.maps_hdf5 && !arguments.has("devices")) {
+    request.share = {session.context().rank(), session.context().ranks(),
+                     distribution == Distribution::sharded ? 0 : kLeastSharedBytes};
   }
   request.more_labels = arguments.later("labels");
   if (arguments.has("within")) {
@@ -147,7 +148,7 @@ Files::Files(Session& session, Output output, Use use) {
   }
   session.on_root("reading the input", [&] { open(arguments, request, output); });
   const bool local = read_own_rows(session, request);
-  if (!local) map_on_other_ranks(session, request);
+  map_on_other_ranks(session, request);
   points_ = inputs_.points.view;
   points_.local = local;
   if (local) points_.rows = inputs_.points.own.value().count;
@@ -208,23 +209,32 @@ void Files::read(const Arguments& arguments, const io::Request& request) {
 bool Files::read_own_rows(Session& session, io::Request& request) {
   constexpr std::string_view kReading = "reading the input";
   if (request.share.ranks == 1) return false;
-  const auto origin = [&] { return inputs_.points.own.value_or(io::OwnRows{}).origin; };
-  std::uint64_t first = origin();
+  std::uint64_t origin = 0;
+  const auto find_origin = [&] {
+    if (inputs_.points.own)
+      origin = signature_of(request.points) ^ (inputs_.points.own->origin << 1U);
+  };
+  session.on_root(kReading, find_origin);
+  std::uint64_t first = origin;
   session.runtime().ranks->broadcast(&first, sizeof first, 0, kReading);
   if (first == 0) return false;
   session.on_each(kReading, [&] {
     if (session.is_root()) return;
     try {
-      explain_cut_inputs(io::files_of(request.points));
+      const std::vector<std::string> files = io::files_of(request.points);
+      explain_cut_inputs(files);
+      const bool beside = !request.alpha.empty() && io::files_of(request.alpha) == files;
       read(session.arguments(), {.points = request.points,
+                                 .alpha = beside ? request.alpha : "",
                                  .features = request.features,
                                  .share = request.share,
                                  .only_points = true});
+      find_origin();
     } catch (const Error&) {
-      inputs_ = {};  // Rank 0 reads these rows instead, and reports what is wrong with them.
+      origin = 0;  // Rank 0 reads these rows instead, and reports what is wrong with them.
     }
   });
-  if (engine::least_of(session.runtime(), origin() == first ? 1 : 0, kReading) != 0) return true;
+  if (engine::least_of(session.runtime(), origin == first ? 1 : 0, kReading) != 0) return true;
   inputs_ = {};
   request.share = {};
   session.on_root(kReading, [&] { read(session.arguments(), request); });
@@ -234,15 +244,19 @@ bool Files::read_own_rows(Session& session, io::Request& request) {
 void Files::map_on_other_ranks(Session& session, const io::Request& request) {
   if (session.context().ranks() == 1) return;
   if (session.options().distribution == Distribution::replicated) return;
-  std::array<std::uint64_t, 2> signatures{
-      signature_of(inputs_.points), inputs_.other_points ? signature_of(*inputs_.other_points) : 0};
+  std::array<std::uint64_t, 2> signatures{};
+  session.on_root("reading the input", [&] {
+    if (inputs_.points.mapped) signatures[0] = signature_of(request.points);
+    if (inputs_.other_points && inputs_.other_points->mapped)
+      signatures[1] = signature_of(request.other_points);
+  });
   session.runtime().ranks->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
   if (session.is_root()) return;
   // Ranks that are threads take turns: neither the readers' libraries nor the list of watched files
   // may be used by two at once.
   static std::mutex turn;
   const std::lock_guard lock(turn);
-  inputs_.points = map_same(request.points, request, signatures[0]);
+  if (!inputs_.points.own) inputs_.points = map_same(request.points, request, signatures[0]);
   other_points_ = map_same(request.other_points, request, signatures[1]);
 }
 

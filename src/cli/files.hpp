@@ -21,14 +21,14 @@ class Files {
   /// Who writes to -o.
   enum class Output { numbers, left_to_the_command };
 
-  /// Whether the work comes back to the inputs, loads them once, or takes local points as well.
-  enum class Use { again, once, own_rows };
+  /// Whether the work comes back to the points, or loads them once and takes local ones.
+  enum class Use { again, once };
 
   /// Collective.
   explicit Files(Session& session, Output output = Output::numbers, Use use = Use::again);
 
   [[nodiscard]] const io::Inputs& inputs() const { return inputs_; }
-  /// With `Use::own_rows` they may be local.
+  /// With `Use::once` they may be local.
   [[nodiscard]] const MatrixView& points() const { return points_; }
   /// On rank 0: with the shape of all points, and perhaps without their values.
   [[nodiscard]] const MatrixView& outline() const { return inputs_.points.view; }

@@ -39,7 +39,7 @@ class Strings {
 struct OwnRows {
   std::int64_t first = 0;
   std::int64_t count = 0;
-  std::uint64_t origin = 0;  ///< Differs if ranks have read other files or columns.
+  std::uint64_t origin = 0;  ///< Differs if ranks have chosen other columns.
 };
 
 struct Matrix {

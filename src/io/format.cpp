@@ -55,7 +55,6 @@ void Reading::admit(const Input& input) const {
 std::optional<OwnRows> Reading::own_rows(const Input& input, std::uint64_t rows,
                                          std::uint64_t width, ElementType type,
                                          const std::string& columns) const {
-  constexpr std::size_t kTail = 4096;
   const Share& share = request.share;
   // All of these would look at the other rows, and a square may be a distance matrix.
   const bool needs_all =
@@ -64,19 +63,11 @@ std::optional<OwnRows> Reading::own_rows(const Input& input, std::uint64_t rows,
       saturating_product(rows, width * element_bytes(type)) < share.least_bytes) {
     return std::nullopt;
   }
-  std::uint64_t origin = 0;
-  const auto add = [&](std::string_view text) {
-    const std::string_view tail = text.substr(text.size() - std::min(text.size(), kTail));
-    origin = random_word(random_word(origin, text.size()), std::hash<std::string_view>()(tail));
-  };
-  add(columns);
-  add(bytes.data);
-  for (const std::string& shard : shards) add(load_file(shard).data);
+  const std::uint64_t origin = std::hash<std::string>()(columns) + random_word(rows, width);
   const auto start_of = [&](int rank) {
     return static_cast<std::int64_t>(rows) * rank / share.ranks;
   };
-  return OwnRows{start_of(share.rank), start_of(share.rank + 1) - start_of(share.rank),
-                 origin | 1U};
+  return OwnRows{start_of(share.rank), start_of(share.rank + 1) - start_of(share.rank), origin};
 }
 
 void read_file(Reading& reading) {

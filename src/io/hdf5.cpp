@@ -293,7 +293,7 @@ void name_loom_cells(const Hdf5File& file, const Entry& entry, Matrix& matrix) {
 }  // namespace
 
 void read_hdf5(Reading& reading) {
-  const Hdf5File file(reading.path, reading.bytes, reading.request.maps_hdf5);
+  const Hdf5File file(reading.path, reading.bytes);
   const std::string index = index_of(file);
   const std::vector<Entry> entries = list_entries(file, index);
   std::optional<Strings> row_names;

@@ -93,8 +93,8 @@ std::pair<Handle, std::size_t> open_attribute(hid_t object, const char* key) {
 
 }  // namespace
 
-Hdf5File::Hdf5File(std::string path, const Bytes& bytes, bool maps)
-    : path_(std::move(path)), mapping_(maps && bytes.mapped ? bytes : Bytes{}) {
+Hdf5File::Hdf5File(std::string path, const Bytes& bytes)
+    : path_(std::move(path)), mapping_(bytes.mapped ? bytes : Bytes{}) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   register_lzf_filter();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
@@ -243,7 +243,7 @@ void Hdf5File::fail_to_read(const std::string& name, hid_t dataset) const {
   refuse(path_, "{} is damaged or of an unexpected type; copy or write the file again", name);
 }
 
-Matrix Hdf5File::numbers(const std::string& name) const {
+Matrix Hdf5File::numbers(const std::string& name, bool maps) const {
   require_local(name);
   const Entry entry = describe(name);
   if (entry.kind != Entry::Kind::real && entry.kind != Entry::Kind::integer) {
@@ -256,7 +256,8 @@ Matrix Hdf5File::numbers(const std::string& name) const {
   // Only a contiguous dataset has an offset.
   const std::string_view rest =
       mapping_.data.substr(std::min<haddr_t>(H5Dget_offset(dataset), mapping_.data.size()));
-  if (bytes > 0 && rest.size() >= bytes && H5Tequal(Handle(H5Dget_type(dataset)), type) > 0) {
+  if (maps && bytes > 0 && rest.size() >= bytes &&
+      H5Tequal(Handle(H5Dget_type(dataset)), type) > 0) {
     return dense_matrix({rest, mapping_.owner, true}, element, entry.shape, path_ + ":" + name);
   }
   Buffer buffer(path_);

@@ -36,9 +36,8 @@ void register_lzf_filter();
 
 class Hdf5File {
  public:
-  /// Bytes that are not mapped from `path`, as after decompression, are read from memory. With
-  /// `maps`, numbers that lie in the file as they would in memory are not copied.
-  Hdf5File(std::string path, const Bytes& bytes, bool maps);
+  /// Bytes that are not mapped from `path`, as after decompression, are read from memory.
+  Hdf5File(std::string path, const Bytes& bytes);
 
   /// The paths of all links in the file, a group's before its members'.
   std::vector<std::string> links() const;
@@ -61,8 +60,9 @@ class Hdf5File {
   /// A dataset's kind and shape; `other` for what cannot be read.
   Entry describe(const std::string& name) const;
 
-  /// A dataset of numbers with one or two dimensions.
-  Matrix numbers(const std::string& name) const;
+  /// A dataset of numbers with one or two dimensions. With `maps`, it is not copied if it lies in
+  /// the file as it would in memory.
+  Matrix numbers(const std::string& name, bool maps = false) const;
 
   /// Visits each element of a dataset of strings.
   void strings(const std::string& name, const std::function<void(std::string_view)>& visit) const;

@@ -153,7 +153,7 @@ Entry describe_variable(const Hdf5File& file, const std::string& name) {
 
 Matrix read_variable(const Hdf5File& file, const std::string& name, const Input& input,
                      Reading& reading) {
-  Matrix matrix = file.numbers(name);
+  Matrix matrix = file.numbers(name, reading.request.maps_hdf5 && input.role == Role::points);
   const Packing packing(file, name, matrix.view.type);
   const auto gap = find_gap(matrix.view, packing);
   if (gap && input.role != Role::labels) {

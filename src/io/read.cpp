@@ -249,7 +249,9 @@ Inputs read_inputs(const Request& request) {
     check_features(points.matrix, other.matrix, result.notes);
     result.other_points = std::move(other.matrix);
   }
-  if (!alpha.name.empty()) result.alpha = fit_alpha(points, alpha, request.pairing, result.notes);
+  if (!alpha.name.empty() && !request.only_points) {
+    result.alpha = fit_alpha(points, alpha, request.pairing, result.notes);
+  }
   if (!request.labels.empty()) fit_labels(points, labels, request, result);
   result.points = std::move(points.matrix);
   if (result.kept_rows.empty()) result.row_names = std::exchange(result.points.row_names, {});

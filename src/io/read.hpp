@@ -60,11 +60,11 @@ struct Request {
   bool alpha_is_logarithm = false;  ///< A table's cells may then be -inf.
   /// Called as soon as a number of points is known, and perhaps again. It throws to refuse them.
   std::function<void(const PointCount&)> admit{};
-  /// HDF5 arrays are then mapped where they can be. Such files are often saved anew in place, so
+  /// Points in HDF5 are then mapped where they can be. Such files are often saved anew in place, so
   /// the caller should be done with them early.
   bool maps_hdf5 = false;
   Share share{};
-  bool only_points = false;          ///< Row names that cost reading may then be left out.
+  bool only_points = false;  ///< Row names may be left out, and alpha only names a column to avoid.
   const char* alpha_name = "alpha";  ///< What messages call that input.
 };
 

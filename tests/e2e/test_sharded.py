@@ -154,16 +154,18 @@ def test_ranks_read_their_own_rows_of_shards(pairsum, monkeypatch, suffix, comma
     assert (shared["points"], shared["targets"]) == (alone["points"], alone["targets"])
 
 
-@pytest.mark.parametrize("suffix", ["npy", "parquet"])
-def test_shards_travel_only_where_a_rank_sees_other_files(pairsum, monkeypatch, suffix):
+@pytest.mark.parametrize("name", ["part*.npy", "part2.npy", "part*.parquet"])
+def test_points_travel_only_where_a_rank_sees_a_stale_copy(pairsum, monkeypatch, name):
     monkeypatch.setitem(pairsum.environment, "PAIRSUM_ARROW_PYTHON", sys.executable)
-    points = np.random.default_rng(0).random((COUNT, 2))
+    points, suffix = np.random.default_rng(0).random((COUNT, 2)), name.partition(".")[2]
     Path("other").mkdir()
     with monkeypatch.context() as elsewhere:
         elsewhere.chdir("other")
-        save_in_parts(points + 1e-3 * points**2, suffix)
+        save_in_parts(points + (np.arange(COUNT) == 6500)[:, None], suffix)
+        os.utime(f"part2.{suffix}", (0, 0))
     save_in_parts(points, suffix)
-    words = ["matvec", f"part*.{suffix}", "--metric", "sqeuclidean", *SHARDED]
+    words = ["matvec", name, "--metric", "sqeuclidean", *SHARDED]
+    words += ["--alpha", f"{name}:lat"] if suffix == "parquet" else []
     together = pairsum.json(*words, ranks=3)
     first, _, _, *program = pairsum.command(*words, ranks=3)
     others = ["-np", "2", "-wdir", Path("other").resolve(), *program, "--json"]
@@ -171,7 +173,7 @@ def test_shards_travel_only_where_a_rank_sees_other_files(pairsum, monkeypatch, 
     done = subprocess.run(command, env=pairsum.environment, capture_output=True, timeout=300)
     apart = json.loads(done.stdout)
     assert apart["total"] == together["total"]
-    assert apart["bytes_sent"] > together["bytes_sent"] + points.nbytes / 4
+    assert apart["bytes_sent"] > together["bytes_sent"] + points.nbytes / 8
 
 
 def test_a_bad_value_in_another_ranks_rows_is_named_by_its_row(pairsum):

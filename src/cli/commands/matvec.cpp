@@ -198,8 +198,7 @@ class Product {
 
 ExitStatus run_matvec(Session& session) {
   check_flags(session);
-  Files files(session, Files::Output::numbers,
-              session.arguments().has("verify") ? Files::Use::once : Files::Use::own_rows);
+  Files files(session, Files::Output::numbers, Files::Use::once);
   Product product(session, files);
   product.compute();
   product.stage();

@@ -107,9 +107,8 @@ class Nearest {
   Files open(Session& session) {
     session.on_root("checking the outputs",
                     [&] { open_output(session.arguments(), query_, output_); });
-    const bool on_first_rank = query_.radius || has("verify");
     return Files(session, Files::Output::left_to_the_command,
-                 on_first_rank ? Files::Use::once : Files::Use::own_rows);
+                 query_.radius ? Files::Use::again : Files::Use::once);
   }
 
   [[nodiscard]] bool has(const char* flag) const { return session_.arguments().has(flag); }

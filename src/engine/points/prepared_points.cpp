@@ -147,7 +147,7 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem, const Sh
     choose_sharding(*runtime, expected, Distribution::sharded, room);
   }
   sharers = shard ? runtime->ranks->size() : 0;
-  if (sharers > 1) geometry.places = shape.share(sizes.block, sharers).longer() + sizes.block;
+  if (sharers > 1) geometry.places = shape.share(sizes.block, sharers).longer() + 2 * sizes.block;
 
   for (const Index count : counts) {
     sets.push_back(empty_set(sets.empty() ? "points" : "targets", count, shape, room));

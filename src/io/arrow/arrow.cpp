@@ -50,7 +50,10 @@ class ArrowReader {
         plan_(plan_columns(schema_, reading)) {}
 
   void run() {
-    if (reading_.request.only_points) plan_ = {.inputs = plan_.inputs, .keys = {}, .left_out = {}};
+    if (reading_.request.only_points) {
+      plan_ = {.inputs = plan_.inputs, .keys = {}, .left_out = {}};
+      reading_.inputs.resize(1);
+    }
     for (std::size_t i = 0; i < reading_.inputs.size(); ++i) {
       const Input& input = *reading_.inputs[i];
       (input.role == Role::labels ? order_text(plan_.inputs[i][0])

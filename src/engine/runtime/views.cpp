@@ -44,8 +44,8 @@ void run_beside(const Runtime& runtime, const MatrixView& view, const Function& 
 
 std::string place_of(const Runtime& runtime, const MatrixView& view, const std::string& role,
                      Index first, Index row, Index column) {
-  const std::string place = fmt::format("{}: row {}, column {} (counting from 0)",
-                                        name_of(view, role), first + row, column);
+  std::string place = fmt::format("{}: row {}, column {} (counting from 0)", name_of(view, role),
+                                  first + row, column);
   if (!view.local) return place;
   return fmt::format("{}, in the part on rank {}, where it is row {},", place,
                      runtime.ranks->rank(), row);

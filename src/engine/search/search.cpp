@@ -131,8 +131,8 @@ Index Search::least_bytes(const PreparedPoints& points, Index k) {
 }
 
 Index Search::wanted_bytes(const PreparedPoints& points, Index k) {
-  const Index lists =
-      std::min(points.targets().padded(), most_list_bytes(points) / bytes_of_target(points, k) + 1);
+  const Index lists = std::min(points.targets().most_places(),
+                               most_list_bytes(points) / bytes_of_target(points, k) + 1);
   return lists * bytes_of_target(points, k) + (copies_sources(points, k) ? copy_bytes(points) : 0);
 }
 
@@ -199,7 +199,8 @@ void Search::prepare() {
   rule_.emplace(points_, room, turns_ ? 0 : wanted());
   room -= copy_sources(room);
   room = std::min(room, most_list_bytes(points_));
-  listed_bands_ = std::clamp<Index>(room / (band * each) + 1, 1, units_.units);
+  listed_bands_ = std::clamp<Index>(room / (band * each) + 1, 1,
+                                    ceil_div(points_.targets().most_places(), band));
   units_.most_units = listed_bands_ * (host || points_.exchange ? 1 : kGpuBatches);
   const Index targets = std::min(listed_bands_ * band, points_.targets().padded());
   const Index capacity = list_capacity(points_, k);

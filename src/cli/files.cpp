@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <boost/algorithm/string/predicate.hpp>
 #include <filesystem>
 #include <mutex>
@@ -13,6 +14,7 @@
 #include "cli/settings.hpp"
 #include "core/atomic_file.hpp"
 #include "core/checkpoint_claim.hpp"
+#include "core/element.hpp"
 #include "core/synthetic.hpp"
 #include "io/bytes.hpp"
 #include "io/text.hpp"
@@ -68,13 +70,13 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
 }
 
 // Tells an input from other files that have the same names on another node, such as stale copies:
-// by their sizes, their times and a sample of their bytes. It is never 0.
+// by their sizes, their times and a sample of their bytes. It is 0 only if there is no file.
 std::uint64_t signature_of(const std::string& input) {
   constexpr std::size_t kSamples = 16;
   std::uint64_t signature = 0;
   for (const std::string& path : io::files_of(input)) {
     std::error_code error;
-    if (!fs::is_regular_file(path, error)) return 1;
+    if (!fs::is_regular_file(path, error)) return 0;
     const io::Bytes bytes = io::load_file(path);
     const auto written = fs::last_write_time(path, error).time_since_epoch().count();
     signature = random_word(random_word(signature, bytes.data.size()), written);
@@ -86,11 +88,21 @@ std::uint64_t signature_of(const std::string& input) {
   return signature | 1U;
 }
 
+// The same with the columns that were chosen from it, or 0 unless the matrix is mapped.
+std::uint64_t signature_of(const std::string& input, const io::Matrix& matrix) {
+  std::uint64_t signature = matrix.mapped ? signature_of(input) : 0;
+  if (signature == 0) return 0;
+  const Elements elements(matrix.view);
+  for (Index column = 0; column < std::min<Index>(matrix.view.columns, 64); ++column) {
+    signature = random_word(signature, std::bit_cast<std::uint64_t>(elements(0, column)));
+  }
+  return random_word(signature, matrix.view.rows) | 1U;
+}
+
 // Empty if this rank cannot see the file that rank 0 sees; rank 0 then sends the points.
 io::Matrix map_same(const std::string& file, const io::Request& request, std::uint64_t signature) {
   if (signature == 0) return {};
   try {
-    if (signature_of(file) != signature) return {};
     explain_cut_inputs(io::files_of(file));
     io::Matrix matrix = io::read_inputs({.points = file,
                                          .transpose = request.transpose,
@@ -98,7 +110,7 @@ io::Matrix map_same(const std::string& file, const io::Request& request, std::ui
                                          .maps_hdf5 = true,
                                          .only_points = true})
                             .points;
-    return matrix.mapped ? std::move(matrix) : io::Matrix{};
+    return signature_of(file, matrix) == signature ? std::move(matrix) : io::Matrix{};
   } catch (const Error&) {
     return {};
   }
@@ -246,9 +258,9 @@ void Files::map_on_other_ranks(Session& session, const io::Request& request) {
   if (session.options().distribution == Distribution::replicated) return;
   std::array<std::uint64_t, 2> signatures{};
   session.on_root("reading the input", [&] {
-    if (inputs_.points.mapped) signatures[0] = signature_of(request.points);
-    if (inputs_.other_points && inputs_.other_points->mapped)
-      signatures[1] = signature_of(request.other_points);
+    signatures[0] = signature_of(request.points, inputs_.points);
+    if (inputs_.other_points)
+      signatures[1] = signature_of(request.other_points, *inputs_.other_points);
   });
   session.runtime().ranks->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
   if (session.is_root()) return;

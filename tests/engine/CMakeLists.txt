@@ -16,7 +16,7 @@ pairsum_mpi_test(engine_test GPU_RANKS 3 ARGS --gtest_filter=-Grid.*:Large.*)
 # Ranks that share cores spend most of these sweeps waiting for rank 0's reference.
 # The tests of layouts show that they would get the bits of one rank.
 set(long Grid.* Large.* Search.IsExactWhere* Search.SkipsNearly*
-         Search.SkipsMostPairsBetween* Slopes.HoldWhere* *.KeepsEachEntry*
+         Search.SkipsMostPairsBetween* Earth.Sums* Slopes.HoldWhere* *.KeepsEachEntry*
          FarFieldBound.* FarField.InterpolatesBothSides* *.KeepTheirBound*
          Points.ServeSmallerSetsOnHardData Gradients.HoldForLoneWeights* Memory.AZeroVectors*)
 list(JOIN long : long)

@@ -105,6 +105,7 @@ TEST_F(Checkpoints, AFarFieldResumesToTheSameBitsUnderAnyLayout) {
 }
 
 TEST_F(Checkpoints, BorrowedBlocksResumeToTheSameBits) {
+  if (world_size() < 2) GTEST_SKIP() << "one rank borrows nothing";
   // The ranks that hold the tight cluster lend its blocks to the others.
   Inputs inputs{make_points(Data::curve, 6000, 5), make_alpha(6000, 1)};
   for (Index i = 0; i < Index{1500} * 5; ++i) inputs.points.values[i] /= 1000;

@@ -96,7 +96,7 @@ std::uint64_t signature_of(const std::string& input, const io::Matrix& matrix) {
   for (Index column = 0; column < std::min<Index>(matrix.view.columns, 64); ++column) {
     signature = random_word(signature, std::bit_cast<std::uint64_t>(elements(0, column)));
   }
-  return random_word(signature, matrix.view.rows) | 1U;
+  return random_word(random_word(signature, matrix.view.rows), matrix.view.columns) | 1U;
 }
 
 // Empty if this rank cannot see the file that rank 0 sees; rank 0 then sends the points.

@@ -371,7 +371,6 @@ TEST(Search, SkipsPairsBesideAFillValue) {
       const Options options{.precision = precision};
       const Index clean = search(world(), query, options).report.pairs_computed;
       for (const double fill : {1e30, 1e36, -3.4e38}) {
-        if (on_gpu() && fill != 1e30) continue;  // Only a CPU magnifies the other points.
         SCOPED_TRACE(testing::Message() << fill << ", k = " << query.k);
         for (Index f = 0; f < 3; ++f) query.points(count - 1, f) = fill;
         EXPECT_LT(checked(query, options, 20).report.pairs_computed,

@@ -58,7 +58,7 @@ constexpr Index kLeastScreenedDim = 17;
 /// With outliers further out, most points would be lost in a screen's underflow.
 constexpr double kLeastScreenedReach = 0x1p28;
 
-/// Beside a fill value the other points' squares would underflow, so a CPU's search magnifies their
+/// Beside a fill value the other points' squares would underflow, so a search magnifies their
 /// reach to 2 to this power. Past a factor of 2⁸⁰, a subnormal float's rounding would break limits.
 constexpr int kMagnifiedReach = -16;
 
@@ -293,12 +293,13 @@ void PreparedPoints::choose_kernel(Geometry geometry, Metric metric,
   geometry.centre = centre = centre_of(sample, runtime->host_threads());
   geometry.reach = reach_of(sample, geometry.centre);
   if (geometry.reach == 0) geometry.reach = std::max(scaling.diagonal, 1.0);
-  if (host && searches && formula.term != Term::absolute &&
-      scaling.metric->transform == Transform::none) {
+  if (searches && formula.term != Term::absolute && scaling.metric->transform == Transform::none &&
+      (host || geometry.kernel == "auto" || geometry.kernel == "direct")) {
     const double usual = reach_of(sample, centre, 75);
     const int wanted = usual > 0 ? kMagnifiedReach - std::ilogb(usual) : 0;
     scaling.magnification = std::clamp(wanted, 0, single() ? 80 : 400);
     if (wanted > 0) geometry.stretches.assign(geometry.dim, std::ldexp(1.0, scaling.magnification));
+    if (wanted > 0 && !host) geometry.kernel = "direct";  // Its Gram forms must not overflow.
   }
   const double near = near_share(sample, geometry.centre);
   geometry.may_screen = searches && geometry.dim >= kLeastScreenedDim &&

@@ -20,6 +20,17 @@ PAIRSUM_HD Range run_of(Index index, Index length, Index count) {
   return {index * length, lesser((index + 1) * length, count)};
 }
 
+/// Among `count` rising values, the place of the last that does not exceed `value`, or else 0.
+template <class T>
+PAIRSUM_HD Index last_up_to(const T* values, Index count, Index value) {
+  Range search{0, count};
+  while (search.size() > 1) {
+    const Index middle = search.begin + search.size() / 2;
+    (values[middle] <= value ? search.begin : search.end) = middle;
+  }
+  return search.begin;
+}
+
 PAIRSUM_HD std::uint64_t bits_of(double value) {
   std::uint64_t bits = 0;
   memcpy(&bits, &value, sizeof bits);

@@ -20,8 +20,12 @@
 // Before a short loop over independent sums, which GCC would otherwise unroll and leave scalar.
 #ifdef __CUDACC__
 #define PAIRSUM_LANES PAIRSUM_UNROLL
+#define PAIRSUM_LANES_ADDING(sum)
 #else
 #define PAIRSUM_LANES _Pragma("omp simd")
+#define PAIRSUM_PRAGMA(text) _Pragma(#text)
+// Before a loop that may add up its terms in any order.
+#define PAIRSUM_LANES_ADDING(sum) PAIRSUM_PRAGMA(omp simd reduction(+ : sum))
 #endif
 
 namespace pairsum {
@@ -42,12 +46,13 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-/// Adds with wrap-around, safely from any number of threads.
-PAIRSUM_HD void atomic_add(std::int64_t* sum, std::int64_t value) {
+/// Adds with wrap-around, safely from any number of threads. Returns the sum before.
+PAIRSUM_HD std::int64_t atomic_add(std::int64_t* sum, std::int64_t value) {
 #ifdef __CUDA_ARCH__
-  atomicAdd(reinterpret_cast<unsigned long long*>(sum), static_cast<unsigned long long>(value));
+  return static_cast<std::int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(sum),
+                                             static_cast<unsigned long long>(value)));
 #else
-  __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
+  return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 #endif
 }
 

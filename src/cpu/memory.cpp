@@ -77,4 +77,19 @@ Buffer allocate_aligned(Index bytes) {
   return {static_cast<std::byte*>(memory), [](std::byte* owned) { std::free(owned); }};
 }
 
+std::vector<std::jthread> touch_pages(void* memory, Index bytes, int threads) {
+  const Index share = std::max(ceil_div(bytes, threads), 16 * kHugePage);
+  std::vector<std::jthread> workers;
+  for (Index first = 0; memory != nullptr && bytes >= share && first < bytes; first += share) {
+    workers.emplace_back([=](const std::stop_token& stop) {
+      const Index page = sysconf(_SC_PAGESIZE);
+      for (Index at = first; at < std::min(first + share, bytes) && !stop.stop_requested();
+           at += page) {
+        __atomic_fetch_add(static_cast<volatile char*>(memory) + at, 0, __ATOMIC_RELAXED);
+      }
+    });
+  }
+  return workers;
+}
+
 }  // namespace pairsum::cpu

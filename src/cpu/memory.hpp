@@ -2,6 +2,8 @@
 #pragma once
 
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "core/device.hpp"
 
@@ -18,5 +20,9 @@ HostMemory host_memory(const std::string& root = "");
 
 /// Uninitialised. Throws `Error` when there is too little.
 Buffer allocate_aligned(Index bytes);
+
+/// Starts threads that make the system provide an array's pages, which takes longer than filling
+/// them later does. They change no value, and end when they are dropped.
+std::vector<std::jthread> touch_pages(void* memory, Index bytes, int threads);
 
 }  // namespace pairsum::cpu

@@ -15,7 +15,7 @@ pairsum_part(engine
           schedule/grid.cpp schedule/intervals.cpp schedule/launcher.cpp schedule/rounds.cpp
           schedule/skipping.cpp
           search/components.cpp search/planes.cpp search/projections.cpp search/search.cpp
-          search/sweep.cpp
+          search/search_rule.cpp search/sweep.cpp
           second_pass/by_differences.cpp second_pass/by_tiles.cpp second_pass/second_pass.cpp
           shares/route.cpp shares/shares.cpp strategies/low_rank.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)

@@ -191,8 +191,16 @@ void Searcher::search(Query query, const NeighbourOutput& output, Range wanted) 
   }
   found.distances = static_cast<double*>(arrays[0]);
   found.rows = static_cast<std::int64_t*>(arrays[1]);
+  // The host has little to do while a GPU searches.
+  std::array<std::vector<std::jthread>, 2> touching;
+  for (const int i : {0, 1}) {
+    if (!needs_transfer(*runtime_.device, output.memory)) break;
+    touching[i] =
+        cpu::touch_pages(outputs[i], wanted.size() * 8, (runtime_.host_threads() + 3) / 4);
+  }
   Search(job_->state(), *points_, query).run();
   const Stopwatch watch;
+  touching = {};
   refuse_unless_finite(runtime_, found.distances, count);
   for (const int i : {0, 1}) {
     if (!found.by_place) {

@@ -40,12 +40,7 @@ struct LabelFrames {
   }
 
   [[nodiscard]] PAIRSUM_HD Index label_at(Index position) const {
-    Range search{0, labels};
-    while (search.size() > 1) {
-      const Index middle = search.begin + search.size() / 2;
-      (starts[middle] <= position ? search.begin : search.end) = middle;
-    }
-    return search.begin;
+    return last_up_to(starts, labels, position);
   }
 
   /// Its features lie `kPanel` apart.

@@ -32,11 +32,6 @@ Index boundary_after(const Intervals& units, const WorkBefore& before, double wo
 
 }  // namespace
 
-Range overlap(Range a, Range b) {
-  const Index begin = std::max(a.begin, b.begin);
-  return {begin, std::max(begin, std::min(a.end, b.end))};
-}
-
 void append(Intervals& units, Range more) {
   if (more.size() <= 0) return;
   if (!units.empty() && more.begin <= units.back().end) {

@@ -15,7 +15,11 @@ using Intervals = std::vector<Range>;
 using WorkBefore = std::function<Index(Index)>;
 
 /// Empty, with `begin == end`, if they do not meet.
-Range overlap(Range a, Range b);
+PAIRSUM_HD Range overlap(Range a, Range b) {
+  const Index begin = a.begin > b.begin ? a.begin : b.begin;
+  const Index end = a.end < b.end ? a.end : b.end;
+  return {begin, end > begin ? end : begin};
+}
 
 inline Range operator+(Range range, Index shift) {
   return {range.begin + shift, range.end + shift};

@@ -58,7 +58,7 @@ void Skipping::add_band(std::vector<Task>& parts, const Task& cell, Range band) 
   const auto rule = [&](int level, Index position) {
     return apart(sources_.levels[level], position) ? Verdict::skip : Verdict::split;
   };
-  for (const Range run : Walk(sources).next(rule)) parts.push_back({band, run, mirror});
+  for (const Range run : Walk(sources).runs(rule)) parts.push_back({band, run, mirror});
 }
 
 template <class Visit>

@@ -61,20 +61,11 @@ void Planes::mark() {
   marks_ = download<std::uint64_t>(device, marks.get(), words);
 }
 
-Verdict Planes::judge(Index band, Range node) const {
-  if (marks_.empty()) return Verdict::compute;
+DistrictMarks Planes::marks() const {
+  if (marks_.empty()) return {};
   const Districts& sources = *points_.sources().districts;
-  const std::uint64_t* own = &marks_[(band - lists_.near.first_target) / lists_.band * words_];
-  const auto needs = [&](Index run) {
-    return (own[sources.of_run[run] / 64] >> sources.of_run[run] % 64 & 1) != 0;
-  };
-  const Index first =
-      std::ranges::upper_bound(sources.starts, node.begin) - sources.starts.begin() - 1;
-  for (Index run = first + 1; run < std::ssize(sources.of_run) && sources.starts[run] < node.end;
-       ++run) {
-    if (needs(run) != needs(first)) return Verdict::split;
-  }
-  return needs(first) ? Verdict::compute : Verdict::skip;
+  return {marks_.data(), words_, sources.starts.data(), sources.of_run.data(),
+          std::ssize(sources.of_run)};
 }
 
 }  // namespace pairsum::engine

@@ -8,8 +8,7 @@
 #pragma once
 
 #include "engine/points/prepared_points.hpp"
-#include "engine/schedule/walk.hpp"
-#include "engine/search/list_steps.hpp"
+#include "engine/search/sweep_steps.hpp"
 
 namespace pairsum::engine {
 
@@ -22,8 +21,8 @@ class Planes {
   /// launches have cost more than that does.
   void follow(std::span<const Task> tasks);
 
-  /// For the band at this position, and some sources.
-  [[nodiscard]] Verdict judge(Index band, Range node) const;
+  /// On the host, until the next `follow`.
+  [[nodiscard]] DistrictMarks marks() const;
 
  private:
   void mark();

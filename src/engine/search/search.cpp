@@ -2,10 +2,10 @@
 
 #include <bit>
 #include <numeric>
-#include <tuple>
 #include <utility>
 
 #include "engine/schedule/budget.hpp"
+#include "engine/search/planes.hpp"
 
 namespace pairsum::engine {
 namespace {
@@ -47,6 +47,9 @@ constexpr Index kLeastMirroredDim = 12;
 constexpr Index kMostAheadPairs = Index{1} << 29;
 
 constexpr Index kTasksAtOnce = 1 << 12;
+
+/// A band's status before any limit is known.
+constexpr BandStatus kUnlimited{0, 0, std::bit_cast<std::uint64_t>(double{INFINITY})};
 
 constexpr Index kFewTargets = 2048;
 
@@ -197,6 +200,7 @@ void Search::prepare() {
   Index room = spare_ - least_bytes(points_, k);
   room -= place_vertices();
   rule_.emplace(points_, room, turns_ ? 0 : wanted());
+  room -= rule_->gpu_bytes();
   room -= copy_sources(room);
   room = std::min(room, most_list_bytes(points_));
   listed_bands_ = std::clamp<Index>(room / (band * each) + 1, 1,
@@ -267,8 +271,7 @@ void Search::meet_others(const Rounds& rounds, Range targets) {
   for (Index block = 0; block < blocks && targets.size() > 0; ++block) {
     Sweep sweep(points_, *rule_, targets, run_of(block, sources.block, sources.count), 1,
                 left_out());
-    if (points_.skips) sweep.set_limits(limits);
-    if (sweep.next(1).empty()) continue;
+    if (sweep.next(limits, 1).empty()) continue;
     needed[runtime_.ranks->rank() * words + block / 64] |= std::int64_t{1} << block % 64;
   }
   runtime_.ranks->allreduce(needed.data(), std::ssize(needed), comm::Reduce::sum, "computing");
@@ -287,55 +290,60 @@ void Search::meet(const Rounds& rounds, Range targets, const Panels& block) {
   const Index first_panels = lists_.near.nearest_only
                                  ? kFirstPanelsForOne
                                  : std::max<Index>(ceil_div(wanted(), kPanel), 1);
-  Planes planes(points_, lists_);
-  Sweep sweep(points_, *rule_, targets, block.positions, first_panels, left_out(), &planes);
-  if (points_.skips) sweep.set_limits(prune());
+  const auto fresh_sweep = [&] {
+    return Sweep(points_, *rule_, targets, block.positions, first_panels, left_out());
+  };
   // The other ranks need signs of life.
   const auto most_panels = static_cast<Index>(std::clamp(
       rounds.pairs_per_second() / static_cast<double>(targets.size() * kPanel), 1.0, 0x1p30));
   const Product product{points_.targets().points(), block, lists_.near};
   const bool short_launches =
       targets.size() <= lists_.band || targets.size() * block.positions.size() <= kMostAheadPairs;
+  std::optional<Index> launched = 0;
   if (!points_.skips && !runtime_.device->is_host() && short_launches) {
-    run_ahead(rounds, product, sweep, most_panels);
+    launched = run_ahead(rounds, product, fresh_sweep(), most_panels);
   }
-  for (std::vector<Task> tasks; !(tasks = sweep.next(most_panels, mirrors())).empty();) {
+  if (!launched) return empty_lists(block, true);
+
+  Sweep sweep = fresh_sweep();
+  std::vector<BandStatus> status =
+      points_.skips ? prune() : std::vector(ceil_div(lists_.targets, lists_.band), kUnlimited);
+  for (Index i = 0; i < *launched; ++i) sweep.next(status, most_panels);
+  Planes planes(points_, lists_);
+  for (std::span<const Task> tasks;
+       !(tasks = sweep.next(status, most_panels, mirrors(), planes.marks())).empty();) {
     // The host turns each part into items while a GPU works on the last.
     for (Index part = 0; part * kTasksAtOnce < std::ssize(tasks); ++part) {
       const Range own = run_of(part, kTasksAtOnce, std::ssize(tasks));
-      rounds.multiply(product, std::span(tasks).subspan(own.begin, own.size()));
+      rounds.multiply(product, tasks.subspan(own.begin, own.size()));
     }
-    const std::vector<BandStatus> status = prune();
+    status = prune();
     planes.follow(tasks);
-    sweep.report(status);
     if (std::ranges::any_of(status, &BandStatus::crowded)) empty_lists(block, false);
     runtime_.ranks->pulse("computing");
   }
   empty_lists(block, true);
 }
 
-void Search::run_ahead(const Rounds& rounds, const Product& product, Sweep& sweep,
-                       Index most_panels) {
+std::optional<Index> Search::run_ahead(const Rounds& rounds, const Product& product, Sweep sweep,
+                                       Index most_panels) {
   Device& device = *runtime_.device;
-  const std::vector<BandStatus> sound(ceil_div(lists_.targets, lists_.band));
+  const std::vector sound(ceil_div(lists_.targets, lists_.band), kUnlimited);
   Lists together = lists_;
   together.band = lists_.targets;
   device.zero(lists_.status, sizeof(BandStatus));
-  Sweep ahead = sweep;
   std::uint64_t launches = 0;
-  for (std::vector<Task> tasks; !(tasks = ahead.next(most_panels, mirrors())).empty(); ++launches) {
+  for (std::span<const Task> tasks; !(tasks = sweep.next(sound, most_panels, mirrors())).empty();
+       ++launches) {
     rounds.multiply(product, tasks);
     engine::run(device, FindOverflows{together, ~launches});
     engine::run(device, PruneLists{together, wanted(), rule_->needed()});
-    ahead.report(sound);
   }
   const BandStatus status = download<BandStatus>(device, lists_.status, 1)[0];
-  // Pruning has undone every launch from the first overflow on.
-  for (launches = std::min(launches, ~status.overflowed); launches > 0; --launches) {
-    std::ignore = sweep.next(most_panels);
-    sweep.report(sound);
-  }
+  if (status.overflowed == 0) return std::nullopt;
   if (status.crowded != 0) empty_lists(product.sources, false);
+  // Pruning has undone every launch from the first overflow on.
+  return static_cast<Index>(~status.overflowed);
 }
 
 std::vector<BandStatus> Search::prune() {

@@ -56,9 +56,10 @@ class Search final : public DeviceResults {
   /// Collective. Meets those of the other ranks' blocks that may hold a neighbour.
   void meet_others(const Rounds& rounds, Range targets);
   void meet(const Rounds& rounds, Range targets, const Panels& block);
-  /// Queues all launches with no wait between them, and moves the sweep past those before the first
-  /// that overflowed a list.
-  void run_ahead(const Rounds& rounds, const Product& product, Sweep& sweep, Index most_panels);
+  /// Queues all launches with no wait between them. Returns how many came before the first that
+  /// overflowed a list, if one did.
+  std::optional<Index> run_ahead(const Rounds& rounds, const Product& product, Sweep sweep,
+                                 Index most_panels);
   /// Prunes the lists, and returns the status of each band.
   std::vector<BandStatus> prune();
   void empty_lists(const Panels& block, bool all);

@@ -1,5 +1,8 @@
 #include "engine/search/sweep.hpp"
 
+#include <utility>
+
+#include "cpu/memory.hpp"
 #include "engine/schedule/grid.hpp"
 
 namespace pairsum::engine {
@@ -8,210 +11,128 @@ namespace {
 /// Fewer bands are planned before other threads would wake.
 constexpr Index kLeastParallelBands = 64;
 
-/// With fewer targets or sources, equal points cost less than looking for them.
-constexpr Index kLeastRepeating = 2048;
-
-/// Up to this many features a CPU gains more from one panel's tight box than from a wider band.
-constexpr Index kMostNarrowDim = 8;
+/// A GPU's thread keeps its band's runs in slow memory, so it takes few in a launch.
+constexpr int kMostRunsOnGpu = 32;
 
 }  // namespace
 
-SearchRule::SearchRule(const PreparedPoints& points, Index room, Index wanted) : points_(points) {
-  const bool narrow = points.runtime->device->is_host() && points.skips && !points.local_centres &&
-                      points.sources().dim <= kMostNarrowDim;
-  band_ = narrow ? kPanel : Tree::band_of(points.sizes.strip);
-  const bool coarse = !tests_panels(*points.runtime->device, points.sources().dim);
-  const PointSet& targets = points.targets();
-  const PointSet& sources = points.sources();
-  if (const std::optional<double> slack = project(points, room)) {
-    views_.push_back({&targets.projection->bands, sources.projection.get(), *slack,
-                      !coarse             ? 0
-                      : sources.districts ? 2
-                                          : 1});
-  }
-  if (points.skips) {
-    const Hulls& bands = narrow ? targets.tree->levels[0] : targets.tree->bands;
-    // Beside the planes, boxes of all features only find the bands' homes.
-    const int finest = sources.districts ? static_cast<int>(sources.tree->levels.size())
-                       : coarse          ? 2
-                                         : 0;
-    views_.push_back({&bands, sources.tree.get(), 0, finest});
-  }
-  if (wanted > 0 && std::min(targets.count, sources.count) >= kLeastRepeating) find_surplus(wanted);
-}
-
-void SearchRule::find_surplus(Index wanted) {
-  const Runtime& runtime = *points_.runtime;
-  const PointSet& sources = points_.sources();
-  const Index panels = ceil_div(sources.count, kPanel);
-  const Buffer memory = zeroed<std::int64_t>(*runtime.device, 2 * panels);
-  auto* found = data_of<std::int64_t>(memory);
-  run(*runtime.device,
-      CountRepeats{sources.lossless(), sources.held, sources.dim, sources.rows(), found});
-  if (sources.sharded) runtime.collectives->allreduce(found, 2 * panels, "finding equal points");
-  const auto counts = download<std::int64_t>(*runtime.device, found, 2 * panels);
-  if (std::ranges::max(counts) <= wanted && std::ranges::max(counts) < kPanel) return;
-  std::vector<Range> needed(panels);
-  homes_.resize(panels);
-  Index repeats = 0;  // Just before the panel.
-  for (Index panel = 0; panel < panels; ++panel) {
-    const Range own = run_of(panel, kPanel, sources.count);
-    const Index leading = repeats >= wanted ? counts[2 * panel] : 0;
-    const Index trailing = counts[2 * panel + 1];
-    needed[panel] = {own.begin + leading, own.end - std::max<Index>(trailing - wanted, 0)};
-    homes_[panel] = leading == own.size() ? homes_[panel - 1] : panel;
-    surplus_before_.push_back(surplus_before_.back() + (leading == own.size() ? kPanel : 0));
-    repeats = trailing == kPanel ? repeats + trailing : trailing;
-  }
-  needed_ = upload(*runtime.device, needed);
-}
-
-Index SearchRule::surplus(Range node) const {
-  const auto before = [&](Index position) {
-    return surplus_before_[std::min(position / kPanel, std::ssize(surplus_before_) - 1)];
-  };
-  return before(node.end) - before(node.begin);
-}
-
-Index SearchRule::home(Index band, Range sources) const {
-  const bool among = points_.sets.size() == 1 && band >= sources.begin && band < sources.end;
-  if (views_.empty() && !among) return sources.begin / kPanel;
-  const auto cost = [&](int level, Index position) {
-    return views_.back().bands->separation(band, views_.back().sources->levels[level], position);
-  };
-  // A ragged last panel would give no limit.
-  const Index last = std::max(sources.begin, sources.end - kPanel);
-  const Index panel = among ? std::min(band + band_ / 2, last) / kPanel
-                            : cheapest_panel(*views_.back().sources, sources, cost);
-  return homes_.empty() ? panel : std::max(homes_[panel], sources.begin / kPanel);
-}
-
-Verdict SearchRule::judge(Index band, double reach, int level, Index position) const {
-  if (std::isinf(reach)) return Verdict::compute;
-  const auto apart = [&](const View& view) {
-    return level >= view.finest &&
-           view.bands->apart(band, view.sources->levels[level], position, reach + view.slack);
-  };
-  const auto may_part = [&](const View& view) {
-    return level > view.finest &&
-           view.bands->may_part(band, view.sources->levels[level], position, reach);
-  };
-  if (std::ranges::any_of(views_, apart)) return Verdict::skip;
-  return std::ranges::any_of(views_, may_part) ? Verdict::split : Verdict::compute;
-}
-
 Sweep::Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets, Range sources,
-             Index first_panels, std::span<const Range> left_out, const Planes* planes)
-    : points_(points), rule_(rule), planes_(planes) {
-  const Index band = rule.band();
+             Index first_panels, std::span<const Range> left_out)
+    : points_(points),
+      rule_(rule),
+      targets_(targets),
+      bands_(ceil_div(targets.size(), rule.band())),
+      plans_(bands_.size() + 1) {
+  const Index count = std::ssize(bands_);
   const Index unit = Tree::band_of(points.sizes.strip);
-  bands_.resize(ceil_div(targets.size(), band));
-#pragma omp parallel for num_threads(points.runtime->host_threads()) if (std::ssize(bands_) >= \
+#pragma omp parallel for num_threads(points.runtime->host_threads()) if (count >= \
                                                                          kLeastParallelBands)
-  for (Index i = 0; i < std::ssize(bands_); ++i) {
-    const Index first = targets.begin + i * band;
-    bands_[i] = {.targets = overlap({first, first + band}, targets),
-                 .left_out = left_out.empty() ? Range{} : left_out[first / unit],
-                 .done = Walk(sources, rule.home(first, sources)),
-                 .step = first_panels};
+  for (Index i = 0; i < count; ++i) {
+    const Index first = targets_of(i).begin;
+    const Walk start(sources, rule.home(first, sources));
+    bands_[i] = {first, left_out.empty() ? Range{} : left_out[first / unit], start, start,
+                 first_panels};
   }
+  // A visiting block is passed before a GPU would have its bands.
+  const bool on_gpu = rule.on_gpu() && sources.size() > points.sizes.block;
+  const Index run_bytes = count * (on_gpu ? kMostRunsOnGpu : PlanBands::kMostRuns) * 16;
+  runs_ = cpu::allocate_aligned(run_bytes);
+  if (!on_gpu) return;
+  Device& device = *points.runtime->device;
+  on_device_ = device.allocate(
+      (count + 1) * Index{sizeof(Band) + sizeof(BandStatus) + sizeof(Range)} + run_bytes);
+  upload(device, on_device_.get(), bands_);
 }
 
-void Sweep::plan(Band& band, Index most_panels) const {
-  const auto rule = [&](int level, Index position) {
-    const Range node = Tree::node_at(level, position / kPanel);
-    const Index needless = std::max(overlap(node, band.left_out).size(), rule_.surplus(node));
-    if (needless == node.size()) return Verdict::skip;
-    const Verdict parted = planes_ != nullptr
-                               ? planes_->judge(band.targets.begin, {position, node.end})
-                               : Verdict::compute;
-    if (parted != Verdict::compute) return parted;
-    const Verdict verdict = rule_.judge(band.targets.begin, band.reach, level, position);
-    return verdict == Verdict::compute && needless > 0 ? Verdict::split : verdict;
-  };
-  band.planned = band.done;
-  band.runs = band.planned.next(rule, std::min(band.step, most_panels));
+void Sweep::plan(PlanBands step) {
+  const Index count = step.count;
+  if (!on_device_) {
+    plans_.back() = {};
+    // Without trees, a band takes less time than a thread needs to wake.
+#pragma omp parallel for schedule(dynamic, 8)                                        \
+    num_threads(points_.runtime->host_threads()) if (count >= kLeastParallelBands && \
+                                                     step.trees.view_count > 0)
+    for (Index band = 0; band < count; ++band) step(band);
+    return;
+  }
+  Device& device = *points_.runtime->device;
+  step.trees = *rule_.on_gpu();
+  step.most_runs = kMostRunsOnGpu;
+  step.bands = data_of<Band>(on_device_);
+  auto* status = reinterpret_cast<BandStatus*>(step.bands + count);
+  device.copy(status, std::exchange(step.status, status), count * Index{sizeof(BandStatus)});
+  step.plans = reinterpret_cast<Range*>(status + count);
+  step.runs = step.plans + count + 1;
+  device.zero(step.plans + count, sizeof(Range));
+  run(device, step);
+  device.copy(plans_.data(), step.plans, (count + 1) * Index{sizeof(Range)});
+  device.wait();
+  device.copy(runs_.get(), step.runs, plans_.back().end * Index{sizeof(Range)});
+  device.wait();
 }
 
-void Sweep::share(Band& band) const {
-  const auto covers = [](const Intervals& runs, Range part) {
+Intervals Sweep::mutual(Index band) const {
+  const auto covers = [](std::span<const Range> runs, Range part) {
     const auto run = std::ranges::lower_bound(runs, part.end, {}, &Range::end);
     return run != runs.end() && run->begin <= part.begin;
   };
-  const Range all{bands_.front().targets.begin, bands_.back().targets.end};
-  Intervals mutual;
-  for (const Range run : band.runs) {
-    const Range own = overlap(run, all);
-    for (Index i = ceil_div(own.begin - all.begin, rule_.band());
-         i < std::ssize(bands_) && bands_[i].targets.end <= own.end; ++i) {
-      if (&bands_[i] != &band && covers(bands_[i].runs, band.targets))
-        append(mutual, bands_[i].targets);
+  Intervals others;
+  for (const Range run : runs_of(band)) {
+    const Range own = overlap(run, targets_);
+    for (Index i = ceil_div(own.begin - targets_.begin, rule_.band());
+         i < std::ssize(bands_) && targets_of(i).end <= own.end; ++i) {
+      if (i != band && covers(runs_of(i), targets_of(band))) append(others, targets_of(i));
     }
   }
-  band.alone = without(band.runs, mutual);
-  band.for_both = without(mutual, {{0, band.targets.end}});
+  return others;
 }
 
 /// Bands with the same runs share their tasks, and with those the reads of the sources.
-void Sweep::add_tasks(Intervals Band::*runs, Mirror mirror, std::vector<Task>& tasks) const {
-  for (auto first = bands_.begin(); first != bands_.end();) {
-    const auto last = std::find_if(first, bands_.end(),
-                                   [&](const Band& band) { return band.*runs != (*first).*runs; });
-    const Range targets{first->targets.begin, (last - 1)->targets.end};
-    for (const Range run : (*first).*runs) {
+template <class Runs>
+void Sweep::add_tasks(const Runs& runs_of, Mirror mirror) {
+  for (Index first = 0, last = 1; first < std::ssize(bands_); first = last++) {
+    const std::span<const Range> runs = runs_of(first);
+    while (last < std::ssize(bands_) && std::ranges::equal(runs_of(last), runs)) ++last;
+    const Range targets{targets_of(first).begin, targets_of(last - 1).end};
+    for (const Range run : runs) {
       const Index boundary = std::min(round_up(run.begin, points_.sizes.strip), run.end);
-      if (boundary > run.begin) tasks.push_back({targets, {run.begin, boundary}, mirror});
-      if (boundary < run.end) tasks.push_back({targets, {boundary, run.end}, mirror});
+      if (boundary > run.begin) tasks_.push_back({targets, {run.begin, boundary}, mirror});
+      if (boundary < run.end) tasks_.push_back({targets, {boundary, run.end}, mirror});
     }
-    first = last;
   }
 }
 
-std::vector<Task> Sweep::next(Index most_panels, bool mirrors) {
-#pragma omp parallel num_threads(points_.runtime->host_threads()) if (std::ssize(bands_) >= \
-                                                                      kLeastParallelBands)
-  {
-#pragma omp for schedule(dynamic, 8)
-    for (Band& band : bands_) plan(band, most_panels);
-    if (mirrors) {
-#pragma omp for schedule(dynamic, 8)
-      for (Band& band : bands_) share(band);
-    }
+std::span<const Task> Sweep::next(std::span<const BandStatus> status, Index most_panels,
+                                  bool mirrors, const DistrictMarks& districts) {
+  const Index count = std::ssize(bands_);
+  plan({.trees = rule_.on_host(),
+        .districts = districts,
+        .bands = bands_.data(),
+        .count = count,
+        .status = status.data(),
+        .shrink = PowerOfTwo(-points_.scaling.magnification),
+        .squares = points_.formula.term != Term::absolute,
+        .most_panels = most_panels,
+        .runs = data_of<Range>(runs_),
+        .plans = plans_.data()});
+  tasks_.clear();
+  if (!mirrors) {
+    add_tasks([&](Index band) { return runs_of(band); }, Mirror::none);
+    return tasks_;
   }
-  std::size_t runs = 0;
-  for (const Band& band : bands_) runs += band.runs.size();
-  std::vector<Task> tasks;
-  tasks.reserve(2 * runs);
-  if (mirrors) add_tasks(&Band::for_both, Mirror::all, tasks);
-  add_tasks(mirrors ? &Band::alone : &Band::runs, Mirror::none, tasks);
-  return tasks;
-}
-
-void Sweep::set_limits(std::span<const BandStatus> status) {
-  const PowerOfTwo shrink(-points_.scaling.magnification);
-  for (std::size_t i = 0; i < bands_.size(); ++i) {
-    // No Manhattan distance is below the Euclidean one.
-    const double limit = from_bits(status[i].limit);
-    bands_[i].reach = shrink(points_.formula.term == Term::absolute ? limit : std::sqrt(limit));
+  // The earlier of two bands computes their tile for both.
+  std::vector<Intervals> for_both(count);
+  std::vector<Intervals> alone(count);
+#pragma omp parallel for schedule(dynamic, 8) \
+    num_threads(points_.runtime->host_threads()) if (count >= kLeastParallelBands)
+  for (Index band = 0; band < count; ++band) {
+    const Intervals others = mutual(band);
+    alone[band] = without({runs_of(band).begin(), runs_of(band).end()}, others);
+    for_both[band] = without(others, {{0, targets_of(band).end}});
   }
-}
-
-/// A run of 3n panels after n finds about 3k sources within the limit of the k nearest so far.
-void Sweep::report(std::span<const BandStatus> status) {
-  set_limits(status);
-  for (std::size_t i = 0; i < bands_.size(); ++i) {
-    Band& band = bands_[i];
-    Index panels = 0;
-    for (const Range run : band.runs) panels += ceil_div(run.size(), kPanel);
-    if (status[i].overflowed != 0) {
-      band.overflowed = true;
-      band.step = ceil_div(panels, 4);
-      continue;
-    }
-    band.done = band.planned;
-    band.met += panels;
-    band.step = std::max<Index>(band.overflowed ? 2 * panels : 3 * band.met, 1);
-  }
+  add_tasks([&](Index band) { return std::span<const Range>(for_both[band]); }, Mirror::all);
+  add_tasks([&](Index band) { return std::span<const Range>(alone[band]); }, Mirror::none);
+  return tasks_;
 }
 
 }  // namespace pairsum::engine

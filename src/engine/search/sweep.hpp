@@ -4,93 +4,45 @@
 // other in the same launch, so one tile can serve both.
 #pragma once
 
-#include "engine/schedule/walk.hpp"
-#include "engine/search/list_steps.hpp"
-#include "engine/search/planes.hpp"
-#include "engine/search/projections.hpp"
+#include "engine/search/search_rule.hpp"
 
 namespace pairsum::engine {
-
-/// The rule of a search, from the trees of the points and of their projections.
-class SearchRule {
- public:
-  /// Collective. It may take `room` bytes of the device while it is made. Unless `wanted` is 0,
-  /// no target needs more than that many of any equal sources.
-  SearchRule(const PreparedPoints& points, Index room, Index wanted);
-  SearchRule(const SearchRule&) = delete;
-  SearchRule& operator=(const SearchRule&) = delete;
-
-  /// The targets that meet or skip a node together. It divides the unit of work.
-  [[nodiscard]] Index band() const { return band_; }
-
-  /// The panel that the band at this position should start with, among these sources.
-  [[nodiscard]] Index home(Index band, Range sources) const;
-
-  /// For a band whose neighbours lie within `reach`, and the run of a level at this position.
-  [[nodiscard]] Verdict judge(Index band, double reach, int level, Index position) const;
-
-  /// The positions of a node in panels that only repeat enough earlier sources.
-  [[nodiscard]] Index surplus(Range node) const;
-  /// On the device: each panel's positions without such sources at its ends. Null if that is all.
-  [[nodiscard]] const Range* needed() const { return data_of<Range>(needed_); }
-
- private:
-  void find_surplus(Index wanted);
-
-  /// The hulls of the points, or of their projections.
-  struct View {
-    const Hulls* bands = nullptr;
-    const Tree* sources = nullptr;
-    double slack = 0;
-    int finest = 0;  ///< The lowest level that is worth testing.
-  };
-
-  const PreparedPoints& points_;
-  Index band_;
-  std::vector<View> views_{};             ///< The quickest to test comes first.
-  std::vector<Index> surplus_before_{0};  ///< By panel.
-  std::vector<Index> homes_{};            ///< By panel: itself, or the one that it only repeats.
-  Buffer needed_{};
-};
 
 class Sweep {
  public:
   /// `first_panels` is the length of each band's first run. `left_out` is empty, or has for every
   /// unit of work some sources that it need not meet.
   Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets, Range sources,
-        Index first_panels, std::span<const Range> left_out, const Planes* planes = nullptr);
+        Index first_panels, std::span<const Range> left_out);
 
-  /// The next launch, with at most `most_panels` for each band. There is none at the end. If it
-  /// `mirrors`, two bands that meet each other share a task.
-  [[nodiscard]] std::vector<Task> next(Index most_panels, bool mirrors = false);
-  /// Takes each band's status of that launch.
-  void report(std::span<const BandStatus> status);
-  /// Takes only their limits.
-  void set_limits(std::span<const BandStatus> status);
+  /// The next launch, with at most `most_panels` for each band. There is none at the end. `status`
+  /// is each band's after the last launch. If it `mirrors`, two bands that meet each other share a
+  /// task.
+  std::span<const Task> next(std::span<const BandStatus> status, Index most_panels,
+                             bool mirrors = false, const DistrictMarks& districts = {});
 
  private:
-  struct Band {
-    Range targets{};
-    Range left_out{};
-    Walk done{};     ///< Past the nodes that it has met or left out.
-    Walk planned{};  ///< The same after the launch under way.
-    Index step = 0;  ///< The panels that a launch may hold.
-    Index met = 0;
-    bool overflowed = false;
-    double reach = INFINITY;
-    std::vector<Range> runs{};  ///< Of the launch under way.
-    Intervals alone{};          ///< Those that it computes for itself.
-    Intervals for_both{};       ///< Those that it computes for later bands too.
-  };
-
-  void plan(Band& band, Index most_panels) const;
-  void share(Band& band) const;
-  void add_tasks(Intervals Band::*runs, Mirror mirror, std::vector<Task>& tasks) const;
+  void plan(PlanBands step);
+  [[nodiscard]] Range targets_of(Index band) const {
+    return run_of(band, rule_.band(), targets_.size()) + targets_.begin;
+  }
+  [[nodiscard]] std::span<const Range> runs_of(Index band) const {
+    return {data_of<Range>(runs_) + plans_[band].begin,
+            static_cast<std::size_t>(plans_[band].size())};
+  }
+  /// The other bands that this one meets, and that meet it.
+  [[nodiscard]] Intervals mutual(Index band) const;
+  template <class Runs>
+  void add_tasks(const Runs& runs_of, Mirror mirror);
 
   const PreparedPoints& points_;
   const SearchRule& rule_;
-  const Planes* planes_;
+  Range targets_;
   std::vector<Band> bands_{};
+  std::vector<Range> plans_{};  ///< As in `PlanBands`, and so are the runs.
+  Buffer runs_{};
+  Buffer on_device_{};  ///< Where that plans: the bands, their status, the plans and the runs.
+  std::vector<Task> tasks_{};
 };
 
 }  // namespace pairsum::engine

@@ -225,14 +225,15 @@ std::vector<Task> ByTiles::likely_tasks(const Tree* bands, Index slots) const {
   const Tree& tree = *points_.sources().tree;
   const Formula<double>& formula = points_.formula;
   return by_bands(slots, [&](Range band) {
-    const Index home = cheapest_panel(tree, {0, sources.count}, [&](int level, Index position) {
-      const double r = bands->bands.separation(band.begin, tree.levels[level], position);
-      return formula.rate * (formula.takes_root() ? r : r * r) - heaviest(level, position);
-    });
+    const Index home =
+        cheapest_panel(std::ssize(tree.levels), {0, sources.count}, [&](int level, Index position) {
+          const double r = bands->bands.separation(band.begin, tree.levels[level], position);
+          return formula.rate * (formula.takes_root() ? r : r * r) - heaviest(level, position);
+        });
     const auto weighted = [&](int level, Index position) {
       return std::isfinite(heaviest(level, position)) ? Verdict::split : Verdict::skip;
     };
-    return Walk({0, sources.count}, home).next(weighted, kLeastSampledPanels);
+    return Walk({0, sources.count}, home).runs(weighted, kLeastSampledPanels);
   });
 }
 
@@ -248,7 +249,7 @@ std::vector<Task> ByTiles::needed_tasks(const Tree* bands, const Slots& slots) c
     const double least = *std::min_element(&scales[band.begin], scales.data() + band.end) - margin;
     double weight = NAN;
     double reach = 0;
-    return Walk({0, sources.count}).next([&](int level, Index position) {
+    return Walk({0, sources.count}).runs([&](int level, Index position) {
       if (!std::isfinite(heaviest(level, position))) return Verdict::skip;
       if (heaviest(level, position) != weight) {
         weight = heaviest(level, position);

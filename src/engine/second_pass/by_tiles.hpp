@@ -40,7 +40,7 @@ class ByTiles {
   [[nodiscard]] bool owns(Index source) const;
   /// The largest logarithm of a weight in a node of the sources' tree.
   [[nodiscard]] double heaviest(int level, Index position) const {
-    return heaviest_[level][position / kPanel / Tree::panels_at(level)];
+    return heaviest_[level][position / kPanel / panels_at(level)];
   }
 
   const PreparedPoints& points_;

@@ -1,0 +1,117 @@
+#include "engine/search/search_rule.hpp"
+
+#include <utility>
+
+namespace pairsum::engine {
+namespace {
+
+/// With fewer targets or sources, equal points cost less than looking for them.
+constexpr Index kLeastRepeating = 2048;
+
+/// Up to this many features a CPU gains more from one panel's tight box than from a wider band.
+constexpr Index kMostNarrowDim = 8;
+
+/// The host has planned fewer targets before a GPU would have the trees.
+constexpr Index kLeastPlannedOnGpu = 1 << 18;
+
+}  // namespace
+
+SearchRule::SearchRule(const PreparedPoints& points, Index room, Index wanted) : points_(points) {
+  const PointSet& targets = points.targets();
+  const PointSet& sources = points.sources();
+  const bool host = points.runtime->device->is_host();
+  const bool narrow =
+      host && points.skips && !points.local_centres && sources.dim <= kMostNarrowDim;
+  band_ = narrow ? kPanel : Tree::band_of(points.sizes.strip);
+  const bool coarse = !tests_panels(*points.runtime->device, sources.dim);
+  if (const std::optional<double> slack = project(points, room)) {
+    const int finest = sources.districts ? 2 : 1;
+    add_view(targets.projection->bands, *sources.projection, *slack, coarse ? finest : 0);
+  }
+  if (points.skips) {
+    // Beside the planes, boxes of all features only find the bands' homes.
+    const int finest = sources.districts ? static_cast<int>(sources.tree->levels.size())
+                       : coarse          ? 2
+                                         : 0;
+    add_view(narrow ? targets.tree->levels[0] : targets.tree->bands, *sources.tree, 0, finest);
+  }
+  if (wanted > 0 && std::min(targets.count, sources.count) >= kLeastRepeating) find_surplus(wanted);
+  // The trees take less than two bytes for each of the points' coordinates.
+  const bool fits = 4 * (targets.count + sources.count) * sources.dim < room;
+  if (!host && !coarse && points.skips && fits && targets.held.size() >= kLeastPlannedOnGpu &&
+      !getenv("HOSTPLAN"))
+    copy_to_gpu();
+}
+
+void SearchRule::add_view(const Hulls& bands, const Tree& sources, double slack, int finest) {
+  const auto& levels = levels_.emplace_back(sources.levels.begin(), sources.levels.end());
+  trees_.views[trees_.view_count++] = {static_cast<const HullsView&>(bands), levels.data(), slack,
+                                       finest};
+}
+
+void SearchRule::copy_to_gpu() {
+  Device& device = *points_.runtime->device;
+  const auto copy = [&]<class T>(const T*& array, Index count) {
+    const Buffer& room = gpu_arrays_.emplace_back(allocate<T>(device, count));
+    device.copy(room.get(), std::exchange(array, data_of<T>(room)), count * Index{sizeof(T)});
+    device.wait();
+    gpu_bytes_ += count * Index{sizeof(T)};
+  };
+  const auto copy_hulls = [&](HullsView& hulls) {
+    copy(hulls.boxes, hulls.runs * hulls.dim);
+    copy(hulls.balls, hulls.runs);
+  };
+  SearchTrees& trees = gpu_trees_.emplace(trees_);
+  for (int i = 0; i < trees.view_count; ++i) {
+    std::vector<HullsView> levels = levels_[i];
+    std::ranges::for_each(levels, copy_hulls);
+    copy_hulls(trees.views[i].bands);
+    copy(trees.views[i].levels = levels.data(), std::ssize(levels));
+  }
+  if (trees.surplus_before != nullptr) copy(trees.surplus_before, trees.panels + 1);
+}
+
+void SearchRule::find_surplus(Index wanted) {
+  const Runtime& runtime = *points_.runtime;
+  const PointSet& sources = points_.sources();
+  const Index panels = ceil_div(sources.count, kPanel);
+  const Buffer memory = zeroed<std::int64_t>(*runtime.device, 2 * panels);
+  auto* found = data_of<std::int64_t>(memory);
+  run(*runtime.device,
+      CountRepeats{sources.lossless(), sources.held, sources.dim, sources.rows(), found});
+  if (sources.sharded) runtime.collectives->allreduce(found, 2 * panels, "finding equal points");
+  const auto counts = download<std::int64_t>(*runtime.device, found, 2 * panels);
+  if (std::ranges::max(counts) <= wanted && std::ranges::max(counts) < kPanel) return;
+  std::vector<Range> needed(panels);
+  homes_.resize(panels);
+  surplus_before_ = {0};
+  Index repeats = 0;  // Just before the panel.
+  for (Index panel = 0; panel < panels; ++panel) {
+    const Range own = run_of(panel, kPanel, sources.count);
+    const Index leading = repeats >= wanted ? counts[2 * panel] : 0;
+    const Index trailing = counts[2 * panel + 1];
+    needed[panel] = {own.begin + leading, own.end - std::max<Index>(trailing - wanted, 0)};
+    homes_[panel] = leading == own.size() ? homes_[panel - 1] : panel;
+    surplus_before_.push_back(surplus_before_.back() + (leading == own.size() ? kPanel : 0));
+    repeats = trailing == kPanel ? repeats + trailing : trailing;
+  }
+  needed_ = upload(*runtime.device, needed);
+  trees_.surplus_before = surplus_before_.data();
+  trees_.panels = panels;
+}
+
+Index SearchRule::home(Index band, Range sources) const {
+  const bool among = points_.sets.size() == 1 && band >= sources.begin && band < sources.end;
+  if (levels_.empty() && !among) return sources.begin / kPanel;
+  const auto cost = [&](int level, Index position) {
+    const SearchTrees::View& view = trees_.views[trees_.view_count - 1];
+    return view.bands.separation(band, view.levels[level], position);
+  };
+  // A ragged last panel would give no limit.
+  const Index last = std::max(sources.begin, sources.end - kPanel);
+  const Index panel = among ? std::min(band + band_ / 2, last) / kPanel
+                            : cheapest_panel(std::ssize(levels_.back()), sources, cost);
+  return homes_.empty() ? panel : std::max(homes_[panel], sources.begin / kPanel);
+}
+
+}  // namespace pairsum::engine

@@ -4,7 +4,7 @@ pairsum_part(analysis
                      verify_neighbours.cpp
                      cluster.cpp clusters/hierarchy.cpp clusters/spanning_forest.cpp
                      labels/by_label.cpp labels/by_moments.cpp labels/candidates.cpp
-                     labels/label_folds.cpp labels/label_moments.cpp
+                     labels/label_folds.cpp labels/label_moments.cpp labels/labelled_points.cpp
                      splits/splits.cpp
              LINKS pairsum_engine OpenMP::OpenMP_CXX)
 target_include_directories(pairsum_analysis SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})

@@ -40,16 +40,36 @@ void check_clustering(const ClusterOptions& kind, const MatrixView& points, Metr
                 option_text("min-samples") + " beside it");
 }
 
-/// Clusters are numbered by their first core points.
-void label_by_cores(const std::vector<std::int64_t>& firsts, Clustering& result) {
-  result.labels.assign(firsts.size(), -1);
-  for (Index row = 0; row < std::ssize(firsts); ++row) {
-    if (firsts[row] == row) result.labels[row] = result.clusters++;
+/// Collective. Clusters are numbered by their first core points. The `firsts` are those of `rows`.
+void label_by_cores(const engine::Runtime& runtime, std::vector<std::int64_t> firsts, Range rows,
+                    Clustering& result) {
+  std::vector<std::int64_t> cores;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    if (firsts[row - rows.begin] == row) cores.push_back(row);
   }
-  for (Index row = 0; row < std::ssize(firsts); ++row) {
-    if (firsts[row] >= 0) result.labels[row] = result.labels[firsts[row]];
-    result.probabilities.push_back(firsts[row] < 0 ? 0 : 1);
+  cores = engine::concatenated(runtime, cores);
+  result.clusters = std::ssize(cores);
+  for (std::int64_t& first : firsts) {
+    result.probabilities.push_back(first < 0 ? 0 : 1);
+    if (first >= 0) first = std::ranges::lower_bound(cores, first) - cores.begin();
   }
+  result.labels = std::move(firsts);
+}
+
+/// Collective. Rank 0 makes the tree, and keeps it to itself if the points are `local`.
+void label_by_tree(const engine::Runtime& runtime, std::vector<Edge> edges, Index count,
+                   const ClusterOptions& kind, bool local, Clustering& result) {
+  constexpr std::string_view kSelecting = "selecting the clusters";
+  comm::Ranks& ranks = *runtime.ranks;
+  edges = engine::dealt(runtime, std::move(edges), engine::on_first_rank(runtime, count - 1));
+  ranks.agree(kSelecting, [&] {
+    if (ranks.rank() == 0)
+      analysis::label_by_hierarchy(std::move(edges), kind, runtime.host_threads(), result);
+  });
+  ranks.broadcast(&result.clusters, sizeof result.clusters, 0, kSelecting);
+  if (local) return;
+  comm::broadcast(ranks, result.tree, kSelecting);
+  comm::broadcast(ranks, result.branches, kSelecting);
 }
 
 }  // namespace
@@ -67,19 +87,25 @@ Clustering cluster(const Context& context, const MatrixView& points, const Clust
   // The rest of the settings only choose from the tree, so a checkpoint serves them all.
   const std::string identity = fmt::format("forest {} {}", samples, kind.radius.value_or(-1));
   return engine::with_runtime(context, [&](const engine::Runtime& runtime) {
-    engine::refuse_local(runtime, points, "points");
-    engine::Searcher searcher(
-        context, nullptr, unshared, options, identity,
-        [&](Index /*choices*/) { check_clustering(kind, points, options.metric); });
-    analysis::SpanningForest forest = analysis::span(searcher, samples, kind.radius);
-    Clustering result{.report = searcher.job().finish()};
+    const MatrixView whole = engine::outline_of(runtime, points, "points");
+    std::optional<engine::Searcher> searcher(
+        std::in_place, context, nullptr, unshared, options, identity,
+        [&](Index /*choices*/) { check_clustering(kind, whole, options.metric); });
+    analysis::SpanningForest forest = analysis::span(*searcher, samples, kind.radius);
+    Clustering result{.report = searcher->job().finish()};
     const Stopwatch watch;
+    const Index count = searcher->targets().count;
+    const Range own = searcher->own_rows();
+    const Range wanted = searcher->targets().given.value_or(Range{0, count});
+    searcher.reset();
     if (kind.radius) {
-      label_by_cores(forest.first_cores, result);
+      label_by_cores(runtime, std::move(forest.first_cores), own, result);
     } else {
-      analysis::label_by_hierarchy(std::move(forest.edges), kind, runtime.host_threads(), result);
+      label_by_tree(runtime, std::move(forest.edges), count, kind, whole.local, result);
     }
-    result.core_distances = std::move(forest.core_distances);
+    result.labels = engine::dealt(runtime, std::move(result.labels), wanted);
+    result.probabilities = engine::dealt(runtime, std::move(result.probabilities), wanted);
+    result.core_distances = engine::dealt(runtime, std::move(forest.core_distances), wanted);
     result.report.timings.reduction += watch.seconds();
     return result;
   });

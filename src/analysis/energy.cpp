@@ -29,6 +29,7 @@ using analysis::OwnedMatrix;
 constexpr Index kMostGroupsForAllPairs = 10'000;
 constexpr Index kMostPermutations = 100'000'000;
 
+/// Every rank checks its own rows.
 void check(const Grouping& grouping, const std::string& name, const EnergyOptions& test) {
   const Groups& groups = grouping.groups;
   const Index count = std::ssize(groups.labels);
@@ -59,7 +60,7 @@ void check(const Grouping& grouping, const std::string& name, const EnergyOption
         fmt::format("{}: row {} (counting from 0) is alone in its group, but the unbiased "
                     "statistic needs at least 2 points in each; leave out the groups of one ({} of "
                     "{}), or use the biased statistic",
-                    name, alone - grouping.codes.begin(),
+                    name, grouping.rows.begin + (alone - grouping.codes.begin()),
                     std::count(groups.sizes.begin(), groups.sizes.end(), 1), count));
   }
 }
@@ -103,7 +104,7 @@ class Comparer {
 
  private:
   [[nodiscard]] double pairs_of_points() const {
-    double pairs = std::pow(static_cast<double>(grouping_.codes.size()), 2);
+    double pairs = std::pow(static_cast<double>(grouping_.points), 2);
     if (test_.permutations == 0) return pairs;
     const std::vector<Index>& sizes = grouping_.groups.sizes;
     for (Index place = 0; place < result_.size(); ++place) {
@@ -163,24 +164,32 @@ class Comparer {
          engine);
   }
 
+  /// Collective.
+  [[nodiscard]] bool is_pooled_already() const {
+    bool pooled = grouping_.count() == 2 && result_.pair_at(0).first == 0;
+    for (Index row = grouping_.rows.begin; const std::int32_t code : grouping_.codes)
+      pooled = pooled && (code == 0) == (row++ < grouping_.groups.sizes[0]);
+    return engine::least_of(runtime_, pooled ? 1 : 0, "pooling two groups") != 0;
+  }
+
   void test_the_rest() {
-    const bool pooled_already = grouping_.count() == 2 && result_.pair_at(0).first == 0 &&
-                                std::is_sorted(grouping_.codes.begin(), grouping_.codes.end());
     std::vector<std::vector<Index>> members;
     OwnedMatrix all;
     for (Index place = 0; place < result_.size(); ++place) {
       if (!std::isnan(result_.p_values[place])) continue;
-      if (pooled_already) return test_by_products(place, points_);
+      if (members.empty()) {
+        if (is_pooled_already()) return test_by_products(place, points_);
+        members = grouping_.members();
+        all = analysis::checked_on_host(runtime_, points_);
+      }
       const std::pair<Index, Index> pair = result_.pair_at(place);
-      OwnedMatrix pooled;
+      std::array<OwnedMatrix, 2> samples;
       runtime_.ranks->agree("pooling two groups", [&] {
-        if (runtime_.ranks->rank() != 0) return;
-        if (members.empty()) {
-          members = grouping_.members();
-          all = analysis::on_host(*runtime_.device, points_);
-        }
-        pooled = analysis::gather(all.view, members[pair.first], members[pair.second]);
+        samples = {analysis::gather(all.view, members[pair.first]),
+                   analysis::gather(all.view, members[pair.second])};
       });
+      const OwnedMatrix pooled = analysis::stack(runtime_, samples[0].view, samples[1].view);
+      samples = {};
       test_by_products(place, pooled.view);
     }
   }
@@ -231,9 +240,8 @@ Comparisons analysis::compare(const Context& context, const MatrixView& points, 
                               const EnergyOptions& test, const Options& options) {
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {
     Grouping grouping = analysis::share_grouping(runtime, points, labels);
-    runtime.ranks->agree("checking the groups", [&] {
-      if (runtime.ranks->rank() == 0) check(grouping, engine::name_of(points, "points"), test);
-    });
+    runtime.ranks->agree("checking the groups",
+                         [&] { check(grouping, engine::name_of(points, "points"), test); });
     return Comparer(context, points, std::move(grouping), test, options).run();
   });
 }
@@ -241,19 +249,14 @@ Comparisons analysis::compare(const Context& context, const MatrixView& points, 
 Comparisons analysis::compare(const Context& context, const MatrixView& a, const MatrixView& b,
                               const EnergyOptions& test, const Options& options) {
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {
-    OwnedMatrix pooled;
-    std::vector<std::int64_t> labels;
-    for (const auto& [sample, name] : {std::pair(&a, "sample A"), std::pair(&b, "sample B")}) {
-      engine::refuse_local(runtime, *sample, name);
-      engine::require_same(runtime, with_strides(*sample), name);
-    }
-    runtime.ranks->agree("pooling the samples", [&] {
-      if (runtime.ranks->rank() != 0) return;
-      pooled = analysis::stack(*runtime.device, named(with_strides(a), "sample A"),
-                               named(with_strides(b), "sample B"));
-      labels.resize(a.rows, 0);
-      labels.resize(a.rows + b.rows, 1);
-    });
+    const std::array samples{named(with_strides(a), "sample A"),
+                             named(with_strides(b), "sample B")};
+    for (const MatrixView& sample : samples) engine::require_same(runtime, sample, sample.name);
+    const OwnedMatrix pooled = analysis::stack(runtime, samples[0], samples[1]);
+    const Range own = engine::holders_of(runtime, pooled.view)[runtime.ranks->rank()];
+    const Index first = engine::holders_of(runtime, a).back().end;
+    std::vector<std::int64_t> labels(engine::overlap(own, {0, first}).size(), 0);
+    labels.resize(own.size(), 1);
     return compare(context, pooled.view, labels, test, options);
   });
 }

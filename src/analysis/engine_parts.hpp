@@ -23,6 +23,7 @@ using engine::Reduction;
 using engine::Rounds;
 using engine::run;
 using engine::Runtime;
+using engine::StatePart;
 using engine::strips_of;
 using engine::UnitList;
 using engine::upload;

@@ -12,17 +12,35 @@
 
 namespace pairsum::analysis {
 
-std::vector<std::vector<Index>> Grouping::members() const {
-  std::vector<std::vector<Index>> rows(count());
-  for (Index group = 0; group < count(); ++group) rows[group].reserve(groups.sizes[group]);
-  for (Index row = 0; row < std::ssize(codes); ++row) rows[codes[row]].push_back(row);
-  return rows;
+namespace {
+
+/// Collective. Joins the groups of all ranks' rows.
+Grouping joined(const engine::Runtime& runtime, Grouping own) {
+  if (runtime.ranks->size() == 1) return own;
+  Grouping all = group_by(engine::concatenated(runtime, own.groups.labels));
+  const Index first = engine::in_rank_order(runtime, own.count())[runtime.ranks->rank()].begin;
+  std::vector<Index>& sizes = all.groups.sizes;
+  std::ranges::fill(sizes, 0);
+  for (std::int32_t& code : own.codes) ++sizes[code = all.codes[first + code]];
+  runtime.ranks->allreduce(sizes.data(), std::ssize(sizes), comm::Reduce::sum,
+                           "grouping the points");
+  const engine::Shares shares = engine::in_rank_order(runtime, own.points);
+  return {std::move(all.groups), std::move(own.codes), shares[runtime.ranks->rank()],
+          shares.back().end};
 }
 
-Grouping Grouping::among(std::span<const Index> rows) const {
-  std::vector<std::int64_t> labels(rows.size());
-  std::ranges::transform(rows, labels.begin(), [&](Index row) { return codes[row]; });
-  return group_by(labels);
+}  // namespace
+
+std::vector<std::vector<Index>> Grouping::members() const {
+  std::vector<std::vector<Index>> places(count());
+  for (Index place = 0; place < rows.size(); ++place) places[codes[place]].push_back(place);
+  return places;
+}
+
+Grouping Grouping::among(const engine::Runtime& runtime, std::span<const Index> places) const {
+  std::vector<std::int64_t> labels(places.size());
+  std::ranges::transform(places, labels.begin(), [&](Index place) { return codes[place]; });
+  return joined(runtime, group_by(labels));
 }
 
 MatrixView Grouping::view() const {
@@ -32,7 +50,8 @@ MatrixView Grouping::view() const {
           .columns = 1,
           .row_stride = sizeof(std::int32_t),
           .column_stride = sizeof(std::int32_t),
-          .name = "labels"};
+          .name = "labels",
+          .local = true};
 }
 
 Grouping group_by(Labels labels) {
@@ -42,7 +61,7 @@ Grouping group_by(Labels labels) {
     throw InputError("there are more than 2147483647 different labels; merge some groups");
   }
 
-  Grouping result;
+  Grouping result{.rows = {0, std::ssize(labels)}, .points = std::ssize(labels)};
   Groups& groups = result.groups;
   for (const auto& entry : code_of) groups.labels.push_back(entry.first);
   std::sort(groups.labels.begin(), groups.labels.end());
@@ -58,22 +77,21 @@ Grouping group_by(Labels labels) {
 }
 
 Grouping share_grouping(const engine::Runtime& runtime, const MatrixView& points, Labels labels) {
-  engine::refuse_local(runtime, points, "points");
-  comm::Ranks& group = *runtime.ranks;
-  Grouping result;
-  group.agree("grouping the points", [&] {
-    if (group.rank() != 0) return;
-    engine::check_view(points, "points");
+  const MatrixView whole = engine::outline_of(runtime, points, "points");
+  const int rank = runtime.ranks->rank();
+  Grouping own;
+  runtime.ranks->agree("grouping the points", [&] {
+    if (rank == 0) engine::check_view(whole, "points");
+    if (rank != 0 && !whole.local) return;
     if (std::ssize(labels) != points.rows) {
-      throw InputError(fmt::format("{}: {} rows, but {} labels; give one label for each row",
-                                   engine::name_of(points, "points"), points.rows, labels.size()));
+      throw InputError(fmt::format("{}: {} rows{}, but {} labels; give one label for each row",
+                                   engine::name_of(points, "points"), points.rows,
+                                   whole.local ? fmt::format(" on rank {}", rank) : "",
+                                   labels.size()));
     }
-    result = group_by(labels);
+    own = group_by(labels);
   });
-  comm::broadcast(group, result.groups.labels, "broadcasting the labels");
-  comm::broadcast(group, result.groups.sizes, "broadcasting the labels");
-  comm::broadcast(group, result.codes, "broadcasting the labels");
-  return result;
+  return joined(runtime, std::move(own));
 }
 
 }  // namespace pairsum::analysis

@@ -10,6 +10,7 @@
 #include "analysis/rows.hpp"
 #include "analysis/splits/splits.hpp"
 #include "core/synthetic.hpp"
+#include "engine/reductions/totals.hpp"
 
 namespace pairsum::analysis {
 namespace {
@@ -28,10 +29,10 @@ Index below(std::uint64_t word, Index count) {
 }
 
 // Selection sampling: a point joins with the probability wanted / left. It needs one pass, no
-// memory and no branch.
+// memory and no branch. It stops at the point `end`.
 template <class Take>
-void select(std::uint64_t stream, Index wanted, Index points, const Take& take) {
-  for (Index point = 0; point < points; ++point) {
+void select(std::uint64_t stream, Index wanted, Index points, Index end, const Take& take) {
+  for (Index point = 0; point < end; ++point) {
     const auto joins =
         static_cast<Index>(below(random_word(stream, point), points - point) < wanted);
     take(point, joins);
@@ -44,40 +45,55 @@ struct Forms {
   std::vector<double> linear{};     // uᵀ·r for each split
 };
 
-// `deviations` is r less its mean, so that its product with the weights is step·uᵀ·r.
+// `deviations` is r less its mean at the engine's own rows, so that its product with the weights is
+// step·uᵀ·r. That is summed in fixed point, as two limbs, so that the ranks' shares do not matter.
 Forms forms_of(const engine::Runtime& runtime, engine::Job& job, engine::Engine& engine,
                const Splits& splits, const std::vector<double>& deviations,
                const PermutationTest& test) {
+  constexpr std::string_view kDrawing = "drawing permutations";
+  constexpr int kLowBits = 46;
   const Index count = test.options.permutations + 1;
-  const Index points = engine.points();
+  const Range own = engine.own_rows();
   const int threads = host_threads(*runtime.device);
-  Forms forms{.linear = std::vector<double>(count, NAN)};
+  double largest = 0;
+  for (const double value : deviations) largest = std::max(largest, std::abs(value));
+  largest = from_bits(engine::greatest_of(runtime, static_cast<Index>(bits_of(largest)), kDrawing));
+  const int exponent = largest > 0 ? 61 - std::ilogb(largest) : 0;
+  std::vector<std::int64_t> fixed(own.size());
+  std::ranges::transform(deviations, fixed.begin(),
+                         [&](double value) { return std::llrint(std::ldexp(value, exponent)); });
+  std::vector<std::array<std::int64_t, 2>> limbs(count,
+                                                 {-1, 0});  // The low one is -1 until it is drawn.
   const auto draw = [&](Index split, std::span<std::int8_t> weights) {
-    splits.fill(split, weights);
-    double sum = 0;
-    for (Index point = 0; point < points; ++point) sum += deviations[point] * weights[point];
-    forms.linear[split] = sum / splits.step();
+    splits.fill(split, weights, own.begin);
+    Wide sum = 0;
+    for (Index point = 0; point < own.size(); ++point) sum += Wide{fixed[point]} * weights[point];
+    limbs[split] = {static_cast<Index>(sum & ((Wide{1} << kLowBits) - 1)),
+                    static_cast<Index>(sum >> kLowBits)};
   };
 
-  forms.quadratic =
-      engine.quadratic_forms(job, count, [&](Range columns, std::span<std::int8_t> weights) {
+  Forms forms{engine.quadratic_forms(
+      job, count, [&](Range columns, Range rows, std::span<std::int8_t> weights) {
 #pragma omp parallel for num_threads(threads) if (std::ssize(weights) > kLeastSharedWork)
         for (Index column = 0; column < columns.size(); ++column) {
-          draw(columns.begin + column, weights.subspan(column * points, points));
+          draw(columns.begin + column, weights.subspan(column * rows.size(), rows.size()));
         }
-      });
+      })};
 
-  // Only rank 0 is asked for splits, and not for those that a checkpoint holds.
-  runtime.ranks->agree("drawing permutations", [&] {
-    if (runtime.ranks->rank() != 0) return;
-    std::vector<std::int8_t> scratch(threads * points);
-#pragma omp parallel for num_threads(threads) if (count * points > kLeastSharedWork)
+  // The engine does not ask for the splits that a checkpoint holds.
+  runtime.ranks->agree(kDrawing, [&] {
+    std::vector<std::int8_t> scratch(threads * own.size());
+#pragma omp parallel for num_threads(threads) if (count * own.size() > kLeastSharedWork)
     for (Index split = 0; split < count; ++split) {
-      if (!std::isnan(forms.linear[split])) continue;
-      draw(split, std::span(scratch).subspan(omp_get_thread_num() * points, points));
+      if (limbs[split][0] < 0)
+        draw(split, std::span(scratch).subspan(omp_get_thread_num() * own.size(), own.size()));
     }
   });
-  comm::broadcast(*runtime.ranks, forms.linear, "drawing permutations");
+  runtime.ranks->allreduce(limbs[0].data(), 2 * count, comm::Reduce::sum, kDrawing);
+  for (const auto [low, high] : limbs) {
+    const auto sum = static_cast<double>(high * (Wide{1} << kLowBits) + low);
+    forms.linear.push_back(std::ldexp(sum, -exponent) / splits.step());
+  }
   return forms;
 }
 
@@ -140,7 +156,8 @@ PValue p_value_from(const Tally& counts, Index permutations) {
 
 }  // namespace
 
-Splits::Splits(Index first, Index second, std::uint64_t seed) : first_(first), seed_(seed) {
+Splits::Splits(Index first, Index second, std::uint64_t seed)
+    : first_(first), second_(second), seed_(seed) {
   double least = std::numeric_limits<double>::infinity();
   for (Index gap = 1; gap <= 2 * kLargestWeight; ++gap) {
     const Index down = (2 * gap * first + first + second) / (2 * (first + second));
@@ -155,21 +172,24 @@ Splits::Splits(Index first, Index second, std::uint64_t seed) : first_(first), s
   }
 }
 
-void Splits::fill(Index split, std::span<std::int8_t> weights) const {
-  if (split == 0) {
-    std::fill(weights.begin(), weights.begin() + first_, first_weight_);
-    std::fill(weights.begin() + first_, weights.end(), second_weight_);
+void Splits::fill(Index split, std::span<std::int8_t> weights, Index from) const {
+  if (split == 0 || weights.empty()) {
+    std::ranges::fill(weights, second_weight_);
+    std::fill_n(weights.begin(), std::clamp<Index>(first_ - from, 0, std::ssize(weights)),
+                first_weight_);
     return;
   }
   const Splits copy = *this;  // a store of a byte could alias this object's members
-  select(random_word(seed_, split), first_, std::ssize(weights), [&](Index point, Index joins) {
-    weights[point] = static_cast<std::int8_t>(copy.second_weight_ + joins * copy.step());
-  });
+  select(random_word(seed_, split), first_, first_ + second_, from + std::ssize(weights),
+         [&](Index point, Index joins) {
+           weights[std::max<Index>(point - from, 0)] =
+               static_cast<std::int8_t>(copy.second_weight_ + joins * copy.step());
+         });
 }
 
 void Splits::list_second(Index split, std::span<std::int32_t> places) const {
   auto next = places.begin();
-  select(random_word(seed_, split), first_, first_ + std::ssize(places),
+  select(random_word(seed_, split), first_, first_ + second_, first_ + second_,
          [&](Index point, Index joins) {
            if (joins == 0) *next++ = static_cast<std::int32_t>(point);
          });
@@ -178,8 +198,9 @@ void Splits::list_second(Index split, std::span<std::int32_t> places) const {
 PValue p_value(const engine::Runtime& runtime, engine::Job& job, engine::Engine& engine,
                const PermutationTest& test) {
   const auto points = static_cast<double>(engine.points());
-  std::vector<double> deviations(engine.points());
-  const double total = engine.apply(job, {}, {.data = deviations.data()});
+  std::vector<double> deviations(engine.own_rows().size());
+  const double total =
+      engine.apply(job, {}, {deviations.data(), Memory::host, std::ssize(deviations), true});
   for (double& value : deviations) value -= total / points;
 
   const Splits splits(test.first, engine.points() - test.first, test.options.seed);

@@ -29,13 +29,14 @@ class Splits {
   [[nodiscard]] int step() const { return first_weight_ - second_weight_; }
 
   /// Split 0 is the observed one: the first sample, then the second. Each other is uniformly random
-  /// and depends on the sizes, the seed and `split` alone.
-  void fill(Index split, std::span<std::int8_t> weights) const;
+  /// and depends on the sizes, the seed and `split` alone. The weights start at the point `from`.
+  void fill(Index split, std::span<std::int8_t> weights, Index from = 0) const;
   /// The rising places of the second sample in a random split.
   void list_second(Index split, std::span<std::int32_t> places) const;
 
  private:
   Index first_;
+  Index second_;
   std::uint64_t seed_;
   std::int8_t first_weight_ = 1;
   std::int8_t second_weight_ = 0;

@@ -4,12 +4,13 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 #include <utility>
 
 #include "core/element.hpp"
 #include "engine/engine.hpp"
+#include "engine/runtime/local.hpp"
+#include "engine/schedule/grid.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::analysis {
@@ -34,23 +35,14 @@ OwnedMatrix dense_on_host(bool single, Index rows, Index columns) {
   return {std::move(view), std::move(memory)};
 }
 
-// Values are checked here because only here a message can name the row of the caller's matrix.
-void copy_row(const MatrixView& from, Index row, const OwnedMatrix& to, Index place) {
-  const Elements elements(from);
-  for (Index column = 0; column < from.columns; ++column) {
-    const double value = elements(row, column);
-    if (!std::isfinite(value)) {
-      throw InputError(fmt::format(
-          "{}: row {}, column {} (counting from 0) is {}; remove that row or replace the value",
-          from.name, row, column, std::isnan(value) ? "NaN" : "infinite"));
-    }
-    const Index at = place * from.columns + column;
-    if (to.view.type == ElementType::f32) {
-      data_of<float>(to.memory)[at] = static_cast<float>(value);
-    } else {
-      data_of<double>(to.memory)[at] = value;
-    }
-  }
+Reals reals_of(const OwnedMatrix& dense) {
+  return {dense.memory.get(), dense.view.type == ElementType::f32};
+}
+
+void copy_rows(const engine::Runtime& runtime, const MatrixView& from, Reals to) {
+  if (from.rows == 0) return;
+  engine::convert_on_host(runtime,
+                          {Elements(from), {0, from.rows}, from.columns, to, from.columns});
 }
 
 OwnedMatrix stack_on_device(Device& device, const MatrixView& top, const MatrixView& bottom) {
@@ -64,12 +56,27 @@ OwnedMatrix stack_on_device(Device& device, const MatrixView& top, const MatrixV
   return result;
 }
 
-OwnedMatrix stack_on_host(const MatrixView& top, const MatrixView& bottom) {
-  OwnedMatrix result = dense_on_host(is_narrow(top.type) && is_narrow(bottom.type),
-                                     top.rows + bottom.rows, top.columns);
-  for (Index row = 0; row < top.rows; ++row) copy_row(top, row, result, row);
-  for (Index row = 0; row < bottom.rows; ++row) copy_row(bottom, row, result, top.rows + row);
-  return result;
+/// Collective. Fills this rank's `own` rows of the result with those of a part that starts at
+/// `first`.
+void deal_part(const engine::Runtime& runtime, const MatrixView& part, Index first, Range own,
+               const OwnedMatrix& result) {
+  using engine::operator+;
+  const OwnedMatrix given = checked_on_host(runtime, part);
+  const Index columns = result.view.columns;
+  const Reals to = reals_of(result);
+  if (!result.view.local)
+    return copy_rows(runtime, given.view, to.from(own.size() > 0 ? first * columns : 0));
+  const OwnedMatrix dense = dense_on_host(to.single, given.view.rows, columns);
+  copy_rows(runtime, given.view, reals_of(dense));
+  const engine::Shares have = engine::holders_of(runtime, part);
+  const Range wanted = engine::overlap(own + -first, {0, have.back().end});
+  const auto rows_at = [&](void* data) {
+    return Lines::by_item(data, columns, to.element_bytes()).hosted();
+  };
+  engine::Dealing{runtime, have, wanted, engine::kHostPieceBytes}.run(
+      rows_at(dense.memory.get()),
+      rows_at(to.from((first + wanted.begin - own.begin) * columns).data), columns,
+      "pooling the samples");
 }
 
 }  // namespace
@@ -88,28 +95,61 @@ OwnedMatrix on_host(Device& device, const MatrixView& matrix) {
   return result;
 }
 
-OwnedMatrix gather(const MatrixView& matrix, std::span<const Index> rows,
-                   std::span<const Index> more_rows) {
-  OwnedMatrix result = dense_on_host(is_narrow(matrix.type),
-                                     std::ssize(rows) + std::ssize(more_rows), matrix.columns);
-  result.view.name = matrix.name;
-  Index place = 0;
-  for (const Index row : rows) copy_row(matrix, row, result, place++);
-  for (const Index row : more_rows) copy_row(matrix, row, result, place++);
+OwnedMatrix checked_on_host(const engine::Runtime& runtime, const MatrixView& matrix) {
+  const Range own = engine::holders_of(runtime, matrix)[runtime.ranks->rank()];
+  OwnedMatrix result{{.local = engine::is_local(runtime, matrix)}};
+  runtime.ranks->agree("checking the points", [&] {
+    if (own.size() == 0) return;
+    engine::check_elements(runtime, matrix, "points", false, own.begin);
+    result = on_host(*runtime.device, matrix);
+  });
   return result;
 }
 
-OwnedMatrix stack(Device& device, const MatrixView& top, const MatrixView& bottom) {
-  engine::check_view(top, "a sample");
-  engine::check_view(bottom, "a sample");
-  if (top.columns != bottom.columns) {
-    throw InputError(fmt::format("{} has {} columns but {} has {}; both need the same features",
-                                 top.name, top.columns, bottom.name, bottom.columns));
+OwnedMatrix gather(const MatrixView& matrix, std::span<const Index> rows) {
+  OwnedMatrix result = dense_on_host(is_narrow(matrix.type), std::ssize(rows), matrix.columns);
+  result.view.name = matrix.name;
+  result.view.local = matrix.local;
+  const Elements from(matrix);
+  const Reals to = reals_of(result);
+  for (Index at = 0; const Index row : rows) {
+    for (Index column = 0; column < matrix.columns; ++column) to.set(at++, from(row, column));
   }
-  OwnedMatrix result =
-      is_dense_on_device(top) && is_dense_on_device(bottom) && top.type == bottom.type
-          ? stack_on_device(device, top, bottom)
-          : stack_on_host(on_host(device, top).view, on_host(device, bottom).view);
+  return result;
+}
+
+OwnedMatrix stack(const engine::Runtime& runtime, const MatrixView& top, const MatrixView& bottom) {
+  constexpr std::string_view kPooling = "pooling the samples";
+  comm::Ranks& ranks = *runtime.ranks;
+  const MatrixView a = engine::outline_of(runtime, top, "a sample");
+  const MatrixView b = engine::outline_of(runtime, bottom, "a sample");
+  const bool local = a.local || b.local;
+  OwnedMatrix result;
+  ranks.agree(kPooling, [&] {
+    if (ranks.rank() != 0) return;
+    engine::check_view(a, "a sample");
+    engine::check_view(b, "a sample");
+    if (a.columns != b.columns) {
+      throw InputError(fmt::format("{} has {} columns but {} has {}; both need the same features",
+                                   a.name, a.columns, b.name, b.columns));
+    }
+    if (is_dense_on_device(a) && is_dense_on_device(b) && a.type == b.type)
+      result = stack_on_device(*runtime.device, a, b);
+  });
+  struct {
+    Index first, rows, columns;
+    bool single, done;
+  } shape{a.rows, a.rows + b.rows, a.columns, is_narrow(a.type) && is_narrow(b.type),
+          result.memory != nullptr};
+  ranks.broadcast(&shape, sizeof shape, 0, kPooling);
+  if (!shape.done) {
+    const Range own = local ? engine::block_share(shape.rows, 1, ranks.rank(), ranks.size())
+                            : engine::on_first_rank(runtime, shape.rows);
+    ranks.agree(kPooling, [&] { result = dense_on_host(shape.single, own.size(), shape.columns); });
+    result.view.local = local;
+    deal_part(runtime, top, 0, own, result);
+    deal_part(runtime, bottom, shape.first, own, result);
+  }
   result.view.name = fmt::format("{} followed by {}", top.name, bottom.name);
   return result;
 }

@@ -12,6 +12,7 @@
 #include "core/metric.hpp"
 #include "core/remedy.hpp"
 #include "engine/engine.hpp"
+#include "engine/runtime/local.hpp"
 #include "engine/runtime/team.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
@@ -22,7 +23,7 @@ namespace {
 using analysis::Grouping;
 
 bool can_be_scored(const Grouping& grouping) {
-  return grouping.count() >= 2 && grouping.count() < std::ssize(grouping.codes);
+  return grouping.count() >= 2 && grouping.count() < grouping.points;
 }
 
 void check(const Grouping& grouping, const std::string& name, Metric metric) {
@@ -62,12 +63,16 @@ class Mean {
   double count_ = 0;
 };
 
+/// Collective. Of each group, or with `together` of all.
 template <class Value>
-std::vector<double> means_by(const Grouping& grouping, const Value& value_of) {
-  std::vector<Mean> means(grouping.count());
-  for (std::size_t row = 0; row < grouping.codes.size(); ++row) {
-    means[grouping.codes[row]].add(value_of(row));
-  }
+std::vector<double> means_by(const engine::Runtime& runtime, const Grouping& grouping,
+                             const Value& value_of, bool together = false) {
+  std::vector<Mean> means(together ? 1 : grouping.count());
+  engine::in_turns(runtime, means, [&] {
+    for (std::size_t row = 0; row < grouping.codes.size(); ++row) {
+      means[together ? 0 : grouping.codes[row]].add(value_of(row));
+    }
+  });
   std::vector<double> values(means.size());
   std::ranges::transform(means, values.begin(), &Mean::value);
   return values;
@@ -108,15 +113,17 @@ class Scorer {
       score(points_, labelings_, {});
     }
     const Report report = job_.finish();
+    const bool local = engine::is_local(runtime_, points_);
     for (std::size_t i = 0; i < results_.size(); ++i) {
       results_[i].report = report;
       summarise(labelings_[i], results_[i]);
+      if (!local) comm::broadcast(*runtime_.ranks, results_[i].samples, "sharing the silhouettes");
     }
     return std::move(results_);
   }
 
  private:
-  [[nodiscard]] Index rows() const { return std::ssize(labelings_[0].codes); }
+  [[nodiscard]] Index rows() const { return labelings_[0].points; }
 
   [[nodiscard]] std::string identity() const {
     return fmt::format("silhouette{}{}", parts_ ? " within" : "",
@@ -131,14 +138,14 @@ class Scorer {
   }
 
   // Each point's sum over its own cluster, and then each point's mean that this is set against.
-  std::vector<double> sums_and_means(engine::PreparedPoints& points) {
+  analysis::LabelResults sums_and_means(engine::PreparedPoints& points) {
     engine::Pace pace(*runtime_.device);
     return between_ == Between::nearest
                ? analysis::nearest_label_means(job_.state(), points, pace)
                : analysis::OtherLabelsMeans(job_.state(), points, points.pairs()).run(pace);
   }
 
-  // `rows` are those of the points, unless they are all.
+  // `rows` are those of the points among this rank's, unless they are all.
   void score(const MatrixView& points, const std::vector<Grouping>& labelings,
              std::span<const Index> rows) {
     std::optional<engine::Engine> engine;
@@ -150,35 +157,35 @@ class Scorer {
       } else {
         engine.emplace(job_, engine::Problem{.points = points, .groups = labeling.codes});
       }
-      const std::vector<double> found = sums_and_means(engine->prepared());
-      const Index count = std::ssize(labeling.codes);
-      for (Index point = 0; point < count; ++point) {
+      analysis::LabelResults found = sums_and_means(engine->prepared());
+      for (std::vector<double>& values : found)
+        values =
+            dealt(runtime_, engine->prepared().sources().shares, std::move(values), labeling.rows);
+      for (Index point = 0; point < labeling.rows.size(); ++point) {
         results_[i].samples[rows.empty() ? point : rows[point]] = sample_score(
-            found[point], labeling.groups.sizes[labeling.codes[point]], found[count + point]);
+            found[0][point], labeling.groups.sizes[labeling.codes[point]], found[1][point]);
       }
     }
   }
 
   void score_parts(const Grouping& parts) {
-    analysis::OwnedMatrix all;
+    const analysis::OwnedMatrix all = analysis::checked_on_host(runtime_, points_);
     for (const std::vector<Index>& rows : parts.members()) {
       analysis::OwnedMatrix points;
-      runtime_.ranks->agree("gathering a part of the points", [&] {
-        if (runtime_.ranks->rank() != 0) return;
-        if (all.view.data == nullptr) all = analysis::on_host(*runtime_.device, points_);
-        points = analysis::gather(all.view, rows);
-      });
+      runtime_.ranks->agree("gathering a part of the points",
+                            [&] { points = analysis::gather(all.view, rows); });
       std::vector<Grouping> labelings;
       labelings.reserve(labelings_.size());
-      for (const Grouping& labeling : labelings_) labelings.push_back(labeling.among(rows));
+      for (const Grouping& labeling : labelings_)
+        labelings.push_back(labeling.among(runtime_, rows));
       score(points.view, labelings, rows);
     }
   }
 
   void summarise(const Grouping& labeling, Silhouette& result) const {
     const auto sample = [&](std::size_t row) { return result.samples[row]; };
-    result.score = mean_of(result.samples);
-    result.group_scores = means_by(labeling, sample);
+    result.score = means_by(runtime_, labeling, sample, true)[0];
+    result.group_scores = means_by(runtime_, labeling, sample);
     if (!parts_) return;
     if (std::isnan(result.score)) {
       engine::refuse(runtime_,
@@ -187,9 +194,9 @@ class Scorer {
                          option_text("within") + " labels that cut across the clusters");
     }
     result.parts = parts_->groups;
-    result.part_scores = means_by(*parts_, sample);
-    result.mixing =
-        mean_of(means_by(*parts_, [&](std::size_t row) { return 1 - std::abs(sample(row)); }));
+    result.part_scores = means_by(runtime_, *parts_, sample);
+    result.mixing = mean_of(
+        means_by(runtime_, *parts_, [&](std::size_t row) { return 1 - std::abs(sample(row)); }));
   }
 
   engine::Runtime& runtime_;
@@ -213,13 +220,14 @@ std::vector<Silhouette> silhouettes(const Context& context, const MatrixView& po
   }
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {
     comm::Ranks& ranks = *runtime.ranks;
-    Index counts[] = {std::ssize(labelings), std::ssize(kind.within)};
-    ranks.broadcast(counts, sizeof counts, 0, "broadcasting the labels");
+    const bool gives = engine::is_local(runtime, points) || ranks.rank() == 0;
+    Index counts[] = {gives ? std::ssize(labelings) : 0, gives ? std::ssize(kind.within) : 0};
+    ranks.allreduce(counts, 2, comm::Reduce::max, "counting the labels");
     if (counts[0] == 0) engine::refuse(runtime, "a silhouette needs labels; give some");
     std::vector<Grouping> groupings;
     for (Index i = 0; i < counts[0]; ++i) {
-      groupings.push_back(
-          analysis::share_grouping(runtime, points, ranks.rank() == 0 ? labelings[i] : Labels{}));
+      groupings.push_back(analysis::share_grouping(
+          runtime, points, i < std::ssize(labelings) ? labelings[i] : Labels{}));
       ranks.agree("checking the labels", [&] {
         if (ranks.rank() != 0) return;
         const std::string which = counts[0] > 1 ? fmt::format(" under labeling {}", i + 1) : "";

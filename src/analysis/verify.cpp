@@ -155,7 +155,6 @@ Verification verify_product(const MatrixView& targets, const MatrixView& points,
 
 Verification verify_silhouette(const MatrixView& points, Labels labels, const Silhouette& result,
                                const Method& method, const SilhouetteOptions& kind) {
-  const Grouping all = group_by(labels);
   const Grouping parts =
       group_by(kind.within.empty() ? Labels(std::vector<std::int64_t>(points.rows)) : kind.within);
   const std::vector<Index> sampled = sample(points.rows, rows_to_check(points));
@@ -163,7 +162,9 @@ Verification verify_silhouette(const MatrixView& points, Labels labels, const Si
   for (const std::vector<Index>& part : parts.members()) {
     std::vector<Index> rows;
     std::ranges::set_intersection(sampled, part, std::back_inserter(rows));
-    std::vector<std::vector<Index>> clusters = all.among(part).members();
+    std::vector<std::int64_t> own(part.size());
+    std::ranges::transform(part, own.begin(), [&](Index row) { return labels[row]; });
+    std::vector<std::vector<Index>> clusters = group_by(own).members();
     if (rows.empty() || clusters.size() < 2 || clusters.size() == part.size()) continue;
     for (std::vector<Index>& members : clusters) {
       for (Index& member : members) member = part[member];
@@ -214,7 +215,10 @@ Verification verify_energy(const Context& context, const MatrixView& points, Lab
       const Comparison& pair = result.comparisons[which];
       OwnedMatrix pooled;
       runtime.ranks->agree("verifying", [&] {
-        if (context.rank() == 0) pooled = gather(points, members[pair.first], members[pair.second]);
+        if (context.rank() != 0) return;
+        std::vector<Index> rows = members[pair.first];
+        rows.insert(rows.end(), members[pair.second].begin(), members[pair.second].end());
+        pooled = gather(points, rows);
       });
       verify_comparison(context, pooled.view, result, pair, options, outcome);
     }
@@ -225,10 +229,7 @@ Verification verify_energy(const Context& context, const MatrixView& points, Lab
 Verification verify_energy(const Context& context, const MatrixView& a, const MatrixView& b,
                            const Energy& result, const Options& options) {
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {
-    OwnedMatrix pooled;
-    runtime.ranks->agree("verifying", [&] {
-      if (context.rank() == 0) pooled = stack(*runtime.device, a, b);
-    });
+    const OwnedMatrix pooled = stack(runtime, a, b);
     Verification outcome = start(result.report);
     verify_comparison(context, pooled.view, result, result.comparisons.front(), options, outcome);
     return outcome;

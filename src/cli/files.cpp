@@ -16,6 +16,8 @@
 #include "core/checkpoint_claim.hpp"
 #include "core/element.hpp"
 #include "core/synthetic.hpp"
+#include "engine/runtime/local.hpp"
+#include "engine/schedule/grid.hpp"
 #include "io/bytes.hpp"
 #include "io/text.hpp"
 #include "pairsum/error.hpp"
@@ -27,6 +29,10 @@ namespace fs = std::filesystem;
 
 /// One rank decodes less than this sooner than all ranks could start to.
 constexpr std::uint64_t kLeastSharedBytes = std::uint64_t{256} << 20;
+
+std::uint64_t least_shared_bytes(const Session& session) {
+  return session.options().distribution == Distribution::sharded ? 0 : kLeastSharedBytes;
+}
 
 bool same_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
@@ -143,28 +149,58 @@ void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
 
 }  // namespace
 
-Files::Files(Session& session, Output output, Use use) {
+Files::Files(Session& session, Output output, Use use)
+    : session_(session),
+      may_share_(!session.arguments().has("verify") && session.context().ranks() > 1 &&
+                 session.options().distribution != Distribution::replicated) {
   const Stopwatch watch;
   io::Request request = request_of(session.arguments());
   const Arguments& arguments = session.arguments();
-  const Distribution distribution = session.options().distribution;
-  request.maps_hdf5 = use == Use::once && !arguments.has("verify") &&
-                      session.context().ranks() > 1 && distribution != Distribution::replicated;
-  if (request.maps_hdf5 && !arguments.has("devices")) {
+  request.maps_hdf5 = use == Use::once && may_share_;
+  if (may_share_ && !arguments.has("devices") && !request.drop_unlabelled) {
     request.share = {session.context().rank(), session.context().ranks(),
-                     distribution == Distribution::sharded ? 0 : kLeastSharedBytes};
+                     least_shared_bytes(session)};
   }
   request.more_labels = arguments.later("labels");
   if (arguments.has("within")) {
     request.more_labels.push_back(arguments.text("within"));
   }
   session.on_root("reading the input", [&] { open(arguments, request, output); });
-  const bool local = read_own_rows(session, request);
-  map_on_other_ranks(session, request);
+  const bool local = read_own_rows(request);
+  map_on_other_ranks(request);
   points_ = inputs_.points.view;
+  others_ = other_points_.view;
   points_.local = local;
   if (local) points_.rows = inputs_.points.own.value().count;
   session.add_reading(watch.seconds());
+}
+
+void Files::share_rows() {
+  const Context& context = session_.context();
+  for (MatrixView* view : {&points_, &others_}) {
+    const auto bytes =
+        static_cast<std::uint64_t>(view->rows * view->columns * element_bytes(view->type));
+    const bool pays = may_share_ && !view->local && view->data != nullptr &&
+                      bytes >= least_shared_bytes(session_);
+    if (engine::least_of(session_.runtime(), pays ? 1 : 0, "reading the input") == 0) continue;
+    const Range own = engine::block_share(view->rows, 1, context.rank(), context.ranks());
+    *view = engine::numbered_from(with_strides(*view), -own.begin);
+    view->rows = own.size();
+    view->local = true;
+  }
+}
+
+std::vector<std::int64_t> Files::own_labels(const io::Labels* labels) const {
+  const engine::Runtime& runtime = session_.runtime();
+  std::vector<std::int32_t> codes = labels != nullptr ? labels->codes : std::vector<std::int32_t>();
+  engine::enter(runtime, [&] {
+    if (!points_.local ||
+        engine::greatest_of(runtime, std::ssize(codes), "dealing the labels") == 0)
+      return;
+    const Range own = engine::holders_of(runtime, points_)[runtime.ranks->rank()];
+    codes = engine::dealt(runtime, std::move(codes), own);
+  });
+  return {codes.begin(), codes.end()};
 }
 
 void Files::open(const Arguments& arguments, io::Request request, Output output) {
@@ -188,6 +224,9 @@ void Files::open(const Arguments& arguments, io::Request request, Output output)
   std::error_code error;
   const auto is_file = [&](const std::string& path) { return fs::is_regular_file(path, error); };
   if (!std::ranges::all_of(paths, is_file)) request.share = {};
+  // Labels are read whole, and with them any points that share their files.
+  const std::vector<std::string> own = io::files_of(request.points);
+  if (!request.labels.empty() && std::ranges::count(paths, own.front()) > 1) request.share = {};
   read(arguments, request);
   for (const std::string& line : inputs_.notes) note(line);
   if (latitude_in(inputs_.points) && !arguments.has("coordinates")) {
@@ -212,13 +251,10 @@ void Files::read(const Arguments& arguments, const io::Request& request) {
     other_points_.view.name += " transposed";
   }
   if (inputs_.alpha) alpha_ = inputs_.alpha->view;
-  if (inputs_.labels) {
-    labels_.assign(inputs_.labels->codes.begin(), inputs_.labels->codes.end());
-    label_names_ = inputs_.labels->names;
-  }
+  if (inputs_.labels) label_names_ = inputs_.labels->names;
 }
 
-bool Files::read_own_rows(Session& session, io::Request& request) {
+bool Files::read_own_rows(io::Request& request) {
   constexpr std::string_view kReading = "reading the input";
   if (request.share.ranks == 1) return false;
   std::uint64_t origin = 0;
@@ -226,44 +262,44 @@ bool Files::read_own_rows(Session& session, io::Request& request) {
     if (inputs_.points.own)
       origin = signature_of(request.points) ^ (inputs_.points.own->origin << 1U);
   };
-  session.on_root(kReading, find_origin);
+  session_.on_root(kReading, find_origin);
   std::uint64_t first = origin;
-  session.runtime().ranks->broadcast(&first, sizeof first, 0, kReading);
+  session_.runtime().ranks->broadcast(&first, sizeof first, 0, kReading);
   if (first == 0) return false;
-  session.on_each(kReading, [&] {
-    if (session.is_root()) return;
+  session_.on_each(kReading, [&] {
+    if (session_.is_root()) return;
     try {
       const std::vector<std::string> files = io::files_of(request.points);
       explain_cut_inputs(files);
       const bool beside = !request.alpha.empty() && io::files_of(request.alpha) == files;
-      read(session.arguments(), {.points = request.points,
-                                 .alpha = beside ? request.alpha : "",
-                                 .features = request.features,
-                                 .share = request.share,
-                                 .only_points = true});
+      read(session_.arguments(), {.points = request.points,
+                                  .alpha = beside ? request.alpha : "",
+                                  .features = request.features,
+                                  .share = request.share,
+                                  .only_points = true});
       find_origin();
     } catch (const Error&) {
       origin = 0;  // Rank 0 reads these rows instead, and reports what is wrong with them.
     }
   });
-  if (engine::least_of(session.runtime(), origin == first ? 1 : 0, kReading) != 0) return true;
+  if (engine::least_of(session_.runtime(), origin == first ? 1 : 0, kReading) != 0) return true;
   inputs_ = {};
   request.share = {};
-  session.on_root(kReading, [&] { read(session.arguments(), request); });
+  session_.on_root(kReading, [&] { read(session_.arguments(), request); });
   return false;
 }
 
-void Files::map_on_other_ranks(Session& session, const io::Request& request) {
-  if (session.context().ranks() == 1) return;
-  if (session.options().distribution == Distribution::replicated) return;
+void Files::map_on_other_ranks(const io::Request& request) {
+  if (session_.context().ranks() == 1) return;
+  if (session_.options().distribution == Distribution::replicated) return;
   std::array<std::uint64_t, 2> signatures{};
-  session.on_root("reading the input", [&] {
+  session_.on_root("reading the input", [&] {
     signatures[0] = signature_of(request.points, inputs_.points);
     if (inputs_.other_points)
       signatures[1] = signature_of(request.other_points, *inputs_.other_points);
   });
-  session.runtime().ranks->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
-  if (session.is_root()) return;
+  session_.runtime().ranks->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
+  if (session_.is_root()) return;
   // Ranks that are threads take turns: neither the readers' libraries nor the list of watched files
   // may be used by two at once.
   static std::mutex turn;
@@ -288,16 +324,8 @@ void Files::commit() {
 }
 
 void Files::write(const io::Result& result) {
-  if (outputs_.contains("output")) stage("output", result);
+  if (outputs_.contains("output")) outputs_.at("output").stage(result);
   if (result.rows_after == 0) commit();
-}
-
-void Files::write_by_point(io::Result result) {
-  result.row_names = &inputs_.row_names;
-  result.labels = inputs_.labels && result.one_dimensional ? &*inputs_.labels : nullptr;
-  result.kept_rows = inputs_.kept_rows;
-  result.file_rows = inputs_.file_rows;
-  write(result);
 }
 
 bool has_result_on_stdout(const Arguments& arguments) {

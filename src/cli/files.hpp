@@ -21,27 +21,31 @@ class Files {
   /// Who writes to -o.
   enum class Output { numbers, left_to_the_command };
 
-  /// Whether the work comes back to the points, or loads them once and takes local ones.
+  /// Whether the work comes back to the points, or loads them once.
   enum class Use { again, once };
 
   /// Collective.
   explicit Files(Session& session, Output output = Output::numbers, Use use = Use::again);
 
+  /// Collective. Makes large mapped points local, so that results by point are spread too.
+  void share_rows();
+  /// Collective. Of rank 0's labels, those of the rows that this rank gives.
+  [[nodiscard]] std::vector<std::int64_t> own_labels(const io::Labels* labels) const;
+
   [[nodiscard]] const io::Inputs& inputs() const { return inputs_; }
-  /// With `Use::once` they may be local.
+  /// They may be local.
   [[nodiscard]] const MatrixView& points() const { return points_; }
   /// On rank 0: with the shape of all points, and perhaps without their values.
   [[nodiscard]] const MatrixView& outline() const { return inputs_.points.view; }
   /// Each is empty if it was not given.
-  [[nodiscard]] const MatrixView& other_points() const { return other_points_.view; }
+  [[nodiscard]] const MatrixView& other_points() const { return others_; }
   [[nodiscard]] const MatrixView& alpha() const { return alpha_; }
-  /// Places in `label_names`.
-  [[nodiscard]] const std::vector<std::int64_t>& labels() const { return labels_; }
+  [[nodiscard]] const io::Labels* labels() const {
+    return inputs_.labels ? &*inputs_.labels : nullptr;
+  }
   [[nodiscard]] const std::vector<std::string>& label_names() const { return label_names_; }
 
-  /// Each writes an output, whose flag was given. It appears only with `commit`, so that a
-  /// full disk replaces none of a command's outputs.
-  void stage(const std::string& flag, const io::Result& result) { outputs_.at(flag).stage(result); }
+  /// It appears only with `commit`, so that a full disk replaces none of a command's outputs.
   void stage_plot(const std::string& svg);
   void commit();
 
@@ -50,23 +54,23 @@ class Files {
 
   /// To -o, if it was given. It commits all outputs.
   void write(const io::Result& result);
-  /// The same for values with a row for each point.
-  void write_by_point(io::Result result);
 
  private:
   void open(const Arguments& arguments, io::Request request, Output output);
   void read(const Arguments& arguments, const io::Request& request);
   /// Returns false unless all ranks now have their own rows.
-  bool read_own_rows(Session& session, io::Request& request);
-  void map_on_other_ranks(Session& session, const io::Request& request);
+  bool read_own_rows(io::Request& request);
+  void map_on_other_ranks(const io::Request& request);
 
+  Session& session_;
+  bool may_share_;  ///< Whether the ranks may each take their own rows.
   std::map<std::string, io::ResultFile> outputs_;  ///< By flag.
   std::optional<AtomicFile> plot_;
   io::Inputs inputs_{};
   MatrixView points_{};
   io::Matrix other_points_{};
+  MatrixView others_{};
   MatrixView alpha_{};
-  std::vector<std::int64_t> labels_;
   std::vector<std::string> label_names_;
 };
 

@@ -128,11 +128,9 @@ ExitStatus Outcome::print() {
   return failed_ ? kCheckFailed : kDone;
 }
 
-io::Result result_like(const io::Matrix& model, const std::vector<double>& values,
-                       const io::Strings& row_names, const std::string& stem) {
-  io::Result result{.values = values.data(),
-                    .rows = std::ssize(values) / model.view.columns,
-                    .columns = model.view.columns,
+io::Result result_like(const io::Matrix& model, const io::Strings& row_names,
+                       const std::string& stem) {
+  io::Result result{.columns = model.view.columns,
                     .one_dimensional = model.one_dimensional,
                     .row_names = &row_names};
   for (Index c = 0; c < result.columns; ++c) {

@@ -59,10 +59,10 @@ class Outcome {
   bool keeps_checkpoint_ = false;
 };
 
-/// Values with the columns of `model`. A single column is called `stem`, and those that the model
-/// does not name are `stem` with a number.
-io::Result result_like(const io::Matrix& model, const std::vector<double>& values,
-                       const io::Strings& row_names, const std::string& stem);
+/// With the columns of `model`, and no values yet. A single column is called `stem`, and those that
+/// the model does not name are `stem` with a number.
+io::Result result_like(const io::Matrix& model, const io::Strings& row_names,
+                       const std::string& stem);
 
 /// Collective: on rank 0, `fill` writes the command's files and describes its result, which is then
 /// printed. Other ranks return `kDone`.

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/session.hpp"
-#include "engine/shares/shares.hpp"
+#include "engine/runtime/local.hpp"
 #include "io/write.hpp"
 
 namespace pairsum::cli {
@@ -19,6 +19,10 @@ class SpreadRows {
  public:
   SpreadRows(Session& session, Range own)
       : session_(session), own_(own), shares_(engine::shares_of(session.runtime(), own)) {}
+  /// For results by point: the rows that each rank gave.
+  SpreadRows(Session& session, const MatrixView& points)
+      : SpreadRows(session,
+                   engine::holders_of(session.runtime(), points)[session.context().rank()]) {}
 
   [[nodiscard]] Range own() const { return own_; }
   [[nodiscard]] Index all() const { return std::ranges::max(shares_, {}, &Range::end).end; }
@@ -33,6 +37,33 @@ class SpreadRows {
     return rows;
   }
   [[nodiscard]] bool is_spread() const { return shares_[0].size() < all(); }
+
+  /// Stages an output in any format, if it is `wanted`. On rank 0, the `file` is that output, and
+  /// the `model` has all but its values and rows.
+  template <class T>
+  void stage(bool wanted, io::ResultFile* file, std::span<const T> values, io::Result model) const {
+    if (!wanted) return;
+    const Index width =
+        engine::greatest_of(session_.runtime(), session_.is_root() ? model.columns : 0, kWriting);
+    values = values.first(own_.size() * width);
+    if (write_together(file != nullptr ? file->array() : nullptr, values, width,
+                       model.one_dimensional && width == 1))
+      return;
+    model.integers = std::is_integral_v<T>;
+    const auto stage_part = [&](Range rows, std::span<const T> part) {
+      std::vector<double> converted;
+      if constexpr (std::is_integral_v<T>) {
+        model.values = (converted = {part.begin(), part.end()}).data();
+      } else {
+        model.values = part.data();
+      }
+      model.rows = rows.size();
+      model.rows_before = model.first_name = rows.begin;
+      model.rows_after = all() - rows.end;
+      file->stage(model);
+    };
+    stream(width, stage_part, values);
+  }
 
   /// Stages an array with `width` columns, or on rank 0's word a `flat` one. It returns false and
   /// writes nothing unless the rows are spread, rank 0 has the `file`, and all ranks can reach
@@ -81,21 +112,22 @@ class SpreadRows {
     session_.add_writing(watch.seconds());
   }
 
- private:
-  static constexpr std::string_view kWriting = "writing the result";
-  static constexpr Index kPieceBytes = Index{2} << 20;
-
+  /// Some rows of an array, for rank 0.
   template <class Array, class T = typename Array::value_type>
   [[nodiscard]] std::vector<T> on_root(const Array& values, Range rows, Index width) const {
     const Range wanted = session_.is_root() ? rows : Range{};
     std::vector<T> piece(wanted.size() * width);
     engine::enter(session_.runtime(), [&] {
       engine::Dealing{session_.runtime(), shares_, wanted, kPieceBytes}.run(
-          Lines::by_item(const_cast<T*>(values.data()), width).hosted(),
-          Lines::by_item(piece.data(), width).hosted(), width, kWriting);
+          Lines::of(values.data(), width).hosted(), Lines::of(piece.data(), width).hosted(), width,
+          kWriting);
     });
     return piece;
   }
+
+ private:
+  static constexpr std::string_view kWriting = "writing the result";
+  static constexpr Index kPieceBytes = engine::kHostPieceBytes;
 
   Session& session_;
   Range own_;

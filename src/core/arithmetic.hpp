@@ -80,6 +80,14 @@ PAIRSUM_HD void atomic_or(std::uint64_t* word, std::uint64_t bits) {
 #endif
 }
 
+PAIRSUM_HD int count_bits(std::uint64_t word) {
+#ifdef __CUDA_ARCH__
+  return __popcll(word);
+#else
+  return __builtin_popcountll(word);
+#endif
+}
+
 /// SplitMix64's finaliser.
 PAIRSUM_HD constexpr std::uint64_t scramble(std::uint64_t word) {
   word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;

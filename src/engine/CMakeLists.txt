@@ -8,7 +8,7 @@ pairsum_part(engine
           points/prepared_points.cpp points/sample.cpp points/scaling.cpp points/shape.cpp
           points/store.cpp points/tree.cpp
           reductions/batch_memory.cpp reductions/device_results.cpp reductions/gradient.cpp
-          reductions/reduction.cpp reductions/weighted_sum.cpp reductions/weights.cpp
+          reductions/weighted_sum.cpp reductions/weights.cpp
           runtime/agreement.cpp runtime/buffers.cpp runtime/context.cpp runtime/job.cpp
           runtime/local.cpp runtime/runtime.cpp runtime/staging.cpp runtime/team.cpp runtime/views.cpp
           schedule/block_exchange.cpp schedule/budget.cpp schedule/cell_schedule.cpp
@@ -17,7 +17,7 @@ pairsum_part(engine
           search/components.cpp search/planes.cpp search/projections.cpp search/search.cpp
           search/search_rule.cpp search/sweep.cpp
           second_pass/by_differences.cpp second_pass/by_tiles.cpp second_pass/second_pass.cpp
-          shares/route.cpp shares/shares.cpp strategies/low_rank.cpp
+          shares/halo.cpp shares/route.cpp shares/shares.cpp shares/uneven_lists.cpp strategies/low_rank.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${xxhash_INCLUDE_DIR})
 target_link_libraries(pairsum_engine PRIVATE ${xxhash_LIBRARY})

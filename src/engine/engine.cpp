@@ -9,7 +9,6 @@
 #include "core/capacity.hpp"
 #include "engine/far_field/far_field.hpp"
 #include "engine/pass.hpp"
-#include "engine/points/gathering_steps.hpp"
 #include "engine/points/store.hpp"
 #include "engine/reductions/weighted_sum.hpp"
 #include "engine/runtime/local.hpp"
@@ -225,21 +224,12 @@ double Engine::apply(Job& job, const MatrixView& alpha, const Output& y,
   return total;
 }
 
-const std::vector<Row>& Engine::order() const { return state_->points.whole_sources().order; }
-
-Buffer Engine::points_at(const std::vector<Row>& positions) const {
-  const PreparedPoints& points = state_->points;
-  const PointSet& set = points.sources();
-  Buffer rows = gather(*points.runtime, set, set.reals(), positions);
-  if (points.stretches() == nullptr) return rows;
-  const Buffer centre = upload(*points.runtime->device, points.centre);
-  run(*points.runtime->device, StretchRows{data_of<double>(rows), std::ssize(positions), set.dim,
-                                           data_of<double>(centre), points.stretches()});
-  return rows;
+Range Engine::own_rows() const {
+  return engine::own_rows(*state_->points.runtime, state_->points.sources());
 }
 
 Rows Engine::source_vectors(Index columns) const {
-  return {*state_->points.runtime, state_->points.whole_sources(), columns};
+  return {*state_->points.runtime, state_->points.sources(), columns};
 }
 
 void Engine::apply(Job& job, const Rows& alpha, Rows& y) {

@@ -12,6 +12,7 @@
 
 #include "core/host_device.hpp"
 #include "core/stopwatch.hpp"
+#include "engine/checkpoint/stored.hpp"
 #include "engine/rows.hpp"
 #include "engine/runtime/agreement.hpp"
 #include "engine/runtime/buffers.hpp"
@@ -42,10 +43,10 @@ class Job {
 
   /// An iteration keeps its own state in the checkpoint of a job that makes no products. This is
   /// the state that was saved last, or nothing. One of another size is refused.
-  [[nodiscard]] std::vector<double> saved_state(Index size);
+  [[nodiscard]] std::optional<Stored<double>> saved_state(Index size);
   enum class Save { when_due, stopping, finished };
-  /// Replaces it by rank 0's `state()`. When `stopping`, it then throws `Stopped`.
-  void save_state(Save occasion, const std::function<std::vector<double>()>& state);
+  /// Replaces it by `state()`, which is collective. When `stopping`, it then throws `Stopped`.
+  void save_state(Save occasion, const std::function<Stored<double>()>& state);
 
   /// Call it after the last product.
   [[nodiscard]] Report finish();
@@ -61,9 +62,9 @@ class Job {
 struct Problem {
   MatrixView points{};
   std::optional<MatrixView> targets{};
-  /// The same on every rank: each point's group, numbered from 0 with none empty. The points are
-  /// then in the order of their groups, and there are no targets.
-  std::span<const std::int32_t> groups{};
+  /// The group of each of this rank's rows, which follow those of the ranks before it. Groups are
+  /// numbered from 0. The points are then in the order of their groups, and there are no targets.
+  std::optional<std::span<const std::int32_t>> groups{};
   /// For measurements: compute only the share that rank `first` of `second` would.
   std::optional<std::pair<int, int>> slice{};
   /// These override the job's, so that several engines can share one.
@@ -79,9 +80,10 @@ struct Problem {
 
 struct PreparedPoints;
 
-/// Fills `weights[column - columns.begin][point]`, on the host. It is called on rank 0, in batches
-/// of any size, and not for the columns that a checkpoint holds.
-using WeightSource = std::function<void(Range columns, std::span<std::int8_t> weights)>;
+/// Fills `weights[column - columns.begin][row - rows.begin]`, on the host, for the engine's
+/// `own_rows`. It is called in batches of any size, and not for the columns that a checkpoint
+/// holds.
+using WeightSource = std::function<void(Range columns, Range rows, std::span<std::int8_t> weights)>;
 
 /// Products with prepared points.
 class Engine {
@@ -104,13 +106,10 @@ class Engine {
   double apply(Job& job, const MatrixView& alpha, const Output& y,
                const std::optional<Output>& gradient = std::nullopt, bool logs = false);
 
-  /// The input's row at each position of the points. The first call is collective.
-  [[nodiscard]] const std::vector<Row>& order() const;
-  /// The points at some positions, as row-major float64 on the device, in the units of the
-  /// formula and with any stretches applied.
-  [[nodiscard]] Buffer points_at(const std::vector<Row>& positions) const;
+  /// Those of the points that this rank serves best: its share, or else all for rank 0.
+  [[nodiscard]] Range own_rows() const;
 
-  /// Zeros, with a row for each point on every rank. They must not outlive the engine.
+  /// Zeros for the positions that this rank holds. They must not outlive the engine.
   [[nodiscard]] Rows source_vectors(Index columns) const;
   /// The product for a problem without targets, with nothing sent to or from rank 0. It is for
   /// iterations, which save their own state, so the job must have no checkpoint.

@@ -4,13 +4,16 @@
 
 #include <numeric>
 
+#include "core/capacity.hpp"
 #include "core/element.hpp"
 #include "cpu/memory.hpp"
+#include "engine/pass.hpp"
 #include "engine/points/store.hpp"
 #include "engine/runtime/local.hpp"
 #include "engine/runtime/team.hpp"
 #include "engine/schedule/budget.hpp"
 #include "engine/search/search.hpp"
+#include "engine/shares/uneven_lists.hpp"
 
 namespace pairsum {
 namespace engine {
@@ -23,17 +26,6 @@ constexpr Index kMostUngroupedDim = 4;
 
 /// An estimate from a sample must be this many times too large to be believed.
 constexpr double kEstimateSlack = 3;
-
-void keep_rows(Neighbourhoods& found, Range rows) {
-  const auto cut = [](auto& values, Index begin, Index end) {
-    values = {values.begin() + begin, values.begin() + end};
-  };
-  cut(found.starts, rows.begin, rows.end + 1);
-  cut(found.indices, found.starts.front(), found.starts.back());
-  cut(found.distances, found.starts.front(), found.starts.back());
-  for (const std::int64_t first = found.starts.front(); std::int64_t & start : found.starts)
-    start -= first;
-}
 
 }  // namespace
 
@@ -67,19 +59,17 @@ Searcher::Searcher(const Context& context, const MatrixView* targets, const Matr
   job_->expect_pairs(points_->pairs());
 }
 
-Index Searcher::points() const { return points_->sources().count; }
+const PointSet& Searcher::targets() const { return points_->targets(); }
 
-Range Searcher::own_rows() const {
-  const PointSet& targets = points_->targets();
-  return targets.sharded ? targets.held : on_first_rank(runtime_, targets.count);
-}
+Range Searcher::own_rows() const { return engine::own_rows(runtime_, targets()); }
 
 void Searcher::nearest(Index k, const NeighbourOutput& output, const Remedy& fewer) {
   enter(runtime_, [&] {
     const PointSet& targets = points_->targets();
     const bool exists = output.indices != nullptr || output.distances != nullptr;
-    const Range rows =
-        rows_in(runtime_, targets, exists, output.size, output.local, k, "the output");
+    const Range rows = held_bytes_ > 0 ? targets.held
+                                       : rows_in(runtime_, targets, exists, output.size,
+                                                 output.local, k, "the output");
     const Index most = targets.sharded ? targets.most_places() : targets.count;
     // The cap keeps an absurd request from overflowing.
     const Index bytes = std::min(most * k, Index{1} << 56) * kNeighbourBytes;
@@ -97,24 +87,25 @@ void Searcher::nearest(Index k, const NeighbourOutput& output, const Remedy& few
                {has_targets_ ? "pass the targets in parts" : ""},
                {"raise {} if it is set", "memory-limit"}}));
     }
-    search(
-        {{.k = k, .by_place = targets.sharded}, targets.held.size() * k, points_->pairs(), spare},
-        output, {rows.begin * k, rows.end * k});
+    search({{.k = k}, targets.held.size() * k, points_->pairs(), spare}, output, rows);
   });
 }
 
 void Searcher::least_edges(const Vertex* vertices, bool floods, double pairs,
                            const NeighbourOutput& output) {
   enter(runtime_, [&] {
-    if (first_order_.empty()) first_order_ = points_->whole_sources().order;
+    const PointSet& set = targets();
     // At few features, a GPU passes the closed vertices sooner than the host could part them.
-    if (floods || runtime_.device->is_host() || points_->sources().dim > kMostUngroupedDim)
-      points_->regroup(job_->state(), groups_for(*runtime_.device, vertices, first_order_));
-    const Index spare = spare_beside(points() * kNeighbourBytes);
+    if (floods || runtime_.device->is_host() || set.dim > kMostUngroupedDim) {
+      if (points_->label_starts.empty())
+        first_positions_ = scattered(runtime_, set.shares, numbers_in(set.held), set.order);
+      points_->regroup(job_->state(), groups_for(*points_, vertices, first_positions_));
+    }
+    const Index spare = spare_beside(0);
     const Index least = Search::least_bytes(*points_, Search::kEdgeListK) +
-                        points_->sources().padded() * Index{sizeof(Vertex)};
+                        greatest_of(runtime_, Turns::bytes(*points_), "comparing free memory");
     require_memory(runtime_, least - spare, "the lists of neighbours");
-    search({{.k = 1}, points(), pairs, spare, vertices}, output, {0, points()});
+    search({{.k = 1}, set.held.size(), pairs, spare, vertices}, output, set.held);
   });
 }
 
@@ -125,62 +116,131 @@ Buffer Searcher::hold(Index bytes, const std::string& purpose, const Remedy& les
 }
 
 Index Searcher::spare_beside(Index result, std::optional<Index> wanted) const {
-  const bool in_place = held_bytes_ > 0 && !points_->sharded();
   return spare_bytes(runtime_, points_->memory_limit, points_->point_bytes + held_bytes_, wanted) -
-         (in_place ? 0 : result);
+         (held_bytes_ > 0 ? 0 : result);
+}
+
+RowOrder Searcher::order_of(Index length) const {
+  return {targets().held.size() * length, targets().count * length,
+          [this, length](void* by_place, void* by_row, bool to_rows) {
+            const Route& route = route_of(runtime_, targets());
+            if (to_rows)
+              return route.push(Lines::by_item(by_place, length), Lines::by_item(by_row, length),
+                                length);
+            route.pull(Lines::by_item(by_row, length), Lines::by_item(by_place, length), length);
+          }};
+}
+
+std::vector<Index> Searcher::count_within(double radius, Index spare) {
+  const PointSet& set = targets();
+  const Buffer counts = allocate_together(runtime_, set.held.size() * 8, "the counts");
+  const Found found{.radius = radius,
+                    .rows = data_of<std::int64_t>(counts),
+                    .without_own_row = !has_targets_,
+                    .by_place = set.sharded};
+  const RowOrder order = order_of(1);
+  Search(job_->state(), *points_,
+         {found, set.held.size(), points_->pairs() / 2, spare, nullptr,
+          set.sharded ? &order : nullptr})
+      .run();
+  if (set.sharded) order.move(counts.get(), counts.get(), true);
+  return download<Index>(*runtime_.device, counts.get(), set.held.size());
+}
+
+void Searcher::list_within(double radius, const std::vector<Index>& counts, Index spare,
+                           Neighbourhoods& found) {
+  Device& device = *runtime_.device;
+  const PointSet& set = targets();
+  take_saved_order(job_->state(), *points_);
+  const UnevenLists lists(runtime_, set, counts);
+  const Buffer starts = upload(device, lists.starts());
+  const Index placed = lists.starts().back();
+  const Index own = std::reduce(counts.begin(), counts.end());
+  const RowOrder order{own, set.sharded ? in_rank_order(runtime_, own).back().end : own,
+                       std::bind_front(&UnevenLists::move, &lists)};
+  // A CPU works in the result itself, unless that must move.
+  const bool in_place = device.is_host() && !set.sharded;
+  found.distances.resize(in_place ? own : 0);
+  found.indices.resize(in_place ? own : 0);
+  std::array<Buffer, 2> memory;
+  for (Buffer& array : memory)
+    array = allocate_together(runtime_, in_place ? 0 : placed * 8, "the neighbours");
+  const Found room{.radius = radius,
+                   .starts = data_of<Index>(starts),
+                   .distances = in_place ? found.distances.data() : data_of<double>(memory[0]),
+                   .rows = in_place ? found.indices.data() : data_of<std::int64_t>(memory[1]),
+                   .without_own_row = !has_targets_,
+                   .by_place = set.sharded};
+  Search(job_->state(), *points_,
+         {room, placed, points_->pairs() / 2, spare, nullptr, set.sharded ? &order : nullptr})
+      .run();
+  const Stopwatch watch;
+  refuse_unless_finite(runtime_, room.distances, placed);
+  const auto fetch = [&](Buffer array, auto& result) {
+    if (in_place) return;
+    result.resize(own);
+    Buffer by_row = allocate_together(runtime_, set.sharded && !device.is_host() ? own * 8 : 0,
+                                      "the neighbours");
+    if (set.sharded)
+      lists.move(array.get(), device.is_host() ? static_cast<void*>(result.data()) : by_row.get(),
+                 true);
+    if (!device.is_host())
+      copy_out(runtime_, (set.sharded ? by_row : array).get(), own, result.data(), Memory::host);
+  };
+  fetch(std::move(memory[0]), found.distances);
+  fetch(std::move(memory[1]), found.indices);
+  job_->state().report.timings.reduction += watch.seconds();
 }
 
 /// One pass counts the neighbours, so that the second has room for exactly those.
 Neighbourhoods Searcher::within(double radius) {
-  Neighbourhoods result;
+  Neighbourhoods found;
   enter(runtime_, [&] {
-    Device& device = *runtime_.device;
-    const Index targets = points_->targets().count;
-    const Index spare = points_->spare() - (targets + 1) * 8;
+    const PointSet& set = targets();
+    const Index spare = points_->spare() - (set.most_places() + 1) * 8;
     const Index least = Search::least_bytes(*points_, 0);
     require_memory(runtime_, least - spare, "the lists of neighbours");
-    const Index room = std::min(spare - least, host_room());
+    Index room = std::min(spare - least, host_room());
+    // Sharded lists are numbered in 32 bits, and one half has a copy while it moves to its rows.
+    const bool spread = set.sharded && set.given;
+    if (set.sharded) room = std::min(spread ? room / 3 * 2 : room, kMostRows * kNeighbourBytes);
     const double estimate = estimate_pairs_within(*points_, radius);
-    if (estimate / kEstimateSlack * kNeighbourBytes > static_cast<double>(room)) {
-      refuse_size(radius, fmt::format("about {:.2g}", estimate), estimate, room);
+    const double share = spread ? estimate / runtime_.ranks->size() : estimate;
+    if (share / kEstimateSlack * kNeighbourBytes > static_cast<double>(room)) {
+      refuse_size(radius, fmt::format("about {:.2g}", estimate), share, room);
     }
 
-    const Buffer starts = allocate_together(runtime_, (targets + 1) * 8, "the counts");
-    const Found counts{.radius = radius,
-                       .rows = data_of<std::int64_t>(starts) + 1,
-                       .without_own_row = !has_targets_};
-    Search(job_->state(), *points_, {counts, targets, points_->pairs() / 2, spare}).run();
-    result.starts = download<std::int64_t>(device, starts.get(), targets + 1);
-    result.starts[0] = 0;
-    std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
-    const Index count = result.starts.back();
-    if (count > room / kNeighbourBytes) {
-      refuse_size(radius, std::to_string(count), static_cast<double>(count), room);
+    const std::vector<Index> counts = count_within(radius, spare);
+    const Index own = std::reduce(counts.begin(), counts.end());
+    const Shares have = set.sharded ? in_rank_order(runtime_, own) : Shares{{0, own}};
+    found.starts =
+        starts_of(dealt(runtime_, set.shares, counts, set.given.value_or(Range{0, set.count})));
+    const Range wanted = set.given
+                             ? in_rank_order(runtime_, found.starts.back())[runtime_.ranks->rank()]
+                             : Range{0, found.starts.back()};
+    const Index most = greatest_of(runtime_, std::max(own, wanted.size()), "comparing free memory");
+    if (most > room / kNeighbourBytes) {
+      refuse_size(radius, std::to_string(have.back().end), static_cast<double>(most), room);
     }
-    if (count == 0) return;
-    upload(device, starts.get(), result.starts);
-    result.indices.resize(count);
-    result.distances.resize(count);
-    search({{.radius = radius, .starts = data_of<Index>(starts)},
-            count,
-            points_->pairs() / 2,
-            spare - count * kNeighbourBytes},
-           {result.indices.data(), result.distances.data()}, {0, count});
+    if (most == 0) return;
+    list_within(radius, counts, spare - most * kNeighbourBytes, found);
+    found.distances = dealt(runtime_, have, std::move(found.distances), wanted);
+    found.indices = dealt(runtime_, have, std::move(found.indices), wanted);
   });
-  if (const std::optional<Range> own = points_->targets().given) keep_rows(result, *own);
-  result.report = job_->finish();
-  return result;
+  found.report = job_->finish();
+  return found;
 }
 
 void Searcher::search(Query query, const NeighbourOutput& output, Range wanted) {
+  const PointSet& targets = points_->targets();
   Found& found = query.found;
   found.without_own_row = !has_targets_;
-  const PointSet& targets = points_->targets();
+  found.by_place = targets.sharded;
+  const RowOrder order = order_of(found.k);
+  if (targets.sharded) query.order = &order;
   const Index count = query.count;
-  const Index first = found.by_place ? targets.held.begin * found.k : 0;
   // The search works in the caller's own arrays where the device can.
-  const bool in_place =
-      !needs_transfer(*runtime_.device, output.memory) && wanted == Range{first, first + count};
+  const bool in_place = !needs_transfer(*runtime_.device, output.memory) && wanted == targets.held;
   const std::array<void*, 2> outputs{output.distances, output.indices};
   std::array<void*, 2> arrays = outputs;
   std::array<Buffer, 2> memory;
@@ -195,8 +255,8 @@ void Searcher::search(Query query, const NeighbourOutput& output, Range wanted) 
   std::array<std::vector<std::jthread>, 2> touching;
   for (const int i : {0, 1}) {
     if (!needs_transfer(*runtime_.device, output.memory)) break;
-    touching[i] =
-        cpu::touch_pages(outputs[i], wanted.size() * 8, (runtime_.host_threads() + 3) / 4);
+    touching[i] = cpu::touch_pages(outputs[i], wanted.size() * found.k * 8,
+                                   (runtime_.host_threads() + 3) / 4);
   }
   Search(job_->state(), *points_, query).run();
   const Stopwatch watch;
@@ -204,24 +264,23 @@ void Searcher::search(Query query, const NeighbourOutput& output, Range wanted) 
   refuse_unless_finite(runtime_, found.distances, count);
   for (const int i : {0, 1}) {
     if (!found.by_place) {
-      copy_out(runtime_, static_cast<std::int64_t*>(arrays[i]) + wanted.begin, wanted.size(),
-               outputs[i], output.memory);
+      copy_out(runtime_, static_cast<std::int64_t*>(arrays[i]) + wanted.begin * found.k,
+               wanted.size() * found.k, outputs[i], output.memory);
       continue;
     }
-    const Lines own = Lines::by_item(arrays[i], found.k);
-    route_of(runtime_, targets).push(own, own, found.k);
-    const Range rows{wanted.begin / found.k, wanted.end / found.k};
-    Dealing{runtime_, targets.shares, outputs[i] != nullptr ? rows : Range{}, targets.piece_bytes}
-        .run(own, Lines::by_item(outputs[i], found.k).hosted(output.memory == Memory::host),
-             found.k, "fetching the result");
+    order.move(arrays[i], arrays[i], true);
+    Dealing{runtime_, targets.shares, outputs[i] != nullptr ? wanted : Range{}, targets.piece_bytes}
+        .run(Lines::by_item(arrays[i], found.k),
+             Lines::by_item(outputs[i], found.k).hosted(output.memory == Memory::host), found.k,
+             "fetching the result");
     memory[i].reset();
   }
   job_->state().report.timings.reduction += watch.seconds();
 }
 
-Index Searcher::host_room() const {
+Index Searcher::host_room(bool only_copy) const {
   const std::string& host = runtime_.members[runtime_.ranks->rank()].host;
-  const Index copies = std::ranges::count(runtime_.members, host, &Member::host);
+  const Index copies = only_copy ? 1 : std::ranges::count(runtime_.members, host, &Member::host);
   return least_of(runtime_, cpu::host_memory().available / copies, "comparing free memory");
 }
 

@@ -11,6 +11,7 @@
 namespace pairsum::engine {
 
 struct Query;
+struct RowOrder;
 
 /// A job of searches among the same points.
 class Searcher {
@@ -22,7 +23,7 @@ class Searcher {
            const std::function<void(Index choices)>& check, Index k = 0);
 
   [[nodiscard]] Job& job() { return *job_; }
-  [[nodiscard]] Index points() const;
+  [[nodiscard]] const PointSet& targets() const;
   /// The rows of a local output that `nearest` fills with no copy of its own.
   [[nodiscard]] Range own_rows() const;
 
@@ -31,22 +32,29 @@ class Searcher {
   Neighbourhoods within(double radius);
 
   /// Each open vertex's least edge to another component: its weight, and the row at its other end.
-  /// Without one within the radius, the row is -1 or the edge is any. The `vertices` go by row, on
-  /// the device, and it `floods` if a radius takes in much of a large component. The search counts
-  /// for `pairs` in `Progress`. It reorders the points, so they must not come from `Points`.
+  /// Without one within the radius, the row is -1 or the edge is any. The `vertices` and the output
+  /// are on the device, for the rows whose numbers are the held positions. It `floods` if a radius
+  /// takes in much of a large component. The search counts for `pairs` in `Progress`. It reorders
+  /// the points, so they must not come from `Points`.
   void least_edges(const Vertex* vertices, bool floods, double pairs,
                    const NeighbourOutput& output);
 
   /// Device memory for a client's state and for the outputs of all later searches, which then leave
-  /// it alone. It is refused if there is no room.
+  /// it alone, and are for the held rows. It is refused if there is no room.
   Buffer hold(Index bytes, const std::string& purpose, const Remedy& less);
 
-  /// What each rank's copy of a result may take of its node's memory.
-  [[nodiscard]] Index host_room() const;
+  /// What each rank's copy of a result may take of its node's memory, or the `only_copy`.
+  [[nodiscard]] Index host_room(bool only_copy = false) const;
 
  private:
-  /// The output is for the `wanted` ones of all targets' neighbours.
+  /// For lists of one length. The output is for the `wanted` rows.
   void search(Query query, const NeighbourOutput& output, Range wanted);
+  /// For lists of this length, if the targets are sharded.
+  [[nodiscard]] RowOrder order_of(Index length) const;
+  /// Of the held rows.
+  std::vector<Index> count_within(double radius, Index spare);
+  void list_within(double radius, const std::vector<Index>& counts, Index spare,
+                   Neighbourhoods& found);
   /// What is left beside a result of these bytes.
   [[nodiscard]] Index spare_beside(Index result, std::optional<Index> wanted = std::nullopt) const;
   [[noreturn]] void refuse_size(double radius, const std::string& pairs, double count,
@@ -58,7 +66,7 @@ class Searcher {
   std::optional<Job> job_{};
   std::shared_ptr<PreparedPoints> points_{};
   Index held_bytes_ = 0;
-  std::vector<Row> first_order_{};  ///< Before any search for edges.
+  std::vector<Row> first_positions_{};  ///< Of the held rows, before any search for edges.
 };
 
 /// For the `k` nearest points, which it checks.

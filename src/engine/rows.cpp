@@ -73,14 +73,14 @@ void Rows::assign(const MatrixView& matrix) {
   for (Index c = 0; c < columns_; ++c) {
     const Buffer dealt =
         deal_rows(runtime_, set_, matrix.data != nullptr ? from_column(matrix, c) : matrix, 1);
-    const Lines by_row = Lines::by_line(data_of<double>(dealt));
-    if (set_.sharded) {
-      route_of(runtime_, set_).pull(by_row, Lines::by_line(data(c)), 1);
-    } else {
-      run(*runtime_.device, MoveItems{by_row, Lines::by_line(data(c)), set_.count, 1, set_.rows()});
-      runtime_.device->wait();
-    }
+    pull_rows(runtime_, set_, Lines::by_line(data_of<double>(dealt)), Lines::by_line(data(c)), 1);
   }
+}
+
+void Rows::assign(const std::vector<double>& own) {
+  MatrixView view = matrix_view(own.data(), std::ssize(own) / columns_, columns_);
+  view.local = true;
+  assign(view);
 }
 
 void Rows::write(const Destination& to) const {
@@ -107,9 +107,10 @@ void Rows::write(const Destination& to) const {
   Staging(runtime_).fetch(route.to, to.rows.size(), columns_, to.data, to.row_stride);
 }
 
-std::vector<double> Rows::fetch() const {
-  std::vector<double> values(set_.count * columns_);
-  write({values.data(), Memory::host, {0, set_.count}, columns_});
+std::vector<double> Rows::fetch(Range rows) const {
+  std::vector<double> values(rows.size() * columns_);
+  write({values.data(), Memory::host, rows, columns_});
+  runtime_.device->wait();
   return values;
 }
 

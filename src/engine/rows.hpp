@@ -44,13 +44,16 @@ class Rows {
   /// As a matrix with a row for each place.
   [[nodiscard]] MatrixView view() const;
 
-  /// Collective. Takes the first columns of rank 0's matrix, which has the input's order.
+  /// Collective. Takes the first columns of the caller's matrix, which has the input's order.
   void assign(const MatrixView& matrix);
+  /// The same for each rank's own rows, row-major.
+  void assign(const std::vector<double>& own);
   /// Writes the values in the input's order. That may only be queued, if the set is not sharded and
   /// the device can reach the destination.
   void write(const Destination& to) const;
-  /// Row-major, in the input's order.
-  [[nodiscard]] std::vector<double> fetch() const;
+  /// Some or all of the input's rows, row-major.
+  [[nodiscard]] std::vector<double> fetch(Range rows) const;
+  [[nodiscard]] std::vector<double> fetch() const { return fetch({0, set_.count}); }
 
  private:
   const Runtime& runtime_;

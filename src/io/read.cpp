@@ -173,15 +173,16 @@ void pair_labels(const Input& points, Input& input, const Request& request, Inpu
 /// Gives `result` its labels, and takes the rows that lack one out of its points and alpha.
 void fit_labels(Input& points, std::vector<Input>& inputs, const Request& request, Inputs& result) {
   for (Input& input : inputs) pair_labels(points, input, request, result);
-  Indices kept = all_indices(result.file_rows);
+  Indices kept = all_indices(request.drop_unlabelled ? result.file_rows : 0);
   for (const Input& input : inputs) {
+    if (!request.drop_unlabelled) break;
     const auto missing =
         std::erase_if(kept, [&](auto row) { return input.labels.codes[row] == Labels::kMissing; });
     if (kept.empty()) refuse(input.name, "no row has all of the labels; name other columns");
     if (missing > 0)
       note(result.notes, input.name, counted(missing, "unlabelled row") + " left out");
   }
-  if (std::ssize(kept) < result.file_rows) {
+  if (request.drop_unlabelled && std::ssize(kept) < result.file_rows) {
     result.row_names = std::exchange(points.matrix.row_names, {});
     keep_rows(points.matrix, kept);
     points.matrix.mapped = false;  // Other ranks would map the dropped rows too.

@@ -4,12 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/metric.hpp"
 #include "core/remedy.hpp"
 #include "engine/checkpoint/format.hpp"
+#include "engine/runtime/local.hpp"
 #include "pairsum/error.hpp"
+#include "pairsum/neighbours.hpp"
 #include "solver/conjugate_gradients.hpp"
 
 namespace pairsum::solver {
@@ -79,12 +80,6 @@ void give_each_column(const engine::Runtime& runtime, const char* name,
   if (numbers.size() == 1) numbers = std::vector(columns, numbers[0]);
 }
 
-std::vector<double> fetch_points(const System& system, const std::vector<Row>& positions) {
-  const Buffer points = system.engine().points_at(positions);
-  return engine::download<double>(system.device(), points.get(),
-                                  std::ssize(positions) * system.dim());
-}
-
 }  // namespace
 
 std::string identity_of(const SolveOptions& system) {
@@ -100,8 +95,10 @@ std::string identity_of(const SolveOptions& system) {
   return text;
 }
 
-Index check_request(const engine::Runtime& runtime, const MatrixView& points,
-                    const MatrixView& values, SolveOptions& system, const Options& options) {
+Index check_request(const engine::Runtime& runtime, const MatrixView& own_points,
+                    const MatrixView& own_values, SolveOptions& system, const Options& options) {
+  const MatrixView points = engine::outline_of(runtime, own_points, "points");
+  const MatrixView values = engine::outline_of(runtime, own_values, "values");
   const bool root = runtime.ranks->rank() == 0;
   runtime.ranks->agree("checking the input", [&] {
     check_options(system, options);
@@ -113,15 +110,23 @@ Index check_request(const engine::Runtime& runtime, const MatrixView& points,
                                    engine::name_of(values, "values"), values.rows, points.rows));
     }
   });
+  runtime.ranks->agree("checking the input", [&] {
+    if (!points.local || !values.local || own_values.rows == own_points.rows) return;
+    throw InputError(
+        fmt::format("{} has {} rows on rank {}, which gave {} points; pass one row for each",
+                    engine::name_of(values, "values"), own_values.rows, runtime.ranks->rank(),
+                    own_points.rows));
+  });
   const engine::Fingerprint digest = engine::fingerprint_of(fmt::format(
       "{} {} {}", identity_of(system), system.max_iterations, static_cast<int>(options.precision)));
   if (!engine::all_equal(runtime, static_cast<Index>(digest[0]), "checking the input")) {
     engine::refuse(runtime, "the ranks were given different options; pass the same on every rank");
   }
   if (const auto& targets = system.variance_targets) {
-    engine::agree_on_shape(runtime, {.points = points, .targets = targets}, options);
+    engine::agree_on_shape(runtime, {.points = own_points, .targets = targets}, options);
+    const Range own = engine::holders_of(runtime, *targets)[runtime.ranks->rank()];
     runtime.ranks->agree("checking the input", [&] {
-      if (root) engine::check_elements(runtime, *targets, "targets", false);
+      if (own.size() > 0) engine::check_elements(runtime, *targets, "targets", false, own.begin);
     });
   }
   const Index columns =
@@ -131,49 +136,39 @@ Index check_request(const engine::Runtime& runtime, const MatrixView& points,
   return columns;
 }
 
-void refuse_values(const engine::Runtime& runtime, const MatrixView& values,
-                   const Vectors& loaded) {
-  const std::vector<double> rows = loaded.fetch();
-  const Index at = std::ranges::find_if_not(rows, is_finite) - rows.begin();
-  engine::refuse_value(runtime, values, "values", at / loaded.columns(), at % loaded.columns());
+void refuse_values(const System& system, const MatrixView& values, const Vectors& loaded) {
+  const Index columns = loaded.columns();
+  const std::vector<double> own = loaded.fetch(system.held());
+  const auto bad = std::ranges::find_if_not(own, is_finite);
+  const Index at = engine::least_of(
+      system.runtime(),
+      bad == own.end() ? kUnknownSize : system.held().begin * columns + (bad - own.begin()),
+      "checking the input");
+  engine::refuse_value(system.runtime(), values, "values", at / columns, at % columns);
 }
 
 void refuse_equal_points(const System& system, const MatrixView& points) {
-  const std::vector<Row>& order = system.engine().order();
-  const Index dim = system.dim();
-  const Index at_once = ceil_div(Index{1} << 20, dim);
-  std::vector<std::array<std::uint64_t, 3>> keys;  // A checksum, the row and the position.
-  keys.reserve(order.size());
-  for (Index first = 0; first < system.size(); first += at_once) {
-    std::vector<Row> positions(std::min(at_once, system.size() - first));
-    std::iota(positions.begin(), positions.end(), static_cast<Row>(first));
-    const std::vector<double> values = fetch_points(system, positions);
-    for (const Row p : positions) {
-      std::uint64_t sum = 0;
-      // Adding 0 makes both zeros alike.
-      for (Index f = 0; f < dim; ++f) sum += checksum_term(f, values[(p - first) * dim + f] + 0.0);
-      keys.push_back({sum, static_cast<std::uint64_t>(order[p]), static_cast<std::uint64_t>(p)});
-    }
-  }
-  std::ranges::sort(keys);
-  for (std::size_t i = 1; i < keys.size(); ++i) {
-    if (keys[i - 1][0] != keys[i][0]) continue;
-    const std::vector<double> pair =
-        fetch_points(system, {static_cast<Row>(keys[i - 1][2]), static_cast<Row>(keys[i][2])});
-    if (!std::equal(pair.begin(), pair.begin() + dim, pair.begin() + dim)) continue;
-    engine::refuse(system.runtime(),
-                   fmt::format("{}: rows {} and {} (counting from 0) are equal, which makes the "
-                               "matrix singular without a ridge; pass a ridge above 0, or merge "
-                               "equal points",
-                               engine::name_of(points, "points"), keys[i - 1][1], keys[i][1]));
-  }
+  if (system.size() == 1) return;
+  const Range own = system.held();
+  std::vector<std::int64_t> others(own.size());
+  std::vector<double> distances(own.size());
+  nearest(system.context(), points, 1,
+          {others.data(), distances.data(), Memory::host, own.size(), true},
+          system.search_options());
+  system.runtime().ranks->agree("checking the input", [&] {
+    const Index i = std::ranges::find(distances, 0) - distances.begin();
+    if (i == own.size()) return;
+    throw InputError(
+        fmt::format("{}: rows {} and {} (counting from 0) are equal, which makes the "
+                    "matrix singular without a ridge; pass a ridge above 0, or merge "
+                    "equal points",
+                    engine::name_of(points, "points"), own.begin + i, others[i]));
+  });
 }
 
 Index require_room_for_vectors(const System& system, Index spare) {
-  // Beside the values, a product has weights, sums of two limbs and a result.
-  const Index vectors = ConjugateGradients::kVectors + 5;
-  const Index needed = vectors * system.stride() * system.columns() * 8 +
-                       (system.may_use_float32() ? system.float32_bytes() : 0);
+  const Index vectors = ConjugateGradients::kVectors + 1;  // With the values.
+  const Index needed = vectors * system.most_rows() * system.columns() * 8 + system.product_bytes();
   if (needed <= spare) return spare - needed;
   engine::refuse(
       system.runtime(),

@@ -11,11 +11,11 @@ std::string identity_of(const SolveOptions& system);
 
 /// Returns the number of columns of the values, and gives each its own mean and signal variance if
 /// there is one for all.
-Index check_request(const engine::Runtime& runtime, const MatrixView& points,
-                    const MatrixView& values, SolveOptions& system, const Options& options);
+Index check_request(const engine::Runtime& runtime, const MatrixView& own_points,
+                    const MatrixView& own_values, SolveOptions& system, const Options& options);
 
 /// `loaded` holds the values, of which some are not finite.
-[[noreturn]] void refuse_values(const engine::Runtime& runtime, const MatrixView& values,
+[[noreturn]] void refuse_values(const System& system, const MatrixView& values,
                                 const Vectors& loaded);
 
 /// Without a ridge, equal points make the matrix singular.

@@ -16,14 +16,10 @@ constexpr Index kSample = 256;
 constexpr double kLandmarkJitter = 1e-10;
 
 /// Without the ridge. The first `rank` of the shuffled points stand in for pivots.
-std::vector<double> variances_after_landmarks(System& system, const std::vector<Row>& shuffled,
-                                              Index rank, Range sample) {
+std::vector<double> variances_after_landmarks(System& system, Index rank, Range sample) {
   Device& device = system.device();
-  const auto points_in = [&](Range part) {
-    return system.engine().points_at({shuffled.begin() + part.begin, shuffled.begin() + part.end});
-  };
-  const Buffer landmarks = points_in({0, rank});
-  const Buffer sampled = points_in(sample);
+  const Buffer landmarks = system.points_at(shuffled_positions(system, {0, rank}));
+  const Buffer sampled = system.points_at(shuffled_positions(system, sample));
   const Buffer explained = engine::zeroed<double>(device, sample.size());
   Cholesky cholesky(system.runtime(), system.dense(), rank);
   cholesky.factor(system.entries(), data_of<double>(landmarks), single_cells({0, rank}),
@@ -34,16 +30,15 @@ std::vector<double> variances_after_landmarks(System& system, const std::vector<
   return variances;
 }
 
-std::vector<double> variances_after_neighbours(System& system, const Buffer& shuffled_points,
-                                               Index neighbours, Range sample) {
-  const NeighbourRows rows =
-      neighbour_rows(system, data_of<double>(shuffled_points), neighbours, sample, sample);
+/// On rank 0.
+std::vector<double> variances_after_neighbours(System& system, Index neighbours, Range sample) {
+  const Index count = engine::on_first_rank(system.runtime(), sample.size()).size();
+  const NeighbourRows rows = neighbour_rows(
+      system, neighbours, sample, shuffled_positions(system, {sample.begin, sample.begin + count}));
   const Index width = neighbours + 1;
-  const auto values =
-      engine::download<double>(system.device(), rows.values.get(), sample.size() * width);
-  std::vector<double> variances(sample.size());
-  for (Index i = 0; i < sample.size(); ++i)
-    variances[i] = std::pow(values[i * width + neighbours], -2);
+  const auto values = engine::download<double>(system.device(), rows.values.get(), count * width);
+  std::vector<double> variances(sample.size(), 1);
+  for (Index i = 0; i < count; ++i) variances[i] = std::pow(values[i * width + neighbours], -2);
   return variances;
 }
 
@@ -51,12 +46,10 @@ Preconditioner kind_for(System& system) {
   const Index size = system.size();
   // A full rank solves outright.
   if (size <= kRank) return Preconditioner::low_rank;
-  const std::vector<Row> shuffled = shuffled_positions(system);
   // Halfway through the order, a point has a typical number of earlier ones. Landmarks must be far
   // fewer than those, or they would be its neighbours too.
   const Range sample{size / 2, size / 2 + kSample};
-  std::vector<double> left =
-      variances_after_landmarks(system, shuffled, std::min(kRank, size / 8), sample);
+  std::vector<double> left = variances_after_landmarks(system, std::min(kRank, size / 8), sample);
   comm::broadcast(*system.runtime().ranks, left, "choosing a preconditioner");
   // A point that equals a landmark is easy for both kinds, and would hide the others.
   std::vector<Index> counted;
@@ -77,12 +70,8 @@ Preconditioner kind_for(System& system) {
   // the ridge.
   if (by_landmarks - system.ridge() > 0.9) return Preconditioner::sparse;
   if (by_landmarks < 1.01 * system.ridge()) return Preconditioner::low_rank;
-  const Buffer points =
-      system.engine().points_at({shuffled.begin(), shuffled.begin() + sample.end});
-  const double by_all =
-      geometric_mean(variances_after_neighbours(system, points, kNeighbours, sample));
-  const double by_few =
-      geometric_mean(variances_after_neighbours(system, points, kNeighbours / 4, sample));
+  const double by_all = geometric_mean(variances_after_neighbours(system, kNeighbours, sample));
+  const double by_few = geometric_mean(variances_after_neighbours(system, kNeighbours / 4, sample));
   // While further neighbours still help, far points matter, and cost the sparse kind iterations.
   // It must win by a margin that grows with that.
   return by_landmarks / by_all > std::pow(by_few / by_all, 2) ? Preconditioner::sparse

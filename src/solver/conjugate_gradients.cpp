@@ -19,8 +19,6 @@ constexpr double kDeepestFall = 1e-11;
 
 constexpr Index kMostStalls = 2;
 
-Index words_in(std::size_t bytes) { return static_cast<Index>(bytes / sizeof(double)); }
-
 }  // namespace
 
 ConjugateGradients::ConjugateGradients(System& system, const Vectors& values,
@@ -218,40 +216,34 @@ void ConjugateGradients::advance(ApproximateInverse& inverse) {
   iterate(inverse);
 }
 
-Index ConjugateGradients::state_size() const {
-  const Index words = words_in(sizeof(Course) + columns_.size() * sizeof(Column));
-  return words + std::ssize(saved_vectors()) * system_.size() * system_.columns();
+Index ConjugateGradients::head_size() const {
+  return Lines::kIn<Course> + std::ssize(columns_) * Lines::kIn<Column>;
 }
 
-std::vector<double> ConjugateGradients::state() const {
-  std::vector<double> state;
-  state.reserve(state_size());
-  const auto append = [&](const void* from, std::size_t bytes) {
-    const std::size_t end = state.size();
-    state.resize(end + words_in(bytes));
-    std::memcpy(state.data() + end, from, bytes);
-  };
-  append(&course_, sizeof course_);
-  append(columns_.data(), columns_.size() * sizeof(Column));
-  for (const Vectors* vectors : saved_vectors()) {
-    const std::vector<double> rows = vectors->fetch();
-    append(rows.data(), rows.size() * sizeof(double));
-  }
+Index ConjugateGradients::state_size() const {
+  return head_size() + std::ssize(saved_vectors()) * system_.size() * system_.columns();
+}
+
+engine::Stored<double> ConjugateGradients::state() {
+  std::vector<double> head(head_size());
+  std::memcpy(head.data(), &course_, sizeof course_);
+  std::memcpy(&head[Lines::kIn<Course>], columns_.data(), columns_.size() * sizeof(Column));
+  engine::Stored<double> state;
+  state.append_once(system_.runtime(), std::move(head));
+  for (const Vectors* vectors : saved_vectors())
+    state.append(system_.runtime(), vectors->fetch(system_.held()));
   return state;
 }
 
-void ConjugateGradients::restore(const std::vector<double>& state) {
-  const double* next = state.data();
-  const auto take = [&](void* to, std::size_t bytes) {
-    std::memcpy(to, next, bytes);
-    next += words_in(bytes);
-  };
-  take(&course_, sizeof course_);
-  take(columns_.data(), columns_.size() * sizeof(Column));
-  for (Vectors* vectors : {&x_, &residual_, &direction_, &best_, &lowest_}) {
-    vectors->assign(matrix_view(next, system_.size(), system_.columns()));
-    next += system_.size() * system_.columns();
-  }
+void ConjugateGradients::restore(engine::Stored<double> state) {
+  const std::vector<double> head = state.take(head_size()).read(system_.runtime());
+  std::memcpy(static_cast<void*>(&course_), head.data(), sizeof course_);
+  std::memcpy(static_cast<void*>(columns_.data()), &head[Lines::kIn<Course>],
+              columns_.size() * sizeof(Column));
+  const Index width = system_.columns();
+  const Range own{system_.held().begin * width, system_.held().end * width};
+  for (Vectors* vectors : {&x_, &residual_, &direction_, &best_, &lowest_})
+    vectors->assign(state.take(system_.size() * width).read(system_.runtime(), own));
   // The limit may be lower than that of the run which saved the state.
   const auto unchecked = [](const Column& column) { return column.carried != column.checked; };
   if (course_.iterations >= max_iterations_ && std::ranges::any_of(columns_, unchecked)) {

@@ -37,8 +37,8 @@ class ConjugateGradients {
 
   /// All that the rest of the solve depends on, in the input's order.
   [[nodiscard]] Index state_size() const;
-  [[nodiscard]] std::vector<double> state() const;
-  void restore(const std::vector<double>& state);
+  [[nodiscard]] engine::Stored<double> state();
+  void restore(engine::Stored<double> state);
 
  private:
   enum class Products : Index { undecided, float32, float64 };
@@ -62,6 +62,7 @@ class ConjugateGradients {
     Index stalls = 0;    ///< Restarts in a row that gained little.
   };
 
+  [[nodiscard]] Index head_size() const;
   [[nodiscard]] bool is_open(const Column& column) const;
   [[nodiscard]] bool is_moving(const Column& column) const;
   [[nodiscard]] std::array<const Vectors*, 5> saved_vectors() const {

@@ -9,12 +9,10 @@
 // needs them. That takes the same steps, and so gives the same bits.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "core/synthetic.hpp"
 #include "engine/far_field/far_field.hpp"
-#include "engine/schedule/grid.hpp"
 #include "pairsum/error.hpp"
 #include "solver/exact_sums.hpp"
 #include "solver/low_rank_steps.hpp"
@@ -28,28 +26,20 @@ constexpr Index kPivotsAtOnce = 256;
 /// It keeps a block of nearly dependent pivots positive definite, and F·Fᵀ below K.
 constexpr double kJitter = 1e-11;
 
-/// Each block costs rank² to add, so they are long where they can be.
-Index block_rows_for(Index points) {
-  const Index least = std::min<Index>(ceil_div(points, 4), 4096);
-  return round_up(std::clamp<Index>(ceil_div(points, 64), least, 32768), kPanel);
-}
-
 /// Of the fullest rank.
 Index blocks_held(const System& system) {
-  return ceil_div(ceil_div(system.size(), block_rows_for(system.size())), system.context().ranks());
+  return ceil_div(system.most_rows(), system.layout().block);
 }
 
 Index bytes_with(const System& system, Index rank, Index slots) {
-  const Index rows = block_rows_for(system.size());
-  return 8 * (rows * (slots * rank + blocks_held(system) * system.dim()) +
-              rank * (4 * rank + 3 * system.columns() + system.dim()) + system.size());
+  return 8 * (system.layout().block * slots * rank + system.most_rows() * (system.dim() + 1) +
+              rank * (4 * rank + 3 * system.columns() + system.dim()));
 }
 
 /// The blocks that it stores at a time. It leaves some of the room to the products.
 Index slots_for(const System& system, Index rank, Index room) {
   const Index left = (room - bytes_with(system, rank, 0)) / 4 * 3;
-  return std::clamp<Index>(left / (8 * block_rows_for(system.size()) * rank), 1,
-                           blocks_held(system));
+  return std::clamp<Index>(left / (8 * system.layout().block * rank), 1, blocks_held(system));
 }
 
 /// The columns that one batch of pivots adds.
@@ -75,14 +65,13 @@ class LowRankInverse final : public LowRank {
         device_(system.device()),
         dense_(system.dense()),
         most_rank_(most_rank),
-        block_rows_(block_rows_for(system.size())),
-        blocks_(ceil_div(system.size(), block_rows_)),
-        held_(engine::block_share(blocks_, 1, system.context().rank(), system.context().ranks())),
-        slots_(std::min(held_.size(), slots_for(system, most_rank, room))),
+        block_rows_(system.layout().block),
+        blocks_(ceil_div(system.held().size(), block_rows_)),
+        slots_(std::min(blocks_, slots_for(system, most_rank, room))),
         factor_(system.reals(slots_ * block_rows_ * most_rank)),
-        points_(points_of_blocks()) {
+        points_(system.own_points_at(engine::numbers_in(system.held()))) {
     const double trace_left = factorise(fixed);
-    if (slots_ < held_.size()) fit_more_blocks();
+    if (slots_ < blocks_) fit_more_blocks();
     // What F·Fᵀ leaves of the diagonal acts as a ridge too, which matters most for a rough kernel.
     orthogonalise(system.ridge() + trace_left / static_cast<double>(system.size()));
     make_room();
@@ -97,9 +86,9 @@ class LowRankInverse final : public LowRank {
 
   Matrix project(const Vectors& r) override {
     const Matrix projection{data_of<double>(projection_), rank_, r.columns()};
-    const Matrix from{r.data(), system_.size(), r.columns(), r.stride()};
+    const Matrix from{r.data(), system_.held().size(), r.columns(), r.stride()};
     sums_->start(system_.algebra().norms(r));  // No column of Q is longer than 1.
-    for (Index b = held_.begin; b < held_.end; ++b) {
+    for (Index b = 0; b < blocks_; ++b) {
       dense_.multiply(1, block(b), Use::transposed, from.with_rows(rows_of(b)), Use::plain, 0,
                       projection);
       sums_->add(projection.data);
@@ -117,12 +106,11 @@ class LowRankInverse final : public LowRank {
   void copy_columns(Index first, Vectors& z) override {
     const Index count = std::min(z.columns(), rank_ - first);
     device_.zero(z.data(), z.columns() * z.stride() * 8);
-    for (Index b = held_.begin; b < held_.end; ++b) {
+    for (Index b = 0; b < blocks_; ++b) {
       const Matrix part = block(b).with_columns({first, first + count});
       engine::run(device_, CopyMatrix{part.data, 1, part.stride, part.rows, count,
                                       z.data() + rows_of(b).begin, z.stride()});
     }
-    combine_shares(system_.runtime(), z.data(), count * z.stride());
   }
 
   /// Q over √shift·R⁻¹ has orthonormal columns. These are the top rows of signs less their
@@ -144,23 +132,25 @@ class LowRankInverse final : public LowRank {
  private:
   /// z += factor·Q·weights
   void add_columns(double factor, const Matrix& weights, Use use, Vectors& z) const {
-    const Matrix to{z.data(), system_.size(), z.columns(), z.stride()};
-    for (Index b = held_.begin; b < held_.end; ++b) {
+    const Matrix to{z.data(), system_.held().size(), z.columns(), z.stride()};
+    for (Index b = 0; b < blocks_; ++b) {
       dense_.multiply(factor, block(b), Use::plain, weights, use, 1, to.with_rows(rows_of(b)));
     }
-    complete(to);
   }
 
-  [[nodiscard]] Range rows_of(Index b) const { return run_of(b, block_rows_, system_.size()); }
+  /// Blocks and their rows count from the start of this rank's share.
+  [[nodiscard]] Range rows_of(Index b) const {
+    return run_of(b, block_rows_, system_.held().size());
+  }
 
   /// The blocks that stay in their slots. The others take turns in the last.
-  [[nodiscard]] Index kept() const { return slots_ == held_.size() ? slots_ : slots_ - 1; }
+  [[nodiscard]] Index kept() const { return slots_ == blocks_ ? slots_ : slots_ - 1; }
 
   /// Once the rank is known, the slots need be no wider.
   void fit_more_blocks() {
-    slots_ = std::min(held_.size(), slots_ * most_rank_ / rank_);
+    slots_ = std::min(blocks_, slots_ * most_rank_ / rank_);
     most_rank_ = rank_;
-    for (Index b = held_.begin; b < held_.begin + kept(); ++b) {
+    for (Index b = 0; b < kept(); ++b) {
       for (const Pivots& pivots : batches_) add_pivots(b, block(b), pivots);
       device_.wait();
       system_.runtime().ranks->pulse("preconditioning");
@@ -169,10 +159,10 @@ class LowRankInverse final : public LowRank {
 
   /// With the columns that it has so far.
   [[nodiscard]] Matrix block(Index b) const {
-    const Index slot = std::min(b - held_.begin, slots_ - 1);
+    const Index slot = std::min(b, slots_ - 1);
     const Matrix rows{data_of<double>(factor_) + slot * block_rows_ * most_rank_, rows_of(b).size(),
                       rank_, block_rows_};
-    if (b - held_.begin < kept()) return rows;
+    if (b < kept()) return rows;
     for (const Pivots& pivots : batches_) add_pivots(b, rows, pivots);
     if (is_orthogonal_) dense_.divide(rows, {data_of<double>(triangle_), rank_, rank_});
     device_.wait();
@@ -181,65 +171,53 @@ class LowRankInverse final : public LowRank {
   }
 
   /// K - F·Fᵀ, between the pivots and some points with these `rows` of F.
-  void fill_rest(const Buffer& points, const Matrix& rows, const Pivots& pivots,
+  void fill_rest(const double* points, const Matrix& rows, const Pivots& pivots,
                  const Matrix& rest) const {
     engine::run(device_,
-                FillEntries{system_.entries(), data_of<double>(points), rest.rows,
-                            data_of<double>(pivots.points), rest.columns, rest.data, rest.stride});
+                FillEntries{system_.entries(), points, rest.rows, data_of<double>(pivots.points),
+                            rest.columns, rest.data, rest.stride});
     if (rows.columns == 0) return;
     dense_.multiply(-1, rows, Use::plain, pivots.rows(), Use::transposed, 1, rest);
   }
 
   void add_pivots(Index b, const Matrix& rows, const Pivots& pivots) const {
     const Matrix fresh = rows.with_columns(pivots.columns);
-    fill_rest(points_[b], rows.with_columns({0, pivots.columns.begin}), pivots, fresh);
+    fill_rest(data_of<double>(points_) + rows_of(b).begin * system_.dim(),
+              rows.with_columns({0, pivots.columns.begin}), pivots, fresh);
     dense_.divide(fresh, pivots.corner());
   }
 
-  /// Gives every rank the rows of all blocks, from the ranks that hold them.
-  void complete(const Matrix& matrix) const {
-    if (system_.runtime().ranks->size() == 1) return;
-    const Index begin = std::min(held_.begin * block_rows_, matrix.stride);
-    const Index end = std::min(held_.end * block_rows_, matrix.stride);
-    for (Index c = 0; c < matrix.columns; ++c) {
-      device_.zero(matrix.data + c * matrix.stride, begin * 8);
-      device_.zero(matrix.data + c * matrix.stride + end, (matrix.stride - end) * 8);
-    }
-    combine_shares(system_.runtime(), matrix.data, matrix.columns * matrix.stride);
-  }
-
-  [[nodiscard]] std::vector<Buffer> points_of_blocks() const {
-    std::vector<Buffer> points(blocks_);
-    for (Index b = 0; b < blocks_; ++b) {
-      std::vector<Row> positions(rows_of(b).size());
-      std::iota(positions.begin(), positions.end(), static_cast<Row>(rows_of(b).begin));
-      Buffer gathered = system_.engine().points_at(positions);
-      if (b >= held_.begin && b < held_.end) points[b] = std::move(gathered);
-    }
-    return points;
-  }
-
   /// Draws points in proportion to what is left of their diagonal: the least of exponential
-  /// variables with those rates. Rank 0 draws, since logarithms may differ between hosts.
+  /// variables with those rates.
   [[nodiscard]] std::vector<Row> draw_pivots(const std::vector<double>& explained,
                                              std::vector<bool>& taken, Index count) const {
-    std::vector<Row> pivots;
-    if (system_.runtime().ranks->rank() == 0) {
-      std::vector<std::pair<double, Row>> keys;
-      keys.reserve(explained.size());
-      for (Row p = 0; p < system_.size(); ++p) {
-        if (taken[p]) continue;
-        const auto word =
-            static_cast<double>(random_word(rank_, system_.engine().order()[p]) >> 11);
-        keys.emplace_back(-std::log((word + 0.5) * 0x1p-53) / std::max(1 - explained[p], 1e-16), p);
-      }
-      std::partial_sort(keys.begin(), keys.begin() + count, keys.end());
-      for (Index i = 0; i < count; ++i) {
-        pivots.push_back(keys[i].second);
-        taken[keys[i].second] = true;
-      }
+    const Range held = system_.held();
+    struct Key {
+      double value;
+      Index position;
+    };
+    const auto keep_least = [&](std::vector<Key>& keys) {
+      const auto end = keys.begin() + std::min(count, std::ssize(keys));
+      std::ranges::partial_sort(keys, end, {},
+                                [](Key key) { return std::pair(key.value, key.position); });
+      keys.erase(end, keys.end());
+    };
+    std::vector<Key> keys;
+    keys.reserve(explained.size());
+    for (Index i = 0; i < held.size(); ++i) {
+      if (taken[i]) continue;
+      const auto word = static_cast<double>(random_word(rank_, system_.layout().order[i]) >> 11);
+      keys.push_back(
+          {-std::log((word + 0.5) * 0x1p-53) / std::max(1 - explained[i], 1e-16), held.begin + i});
     }
-    comm::broadcast(*system_.runtime().ranks, pivots, "drawing pivots");
+    keep_least(keys);
+    keys = engine::concatenated(system_.runtime(), keys);
+    keep_least(keys);
+    std::vector<Row> pivots;
+    for (const auto [value, position] : keys) {
+      pivots.push_back(static_cast<Row>(position));
+      if (position >= held.begin && position < held.end) taken[position - held.begin] = true;
+    }
     return pivots;
   }
 
@@ -254,21 +232,22 @@ class LowRankInverse final : public LowRank {
     const Index count = std::ssize(positions);
     const Buffer listed = engine::upload(device_, positions);
     Pivots pivots{{rank_, rank_ + count},
-                  system_.engine().points_at(positions),
+                  system_.points_at(positions),
                   system_.reals(count * (count + rank_))};
     if (rank_ > 0) {
       device_.zero(pivots.rows().data, count * rank_ * 8);
-      for (Index b = held_.begin; b < held_.end; ++b) {
-        engine::run(device_,
-                    GatherPivotRows{block(b).data, rows_of(b), block_rows_, data_of<Row>(listed),
-                                    count, rank_, pivots.rows().data});
+      for (Index b = 0; b < blocks_; ++b) {
+        engine::run(
+            device_,
+            GatherPivotRows{block(b).data, engine::operator+(rows_of(b), system_.held().begin),
+                            block_rows_, data_of<Row>(listed), count, rank_, pivots.rows().data});
       }
       combine_shares(system_.runtime(), pivots.rows().data, count * rank_);
     }
-    fill_rest(pivots.points, pivots.rows(), pivots, pivots.corner());
+    fill_rest(data_of<double>(pivots.points), pivots.rows(), pivots, pivots.corner());
     engine::run(device_, AddToDiagonal{pivots.corner().data, count, kJitter});
     if (!factor_everywhere(pivots.corner())) return false;
-    for (Index b = held_.begin; b < held_.end; ++b) {
+    for (Index b = 0; b < blocks_; ++b) {
       const Matrix rows = block(b);
       add_pivots(b, rows, pivots);
       engine::run(device_, AddRowSquares{rows.with_columns(pivots.columns).data, rows.rows, count,
@@ -295,19 +274,21 @@ class LowRankInverse final : public LowRank {
 
   /// Returns the trace of K - F·Fᵀ.
   double factorise(bool fixed) {
-    const Index size = system_.size();
+    const Index size = system_.held().size();
     const Buffer diagonal = engine::zeroed<double>(device_, size);
     std::vector<double> explained(size);
     std::vector<bool> taken(size);
-    auto trace = static_cast<double>(size);
+    auto trace = static_cast<double>(system_.size());
     while (rank_ < most_rank_) {
       system_.job().poll();
       const Index count = std::min(kPivotsAtOnce, most_rank_ - rank_);
       if (!extend(draw_pivots(explained, taken, count), data_of<double>(diagonal))) break;
-      complete({data_of<double>(diagonal), size, 1});
       explained = engine::download<double>(device_, diagonal.get(), size);
-      const double before = std::exchange(trace, 0);
-      for (const double part : explained) trace += std::max(1 - part, 0.0);
+      std::vector<double> left{0};
+      engine::in_turns(system_.runtime(), left, [&] {
+        for (const double part : explained) left[0] += std::max(1 - part, 0.0);
+      });
+      const double before = std::exchange(trace, left[0]);
       const double gain = std::min(trace, (before - trace) / static_cast<double>(count));
       if (!fixed && !more_would_pay(gain)) break;
     }
@@ -323,7 +304,7 @@ class LowRankInverse final : public LowRank {
     ExactSums gram(system_.runtime(), rank_ * rank_, 1);
     gram.start({trace});
     device_.zero(square.data, rank_ * rank_ * 8);
-    for (Index b = held_.begin; b < held_.end; ++b) {
+    for (Index b = 0; b < blocks_; ++b) {
       dense_.gram(block(b), square);
       gram.add(square.data);
       system_.runtime().ranks->pulse("preconditioning");
@@ -337,7 +318,7 @@ class LowRankInverse final : public LowRank {
       if (factor_everywhere(square)) break;
       if (shift_ > trace) throw Error("the tall-skinny QR broke down; run 'pairsum selftest'");
     }
-    for (Index b = held_.begin; b < held_.begin + kept(); ++b) {
+    for (Index b = 0; b < kept(); ++b) {
       dense_.divide(block(b), square);
       system_.runtime().ranks->pulse("preconditioning");
     }
@@ -350,11 +331,10 @@ class LowRankInverse final : public LowRank {
   Index most_rank_;
   Index rank_ = 0;
   Index block_rows_;
-  Index blocks_;
-  Range held_;  ///< Blocks.
+  Index blocks_;  ///< Of this rank.
   Index slots_;
-  Buffer factor_;               ///< [slot][column][row]
-  std::vector<Buffer> points_;  ///< By block.
+  Buffer factor_;  ///< [slot][column][row]
+  Buffer points_;
   std::vector<Pivots> batches_;
   bool is_orthogonal_ = false;
   Buffer triangle_;  ///< Rᵀ

@@ -1,5 +1,5 @@
-// Rows of Vecchia's inverse Cholesky factor G, for which Gᵀ·G ≈ A⁻¹. The points are shuffled, and
-// each is then regressed on its nearest earlier neighbours alone.
+// Rows of Vecchia's inverse Cholesky factor G, for which Gᵀ·G ≈ A⁻¹. The points take turns in a
+// random order, and each is then regressed on its nearest earlier neighbours alone.
 #pragma once
 
 #include <vector>
@@ -8,25 +8,22 @@
 
 namespace pairsum::solver {
 
-/// The points' positions in a random order, which depends on their number alone.
-std::vector<Row> shuffled_positions(const System& system);
+/// Those of the points that have some turns.
+std::vector<Row> shuffled_positions(const System& system, Range turns);
 
 /// Row-major, with one more entry in a row than there are neighbours. A row's last entry is the
 /// point's own: one over the deviation that its neighbours leave.
 struct NeighbourRows {
-  Buffer pattern{};  ///< Places in the shuffled order, or -1.
+  Buffer pattern{};  ///< Positions, or -1.
   Buffer values{};
 };
 
-/// The rows that are factored at once. A rank's share must start at a multiple of this.
-Index rows_at_once(Index points, Index neighbours);
+/// Collective. The rows of the `positions`, which are this rank's part of the points with some
+/// `turns`.
+NeighbourRows neighbour_rows(System& system, Index neighbours, Range turns,
+                             const std::vector<Row>& positions);
 
-/// Collective. `points` are shuffled, and reach to the end of `rows`. Of those, this rank gets the
-/// ones that it `holds`.
-NeighbourRows neighbour_rows(System& system, const double* points, Index neighbours, Range rows,
-                             Range holds);
-
-/// What that takes besides the points and its result, for all rows.
+/// What that takes besides its result, for all rows.
 Index neighbour_scratch_bytes(const System& system, Index neighbours);
 
 }  // namespace pairsum::solver

@@ -6,25 +6,59 @@
 
 namespace pairsum::solver {
 
-/// An index is a point.
+/// A random order that needs no table: a Feistel network, applied until it lands among the points.
+class Shuffle {
+ public:
+  explicit Shuffle(Index count) : count_(count) {
+    while ((Index{1} << 2 * half_bits_) < count) ++half_bits_;
+  }
+
+  [[nodiscard]] PAIRSUM_HD Row position_at(Index turn) const { return mix(turn, false); }
+  [[nodiscard]] PAIRSUM_HD Row turn_of(Index position) const { return mix(position, true); }
+
+ private:
+  static constexpr int kRounds = 4;
+
+  [[nodiscard]] PAIRSUM_HD Row mix(std::uint64_t value, bool backwards) const {
+    const std::uint64_t mask = (std::uint64_t{1} << half_bits_) - 1;
+    do {
+      for (int i = 0; i < kRounds; ++i) {
+        const int round = backwards ? kRounds - 1 - i : i;
+        const int kept = round % 2 == 0 ? 0 : half_bits_;
+        value ^= (checksum_term(static_cast<Index>(value >> kept & mask), round) & mask)
+                 << (half_bits_ - kept);
+      }
+    } while (static_cast<Index>(value) >= count_);
+    return static_cast<Row>(value);
+  }
+
+  Index count_;
+  int half_bits_ = 1;
+};
+
+/// An index is a target of a search.
 struct KeepEarlier {
-  const std::int64_t* nearest = nullptr;  ///< `found` for each point, nearest first.
+  Shuffle shuffle;
+  const std::int64_t* nearest = nullptr;  ///< `found` turns for each target, nearest first.
   Index found = 0;
-  Range points{};
+  const Row* positions = nullptr;
+  const Row* places = nullptr;  ///< Their rows in the pattern.
+  Index count = 0;
   Index width = 0;
   Row* pattern = nullptr;
 
-  [[nodiscard]] Index indices() const { return points.size(); }
+  [[nodiscard]] Index indices() const { return count; }
 
   PAIRSUM_HD void operator()(Index i) const {
-    Row* const row = pattern + i * width;
+    Row* const row = pattern + places[i] * width;
+    const Index turn = shuffle.turn_of(positions[i]);
     Index kept = 0;
     for (Index j = 0; j < found && kept < width - 1; ++j) {
       const Index other = nearest[i * found + j];
-      if (other < points.begin + i) row[kept++] = static_cast<Row>(other);
+      if (other < turn) row[kept++] = shuffle.position_at(other);
     }
     while (kept < width - 1) row[kept++] = -1;
-    row[kept] = static_cast<Row>(points.begin + i);
+    row[kept] = positions[i];
   }
 };
 
@@ -32,7 +66,7 @@ struct KeepEarlier {
 struct FillLocalMatrices {
   KernelEntries kernel{};
   double ridge = 0;
-  const double* points = nullptr;
+  const double* points = nullptr;  ///< One for each entry of the pattern.
   const Row* pattern = nullptr;
   Index rows = 0;
   Index width = 0;
@@ -46,8 +80,8 @@ struct FillLocalMatrices {
     for (Index j = 0; j < width; ++j) {
       double entry[1] = {j == own ? 1 + ridge : 0};
       if (j > own && row[own] >= 0 && row[j] >= 0) {
-        const double* const other[1] = {points + row[j] * kernel.dim};
-        kernel.compute(points + row[own] * kernel.dim, other, entry);
+        const double* const other[1] = {points + (i - own + j) * kernel.dim};
+        kernel.compute(points + i * kernel.dim, other, entry);
       }
       matrices[i * width + j] = entry[0];
     }

@@ -1,5 +1,5 @@
-// Approximate inverses of A. Each has its rows spread over the ranks, in parts that depend on the
-// problem alone. Every function here that takes a `System&` is collective.
+// Approximate inverses of A. Each rank has the rows of its share of the vectors. Every function
+// here that takes a `System&` is collective.
 #pragma once
 
 #include <limits>
@@ -26,8 +26,7 @@ class ApproximateInverse {
   }
   /// Seeded random columns with the covariance B.
   virtual void draw(Vectors& z) {
-    engine::run(system_.device(),
-                DrawSigns{z.data(), {0, system_.size()}, z.columns(), z.stride()});
+    engine::run(system_.device(), DrawSigns{z.data(), system_.held(), z.columns(), z.stride()});
   }
   virtual double log_determinant() { return 0; }
 

@@ -23,7 +23,8 @@ namespace {
 
 using Save = engine::Job::Save;
 
-std::string advice_for(const Solution& solution, const SolveOptions& system, bool stalled) {
+std::string advice_for(const Solution& solution, const SolveOptions& system, Index points,
+                       bool stalled) {
   const std::string fact = fmt::format(
       "the relative residual is {:.2g} after {} iteration{}, and the tolerance is {}{}",
       solution.residual, solution.iterations, solution.iterations == 1 ? "" : "s", system.tolerance,
@@ -38,7 +39,7 @@ std::string advice_for(const Solution& solution, const SolveOptions& system, boo
     stronger = {"try {}", "neighbours",
                 std::to_string(std::min<Index>(2 * solution.neighbours, 512))};
   } else if (solution.preconditioner == Preconditioner::low_rank) {
-    const bool full = solution.rank * std::ssize(solution.residuals) == std::ssize(solution.alpha);
+    const bool full = solution.rank == points;
     stronger = full ? Remedy{} : Remedy{"try {}", "rank", std::to_string(2 * solution.rank)};
   }
   return with_remedies(
@@ -61,9 +62,10 @@ void shift_columns(Device& device, Memory memory, ShiftColumns step,
 /// Collective. Places as the vectors whose chords a kernel takes, which `memory` then holds.
 MatrixView in_space(const engine::Runtime& runtime, const MatrixView& places,
                     std::vector<double>& memory) {
-  memory = engine::vectors_of_places(runtime, copy_to_hosts(runtime, places, "points"), places);
+  memory = engine::vectors_of_places(runtime, copy_to_host(runtime, places, "points"), places);
   MatrixView view = matrix_view(memory.data(), std::ssize(memory) / 3, 3);
   view.name = places.name;
+  view.local = places.local;
   return view;
 }
 
@@ -83,13 +85,15 @@ class Solver {
         inverse_(std::make_unique<ApproximateInverse>(system_)) {
     if (request.ridge == 0) refuse_equal_points(system_, points);
     if (has_process()) {
-      const Index targets = request.variance_targets.value_or(MatrixView{}).rows;
-      spare_ -= engine::greatest_of(system_.runtime(), process_bytes(system_, request, targets),
-                                    "solving");
+      const Index targets =
+          engine::holders_of(system_.runtime(), request.variance_targets.value_or(MatrixView{}))
+              .back()
+              .end;
+      spare_ -= process_bytes(system_, request, targets);
       engine::require_memory(system_.runtime(), -spare_, "the likelihood or the variances");
     }
-    const std::vector<double> saved = ledger.keeper().saved_state(iteration_.state_size());
-    if (!saved.empty()) iteration_.restore(saved);
+    if (const auto saved = ledger.keeper().saved_state(iteration_.state_size()))
+      iteration_.restore(*saved);
   }
 
   /// It `rescales` by taking the signal variances that are likeliest for all the values.
@@ -105,16 +109,19 @@ class Solver {
     if (has_process()) {
       Options options = system_.options();
       options.bandwidth = system_.engine().bandwidth();
-      Sites sites(system_.runtime(), points_, "points", system_.dim(), options);
-      const Process process{system_, *inverse_,        request_, ledger_,
-                            options, std::move(sites), spare_};
+      const Process process{system_, *inverse_, request_, ledger_, options, points_, spare_};
       if (request_.likelihood && solution.converged) {
         add_likelihood(likelihood_terms(process, values_, squares), solution);
       }
       if (request_.variance_targets) {
         const Variances found = bound_variances(process, *request_.variance_targets);
         solution.variance_excess = found.excess;
-        for (const double bound : found.bounds) {
+        const MatrixView& targets = *request_.variance_targets;
+        const Range own =
+            engine::holders_of(system_.runtime(), targets)[system_.runtime().ranks->rank()];
+        const bool local = engine::is_local(system_.runtime(), targets);
+        for (const double bound : local ? std::span(found.bounds).subspan(own.begin, own.size())
+                                        : std::span(found.bounds)) {
           for (const double signal : solution.signal_variance)
             solution.variances.push_back(signal * bound);
         }
@@ -171,12 +178,12 @@ class Solver {
     std::vector<double> offsets = request_.mean;
     for (double& offset : offsets) offset = -offset;
     shift_columns(system_.device(), values_.view().memory,
-                  {values_.data(), system_.size(), values_.columns(), 1, values_.stride()},
+                  {values_.data(), system_.held().size(), values_.columns(), 1, values_.stride()},
                   offsets);
     std::vector<int> exponents;
     std::vector<Mix> halves[2];  // One factor may be out of range.
     for (const double largest : system_.algebra().largest(values_)) {
-      if (!std::isfinite(largest)) refuse_values(system_.runtime(), values, values_);
+      if (!std::isfinite(largest)) refuse_values(system_, values, values_);
       const int exponent = largest > 0 ? std::ilogb(largest) : 0;
       exponents.push_back(exponent);
       halves[0].push_back({.keep = std::ldexp(1.0, -exponent / 2)});
@@ -213,7 +220,8 @@ class Solver {
   }
 
   Solution conclude() {
-    Solution solution{.alpha = iteration_.best().fetch(),
+    const std::optional<Range> given = system_.engine().prepared().sources().given;
+    Solution solution{.alpha = iteration_.best().fetch(given.value_or(Range{0, system_.size()})),
                       .iterations = iteration_.iterations(),
                       .float32_iterations = iteration_.float32_iterations(),
                       .residuals = iteration_.residuals(),
@@ -227,14 +235,16 @@ class Solver {
     for (std::size_t i = 0; i < solution.alpha.size(); ++i) {
       solution.alpha[i] = std::ldexp(solution.alpha[i], exponents_[i % exponents_.size()]);
     }
-    if (!std::ranges::all_of(solution.alpha, is_finite)) {
+    const bool finite = std::ranges::all_of(solution.alpha, is_finite);
+    if (engine::least_of(system_.runtime(), finite ? 1 : 0, "solving") == 0) {
       engine::refuse(system_.runtime(), "alpha overflows float64; scale the values down");
     }
     (choice_.kind == Preconditioner::sparse ? solution.neighbours : solution.rank) =
         inverse_->size();
     solution.residual = std::ranges::max(solution.residuals);
     solution.converged = solution.residual <= request_.tolerance;
-    if (!solution.converged) ledger_.miss(advice_for(solution, request_, iteration_.stalled()));
+    if (!solution.converged)
+      ledger_.miss(advice_for(solution, request_, system_.size(), iteration_.stalled()));
     return solution;
   }
 
@@ -282,7 +292,6 @@ Solution solve(const Context& context, const MatrixView& points, const MatrixVie
     std::vector inputs{with_strides(points), with_strides(values)};
     if (auto& targets = request.variance_targets)
       inputs.push_back(*targets = with_strides(*targets));
-    for (const MatrixView& input : inputs) engine::refuse_local(runtime, input, "an input");
     const Index columns = solver::check_request(runtime, inputs[0], inputs[1], request, options);
     solver::Ledger ledger(context, options, solver::identity_of(request), inputs);
     std::array<std::vector<double>, 2> vectors;
@@ -311,24 +320,21 @@ Report predict(const Context& context, const MatrixView& targets, const MatrixVi
   fitted.bandwidth = solution.report.bandwidth;
   fitted.bandwidths = solution.report.bandwidths;
   fitted.precision = Precision::f64;
-  if (engine::Team::of(context) == nullptr) {
-    const engine::Runtime& runtime = *engine::Runtime::of(context);
-    const MatrixView any{.local = targets.local || points.local || predictions.local};
-    engine::enter(runtime,
-                  [&] { engine::refuse_local(runtime, any, "a matrix of the prediction"); });
-  }
   Operator matrix(context, targets, points, fitted);
   const Index columns = std::max<Index>(std::ssize(solution.residuals), 1);
   MatrixView alpha =
       matrix_view(solution.alpha.data(), std::ssize(solution.alpha) / columns, columns);
   alpha.name = "the solution's alpha";
-  if (solution.alpha.empty())
+  if (solution.alpha.empty() && solution.residuals.empty())
     throw InputError("the solution is empty; pass one that solve returned");
   matrix.apply(alpha, predictions);
   std::vector<double> mean = solution.mean;
   mean.resize(columns);
+  const Index rows = predictions.local ? predictions.size / columns
+                     : targets.local   ? targets.rows
+                                       : matrix.targets();
   solver::shift_columns(*engine::Runtime::of(context)->device, predictions.memory,
-                        {predictions.data, matrix.targets(), columns, columns, 1}, mean);
+                        {predictions.data, rows, columns, columns, 1}, mean);
   return matrix.report();
 }
 

@@ -1,5 +1,6 @@
-// The sparse preconditioner: Gᵀ·G, with Vecchia's factor G.
-#include "engine/schedule/grid.hpp"
+// The sparse preconditioner: Gᵀ·G, with Vecchia's factor G. A rank holds the rows of its share
+// of the points, and borrows the values at their neighbours from the others.
+#include "engine/shares/halo.hpp"
 #include "solver/exact_sums.hpp"
 #include "solver/neighbour_rows.hpp"
 #include "solver/preconditioner.hpp"
@@ -8,23 +9,18 @@
 namespace pairsum::solver {
 namespace {
 
-Range held_rows(const System& system, Index neighbours) {
-  const comm::Ranks& ranks = *system.runtime().ranks;
-  return engine::block_share(system.size(), rows_at_once(system.size(), neighbours), ranks.rank(),
-                             ranks.size());
-}
-
 class SparseInverse final : public ApproximateInverse {
  public:
   SparseInverse(System& system, Index neighbours)
-      : ApproximateInverse(system), neighbours_(neighbours), held_(held_rows(system, neighbours)) {
+      : ApproximateInverse(system),
+        neighbours_(neighbours),
+        held_(system.held()),
+        rows_(neighbour_rows(system, neighbours, {0, system.size()}, engine::numbers_in(held_))),
+        halo_(system.runtime(), system.layout().shares,
+              {{rows_.pattern.get(), held_.size() * (neighbours + 1)}}),
+        places_(held_.size() + halo_.borrowed()) {
+    engine::run(system.device(), PlacePattern{factor(), halo_.places()});
     make_room();
-    const std::vector<Row> positions = shuffled_positions(system);
-    const Buffer points = system.engine().points_at(positions);
-    rows_ = neighbour_rows(system, data_of<double>(points), neighbours, {0, system.size()}, held_);
-    const Buffer listed = engine::upload(system.device(), positions);
-    engine::run(system.device(), UnshufflePattern{factor(), data_of<Row>(listed)});
-    system.device().wait();
   }
 
   [[nodiscard]] Index size() const override { return neighbours_; }
@@ -32,14 +28,18 @@ class SparseInverse final : public ApproximateInverse {
   void make_room() override {
     between_ = system_.reals(held_.size() * system_.columns());
     largest_ = system_.reals(system_.columns());
-    sums_.emplace(system_.runtime(), system_.stride(), system_.columns());
+    values_ = system_.reals(places_ * system_.columns());
+    sums_.emplace(system_.runtime(), places_, system_.columns());
   }
 
   void apply(const Vectors& r, Vectors& z) override {
     Device& device = system_.device();
     const Index columns = system_.columns();
     device.zero(largest_.get(), columns * 8);
-    engine::run(device, ApplyFactor{factor(), columns, r.data(), r.stride(),
+    const Lines own = Lines::by_line(r.data(), r.stride());
+    engine::run(device, MoveItems{own, values(), held_.size(), columns});
+    halo_.fetch(own, values().from(held_.size()), columns);
+    engine::run(device, ApplyFactor{factor(), columns, data_of<double>(values_), places_,
                                     data_of<double>(between_), data_of<std::uint64_t>(largest_)});
     auto largest = engine::download<std::int64_t>(device, largest_.get(), columns);
     system_.runtime().ranks->allreduce(largest.data(), columns, comm::Reduce::max,
@@ -70,9 +70,14 @@ class SparseInverse final : public ApproximateInverse {
     sums_->start(bounds);
     engine::run(system_.device(),
                 ApplyTranspose{factor(), data_of<double>(between_), sums_->for_step()});
-    sums_->merge();
-    sums_->read(z.data());
+    const Lines limbs = Lines::by_line(sums_->for_step().sums.limbs, places_);
+    halo_.give_back(limbs.from(held_.size()), limbs, 2 * z.columns(), MoveItems::Way::add);
+    sums_->read(data_of<double>(values_));
+    engine::run(system_.device(), MoveItems{values(), Lines::by_line(z.data(), z.stride()),
+                                            held_.size(), z.columns()});
   }
+
+  [[nodiscard]] Lines values() const { return Lines::by_line(data_of<double>(values_), places_); }
 
   [[nodiscard]] SparseRows factor() const {
     return {data_of<Row>(rows_.pattern), data_of<double>(rows_.values), held_.size(),
@@ -81,10 +86,13 @@ class SparseInverse final : public ApproximateInverse {
 
   Index neighbours_;
   Range held_;
+  NeighbourRows rows_;
+  engine::Halo halo_;
+  Index places_;    ///< The held rows, and those that are borrowed.
+  Buffer values_;   ///< For those.
   Buffer between_;  ///< G·r, for the held rows.
   Buffer largest_;
   std::optional<ExactSums> sums_;
-  NeighbourRows rows_;
 };
 
 }  // namespace
@@ -94,11 +102,11 @@ std::unique_ptr<ApproximateInverse> sparse_inverse(System& system, Index neighbo
 }
 
 Index sparse_bytes(const System& system, Index neighbours) {
-  const Index unit = rows_at_once(system.size(), neighbours);
-  const Index rows = ceil_div(ceil_div(system.size(), unit), system.context().ranks()) * unit;
+  const Index rows = system.most_rows();
+  // At worst, every neighbour is borrowed.
+  const Index places = std::min(system.size(), rows * (neighbours + 1));
   return rows * (12 * (neighbours + 1) + 8 * system.columns()) +
-         system.stride() * (8 * system.dim() + 16 * system.columns()) +
-         neighbour_scratch_bytes(system, neighbours);
+         places * (8 + 24 * system.columns()) + neighbour_scratch_bytes(system, neighbours);
 }
 
 }  // namespace pairsum::solver

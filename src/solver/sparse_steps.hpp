@@ -1,27 +1,28 @@
 // The steps that apply Vecchia's factor G and its transpose.
 #pragma once
 
+#include "engine/shares/halo_steps.hpp"
 #include "solver/exact_sums_steps.hpp"
 
 namespace pairsum::solver {
 
 /// The rows of G that a rank holds, row-major.
 struct SparseRows {
-  Row* pattern = nullptr;  ///< Positions, or -1.
+  Row* pattern = nullptr;  ///< Places in a halo, or -1.
   const double* values = nullptr;
   Index rows = 0;
   Index width = 0;
 };
 
-/// Takes a pattern from places in the shuffled order to positions. An index is an entry.
-struct UnshufflePattern {
+/// Takes a pattern from positions to places. An index is an entry.
+struct PlacePattern {
   SparseRows factor{};
-  const Row* positions = nullptr;
+  HaloPlaces places{};
 
   [[nodiscard]] Index indices() const { return factor.rows * factor.width; }
 
   PAIRSUM_HD void operator()(Index i) const {
-    if (factor.pattern[i] >= 0) factor.pattern[i] = positions[factor.pattern[i]];
+    if (factor.pattern[i] >= 0) factor.pattern[i] = static_cast<Row>(places(factor.pattern[i]));
   }
 };
 
@@ -71,7 +72,7 @@ struct ApplyTranspose {
 }  // namespace pairsum::solver
 
 namespace pairsum {
-PAIRSUM_STEP(solver::UnshufflePattern);
+PAIRSUM_STEP(solver::PlacePattern);
 PAIRSUM_STEP(solver::ApplyFactor);
 PAIRSUM_STEP(solver::ApplyTranspose);
 }  // namespace pairsum

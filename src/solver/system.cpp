@@ -1,5 +1,7 @@
 #include "solver/system.hpp"
 
+#include "engine/points/gathering_steps.hpp"
+#include "engine/schedule/grid.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum::solver {
@@ -8,10 +10,28 @@ namespace {
 /// With fewer points, preparing them twice costs more than float32 saves.
 constexpr Index kLeastPointsForFloat32 = 8192;
 
-/// For each position in the order of `to`, the same point's position in that of `from`.
-Buffer moves_on(Device& device, const engine::Engine& from, const engine::Engine& to) {
-  return engine::upload(device, engine::moves_between(from.order(), to.order()).value());
+/// Each block costs a low-rank preconditioner rank² to add, so they are long where they can be.
+Index block_rows_for(Index points) {
+  const Index least = std::min<Index>(ceil_div(points, 4), 4096);
+  return round_up(std::clamp<Index>(ceil_div(points, 64), least, 32768), kPanel);
 }
+
+/// Collective. The engine's order, in shares of the solver's blocks.
+engine::PointSet layout_of(const engine::Runtime& runtime, const engine::PointSet& points) {
+  const int ranks = runtime.ranks->size();
+  engine::PointSet layout{.count = points.count,
+                          .block = block_rows_for(points.count),
+                          .sharded = ranks > 1,
+                          .piece_bytes = points.piece_bytes};
+  for (int rank = 0; rank < ranks; ++rank)
+    layout.shares.push_back(engine::block_share(layout.count, layout.block, rank, ranks));
+  layout.held = layout.shares[runtime.ranks->rank()];
+  layout.order = dealt(runtime, points.shares, points.order, layout.held);
+  layout.order_on_device = engine::upload(*runtime.device, layout.order);
+  return layout;
+}
+
+Lines lines_of(const Vectors& vectors) { return Lines::by_line(vectors.data(), vectors.stride()); }
 
 }  // namespace
 
@@ -36,14 +56,14 @@ struct System::Float32 {
       : engine(job, {.points = system.points_, .bandwidth = system.engine_.bandwidth()}),
         x(engine.source_vectors(system.columns())),
         y(engine.source_vectors(system.columns())),
-        inward(moves_on(system.device(), system.engine_, engine)),
-        outward(moves_on(system.device(), engine, system.engine_)) {}
+        route(system.runtime(), system.sources().shares,
+              positions_of_rows(system.runtime(), system.sources(),
+                                engine.prepared().sources().order)) {}
 
   engine::Engine engine;
   Vectors x;
   Vectors y;
-  Buffer inward;
-  Buffer outward;
+  engine::Route route;  ///< From the first engine's places to its own.
 };
 
 System::System(const Context& context, const MatrixView& points, double ridge, Index columns,
@@ -54,7 +74,8 @@ System::System(const Context& context, const MatrixView& points, double ridge, I
       options_(options),
       job_(context, for_products(options, Precision::f64), "solve", {}),
       engine_(job_, {.points = points}),
-      algebra_(runtime(), {size(), columns, round_up(size(), kPanel)}) {}
+      layout_(layout_of(runtime(), sources())),
+      algebra_(runtime(), layout_, columns) {}
 
 System::~System() = default;
 
@@ -72,9 +93,49 @@ Buffer System::reals(Index count) {
   return engine::allocate_together(runtime(), count * 8, "the preconditioner");
 }
 
-void System::apply(const Vectors& x, Vectors& y) {
-  engine_.apply(job_, x, y);
+Buffer System::in_units(Buffer points, Index count) const {
+  const engine::PreparedPoints& prepared = engine_.prepared();
+  if (prepared.stretches() == nullptr) return points;
+  const Buffer centre = engine::upload(device(), prepared.centre);
+  engine::run(device(), StretchRows{data_of<double>(points), count, dim(), data_of<double>(centre),
+                                    prepared.stretches()});
+  return points;
+}
+
+Buffer System::points_at(const std::vector<Row>& positions) {
+  return in_units(gather(runtime(), sources(), sources().reals(), positions),
+                  std::ssize(positions));
+}
+
+Buffer System::own_points_at(const Row* positions, Index count) {
+  return in_units(gather_own(runtime(), sources(), positions, count), count);
+}
+
+Buffer System::own_points_at(const std::vector<Row>& positions) {
+  return own_points_at(data_of<Row>(engine::upload(device(), positions)), std::ssize(positions));
+}
+
+void System::multiply(const Vectors& x, Vectors& y, const Product& product) {
+  if (!layout_.sharded) {
+    product(x, y);
+  } else {
+    constexpr std::string_view kDealing = "dealing the solver's vectors";
+    const engine::PointSet& set = sources();
+    const engine::Shares held = engine::shares_of(runtime(), set.held);
+    const Vectors weights = engine_.source_vectors(columns());
+    Vectors sums = engine_.source_vectors(columns());
+    engine::Dealing{runtime(), layout_.shares, set.held, set.piece_bytes}.run(
+        lines_of(x), lines_of(weights), columns(), kDealing);
+    product(weights, sums);
+    engine::Dealing{runtime(), held, layout_.held, set.piece_bytes}.run(lines_of(sums), lines_of(y),
+                                                                        columns(), kDealing);
+  }
   algebra_.mix({.add = ridge_}, x, y);
+}
+
+void System::apply(const Vectors& x, Vectors& y) {
+  multiply(x, y,
+           [&](const Vectors& weights, Vectors& sums) { engine_.apply(job_, weights, sums); });
 }
 
 bool System::may_use_float32() const {
@@ -82,16 +143,17 @@ bool System::may_use_float32() const {
          (options_.precision == Precision::automatic && size() >= kLeastPointsForFloat32);
 }
 
-Index System::float32_bytes() const {
-  const Index sharers = engine_.prepared().sharded() ? runtime().ranks->size() : 1;
-  return stride() * (dim() * 8 / sharers + 12 + columns() * 36);
+Index System::product_bytes() const {
+  // Weights, sums of two limbs and a result, and between ranks the vectors that are dealt.
+  const Index each = columns() * 8 * (layout_.sharded ? 6 : 4);
+  return sources().most_places() *
+         (each + (may_use_float32() ? dim() * 8 + 12 + columns() * 38 : 0));
 }
 
 bool System::prepare_float32() {
   if (float32_) return true;
   Options options = for_products(options_, Precision::f32);
-  options.distribution =
-      engine_.prepared().sharded() ? Distribution::sharded : Distribution::replicated;
+  options.distribution = sources().sharded ? Distribution::sharded : Distribution::replicated;
   engine::Job set_up(context_, options, "solve", {});
   try {
     float32_ = std::make_unique<Float32>(set_up, *this);
@@ -102,14 +164,12 @@ bool System::prepare_float32() {
 }
 
 void System::apply_in_float32(const Vectors& x, Vectors& y) {
-  Float32& narrow = *float32_;
-  const VectorShape& shape = algebra_.shape();
-  engine::run(device(),
-              ReorderVectors{shape, data_of<Row>(narrow.inward), x.data(), narrow.x.data()});
-  narrow.engine.apply(job_, narrow.x, narrow.y);
-  engine::run(device(),
-              ReorderVectors{shape, data_of<Row>(narrow.outward), narrow.y.data(), y.data()});
-  algebra_.mix({.add = ridge_}, x, y);
+  multiply(x, y, [&](const Vectors& weights, Vectors& sums) {
+    Float32& narrow = *float32_;
+    narrow.route.pull(lines_of(weights), lines_of(narrow.x), columns());
+    narrow.engine.apply(job_, narrow.x, narrow.y);
+    narrow.route.push(lines_of(narrow.y), lines_of(sums), columns());
+  });
 }
 
 void System::release_float32() {

@@ -1,4 +1,7 @@
 // The matrix A = K + ridge·I of one solve: its products, in either precision, and its entries.
+//
+// Each rank holds a share of every vector, in whole *blocks* of the engine's positions. The blocks
+// depend on the number of points alone, and so do the bits of whatever is computed block by block.
 #pragma once
 
 #include <memory>
@@ -32,7 +35,10 @@ class System {
   [[nodiscard]] Index size() const { return engine_.points(); }
   [[nodiscard]] Index dim() const { return engine_.dim(); }
   [[nodiscard]] Index columns() const { return algebra_.shape().columns; }
-  [[nodiscard]] Index stride() const { return algebra_.shape().stride; }
+  [[nodiscard]] const engine::PointSet& layout() const { return layout_; }
+  /// The positions of this rank's share, and the size of the largest share.
+  [[nodiscard]] Range held() const { return layout_.held; }
+  [[nodiscard]] Index most_rows() const { return layout_.most_places(); }
   [[nodiscard]] double ridge() const { return ridge_; }
   [[nodiscard]] KernelEntries entries() const { return {engine_.prepared().formula, dim()}; }
 
@@ -40,19 +46,32 @@ class System {
   VectorAlgebra& algebra() { return algebra_; }
   /// The first call loads the libraries.
   Dense& dense();
-  Vectors vectors() { return engine_.source_vectors(columns()); }
+  Vectors vectors() { return {runtime(), layout_, columns()}; }
   /// For the vectors from now on.
   void set_columns(Index columns);
   /// Uninitialised, on the device.
   Buffer reals(Index count);
 
+  /// Row-major on the device, in the units of `entries`, for positions that all ranks ask for.
+  Buffer points_at(const std::vector<Row>& positions);
+  /// The same for each rank's own list, on the device or on the host.
+  Buffer own_points_at(const Row* positions, Index count);
+  Buffer own_points_at(const std::vector<Row>& positions);
+
+  /// For searches among the points.
+  [[nodiscard]] Options search_options() const {
+    return {.distribution = sources().sharded ? Distribution::sharded : options_.distribution,
+            .memory_limit = options_.memory_limit,
+            .should_stop = options_.should_stop};
+  }
+
+  /// What products need on each rank, in both precisions.
+  [[nodiscard]] Index product_bytes() const;
   /// y = A·x
   void apply(const Vectors& x, Vectors& y);
 
   /// Whether the options and the size let iterations use float32 products.
   [[nodiscard]] bool may_use_float32() const;
-  /// What they need on each rank.
-  [[nodiscard]] Index float32_bytes() const;
   /// Returns false if float32 cannot hold the points or the bandwidth.
   [[nodiscard]] bool prepare_float32();
   void apply_in_float32(const Vectors& x, Vectors& y);
@@ -60,6 +79,12 @@ class System {
 
  private:
   struct Float32;
+  /// It takes and fills vectors of the engine's own places.
+  using Product = std::function<void(const Vectors& weights, Vectors& sums)>;
+
+  [[nodiscard]] const engine::PointSet& sources() const { return engine_.prepared().sources(); }
+  [[nodiscard]] Buffer in_units(Buffer points, Index count) const;
+  void multiply(const Vectors& x, Vectors& y, const Product& product);
 
   Context context_;
   MatrixView points_;
@@ -67,6 +92,7 @@ class System {
   Options options_;
   engine::Job job_;
   engine::Engine engine_;
+  engine::PointSet layout_;
   VectorAlgebra algebra_;
   std::unique_ptr<Dense> dense_;
   std::unique_ptr<Float32> float32_;

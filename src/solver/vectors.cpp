@@ -4,15 +4,16 @@
 
 namespace pairsum::solver {
 
-VectorAlgebra::VectorAlgebra(const engine::Runtime& runtime, VectorShape shape)
-    : runtime_(runtime), shape_(shape) {
-  set_columns(shape.columns);
+VectorAlgebra::VectorAlgebra(const engine::Runtime& runtime, const engine::PointSet& layout,
+                             Index columns)
+    : runtime_(runtime), layout_(layout), shape_{layout.held.size(), columns, layout.places()} {
+  set_columns(columns);
 }
 
 void VectorAlgebra::set_columns(Index columns) {
   shape_.columns = columns;
   mixes_ = engine::allocate<Mix>(*runtime_.device, columns);
-  runs_ = engine::allocate<double>(*runtime_.device, columns * shape_.runs());
+  runs_ = engine::allocate<double>(*runtime_.device, 2 * columns * shape_.stride / kPanel);
 }
 
 void VectorAlgebra::mix_columns(const std::vector<Mix>& mixes, const Vectors& x, const Vectors& y) {
@@ -21,18 +22,28 @@ void VectorAlgebra::mix_columns(const std::vector<Mix>& mixes, const Vectors& x,
 }
 
 std::vector<double> VectorAlgebra::reduce(const double* x, const double* y) {
+  using Kind = ReduceRuns::Kind;
+  const ReduceRuns panels{shape_, kPanel, y != nullptr ? Kind::dot : Kind::largest,
+                          x,      y,      data_of<double>(runs_)};
+  const ReduceRuns blocks{{panels.runs(), shape_.columns, panels.runs()},
+                          layout_.block / kPanel,
+                          y != nullptr ? Kind::sum : Kind::largest,
+                          panels.results,
+                          nullptr,
+                          panels.results + panels.indices()};
+  engine::run(*runtime_.device, panels);
+  engine::run(*runtime_.device, blocks);
+  const auto own = engine::download<double>(*runtime_.device, blocks.results, blocks.indices());
+  const Index all = ceil_div(layout_.count, layout_.block);
+  std::vector<double> parts(shape_.columns * all);
+  for (Index i = 0; i < blocks.indices(); ++i)
+    parts[i / blocks.runs() * all + layout_.held.begin / layout_.block + i % blocks.runs()] =
+        own[i];
+  engine::join_disjoint(runtime_, parts);
   std::vector<double> results(shape_.columns);
-  if (runtime_.ranks->rank() == 0) {
-    const ReduceRuns step{shape_, x, y, data_of<double>(runs_)};
-    engine::run(*runtime_.device, step);
-    const auto runs = engine::download<double>(*runtime_.device, runs_.get(), step.indices());
-    for (Index i = 0; i < step.indices(); ++i) {
-      double& result = results[i / shape_.runs()];
-      result =
-          y != nullptr ? result + runs[i] : from_bits(std::max(bits_of(result), bits_of(runs[i])));
-    }
-  }
-  runtime_.ranks->broadcast(results.data(), shape_.columns * 8, 0, "solving");
+  const ReduceRuns whole{
+      {all, shape_.columns, all}, all, blocks.kind, parts.data(), nullptr, results.data()};
+  run_on_host<ReduceRuns>(&whole, {0, shape_.columns});
   return results;
 }
 

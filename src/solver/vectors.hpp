@@ -1,4 +1,4 @@
-// Algebra on vectors that every rank holds in full, column by column.
+// Algebra on vectors of which each rank holds a share, column by column.
 #pragma once
 
 #include <vector>
@@ -13,7 +13,7 @@ using Vectors = engine::Rows;
 /// For vectors of one shape.
 class VectorAlgebra {
  public:
-  VectorAlgebra(const engine::Runtime& runtime, VectorShape shape);
+  VectorAlgebra(const engine::Runtime& runtime, const engine::PointSet& layout, Index columns);
 
   [[nodiscard]] const VectorShape& shape() const { return shape_; }
   void set_columns(Index columns);
@@ -24,7 +24,7 @@ class VectorAlgebra {
     mix_columns(std::vector<Mix>(shape_.columns, all), x, y);
   }
 
-  /// These are collective, and return rank 0's bits, so that unlike devices decide alike.
+  /// These are collective, and return the same bits on every rank and for any number of ranks.
   std::vector<double> dots(const Vectors& x, const Vectors& y);
   std::vector<double> norms(const Vectors& x);
   /// Each column's largest size, which is not finite if any is not.
@@ -34,6 +34,7 @@ class VectorAlgebra {
   std::vector<double> reduce(const double* x, const double* y);
 
   const engine::Runtime& runtime_;
+  const engine::PointSet& layout_;
   VectorShape shape_;
   Buffer mixes_;
   Buffer runs_;

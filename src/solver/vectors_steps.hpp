@@ -1,4 +1,4 @@
-// The steps of the solver's vector algebra. Vectors are laid out as [column][position].
+// The steps of the solver's vector algebra. Vectors are laid out as [column][place].
 #pragma once
 
 #include "core/arithmetic.hpp"
@@ -10,10 +10,6 @@ struct VectorShape {
   Index rows = 0;
   Index columns = 0;
   Index stride = 0;
-
-  /// The rows that one index reduces. It depends on `rows` alone, and so do the sums.
-  [[nodiscard]] PAIRSUM_HD Index run() const { return 128 * ceil_div(rows, 128 * 2048); }
-  [[nodiscard]] PAIRSUM_HD Index runs() const { return ceil_div(rows, run()); }
 };
 
 struct Mix {
@@ -36,43 +32,33 @@ struct MixVectors {
   }
 };
 
-/// Σ x·y, or without y the largest size in x, which is not finite if any is not. An index is a run
-/// of a column.
+/// An index is a run of a column.
 struct ReduceRuns {
+  /// Σ x·y, Σ x, or the largest size in x, which is not finite if any is not.
+  enum class Kind { dot, sum, largest };
+
   VectorShape shape{};
+  Index length = 0;  ///< Of a run.
+  Kind kind = Kind::dot;
   const double* x = nullptr;
   const double* y = nullptr;
   double* results = nullptr;
 
-  [[nodiscard]] Index indices() const { return shape.columns * shape.runs(); }
+  [[nodiscard]] PAIRSUM_HD Index runs() const { return ceil_div(shape.rows, length); }
+  [[nodiscard]] Index indices() const { return shape.columns * runs(); }
 
   PAIRSUM_HD void operator()(Index i) const {
-    const Index start = i / shape.runs() * shape.stride;
-    const Range rows = run_of(i % shape.runs(), shape.run(), shape.rows);
+    const Index start = i / runs() * shape.stride;
+    const Range rows = run_of(i % runs(), length, shape.rows);
     double result = 0;
     for (Index at = start + rows.begin; at < start + rows.end; ++at) {
-      if (y != nullptr) {
-        result += x[at] * y[at];
+      if (kind != Kind::largest) {
+        result += kind == Kind::dot ? x[at] * y[at] : x[at];
       } else if (bits_of(fabs(x[at])) > bits_of(result)) {
         result = fabs(x[at]);
       }
     }
     results[i] = result;
-  }
-};
-
-/// to[p] = from[source[p]] in each column. An index is an element.
-struct ReorderVectors {
-  VectorShape shape{};
-  const Row* source = nullptr;
-  const double* from = nullptr;
-  double* to = nullptr;
-
-  [[nodiscard]] Index indices() const { return shape.columns * shape.rows; }
-
-  PAIRSUM_HD void operator()(Index i) const {
-    const Index start = i / shape.rows * shape.stride;
-    to[start + i % shape.rows] = from[start + source[i % shape.rows]];
   }
 };
 
@@ -129,7 +115,6 @@ struct AddLogs {
 namespace pairsum {
 PAIRSUM_STEP(solver::MixVectors);
 PAIRSUM_STEP(solver::ReduceRuns);
-PAIRSUM_STEP(solver::ReorderVectors);
 PAIRSUM_STEP(solver::ShiftColumns);
 PAIRSUM_STEP(solver::DrawSigns);
 PAIRSUM_STEP(solver::AddLogs);

@@ -5,12 +5,12 @@ string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${digits}")
 file(CONFIGURE OUTPUT format1.inc CONTENT "\"@escaped@\"sv\n" @ONLY)
 
 add_executable(engine_test checkpoint_test.cpp by_label_test.cpp earth_test.cpp
-                           far_field_test.cpp harness.cpp input_test.cpp
+                           far_field_test.cpp harness.cpp input_test.cpp local_test.cpp
                            memory_test.cpp grid_test.cpp points_test.cpp product_test.cpp
                            search_test.cpp slopes_test.cpp second_pass_test.cpp
                            shares_test.cpp spatial_test.cpp unlike_test.cpp)
 target_include_directories(engine_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(engine_test PRIVATE pairsum_analysis)
+target_link_libraries(engine_test PRIVATE pairsum_analysis pairsum_solver)
 pairsum_mpi_test(engine_test RANKS 1 GPU_RANKS 1)
 pairsum_mpi_test(engine_test GPU_RANKS 3 ARGS --gtest_filter=-Grid.*:Large.*)
 # Ranks that share cores spend most of these sweeps waiting for rank 0's reference.

@@ -31,7 +31,7 @@ struct GroupResults {
 GroupResults sum_groups(const Context& context, const Table& points,
                         const std::vector<std::int32_t>& labels, const Options& options) {
   engine::Job job(context, options, "groups", {});
-  engine::Engine driver(job, {.points = points.view(), .groups = labels});
+  engine::Engine driver(job, {.points = points.view(), .groups = from_first_rank(context, labels)});
   GroupSums sums(job, driver);
   return {sums.distances(), sums.own_sums(), sums.pair_sums(), sums.totals(labels.back())};
 }
@@ -146,7 +146,7 @@ TEST(Groups, ManyPairsOfLabelsTakeSeveralPasses) {
     points.values.push_back(static_cast<double>(labels.back()));
   }
   engine::Job job(world(), {}, "pairs", {});
-  engine::Engine driver(job, {.points = points.view(), .groups = labels});
+  engine::Engine driver(job, {.points = points.view(), .groups = from_first_rank(world(), labels)});
   const auto sums = GroupSums(job, driver).pair_sums();
   auto sum = sums.begin();
   for (Index high = 0; high < kLabels; ++high) {
@@ -167,11 +167,12 @@ TEST(QuadraticForms, AreAccurateAndTheSameUnderAnyLayout) {
   const auto forms = [&](const Context& context, const Options& options) {
     engine::Job job(context, options, "forms", {});
     engine::Engine driver(job, {.points = points.view()});
-    return driver.quadratic_forms(job, kColumns, [&](Range columns, std::span<std::int8_t> out) {
-      for (Index i = 0; i < std::ssize(out); ++i) {
-        out[i] = weight(columns.begin + i / kCount, i % kCount);
-      }
-    });
+    return driver.quadratic_forms(
+        job, kColumns, [&](Range columns, Range rows, std::span<std::int8_t> out) {
+          for (Index i = 0; i < std::ssize(out); ++i) {
+            out[i] = weight(columns.begin + i / rows.size(), rows.begin + i % rows.size());
+          }
+        });
   };
   for (Options options :
        {Options{.precision = Precision::f64}, Options{.precision = Precision::f32},

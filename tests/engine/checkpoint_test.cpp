@@ -6,12 +6,15 @@
 #include <cstdio>
 #include <fstream>
 #include <iterator>
+#include <numeric>
+#include <sstream>
 #include <string_view>
 
 #include "engine/checkpoint/journal.hpp"
 #include "engine/engine.hpp"
 #include "engine/group_sums.hpp"
 #include "engine/harness.hpp"
+#include "engine/local_rows.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::test {
@@ -137,13 +140,14 @@ TEST_F(Checkpoints, ASequenceOfProductsResumesUnderAnyLayout) {
   const auto sequence = [&](const Context& context, const Options& options) {
     const MatrixView view = points.view();
     engine::Job job(context, options, "sequence", {&view, 1});
-    engine::Engine grouped(job, {.points = view, .groups = groups});
+    engine::Engine grouped(job, {.points = view, .groups = from_first_rank(context, groups)});
     std::vector<double> all = GroupSums(job, grouped).distances().nearest_mean;
     for (const double value : GroupSums(job, grouped).pair_sums()) all.push_back(value);
     engine::Engine plain(job, {.points = view});
-    const auto signs = [](Range columns, std::span<std::int8_t> out) {
+    const auto signs = [](Range columns, Range rows, std::span<std::int8_t> out) {
       for (Index i = 0; i < std::ssize(out); ++i) {
-        out[i] = (i % 1500) % (2 + columns.begin + i / 1500) == 0 ? 1 : -1;
+        out[i] =
+            (rows.begin + i % rows.size()) % (2 + columns.begin + i / rows.size()) == 0 ? 1 : -1;
       }
     };
     for (const double value : plain.quadratic_forms(job, 3, signs)) all.push_back(value);
@@ -208,20 +212,23 @@ TEST_F(Checkpoints, FormatOneKeepsItsGridAndItsDefaultBandwidth) {
             2508918.0);
 }
 
-TEST_F(Checkpoints, OnlyRankZeroHoldsTheSavedSums) {
-  const Table points = make_points(Data::uniform, 900, 3);
-  const auto compute = [&](const Options& options) {
-    engine::Job job(world(), options, "held", {});
-    engine::Engine(job, {.points = points.view()}).apply(job, {}, {});
-    static_cast<void>(job.finish());
+TEST_F(Checkpoints, ALongListPassesThroughAFileInPieces) {
+  const engine::Runtime& runtime = *engine::Runtime::of(world());
+  constexpr Index kCount = 5 * engine::Stored<std::int64_t>::kPiece / 2;
+  const auto items = [](Range numbers) {
+    std::vector<std::int64_t> words(numbers.size());
+    std::iota(words.begin(), words.end(), numbers.begin);
+    return words;
   };
-  const auto held = [&] {
-    return engine::Journal(*engine::Runtime::of(world()), saving(), "held", {}, false).contents();
-  };
-  EXPECT_THROW(compute(stopping(world(), 2)), Stopped);
-  EXPECT_EQ(held().partials.at(0).words.empty(), world_rank() != 0);
-  compute(saving());
-  EXPECT_EQ(held().entries.at(0).values.empty(), world_rank() != 0);
+  engine::Checkpoint saved{.sizes = {kPanel, kPanel}};
+  saved.entries.emplace_back().integers.append(runtime, items(own_rows(kCount)));
+  std::stringstream file;
+  write_checkpoint(*runtime.ranks, saved, [&](std::string_view bytes) { file << bytes; });
+  EXPECT_EQ(file.str().empty(), world_rank() != 0);
+  auto list = parse_checkpoint(runtime, &file, "file").entries.at(0).integers;
+  EXPECT_EQ(list.take(7).read(runtime), items({0, 7}));
+  const Range own = own_rows(kCount - 7);
+  EXPECT_EQ(list.read(runtime, own), items({own.begin + 7, own.end + 7}));
 }
 
 TEST_F(Checkpoints, OneOfOtherInputsIsRefusedAndLeftAlone) {

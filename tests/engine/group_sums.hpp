@@ -5,6 +5,12 @@
 
 namespace pairsum::test {
 
+/// As `Problem::groups` takes them.
+inline std::span<const std::int32_t> from_first_rank(const Context& context,
+                                                     const std::vector<std::int32_t>& labels) {
+  return std::span(labels).first(context.rank() == 0 ? labels.size() : 0);
+}
+
 struct GroupDistances {
   std::vector<double> own_sum;
   std::vector<double> nearest_mean;
@@ -21,11 +27,10 @@ class GroupSums {
       : job_(job.state()), points_(driver.prepared()), pace_(*points_.runtime->device) {}
 
   GroupDistances distances() {
-    const std::vector<double> values = analysis::nearest_label_means(job_, points_, pace_);
-    const auto middle = values.begin() + std::ssize(values) / 2;
-    return {{values.begin(), middle}, {middle, values.end()}};
+    const analysis::LabelResults values = analysis::nearest_label_means(job_, points_, pace_);
+    return {whole(values[0]), whole(values[1])};
   }
-  std::vector<double> own_sums() { return sums_over(std::nullopt).run(pace_); }
+  std::vector<double> own_sums() { return whole(sums_over(std::nullopt).run(pace_)[0]); }
   std::vector<double> pair_sums() {
     return analysis::LabelPairTotals::of_all(job_, points_, pace_);
   }
@@ -34,6 +39,10 @@ class GroupSums {
   }
 
  private:
+  std::vector<double> whole(const std::vector<double>& own) {
+    return joined(*points_.runtime, points_.sources(), own);
+  }
+
   analysis::OneLabelSums sums_over(std::optional<Index> chosen) {
     return {job_, points_, points_.pairs(), chosen};
   }

@@ -1,4 +1,5 @@
 // What the engine really allocates under a memory limit.
+#include "engine/group_sums.hpp"
 #include "engine/wrapped_device.hpp"
 #include "support/backend.hpp"
 
@@ -50,7 +51,8 @@ TEST(Memory, AZeroVectorsKernelIsForeseen) {
                      .precision = on_gpu() ? Precision::f32 : Precision::f64,
                      .memory_limit = limit},
                     "groups", {});
-    const engine::Engine engine(job, {.points = inputs.points.view(), .groups = groups});
+    const engine::Engine engine(
+        job, {.points = inputs.points.view(), .groups = from_first_rank(world(), groups)});
   });
 }
 

@@ -222,7 +222,7 @@ TEST(SecondPass, ALabelOfEqualPointsIsNotSummedAgain) {
   std::fill_n(points.values.begin(), 3 * 600, 0);
   std::fill_n(labels.begin(), 600, 0);
   engine::Job job(world(), {}, "equal", {});
-  engine::Engine driver(job, {.points = points.view(), .groups = labels});
+  engine::Engine driver(job, {.points = points.view(), .groups = from_first_rank(world(), labels)});
   const auto sums = GroupSums(job, driver).distances().own_sum;
   EXPECT_EQ(std::count(sums.begin(), sums.end(), 0), 600);
   EXPECT_EQ(job.finish().pairs_computed, 1000 * 1000 + 600);
@@ -231,7 +231,7 @@ TEST(SecondPass, ALabelOfEqualPointsIsNotSummedAgain) {
 TEST(SecondPass, QuadraticFormsHaveNoFloor) {
   const Table points{4, 1, {0, 1, 3, 1e30}};
   engine::Job job(world(), {}, "forms", {});
-  const auto weights = [](Range /*columns*/, std::span<std::int8_t> out) {
+  const auto weights = [](Range /*columns*/, Range /*rows*/, std::span<std::int8_t> out) {
     std::ranges::copy(std::array<std::int8_t, 4>{1, -2, 3, 0}, out.begin());
   };
   EXPECT_EQ(engine::Engine(job, {.points = points.view()}).quadratic_forms(job, 1, weights),

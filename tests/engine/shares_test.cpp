@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "engine/local_rows.hpp"
 #include "engine/points/shared_nodes.hpp"
 #include "engine/sealed_device.hpp"
 #include "pairsum/analysis.hpp"
@@ -14,30 +15,6 @@
 
 namespace pairsum::test {
 namespace {
-
-/// Very uneven shares, of which the second is empty.
-Range own_rows(Index count) {
-  const auto start = [&](Index rank) {
-    if (world_size() > 2 && rank == 1) rank = 2;
-    return count * rank * rank / world_size() / world_size();
-  };
-  return {start(world_rank()), start(world_rank() + 1)};
-}
-
-MatrixView local_view(const Table& table) {
-  const Range own = own_rows(table.rows);
-  MatrixView view =
-      matrix_view(table.values.data() + own.begin * table.columns, own.size(), table.columns);
-  view.local = true;
-  return own.size() > 0 ? view : MatrixView{};
-}
-
-template <class T>
-std::vector<T> own_part(const std::vector<T>& values, Index rows) {
-  const Index width = std::ssize(values) / rows;
-  return {values.begin() + own_rows(rows).begin * width,
-          values.begin() + own_rows(rows).end * width};
-}
 
 struct SharedProduct {
   Inputs inputs;
@@ -223,8 +200,9 @@ TEST(LocalRows, AreRefusedWithTheirPlace) {
   EXPECT_TRUE(refuses([&] { matrix.apply(local_view(alpha), {}); }, {last, row, "row 639", "NaN"}));
   EXPECT_TRUE(
       refuses([&] { matrix.apply(make_alpha(641, 1).view(), {}); }, {"641 rows on rank 0"}));
-  const std::vector<std::int64_t> labels(640);
-  EXPECT_TRUE(refuses([&] { medoid(world(), local_view(points), labels); }, {"local", "rank 0"}));
+  const std::vector<std::int64_t> labels(641);
+  EXPECT_TRUE(refuses([&] { medoid(world(), local_view(points), labels); },
+                      {"rows on rank 0", "641 labels"}));
   points(639, 2) = INFINITY;
   EXPECT_TRUE(refuses([&] { Operator(world(), local_view(points)); }, {last, row, "infinite"}));
   if (world_size() == 1) return;

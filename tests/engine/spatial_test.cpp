@@ -6,6 +6,7 @@
 #include "core/metric.hpp"
 #include "core/reference.hpp"
 #include "core/synthetic.hpp"
+#include "engine/group_sums.hpp"
 #include "engine/harness.hpp"
 #include "engine/points/prepared_points.hpp"
 #include "support/backend.hpp"
@@ -27,7 +28,9 @@ Table shuffled(const Table& points) {
 std::vector<Row> order_of(const Context& context, const engine::Problem& problem,
                           const Options& options) {
   engine::Job job(context, options, "order", {});
-  return engine::Engine(job, problem).order();
+  const engine::Engine driver(job, problem);
+  const engine::PointSet& set = driver.prepared().sources();
+  return joined(*engine::Runtime::of(context), set, set.order);
 }
 
 /// The same job on one rank and on sharded points.
@@ -60,7 +63,8 @@ TEST(Order, KeepsLabelsTogetherAndIsTheSameUnderAnyLayout) {
   const Table points = shuffled(make_points(Data::surface, 3001, 13));
   std::vector<std::int32_t> labels(points.rows);
   for (Index row = 0; row < points.rows; ++row) labels[row] = row % 9 < 5 ? 0 : row % 9 - 4;
-  const engine::Problem problem{.points = points.view(), .groups = labels};
+  const engine::Problem problem{.points = points.view(),
+                                .groups = from_first_rank(world(), labels)};
   const std::vector<Row> order = order_of(world(), problem, {.kernel = gram_kernel()});
   EXPECT_TRUE(std::ranges::is_sorted(order, {}, [&](Row row) { return labels[row]; }));
   EXPECT_FALSE(std::is_sorted(order.begin(), order.begin() + 1000));

@@ -54,7 +54,8 @@ TEST(UnlikeDevices, AgreeOnWhatFits) {
     engine::Job job(world(),
                     {.distribution = distribution, .memory_limit = limit, .kernel = "direct"},
                     "groups", {});
-    engine::Engine driver(job, {.points = points.view(), .groups = groups});
+    engine::Engine driver(job,
+                          {.points = points.view(), .groups = from_first_rank(world(), groups)});
     return GroupSums(job, driver).pair_sums();
   };
   const std::vector<double> expected = sums(Distribution::replicated, 0);

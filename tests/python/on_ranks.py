@@ -62,13 +62,35 @@ for distribution in "replicated", "sharded":
     ours, whole = pairsum.Operator(points, targets=queries), pairsum.Operator(X, targets=targets)
     assert_array_equal(ours @ alpha[own], (whole @ alpha)[own_targets])
     assert_array_equal(ours.T @ targets[own_targets], (whole.T @ targets)[own])
+
+# So it is with labels, clusters and solves. The last rank has a label of its own.
+labels[-40:] = "A"
+for function, keywords in [
+    (pairsum.silhouette_score, {"sample_size": 300, "random_state": 1}),
+    (pairsum.energy_groups, {"permutations": 9}),
+    (pairsum.medoid, {}),
+]:
+    assert function(points, labels[own], **keywords) == function(X, labels, **keywords)
+assert pairsum.energy_test(points, queries) == pairsum.energy_test(X, targets)
+scores = pairsum.silhouette_samples(X, labels)
+assert_array_equal(pairsum.silhouette_samples(points, labels[own]), scores[own])
+ours, whole = pairsum.cluster(points), pairsum.cluster(X)
+assert_array_equal(ours.labels, whole.labels[own])
+np.testing.assert_equal(ours.tree, whole.tree if world.rank == 0 else None)
+ours, whole = (pairsum.solve(*both, ridge=1, mean=2) for both in ((points, alpha[own]), (X, alpha)))
+assert_array_equal(ours.alpha, whole.alpha[own])
+assert ours.log_likelihood == whole.log_likelihood
+wanted = whole.predict(targets, return_std=True)
+assert_array_equal(ours.predict(targets, return_std=True), wanted)
+assert_array_equal(ours.predict(queries, return_std=True), [each[own_targets] for each in wanted])
+
 frame = pandas.DataFrame(X[own], columns=list("abcdefghijkl"))
 turned = pairsum.Points(frame.iloc[:, ::-1] if world.rank == 2 else frame, comm=world, local=True)
 assert_array_equal(pairsum.matvec(turned), pairsum.matvec(X)[own])
 for call, message in [
     (lambda: pairsum.matvec(points, alpha), "900 rows on rank 0, which gave 0 points"),
-    (lambda: pairsum.medoid(points), "only products and searches"),
-    (lambda: pairsum.solve(points, alpha[own]), "only products and searches"),
+    (lambda: pairsum.medoid(points, labels), "one label per point"),
+    (lambda: pairsum.solve(points, alpha), "900 rows on rank 0, which gave 0 points"),
     (lambda: pairsum.matvec(points if world.rank else X, comm=world), "on every rank"),
     (lambda: pairsum.Points(X[own, world.rank :], comm=world, local=True), "other columns"),
     (lambda: pairsum.Points(None, comm=world, local=True), "no rows on any rank"),

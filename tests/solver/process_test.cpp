@@ -187,12 +187,11 @@ TEST_F(ProcessTest, EveryBoundHoldsAndHasTheSameBitsOnAnyRanks) {
     solver::Ledger ledger(context, options, "", {});
     solver::System system(context, points.view(), request.ridge, 64, options);
     solver::ApproximateInverse identity(system);
-    const solver::Process process{
-        system,        identity, request,
-        ledger,        options,  {system.runtime(), points.view(), "points", 2, options},
-        Index{1} << 30};
+    const solver::Process process{system,  identity,      request,       ledger,
+                                  options, points.view(), Index{1} << 30};
     std::vector<double> at = targets.values;
-    for (double& coordinate : at) coordinate /= process.sites.unit;
+    const double unit = process.sites_of(points.view(), "points").unit;
+    for (double& coordinate : at) coordinate /= unit;
     solver::VarianceBounds bounds(process);
     return std::vector{bounds.by_cells(at, 64, 1, false),
                        bounds.by_cells(at, 64, 1, true),

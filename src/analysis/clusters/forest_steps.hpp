@@ -1,8 +1,9 @@
-// The steps of Borůvka's rounds (spanning_forest.hpp). An index is a row, unless a step says
-// otherwise. A component is named by one of its rows, its *root*.
+// The steps of Borůvka's rounds (spanning_forest.hpp). An index is one of this rank's rows, unless
+// a step says otherwise. A component is named by one of its rows, its *root*.
 #pragma once
 
 #include "engine/search/list_steps.hpp"
+#include "engine/shares/halo_steps.hpp"
 
 namespace pairsum {
 
@@ -27,6 +28,7 @@ struct ComponentSurvey {
   std::uint64_t weight;    ///< The complements of its least known edge's bits.
   std::uint64_t rows;      ///< With 0 it has none.
   std::uint64_t doubtful;  ///< Whether it may have a lesser edge that is not known.
+  std::uint64_t other;     ///< The component that the edge leads to.
 };
 
 /// The sums and maxima of a step. They start as zeros.
@@ -39,99 +41,121 @@ struct ForestTally {
   std::uint64_t changed;
 };
 
-/// Arrays on the device, by row.
+/// Arrays on the device. The plain ones are by index, and the others take rows.
 struct Forest {
   static constexpr Row kNoRow = 0x7fffffff;
 
-  Index count = 0;
+  Range rows{};
   Index k = 0;
   double radius = INFINITY;  ///< No edge weighs more.
   bool any_edge = false;     ///< Whether the forest need not be the least.
   std::int64_t* neighbours = nullptr;
   double* distances = nullptr;
-  Vertex* vertices = nullptr;
+  Borrowing<Vertex> vertices{};
   Edge* known = nullptr;  ///< Each point's least to another component.
+  Row* across = nullptr;  ///< During a survey, that component or -1.
   Edge* bounds = nullptr;
   Edge* taken = nullptr;  ///< The one that joined a former root to another component.
-  ComponentSurvey* surveys = nullptr;
-  std::int64_t* sizes = nullptr;  ///< By root.
+  Borrowing<ComponentSurvey> surveys{};
+  Borrowing<std::int64_t> sizes{};  ///< Of a root's component.
   ForestTally* tally = nullptr;
 
-  [[nodiscard]] Index indices() const { return count; }
+  [[nodiscard]] Index indices() const { return rows.size(); }
 
   /// Above every edge that may be taken.
   [[nodiscard]] PAIRSUM_HD Edge none() const { return {radius, kNoRow, kNoRow}; }
-  [[nodiscard]] PAIRSUM_HD Row root(Index row) const { return vertices[row].component; }
-  [[nodiscard]] PAIRSUM_HD Edge least(Row component) const {
-    const ComponentSurvey& own = surveys[component];
-    if (own.rows == 0) return none();
-    return {from_bits(~own.weight), static_cast<Row>(~own.rows >> 32), static_cast<Row>(~own.rows)};
+  [[nodiscard]] PAIRSUM_HD Row row_at(Index i) const { return static_cast<Row>(rows.begin + i); }
+  [[nodiscard]] PAIRSUM_HD Row root(Index i) const { return vertices.own[i].component; }
+  [[nodiscard]] PAIRSUM_HD Edge least(const ComponentSurvey& survey) const {
+    if (survey.rows == 0) return none();
+    return {from_bits(~survey.weight), static_cast<Row>(~survey.rows >> 32),
+            static_cast<Row>(~survey.rows)};
   }
-  [[nodiscard]] PAIRSUM_HD bool is_settled(Row component) const {
-    return surveys[component].rows != 0 && surveys[component].doubtful == 0;
+  [[nodiscard]] PAIRSUM_HD static bool is_settled(const ComponentSurvey& survey) {
+    return survey.rows != 0 && survey.doubtful == 0;
   }
-  [[nodiscard]] PAIRSUM_HD bool is_open(Index row) const {
-    return bounds[row] < least(root(row)) && !(any_edge && surveys[root(row)].rows != 0);
+  [[nodiscard]] PAIRSUM_HD bool is_open(Index i) const {
+    const ComponentSurvey& survey = surveys[root(i)];
+    return bounds[i] < least(survey) && !(any_edge && survey.rows != 0);
   }
 };
 
 struct PlantForest : Forest {
   Index min_samples = 0;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    const auto own = static_cast<Row>(row);
-    vertices[row] = {min_samples > 1 ? distances[row * k + min_samples - 2] : 0, -1, own};
-    known[row] = {0, own, own};
-    bounds[row] = Edge::between(row, neighbours[(row + 1) * k - 1], distances[(row + 1) * k - 1]);
-    taken[row] = none();
-    sizes[row] = 1;
+  PAIRSUM_HD void operator()(Index i) const {
+    const Row row = row_at(i);
+    vertices.own[i] = {min_samples > 1 ? distances[i * k + min_samples - 2] : 0, -1, row};
+    known[i] = {0, row, row};
+    bounds[i] = Edge::between(row, neighbours[(i + 1) * k - 1], distances[(i + 1) * k - 1]);
+    taken[i] = none();
+    sizes.own[i] = 1;
   }
 };
 PAIRSUM_STEP(PlantForest);
 
-/// Renews each known edge that has come to lie within a component, and offers its weight to the
-/// components at both ends. All then choose from the same edges, which therefore close no cycle.
-struct OfferWeights : Forest {
-  PAIRSUM_HD void operator()(Index row) const {
-    Edge edge = known[row];
-    if (edge < none() && root(edge.first) == root(edge.second)) known[row] = edge = listed(row);
-    if (!(edge < none())) return;
-    atomic_max(&surveys[root(edge.first)].weight, ~bits_of(edge.weight));
-    atomic_max(&surveys[root(edge.second)].weight, ~bits_of(edge.weight));
+/// Renews each known edge that has come to lie within a component.
+struct RenewEdges : Forest {
+  PAIRSUM_HD void operator()(Index i) const {
+    across[i] = component_across(i);
+    if (across[i] != root(i)) return;
+    known[i] = listed(i);
+    across[i] = component_across(i);
   }
 
  private:
-  [[nodiscard]] PAIRSUM_HD Edge listed(Index row) const {
+  [[nodiscard]] PAIRSUM_HD Row component_across(Index i) const {
+    const Edge edge = known[i];
+    if (!(edge < none())) return -1;
+    return vertices[edge.first == row_at(i) ? edge.second : edge.first].component;
+  }
+
+  [[nodiscard]] PAIRSUM_HD Edge listed(Index i) const {
     Edge best = none();
-    for (Index at = row * k; at < (row + 1) * k && distances[at] <= best.weight; ++at) {
+    for (Index at = i * k; at < (i + 1) * k && distances[at] <= best.weight; ++at) {
       const Vertex& other = vertices[neighbours[at]];
-      if (other.component != root(row)) {
-        const double weight = fmax(distances[at], fmax(vertices[row].floor, other.floor));
-        const Edge edge = Edge::between(row, neighbours[at], weight);
+      if (other.component != root(i)) {
+        const double weight = fmax(distances[at], fmax(vertices.own[i].floor, other.floor));
+        const Edge edge = Edge::between(row_at(i), neighbours[at], weight);
         if (edge < best) best = edge;
-      } else if (distances[at] == 0 && neighbours[at] < row) {
-        bounds[row] = none();  // That equal point has the same edges, and wins their ties.
+      } else if (distances[at] == 0 && neighbours[at] < row_at(i)) {
+        bounds[i] = none();  // That equal point has the same edges, and wins their ties.
       }
     }
     return best;
   }
 };
+PAIRSUM_STEP(RenewEdges);
+
+/// Offers each known edge's weight to the components at both ends. All then choose from the same
+/// edges, which therefore close no cycle.
+struct OfferWeights : Forest {
+  PAIRSUM_HD void operator()(Index i) const {
+    if (across[i] < 0) return;
+    atomic_max(&surveys[root(i)].weight, ~bits_of(known[i].weight));
+    atomic_max(&surveys[across[i]].weight, ~bits_of(known[i].weight));
+  }
+};
 PAIRSUM_STEP(OfferWeights);
 
 struct OfferRows : Forest {
-  PAIRSUM_HD void operator()(Index row) const {
-    const Edge edge = known[row];
-    for (int end = 0; end < 2 && edge < none(); ++end) {
-      ComponentSurvey& own = surveys[root(end == 0 ? edge.first : edge.second)];
-      if (own.weight == ~bits_of(edge.weight)) atomic_max(&own.rows, ~edge.rows());
+  PAIRSUM_HD void operator()(Index i) const {
+    for (int end = 0; end < 2 && across[i] >= 0; ++end) {
+      ComponentSurvey& own = surveys[end == 0 ? root(i) : across[i]];
+      if (own.weight == ~bits_of(known[i].weight)) atomic_max(&own.rows, ~known[i].rows());
     }
   }
 };
 PAIRSUM_STEP(OfferRows);
 
+/// It also tells each component where its least edge leads.
 struct RaiseDoubts : Forest {
-  PAIRSUM_HD void operator()(Index row) const {
-    if (is_open(row)) atomic_max(&surveys[root(row)].doubtful, 1);
+  PAIRSUM_HD void operator()(Index i) const {
+    if (is_open(i)) atomic_max(&surveys[root(i)].doubtful, 1);
+    for (int end = 0; end < 2 && across[i] >= 0; ++end) {
+      ComponentSurvey& own = surveys[end == 0 ? root(i) : across[i]];
+      if (own.rows == ~known[i].rows()) atomic_max(&own.other, end == 0 ? across[i] : root(i));
+    }
   }
 };
 PAIRSUM_STEP(RaiseDoubts);
@@ -141,17 +165,17 @@ struct CountComponents : Forest {
   static constexpr Index kRun = 32;
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): steps are run by their own type.
-  [[nodiscard]] Index indices() const { return ceil_div(count, kRun); }
+  [[nodiscard]] Index indices() const { return ceil_div(rows.size(), kRun); }
 
-  PAIRSUM_HD void operator()(Index i) const {
-    const Range rows = run_of(i, kRun, count);
+  PAIRSUM_HD void operator()(Index number) const {
+    const Range run = run_of(number, kRun, rows.size());
     std::int64_t doubtful = 0;
     std::int64_t settled = 0;
-    for (auto row = static_cast<Row>(rows.begin); row < rows.end; ++row) {
-      if (root(row) != row) continue;
-      doubtful += surveys[row].doubtful != 0 ? 1 : 0;
-      settled += is_settled(row) ? 1 : 0;
-      atomic_max(&tally->largest, static_cast<std::uint64_t>(sizes[row] << 32 | row));
+    for (Index i = run.begin; i < run.end; ++i) {
+      if (root(i) != row_at(i)) continue;
+      doubtful += surveys.own[i].doubtful != 0 ? 1 : 0;
+      settled += is_settled(surveys.own[i]) ? 1 : 0;
+      atomic_max(&tally->largest, static_cast<std::uint64_t>(sizes.own[i] << 32 | row_at(i)));
     }
     if (doubtful > 0) atomic_add(&tally->doubtful, doubtful);
     if (settled > 0) atomic_add(&tally->settled, settled);
@@ -168,13 +192,18 @@ struct OpenVertices : Forest {
   static constexpr double kFlooding = 4;
 
   Index large = 0;  ///< The least size of a large component.
+  Row largest = 0;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    const bool open = is_open(row) && root(row) != static_cast<Row>(tally->largest);
-    const double reach = fmin(known[row].weight, kForesight * least(root(row)).weight);
-    vertices[row].radius = open ? reach : -1;
+  PAIRSUM_HD void operator()(Index i) const {
+    const ComponentSurvey& survey = surveys[root(i)];
+    const bool searches = survey.doubtful != 0 && root(i) != largest;
+    const bool open = searches && is_open(i);
+    const double reach = fmin(known[i].weight, kForesight * least(survey).weight);
+    Vertex& vertex = vertices.own[i];
+    vertex.radius = open ? reach : -1;
+    vertex.apart = searches && sizes[root(i)] >= large;
     if (open) atomic_max(&tally->searches, 1);
-    if (open && sizes[root(row)] >= large && reach > kFlooding * distances[(row + 1) * k - 1])
+    if (open && vertex.apart && reach > kFlooding * distances[(i + 1) * k - 1])
       atomic_max(&tally->floods, 1);
   }
 };
@@ -185,11 +214,12 @@ struct LearnEdges : Forest {
   const std::int64_t* others = nullptr;
   const double* weights = nullptr;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    if (!vertices[row].is_open()) return;
-    bounds[row] = {vertices[row].radius, kNoRow, kNoRow};
-    if (others[row] < 0 || weights[row] > vertices[row].radius) return;
-    bounds[row] = known[row] = Edge::between(row, others[row], weights[row]);
+  PAIRSUM_HD void operator()(Index i) const {
+    const Vertex& vertex = vertices.own[i];
+    if (!vertex.is_open()) return;
+    bounds[i] = {vertex.radius, kNoRow, kNoRow};
+    if (others[i] < 0 || weights[i] > vertex.radius) return;
+    bounds[i] = known[i] = Edge::between(row_at(i), others[i], weights[i]);
   }
 };
 PAIRSUM_STEP(LearnEdges);
@@ -197,16 +227,17 @@ PAIRSUM_STEP(LearnEdges);
 /// Each settled root takes its least edge, unless the root at the other end takes the same one.
 /// Every row gets a parent, through which it reaches its new root.
 struct TakeEdges : Forest {
+  Borrowing<ComponentSurvey> partners{};  ///< The surveys, with those that the edges lead to.
   Row* parents = nullptr;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    const Row own = parents[row] = root(row);
-    if (own != row || !is_settled(own)) return;
-    const Edge edge = least(own);
-    const Row other = root(edge.first) == own ? root(edge.second) : root(edge.first);
-    if (own < other && is_settled(other) && surveys[other].rows == surveys[own].rows) return;
-    parents[row] = other;
-    taken[row] = edge;
+  PAIRSUM_HD void operator()(Index i) const {
+    const ComponentSurvey& own = surveys.own[i];
+    parents[i] = root(i);
+    if (root(i) != row_at(i) || !is_settled(own)) return;
+    const auto other = static_cast<Row>(own.other);
+    if (root(i) < other && is_settled(partners[other]) && partners[other].rows == own.rows) return;
+    parents[i] = other;
+    taken[i] = least(own);
   }
 };
 PAIRSUM_STEP(TakeEdges);
@@ -215,14 +246,15 @@ PAIRSUM_STEP(TakeEdges);
 struct ClimbParents : Forest {
   static constexpr int kLinks = 16;
 
-  const Row* parents = nullptr;
+  Borrowing<Row> parents{};
   Row* ancestors = nullptr;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    Row at = parents[row];
-    for (int link = 0; link < kLinks && parents[at] != at; ++link) at = parents[at];
-    ancestors[row] = at;
-    if (parents[at] != at) atomic_max(&tally->changed, 1);
+  PAIRSUM_HD void operator()(Index i) const {
+    Row at = parents.own[i];
+    for (int link = 0; link < kLinks && parents.places.has(at) && parents[at] != at; ++link)
+      at = parents[at];
+    ancestors[i] = at;
+    if (!parents.places.has(at) || parents[at] != at) atomic_max(&tally->changed, 1);
   }
 };
 PAIRSUM_STEP(ClimbParents);
@@ -230,9 +262,9 @@ PAIRSUM_STEP(ClimbParents);
 struct JoinComponents : Forest {
   const Row* roots = nullptr;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    if (root(row) == row && roots[row] != row) atomic_add(sizes + roots[row], sizes[row]);
-    vertices[row].component = roots[row];
+  PAIRSUM_HD void operator()(Index i) const {
+    if (root(i) == row_at(i) && roots[i] != row_at(i)) atomic_add(&sizes[roots[i]], sizes.own[i]);
+    vertices.own[i].component = roots[i];
   }
 };
 PAIRSUM_STEP(JoinComponents);
@@ -241,30 +273,36 @@ PAIRSUM_STEP(JoinComponents);
 struct ReadForest : Forest {
   double* core_distances = nullptr;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    core_distances[row] = vertices[row].floor;
-    atomic_max(&surveys[root(row)].rows, ~static_cast<std::uint64_t>(row));
+  PAIRSUM_HD void operator()(Index i) const {
+    core_distances[i] = vertices.own[i].floor;
+    atomic_max(&surveys[root(i)].rows, ~static_cast<std::uint64_t>(row_at(i)));
   }
 };
 PAIRSUM_STEP(ReadForest);
 
-/// After that, under DBSCAN: the first core point of each point's cluster, or -1. A point that is
-/// no core point joins the first cluster that has one within the radius.
+/// After that, under DBSCAN: that complement for each core point, and 0 for the others.
+struct NameClusters : Forest {
+  std::uint64_t* names = nullptr;
+
+  PAIRSUM_HD void operator()(Index i) const {
+    names[i] = vertices.own[i].floor <= radius ? surveys[root(i)].rows : 0;
+  }
+};
+PAIRSUM_STEP(NameClusters);
+
+/// The first core point of each point's cluster, or -1. A point that is no core point joins the
+/// first cluster that has one within the radius.
 struct FindFirstCores : Forest {
+  Borrowing<std::uint64_t> names{};
   std::int64_t* firsts = nullptr;
 
-  PAIRSUM_HD void operator()(Index row) const {
-    std::uint64_t first = of_core(row);
-    for (Index at = row * k; vertices[row].floor > radius && distances[at] <= radius; ++at) {
-      const std::uint64_t other = of_core(neighbours[at]);
+  PAIRSUM_HD void operator()(Index i) const {
+    std::uint64_t first = names.own[i];
+    for (Index at = i * k; vertices.own[i].floor > radius && distances[at] <= radius; ++at) {
+      const std::uint64_t other = names[neighbours[at]];
       first = other > first ? other : first;
     }
-    firsts[row] = static_cast<std::int64_t>(~first);
-  }
-
- private:
-  [[nodiscard]] PAIRSUM_HD std::uint64_t of_core(Index row) const {
-    return vertices[row].floor <= radius ? surveys[root(row)].rows : 0;
+    firsts[i] = static_cast<std::int64_t>(~first);
   }
 };
 PAIRSUM_STEP(FindFirstCores);

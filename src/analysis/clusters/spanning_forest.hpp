@@ -4,6 +4,9 @@
 // Each point has a list of neighbours, and a *bound* that all of its unknown edges exceed. A
 // component takes its least known edge if no bound lies below that. Otherwise the points with such
 // bounds search for their least edge, which then becomes their bound.
+//
+// Sharded ranks each keep their share of the rows, and of the components that those name. A `Halo`
+// brings them what their edges lead to.
 #pragma once
 
 #include "analysis/clusters/forest_steps.hpp"
@@ -11,6 +14,7 @@
 
 namespace pairsum::analysis {
 
+/// For the searcher's `own_rows`.
 struct SpanningForest {
   std::vector<double> core_distances{};
   std::vector<Edge> edges{};  ///< Without a radius, in any order.

@@ -14,7 +14,7 @@ constexpr Index kLeastTestedLabel = 64;
 
 }  // namespace
 
-std::vector<double> LabelReduction::run(Pace& pace) {
+LabelResults LabelReduction::run(Pace& pace) {
   schedule_.emplace(points_, pace, list_);
   points_.describe(job_.report);
   schedule_->describe(job_.report, 1);
@@ -32,10 +32,9 @@ Index LabelReduction::largest_label() const {
 
 Index LabelReduction::room() const {
   // With sharded points, all ranks must cut the labels into the same batches.
-  const Index fixed_bytes =
-      set_.padded() * (set_.reals().element_bytes() + 4) + (column_words() + labels_) * 8 +
-      greatest_of(runtime_, schedule_->workspace_bytes(1, 1), "comparing the kernels");
-  return spare_ - fixed_bytes;
+  const Index fixed_bytes = LabelledPoints::bytes(points_) + (own_words() + labels_) * 8 +
+                            schedule_->workspace_bytes(1, 1);
+  return spare_ - greatest_of(runtime_, fixed_bytes, "comparing the kernels");
 }
 
 void LabelReduction::allocate_window() {
@@ -45,33 +44,22 @@ void LabelReduction::allocate_window() {
   const Index cell_bytes = strip * points_.limbs() * 8;  // One strip's sums for one label.
   require_memory(runtime_, cell_bytes - room, "the sums of " + std::to_string(labels_) + " groups");
   window_labels_ = std::clamp<Index>(room / cell_bytes, 1, labels_needed({0, set_.count}).size());
-  const Index strips =
-      std::clamp<Index>(room / (cell_bytes * window_labels_), 1, ceil_div(set_.count, strip));
+  const Index strips = std::clamp<Index>(room / (cell_bytes * window_labels_), 1,
+                                         ceil_div(set_.most_places(), strip));
   list_.most_units = strips;
   window_ = allocate_together(runtime_, strips * window_labels_ * cell_bytes, "the groups' sums");
 }
 
 void LabelReduction::start(const std::optional<Partial>& saved) {
-  Device& device = *runtime_.device;
   const engine::Scaling& scaling = points_.scaling;
   unit_ = saved ? saved->unit_exponents[0]
                 : scaling.entry_exponent - exponent_to_fill(static_cast<double>(largest_label()) *
                                                             scaling.largest_entry);
   spare_ = points_.spare();
   require_memory(runtime_, -room(), "the sums of " + std::to_string(labels_) + " groups");
-  state_ = allocate_together(runtime_, column_words() * 8, "the groups' results");
-  device.zero(state_.get(), column_words() * 8);
-
-  std::vector<std::int32_t> labels(set_.padded(), static_cast<std::int32_t>(labels_ - 1));
-  for (std::int32_t label = 0; label < labels_; ++label) {
-    std::fill(labels.begin() + starts_[label], labels.begin() + starts_[label + 1], label);
-  }
-  label_by_position_ = upload(device, labels);
-  starts_on_device_ = upload(device, starts_);
-  std::vector<std::byte> weights(set_.padded() * set_.reals().element_bytes());
-  const double each = weight();
-  for (Index p = 0; p < set_.count; ++p) Reals{weights.data(), set_.single}.set(p, each);
-  weights_ = upload(device, weights);
+  state_ = allocate_together(runtime_, own_words() * 8, "the groups' results");
+  runtime_.device->zero(state_.get(), own_words() * 8);
+  labelled_.emplace(points_, weight());
   plan();
 }
 
@@ -110,10 +98,8 @@ void LabelReduction::launch(const Rounds& rounds, Range strips) {
   const Sums sums{data_of<std::int64_t>(window_), round_up(targets.size(), kPanel)};
   for (Index first = swept.begin; first < swept.end; first += window_labels_) {
     const Range batch = overlap({first, first + window_labels_}, swept);
-    const LabelSums window{{sums, set_.single},
-                           targets,
-                           overlap(batch, needed),
-                           data_of<std::int32_t>(label_by_position_)};
+    const LabelSums window{
+        {sums, set_.single}, targets, overlap(batch, needed), labelled_->labels()};
     const Index bytes = window.labels.size() * points_.limbs() * sums.stride * 8;
     if (bytes > 0) runtime_.device->zero(window_.get(), bytes);
     std::vector<Task> tasks;
@@ -121,27 +107,24 @@ void LabelReduction::launch(const Rounds& rounds, Range strips) {
       engine::add_task(tasks, task_of(strip, labelled(batch)));
     }
     if (skipping_) tasks = skipping_->thinned(tasks);
-    rounds.multiply(set_.points(),
-                    SumByLabel{.weights = weights_.get(),
-                               .labels = window.label_at,
-                               .wanted = window.labels,
-                               .labelled = labelled(window.labels),
-                               .first_target = targets.begin,
-                               .sums = sums},
-                    tasks, labelled(batch));
+    labelled_->multiply(rounds, set_.points(),
+                        {.wanted = window.labels,
+                         .labelled = labelled(window.labels),
+                         .first_target = targets.begin,
+                         .sums = sums},
+                        tasks, labelled(batch));
     if (bytes > 0) fold(window);
   }
 }
 
-Entry LabelReduction::finish() {
+void LabelReduction::finish() {
   Stopwatch watch;
   runtime_.device->wait();  // A process alone has not waited for a short product until now.
   job_.computing_seconds += watch.lap();
   window_.reset();
   const double computed = job_.computing_seconds;
-  Entry entry{.name = name(), .values = results()};
+  conclude();
   job_.report.timings.reduction += watch.seconds() - (job_.computing_seconds - computed);
-  return entry;
 }
 
 /// A job that stops meanwhile saves the pass as computed.
@@ -190,6 +173,18 @@ void LabelReduction::SmallSums::add(Index position, Index label) {
   requests_.push_back({static_cast<Row>(position), static_cast<Row>(sources.begin),
                        static_cast<Row>(zero ? sources.begin : end), 0});
   if (requests_.size() >= engine::ByDifferences::kRequestsAtOnce) flush();
+}
+
+void LabelReduction::SmallSums::settle(std::vector<Row> doubtful,
+                                       const std::function<void(std::span<const Row>)>& ask) {
+  if (pass_.set_.sharded) {
+    engine::Stored<Row> all;
+    all.append(pass_.runtime_, std::move(doubtful));
+    all.visit(*pass_.runtime_.ranks, ask);
+  } else {
+    ask(doubtful);
+  }
+  flush();
 }
 
 void LabelReduction::SmallSums::flush() {

@@ -8,11 +8,14 @@
 
 #include <map>
 
-#include "analysis/engine_parts.hpp"
-#include "analysis/labels/by_label_steps.hpp"
+#include "analysis/labels/labelled_points.hpp"
 #include "engine/second_pass/by_differences.hpp"
 
 namespace pairsum::analysis {
+
+/// A list for each quantity. Those by point are for the input's rows whose numbers are the
+/// positions that this rank holds.
+using LabelResults = std::vector<std::vector<double>>;
 
 class LabelReduction : public Reduction {
  public:
@@ -29,30 +32,25 @@ class LabelReduction : public Reduction {
         pairs_(pairs) {}
 
   /// Collective. Runs the pass, and returns its results.
-  std::vector<double> run(Pace& pace);
+  LabelResults run(Pace& pace);
 
   [[nodiscard]] std::string method() const override { return " by strips"; }
   [[nodiscard]] double pairs(Index /*columns*/) const final { return pairs_; }
   void start(const std::optional<Partial>& saved) final;
-  [[nodiscard]] std::vector<std::span<std::int64_t>> parts() const final { return {state()}; }
-  [[nodiscard]] std::span<std::int64_t> state() const {
-    return {data_of<std::int64_t>(state_), static_cast<std::size_t>(column_words())};
-  }
   [[nodiscard]] std::vector<std::int64_t> unit_exponents() const final { return {unit_}; }
-  Entry finish() final;
-  [[nodiscard]] bool fits(const Entry& entry) const final {
-    return std::ssize(entry.values) == result_count();
-  }
-  void deliver(const Entry& entry) final { results_ = entry.values; }
+  void finish() final;
 
  protected:
   /// The labels that these targets, which are not none, need their sums for.
   [[nodiscard]] virtual Range labels_needed(Range targets) const = 0;
-  [[nodiscard]] virtual Index result_count() const = 0;
+  /// Of the state on this rank.
+  [[nodiscard]] virtual Index own_words() const = 0;
   /// Takes a window into the state.
   virtual void fold(const LabelSums& window) = 0;
-  /// Collective. From the merged state.
-  virtual std::vector<double> results() = 0;
+  /// Collective. Sets `results_` from the merged state.
+  virtual void conclude() = 0;
+
+  [[nodiscard]] std::int64_t* state() const { return data_of<std::int64_t>(state_); }
 
   /// Collective. Completes the list of units, once the state and the weights exist. A subclass that
   /// fills the state in another way replaces it.
@@ -63,12 +61,6 @@ class LabelReduction : public Reduction {
   /// Of every source. It turns a kernel's entry into units of the first limb.
   [[nodiscard]] double weight() const {
     return PowerOfTwo(points_.scaling.entry_exponent - unit_)(1);
-  }
-  /// With no label wanted yet.
-  [[nodiscard]] SumByLabel by_label(const Sums& sums) const {
-    return {.weights = weights_.get(),
-            .labels = data_of<std::int32_t>(label_by_position_),
-            .sums = sums};
   }
 
   [[nodiscard]] Index label_at(Index position) const {
@@ -93,6 +85,8 @@ class LabelReduction : public Reduction {
     /// Both are collective.
     void add(Index position, Index label);
     void flush();
+    /// Collective. Lets `ask` add the sums of all ranks' `doubtful` positions, some at a time.
+    void settle(std::vector<Row> doubtful, const std::function<void(std::span<const Row>)>& ask);
 
    private:
     bool is_one_point(Range members);
@@ -111,7 +105,8 @@ class LabelReduction : public Reduction {
   const std::vector<Index>& starts_;
   Index labels_;
   Index unit_ = 0;  ///< A first limb counts 2 to this power.
-  Buffer starts_on_device_{};
+  std::optional<LabelledPoints> labelled_{};
+  LabelResults results_{};
   UnitList list_;
   std::vector<Index> first_work_{};  ///< By unit, and the end.
 
@@ -125,13 +120,10 @@ class LabelReduction : public Reduction {
   double pairs_;
   std::optional<ListSchedule> schedule_{};
   std::optional<engine::Skipping> skipping_{};
-  std::vector<double> results_{};
   Index spare_ = 0;  ///< Bytes, before the pass took any.
   Index window_labels_ = 0;
   Buffer state_{};
   Buffer window_{};
-  Buffer weights_{};
-  Buffer label_by_position_{};
 };
 
 }  // namespace pairsum::analysis

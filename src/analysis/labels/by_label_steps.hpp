@@ -1,10 +1,29 @@
 // The steps that fold a batch of sums by label into results of linear size.
 #pragma once
 
+#include "core/kernel.hpp"
 #include "core/step.hpp"
 #include "engine/reductions/totals.hpp"
 
 namespace pairsum {
+
+/// Gives consecutive positions their labels and weights. An index is a place, of whole panels.
+struct LabelPlaces {
+  const Index* starts = nullptr;  ///< Each label's first position.
+  Index count = 0;                ///< Of the labels.
+  Range positions{};
+  double weight = 0;
+  Reals weights{};
+  std::int32_t* labels = nullptr;
+
+  [[nodiscard]] Index indices() const { return round_up(positions.size(), kPanel); }
+
+  PAIRSUM_HD void operator()(Index place) const {
+    labels[place] = static_cast<std::int32_t>(last_up_to(starts, count, positions.begin + place));
+    weights.set(place, place < positions.size() ? weight : 0);
+  }
+};
+PAIRSUM_STEP(LabelPlaces);
 
 /// The sums of some targets for some labels. They start at the first of each.
 struct LabelSums {

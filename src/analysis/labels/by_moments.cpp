@@ -50,12 +50,8 @@ std::vector<Index> first_work_of(const PreparedPoints& points, const Plan& plan)
   return work;
 }
 
-/// The state of a fold is followed by the accumulators of the labels' interiors.
-Index words_with_interiors(const PreparedPoints& points, Index results) {
-  return results + points.limbs() * points.sources().padded();
-}
-
-/// Fills the state of a fold by another schedule.
+/// Fills the state of a fold by another schedule. That is followed by the accumulators of the
+/// labels' interiors.
 template <class Fold>
 class ByMoments final : public Fold {
  public:
@@ -67,10 +63,23 @@ class ByMoments final : public Fold {
 
   [[nodiscard]] std::string method() const override { return kByBounds; }
   [[nodiscard]] Index column_words() const override {
-    return words_with_interiors(this->points_, this->result_count());
+    return Fold::column_words() + this->points_.limbs() * this->set_.padded();
+  }
+  [[nodiscard]] std::vector<StatePart> parts() const override {
+    std::vector<StatePart> arrays = Fold::parts();
+    const Sums sums = interior_sums();
+    for (Index limb = 0; limb < this->points_.limbs(); ++limb) {
+      arrays.push_back(
+          {std::span(sums.limbs + limb * sums.stride, this->set_.places()), this->set_.sharded});
+    }
+    return arrays;
   }
 
  private:
+  [[nodiscard]] Index own_words() const override {
+    return Fold::own_words() + this->points_.limbs() * this->points_.stride(this->set_);
+  }
+
   void plan() override {
     const PointSet& set = this->set_;
     if (this->points_.exchange) this->list_.held = strips_of(set.held, set.block);
@@ -80,27 +89,24 @@ class ByMoments final : public Fold {
       engine::run(*this->runtime_.device,
                   ExpandLabels{plan_.choice.frames, targets, plan_.choice.kept});
     };
-    std::int64_t* words = this->state().data();
-    plan_.choice.kept = {.own = reinterpret_cast<double*>(words), .weight = this->weight()};
-    if (plan_.choice.silhouette) {
-      plan_.choice.kept.nearest = reinterpret_cast<std::uint64_t*>(words) + this->set_.count;
-    }
+    plan_.choice.kept = {.own = this->own(), .weight = this->weight()};
+    if (plan_.choice.silhouette) plan_.choice.kept.nearest = this->template second<std::uint64_t>();
     if (plan_.low_rank) return;
-    candidates_.emplace(this->points_, plan_.choice, this->by_label(interior_sums()),
+    candidates_.emplace(this->points_, plan_.choice, this->labelled_.value(), interior_sums(),
                         this->room() - plan_.moment_bytes);
     this->list_.most_units = candidates_->most_blocks();
   }
 
-  std::vector<double> results() override {
+  LabelResults results() override {
     candidates_.reset();
-    engine::run(*this->runtime_.device,
-                KeepInteriors{
-                    {interior_sums(), this->set_.single}, this->set_.count, plan_.choice.kept.own});
+    engine::run(*this->runtime_.device, KeepInteriors{{interior_sums(), this->set_.single},
+                                                      this->set_.held.size(),
+                                                      reinterpret_cast<double*>(this->state())});
     return Fold::results();
   }
 
   [[nodiscard]] Sums interior_sums() const {
-    return {this->state().data() + this->result_count(), this->set_.padded()};
+    return {this->state() + Fold::own_words(), this->points_.stride(this->set_)};
   }
 
   Plan plan_;
@@ -145,8 +151,7 @@ Index foretell_cost(const PreparedPoints& points, ChooseCandidates choice) {
 
 /// Collective. It returns none, and makes no pass, where all pairs are cheaper or the checkpoint
 /// has begun with them. That does not depend on the ranks.
-std::vector<double> sums_by_moments(Job::State& job, PreparedPoints& points, Pace& pace,
-                                    bool silhouette) {
+LabelResults sums_by_moments(Job::State& job, PreparedPoints& points, Pace& pace, bool silhouette) {
   const PointSet& set = points.sources();
   const Index labels = std::ssize(points.label_starts) - 1;
   const std::string name = silhouette ? kGroupDistances : kOwnSums;
@@ -197,8 +202,7 @@ std::vector<double> sums_by_moments(Job::State& job, PreparedPoints& points, Pac
   job.computing_seconds += watch.seconds();
   if (saved.empty() && !plan.low_rank && work > kMostShare * plain) return {};
 
-  std::vector<double> values = silhouette
-                                   ? ByMoments<NearestLabelMeans>(job, points, plan).run(pace)
+  LabelResults values = silhouette ? ByMoments<NearestLabelMeans>(job, points, plan).run(pace)
                                    : ByMoments<OneLabelSums>(job, points, plan).run(pace);
   job.report.symmetry = plan.choice.interiors.symmetry;
   if (plan.low_rank) job.report.kernel = "low-rank";
@@ -207,13 +211,13 @@ std::vector<double> sums_by_moments(Job::State& job, PreparedPoints& points, Pac
 
 }  // namespace
 
-std::vector<double> nearest_label_means(Job::State& job, PreparedPoints& points, Pace& pace) {
-  std::vector<double> values = sums_by_moments(job, points, pace, true);
+LabelResults nearest_label_means(Job::State& job, PreparedPoints& points, Pace& pace) {
+  LabelResults values = sums_by_moments(job, points, pace, true);
   if (!values.empty()) return values;
   return NearestLabelMeans(job, points, points.pairs()).run(pace);
 }
 
-std::vector<double> least_own_sums(Job::State& job, PreparedPoints& points, Pace& pace) {
+LabelResults least_own_sums(Job::State& job, PreparedPoints& points, Pace& pace) {
   return sums_by_moments(job, points, pace, false);
 }
 

@@ -7,10 +7,10 @@
 namespace pairsum::analysis {
 
 /// Collective. The results of `NearestLabelMeans`, which takes all pairs where those are cheaper.
-std::vector<double> nearest_label_means(Job::State& job, PreparedPoints& points, Pace& pace);
+LabelResults nearest_label_means(Job::State& job, PreparedPoints& points, Pace& pace);
 
 /// Collective. Those of `OneLabelSums`, but too high where they cannot be a label's least. It
 /// returns none, and makes no pass, where bounds would not pay.
-std::vector<double> least_own_sums(Job::State& job, PreparedPoints& points, Pace& pace);
+LabelResults least_own_sums(Job::State& job, PreparedPoints& points, Pace& pace);
 
 }  // namespace pairsum::analysis

@@ -29,12 +29,13 @@ void choose_candidates(Device& device, ChooseCandidates choice) {
 }
 
 Candidates::Candidates(const PreparedPoints& points, const ChooseCandidates& choice,
-                       const SumByLabel& all, Index room)
+                       const LabelledPoints& labelled, const Sums& interiors, Index room)
     : points_(points),
       set_(points.sources()),
       device_(*points.runtime->device),
       choice_(choice),
-      all_(all),
+      labelled_(labelled),
+      interiors_(interiors),
       labels_at_once_(device_.is_host() ? kCpuLabelsAtOnce : kGpuLabelsAtOnce) {
   // Sharded ranks must make the same batches, though their candidates differ.
   if (points.exchange) labels_at_once_ = 1;
@@ -50,7 +51,7 @@ Candidates::Candidates(const PreparedPoints& points, const ChooseCandidates& cho
   for (const auto& array : arrays) block_bytes += round_up(array.second, 256);
   require_memory(*points.runtime, block_bytes - room, "the points that bounds leave");
   room = std::min(room, device_.is_host() ? kCpuBytes : kGpuBytes);
-  most_blocks_ = std::clamp<Index>(room / block_bytes, 1, ceil_div(set_.count, set_.block));
+  most_blocks_ = std::clamp<Index>(room / block_bytes, 1, ceil_div(set_.most_places(), set_.block));
   memory_ = allocate_together(*points.runtime, most_blocks_ * block_bytes,
                               "the points that bounds leave");
   std::byte* next = memory_.get();
@@ -60,11 +61,11 @@ Candidates::Candidates(const PreparedPoints& points, const ChooseCandidates& cho
 }
 
 SumByLabel Candidates::start_sums(Range labels, Range targets) const {
-  SumByLabel epilogue = all_;
-  epilogue.wanted = labels;
-  epilogue.labelled = members(labels);
-  epilogue.first_target = targets.begin;
-  epilogue.sums = {static_cast<std::int64_t*>(sums_), round_up(targets.size(), kPanel)};
+  const SumByLabel epilogue{
+      .wanted = labels,
+      .labelled = members(labels),
+      .first_target = targets.begin,
+      .sums = {static_cast<std::int64_t*>(sums_), round_up(targets.size(), kPanel)}};
   const Index bytes = labels.size() * points_.limbs() * epilogue.sums.stride * 8;
   if (bytes > 0) device_.zero(sums_, bytes);
   return epilogue;
@@ -133,8 +134,7 @@ void Candidates::add_interiors(const Rounds& rounds, Range targets) const {
       tasks.push_back({strip, {strip.end, inside.end}, Mirror::all});
     }
   }
-  const WeightedSum sum{.weights = all_.weights, .weight_stride = set_.padded(), .sums = all_.sums};
-  rounds.multiply(set_.points(), sum, tasks, {0, set_.count});
+  labelled_.multiply(rounds, interiors_, tasks);
 }
 
 /// An interior meets its label's ragged ends.
@@ -153,8 +153,10 @@ void Candidates::add_ends(const Rounds& rounds, Range targets, Range labels) con
   const Range own =
       tasks.empty() ? Range{} : Range{tasks.front().targets.begin, tasks.back().targets.end};
   const SumByLabel epilogue = start_sums(labels, own);
-  rounds.multiply(set_.points(), epilogue, tasks, epilogue.labelled);
-  run(device_, AddOwnSums{epilogue, own, points_.limbs(), all_.sums});
+  labelled_.multiply(rounds, set_.points(), epilogue, tasks, epilogue.labelled);
+  run(device_, AddOwnSums{{{epilogue.sums}, own, labels, labelled_.labels()},
+                          points_.limbs(),
+                          {interiors_.limbs - set_.held.begin, interiors_.stride}});
 }
 
 void Candidates::add_gathered(const Rounds& rounds, Range labels, const Gathered& list,
@@ -178,7 +180,7 @@ void Candidates::add_gathered(const Rounds& rounds, Range labels, const Gathered
     points_.kernel->pack(gathered);
   }
   const SumByLabel epilogue = start_sums(labels, gathered.positions);
-  rounds.multiply(gathered, epilogue, tasks, epilogue.labelled);
+  labelled_.multiply(rounds, gathered, epilogue, tasks, epilogue.labelled);
   run(device_, KeepCandidates{list, labels.begin, {epilogue.sums, set_.single}, choice_.kept});
 }
 

@@ -2,9 +2,9 @@
 // for a batch of labels at a time, the targets that need each are gathered and meet its points.
 #pragma once
 
-#include "analysis/engine_parts.hpp"
 #include "analysis/labels/candidates_steps.hpp"
 #include "analysis/labels/label_moments.hpp"
+#include "analysis/labels/labelled_points.hpp"
 
 namespace pairsum::analysis {
 
@@ -13,10 +13,10 @@ void choose_candidates(Device& device, ChooseCandidates choice);
 
 class Candidates {
  public:
-  /// Collective. `choice` lacks its targets and results. `all` has no wanted labels yet, and its
-  /// sums, which are by position, take those of the labels' interiors.
-  Candidates(const PreparedPoints& points, const ChooseCandidates& choice, const SumByLabel& all,
-             Index room);
+  /// Collective. `choice` lacks its targets and results. The sums of the labels'
+  /// `interiors` go by place.
+  Candidates(const PreparedPoints& points, const ChooseCandidates& choice,
+             const LabelledPoints& labelled, const Sums& interiors, Index room);
 
   /// That one launch has room for.
   [[nodiscard]] Index most_blocks() const { return most_blocks_; }
@@ -44,7 +44,8 @@ class Candidates {
   const PointSet& set_;
   Device& device_;
   ChooseCandidates choice_;
-  SumByLabel all_;
+  const LabelledPoints& labelled_;
+  Sums interiors_;
   Index labels_at_once_;
   Index most_blocks_ = 0;
   Buffer memory_{};  ///< For all of these arrays.

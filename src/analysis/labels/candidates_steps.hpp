@@ -2,8 +2,8 @@
 // points that need one label: its *candidates*.
 #pragma once
 
+#include "analysis/labels/by_label_steps.hpp"
 #include "analysis/labels/label_moments_steps.hpp"
-#include "engine/reductions/totals.hpp"
 
 namespace pairsum {
 
@@ -272,9 +272,9 @@ struct CountCandidates {
     std::int64_t* words = marks.of(i / marks.blocks(), i % marks.blocks());
     Index count = 0;
     for (Index w = 0; w < marks.block_words(); ++w) {
-      std::int64_t bits = words[w];
+      const int marked = count_bits(words[w]);
       words[w] += count << Marks::kBits;
-      for (; bits != 0; bits &= bits - 1) ++count;
+      count += marked;
     }
     counts[i] = count;
   }
@@ -360,26 +360,26 @@ PAIRSUM_STEP(KeepCandidates);
 
 /// Adds each target's sum over its own label to the sums by position. An index is a target.
 struct AddOwnSums {
-  SumByLabel from{};
-  Range targets{};
+  LabelSums from{};
   Index limbs = 0;
   Sums to{};
 
-  [[nodiscard]] Index indices() const { return targets.size(); }
+  [[nodiscard]] Index indices() const { return from.targets.size(); }
 
   PAIRSUM_HD void operator()(Index i) const {
-    const Index position = targets.begin + i;
-    const Index column = from.labels[position] - from.wanted.begin;
+    const Index position = from.targets.begin + i;
+    const Index column = from.label_at[position] - from.labels.begin;
+    const Sums& sums = from.sums.sums;
     for (Index limb = 0; limb < limbs; ++limb) {
       add_to_limb<false>(to.limbs + limb * to.stride + position,
-                         from.sums.limbs[(column * limbs + limb) * from.sums.stride + i]);
+                         sums.limbs[(column * limbs + limb) * sums.stride + i]);
     }
   }
 };
 PAIRSUM_STEP(AddOwnSums);
 
 /// Takes the merged sums of the labels' interiors, and the sums of equal points, into the state. An
-/// index is a position.
+/// index is a place.
 struct KeepInteriors {
   AnySums sums{};
   Index count = 0;
@@ -387,10 +387,10 @@ struct KeepInteriors {
 
   [[nodiscard]] Index indices() const { return count; }
 
-  PAIRSUM_HD void operator()(Index position) const {
-    const double sum = sums.value(0, position);
-    if (sum != 0) own[position] = sum;
-    if (own[position] < 0) own[position] = own[position + static_cast<Index>(own[position])];
+  PAIRSUM_HD void operator()(Index place) const {
+    const double sum = sums.value(0, place);
+    if (sum != 0) own[place] = sum;
+    if (own[place] < 0) own[place] = own[place + static_cast<Index>(own[place])];
   }
 };
 PAIRSUM_STEP(KeepInteriors);

@@ -6,7 +6,8 @@ namespace pairsum::analysis {
 namespace {
 
 void require_finite(const Runtime& runtime, std::span<const double> values) {
-  if (!std::ranges::all_of(values, is_finite)) refuse_overflow(runtime);
+  const bool finite = std::ranges::all_of(values, is_finite);
+  if (least_of(runtime, finite ? 1 : 0, "checking the result") == 0) refuse_overflow(runtime);
 }
 
 /// The pairs of labels in one pass of `LabelPairTotals`. Stored checkpoints count on it.
@@ -23,18 +24,53 @@ OneLabelSums::OneLabelSums(Job::State& job, PreparedPoints& points, double pairs
 }
 
 std::vector<double> OneLabelSums::totals(Pace& pace) {
-  const std::vector<double> by_point = run(pace);
-  std::vector<double> by_label;
-  std::vector<Row> rows = points_.whole_sources().order;
-  for (Index label = 0; label < labels_; ++label) {
-    const auto own = std::span(rows).subspan(starts_[label], members(label).size());
-    std::ranges::sort(own);
-    long double total = 0;
-    for (const Row row : own) total += by_point[row];
-    by_label.push_back(static_cast<double>(total));
-  }
+  const std::vector<double> by_row = run(pace)[0];
+  std::vector<Row> labels = engine::numbers_in(set_.held);
+  for (Row& label : labels) label = static_cast<Row>(label_at(label));
+  labels = scattered(runtime_, set_.shares, labels, set_.order);
+  std::vector<long double> sums(labels_);
+  in_turns(runtime_, sums, [&] {
+    for (Index i = 0; i < own_rows(runtime_, set_).size(); ++i) sums[labels[i]] += by_row[i];
+  });
+  std::vector<double> by_label(sums.begin(), sums.end());
   require_finite(runtime_, by_label);
   return by_label;
+}
+
+std::vector<StatePart> OneLabelSums::parts() const {
+  const Index count = set_.held.size();
+  std::vector<StatePart> arrays{{std::span(state(), count), set_.sharded}};
+  if (second_words() > 0)
+    arrays.push_back({std::span(state() + count, second_words() * count), set_.sharded});
+  return arrays;
+}
+
+Entry OneLabelSums::entry() const {
+  Entry entry{.name = name()};
+  for (const std::vector<double>& values : results_)
+    entry.values.append(runtime_,
+                        {values.begin(), values.begin() + own_rows(runtime_, set_).size()});
+  return entry;
+}
+
+bool OneLabelSums::restore(Entry entry) {
+  if (entry.values.size() != (second_words() > 0 ? 2 : 1) * set_.count) return false;
+  while (entry.values.size() > 0)
+    results_.push_back(entry.values.take(set_.count).read(runtime_, set_.held));
+  return true;
+}
+
+void OneLabelSums::conclude() {
+  results_ = results();
+  for (std::vector<double>& values : results_)
+    values = scattered(runtime_, set_.shares, values, set_.order);
+}
+
+LabelReduction::SmallSums OneLabelSums::small_sums(const SmallSums::Take& take) const {
+  return {*this, [take, held = set_.held](Index position, Index label, double sum) {
+            if (position >= held.begin && position < held.end)
+              take(position - held.begin, label, sum);
+          }};
 }
 
 Range OneLabelSums::labels_needed(Range targets) const {
@@ -43,47 +79,47 @@ Range OneLabelSums::labels_needed(Range targets) const {
 }
 
 void OneLabelSums::fold(const LabelSums& window) {
-  engine::run(*runtime_.device, KeepLabel{window, chosen_.value_or(KeepLabel::kOwn),
-                                          reinterpret_cast<double*>(state().data())});
+  engine::run(*runtime_.device, KeepLabel{window, chosen_.value_or(KeepLabel::kOwn), own()});
 }
 
-std::vector<double> OneLabelSums::results() {
-  const auto sums = download<double>(*runtime_.device, state().data(), set_.count);
+LabelResults OneLabelSums::results() {
+  LabelResults values(1);
+  std::vector<double>& sums = values[0] =
+      download<double>(*runtime_.device, state(), set_.held.size());
   const PowerOfTwo to_result(unit_);
-  const std::vector<Row>& order = points_.whole_sources().order;
-  std::vector<double> values(set_.count);
-  SmallSums small(*this, [&](Index p, Index /*label*/, double sum) { values[order[p]] = sum; });
-  for (Index own = 0; own < labels_; ++own) {
-    const Index label = chosen_.value_or(own);
-    const double least = small.least_trusted(label);
-    for (Index p = starts_[own]; p < starts_[own + 1]; ++p) {
-      values[order[p]] = to_result(sums[p]);
-      if (sums[p] < least) small.add(p, label);
+  SmallSums small =
+      small_sums([&](Index place, Index /*label*/, double sum) { sums[place] = sum; });
+  std::vector<Row> doubtful;
+  for (Index label = 0; label < labels_; ++label) {
+    const double least = small.least_trusted(chosen_.value_or(label));
+    const Range held = overlap(members(label), set_.held);
+    for (Index p = held.begin; p < held.end; ++p) {
+      double& sum = sums[p - set_.held.begin];
+      if (sum < least) doubtful.push_back(static_cast<Row>(p));
+      sum = to_result(sum);
     }
   }
-  small.flush();
-  require_finite(runtime_, values);
+  small.settle(std::move(doubtful), [&](std::span<const Row> positions) {
+    for (const Row p : positions) small.add(p, chosen_.value_or(label_at(p)));
+  });
+  require_finite(runtime_, sums);
   return values;
 }
 
 void NearestLabelMeans::fold(const LabelSums& window) {
   OneLabelSums::fold(window);
   engine::run(*runtime_.device,
-              KeepNearestMean{window, data_of<Index>(starts_on_device_),
-                              reinterpret_cast<std::uint64_t*>(state().data()) + set_.count});
+              KeepNearestMean{window, labelled_->starts(), second<std::uint64_t>()});
 }
 
-std::vector<double> NearestLabelMeans::results() {
-  std::vector<double> values = OneLabelSums::results();
-  const std::vector<Row>& order = points_.whole_sources().order;
-  values.resize(2 * set_.count, INFINITY);
+LabelResults NearestLabelMeans::results() {
+  LabelResults values = OneLabelSums::results();
+  const Range held = set_.held;
+  std::vector<double>& means = values.emplace_back(held.size(), INFINITY);
   if (labels_ == 1) return values;  // No other label is near.
-  const std::span<double> means = std::span(values).subspan(set_.count);
-  const auto keys =
-      download<std::uint64_t>(*runtime_.device, state().data() + set_.count, set_.count);
-  SmallSums small(*this, [&](Index p, Index label, double sum) {
-    double& mean = means[order[p]];
-    mean = std::min(mean, sum / static_cast<double>(members(label).size()));
+  const auto keys = download<std::uint64_t>(*runtime_.device, state() + held.size(), held.size());
+  SmallSums small = small_sums([&](Index place, Index label, double sum) {
+    means[place] = std::min(means[place], sum / static_cast<double>(members(label).size()));
   });
   // If a point's least mean can be trusted, so can all its others.
   double least = 0;
@@ -92,52 +128,58 @@ std::vector<double> NearestLabelMeans::results() {
         std::max(least, small.least_trusted(label) / static_cast<double>(members(label).size()));
   }
   const PowerOfTwo to_result(unit_);
-  std::vector<Index> doubtful;
-  for (Index p = 0; p < set_.count; ++p) {
-    if (from_key(~keys[p]) < least) {
-      doubtful.push_back(p);
+  std::vector<Row> doubtful;
+  for (Index place = 0; place < held.size(); ++place) {
+    if (from_key(~keys[place]) < least) {
+      doubtful.push_back(static_cast<Row>(held.begin + place));
     } else {
-      means[order[p]] = to_result(from_key(~keys[p]));
+      means[place] = to_result(from_key(~keys[place]));
     }
   }
-  for (Index label = 0; label < labels_; ++label) {
-    for (const Index p : doubtful) {
-      if (p < starts_[label] || p >= starts_[label + 1]) small.add(p, label);
+  small.settle(std::move(doubtful), [&](std::span<const Row> positions) {
+    for (Index label = 0; label < labels_; ++label) {
+      for (const Row p : positions) {
+        if (p < starts_[label] || p >= starts_[label + 1]) small.add(p, label);
+      }
     }
-  }
-  small.flush();
+  });
   require_finite(runtime_, means);
   return values;
 }
 
 void OtherLabelsMeans::fold(const LabelSums& window) {
   OneLabelSums::fold(window);
-  engine::run(*runtime_.device, AddOtherLabels{window, others()});
+  engine::run(*runtime_.device, AddOtherLabels{window, second<CarefulSum>()});
 }
 
-std::vector<double> OtherLabelsMeans::results() {
-  std::vector<double> values = OneLabelSums::results();
-  const std::vector<Row>& order = points_.whole_sources().order;
-  values.resize(2 * set_.count);
-  const std::span<double> means = std::span(values).subspan(set_.count);
-  const auto sums = download<CarefulSum>(*runtime_.device, others(), set_.count);
-  const auto take = [&](Index p, Index own, double sum) {
-    means[order[p]] += sum / static_cast<double>(set_.count - members(own).size());
+LabelResults OtherLabelsMeans::results() {
+  LabelResults values = OneLabelSums::results();
+  const Range held = set_.held;
+  std::vector<double>& means = values.emplace_back(held.size());
+  const auto sums = download<CarefulSum>(*runtime_.device, state() + held.size(), held.size());
+  const auto take = [&](Index place, Index /*label*/, double sum) {
+    const Index others = set_.count - members(label_at(held.begin + place)).size();
+    means[place] += sum / static_cast<double>(others);
   };
-  SmallSums small(*this, [&](Index p, Index /*label*/, double sum) { take(p, label_at(p), sum); });
+  SmallSums small = small_sums(take);
   double least = 0;
   for (Index label = 0; label < labels_; ++label) least += small.least_trusted(label);
   const PowerOfTwo to_result(unit_);
-  for (Index own = 0; own < labels_; ++own) {
-    for (Index p = starts_[own]; p < starts_[own + 1]; ++p) {
-      const bool trusted = sums[p].value() >= least;
-      if (trusted) take(p, own, to_result(sums[p].value()));
-      for (Index label = 0; !trusted && label < labels_; ++label) {
-        if (label != own) small.add(p, label);
-      }
+  std::vector<Row> doubtful;
+  for (Index place = 0; place < held.size(); ++place) {
+    if (sums[place].value() >= least) {
+      take(place, 0, to_result(sums[place].value()));
+    } else {
+      doubtful.push_back(static_cast<Row>(held.begin + place));
     }
   }
-  small.flush();
+  small.settle(std::move(doubtful), [&](std::span<const Row> positions) {
+    for (const Row p : positions) {
+      for (Index label = 0, its_own = label_at(p); label < labels_; ++label) {
+        if (label != its_own) small.add(p, label);
+      }
+    }
+  });
   require_finite(runtime_, means);
   return values;
 }
@@ -154,7 +196,7 @@ std::vector<double> LabelPairTotals::of_all(Job::State& job, PreparedPoints& poi
       ++highs.end;
     }
     const double pairs = std::pow(starts[highs.end], 2) - std::pow(starts[highs.begin], 2);
-    std::ranges::copy(LabelPairTotals(job, points, pairs, highs).run(pace),
+    std::ranges::copy(LabelPairTotals(job, points, pairs, highs).run(pace)[0],
                       std::back_inserter(totals));
   }
   return totals;
@@ -162,13 +204,23 @@ std::vector<double> LabelPairTotals::of_all(Job::State& job, PreparedPoints& poi
 
 void LabelPairTotals::fold(const LabelSums& window) {
   engine::run(*runtime_.device,
-              TotalPairs{window, first_pair(), reinterpret_cast<Total*>(state().data())});
+              TotalPairs{window, first_pair(), reinterpret_cast<Total*>(state())});
 }
 
-std::vector<double> LabelPairTotals::results() {
-  const std::vector<Total> totals =
-      download<Total>(*runtime_.device, state().data(), result_count());
-  std::vector<double> values(result_count());
+Entry LabelPairTotals::entry() const {
+  Entry entry{.name = name()};
+  entry.values.append_once(runtime_, results_[0]);
+  return entry;
+}
+
+bool LabelPairTotals::restore(Entry entry) {
+  results_ = {entry.values.read(runtime_)};
+  return entry.values.size() == result_count();
+}
+
+void LabelPairTotals::conclude() {
+  const std::vector<Total> totals = download<Total>(*runtime_.device, state(), result_count());
+  std::vector<double>& values = results_.emplace_back(result_count());
   CarefulSum running;  // The sums of a pair of labels come one after another.
   SmallSums small(*this, [&](Index p, Index high, double sum) {
     const Index low = label_at(p);
@@ -188,7 +240,6 @@ std::vector<double> LabelPairTotals::results() {
   }
   small.flush();
   require_finite(runtime_, values);
-  return values;
 }
 
 }  // namespace pairsum::analysis

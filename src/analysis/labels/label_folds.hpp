@@ -1,4 +1,4 @@
-// What can be kept of the sums by label. Results by point are in the input's order.
+// What can be kept of the sums by label.
 #pragma once
 
 #include "analysis/labels/by_label.hpp"
@@ -19,13 +19,30 @@ class OneLabelSums : public LabelReduction {
   std::vector<double> totals(Pace& pace);
 
   [[nodiscard]] std::string name() const override { return chosen_ ? "control's sums" : kOwnSums; }
-  [[nodiscard]] Index column_words() const override { return result_count(); }
+  [[nodiscard]] Index column_words() const override { return (1 + second_words()) * set_.count; }
+  [[nodiscard]] std::vector<StatePart> parts() const override;
+  [[nodiscard]] Entry entry() const final;
+  [[nodiscard]] bool restore(Entry entry) final;
 
  protected:
+  /// What the state has for each point in a second array, which gives a second result.
+  [[nodiscard]] virtual Index second_words() const { return 0; }
+  /// Collective. By place.
+  virtual LabelResults results();
+
   [[nodiscard]] Range labels_needed(Range targets) const override;
-  [[nodiscard]] Index result_count() const override { return set_.count; }
+  [[nodiscard]] Index own_words() const override { return (1 + second_words()) * set_.held.size(); }
   void fold(const LabelSums& window) override;
-  std::vector<double> results() override;
+  void conclude() override;
+
+  /// The state's arrays, by position.
+  [[nodiscard]] double* own() const { return reinterpret_cast<double*>(state()) - set_.held.begin; }
+  template <class T>
+  [[nodiscard]] T* second() const {
+    return reinterpret_cast<T*>(state() + set_.held.size()) - set_.held.begin;
+  }
+  /// Passes on the sums of the held positions, with their places.
+  [[nodiscard]] SmallSums small_sums(const SmallSums::Take& take) const;
 
  private:
   std::optional<Index> chosen_;
@@ -41,9 +58,9 @@ class NearestLabelMeans : public OneLabelSums {
 
  protected:
   [[nodiscard]] Range labels_needed(Range /*targets*/) const override { return {0, labels_}; }
-  [[nodiscard]] Index result_count() const override { return 2 * set_.count; }
+  [[nodiscard]] Index second_words() const override { return 1; }
   void fold(const LabelSums& window) override;
-  std::vector<double> results() override;
+  LabelResults results() override;
 };
 
 /// Each point's sum over its own label, and then each point's mean over all the other points.
@@ -53,16 +70,12 @@ class OtherLabelsMeans final : public OneLabelSums {
       : OneLabelSums(job, points, pairs) {}
 
   [[nodiscard]] std::string name() const override { return kGroupDistances; }
-  [[nodiscard]] Index column_words() const override { return 3 * set_.count; }
 
  private:
   [[nodiscard]] Range labels_needed(Range /*targets*/) const override { return {0, labels_}; }
-  [[nodiscard]] Index result_count() const override { return 2 * set_.count; }
-  [[nodiscard]] CarefulSum* others() const {
-    return reinterpret_cast<CarefulSum*>(state().data() + set_.count);
-  }
+  [[nodiscard]] Index second_words() const override { return Lines::kIn<CarefulSum>; }
   void fold(const LabelSums& window) override;
-  std::vector<double> results() override;
+  LabelResults results() override;
 };
 
 /// The sum over each two labels, by `pair_offset`. One pass takes the pairs whose higher label lies
@@ -74,6 +87,11 @@ class LabelPairTotals final : public LabelReduction {
 
   [[nodiscard]] std::string name() const override { return "pair sums"; }
   [[nodiscard]] Index column_words() const override { return result_count() * Total::kDigits; }
+  [[nodiscard]] std::vector<StatePart> parts() const override {
+    return {{std::span(state(), own_words())}};
+  }
+  [[nodiscard]] Entry entry() const override;
+  [[nodiscard]] bool restore(Entry entry) override;
 
  private:
   LabelPairTotals(Job::State& job, PreparedPoints& points, double pairs, Range highs)
@@ -83,11 +101,10 @@ class LabelPairTotals final : public LabelReduction {
     return overlap({label_at(targets.begin), labels_}, highs_);
   }
   [[nodiscard]] Index first_pair() const { return pair_offset(0, highs_.begin); }
-  [[nodiscard]] Index result_count() const override {
-    return pair_offset(0, highs_.end) - first_pair();
-  }
+  [[nodiscard]] Index own_words() const override { return column_words(); }
+  [[nodiscard]] Index result_count() const { return pair_offset(0, highs_.end) - first_pair(); }
   void fold(const LabelSums& window) override;
-  std::vector<double> results() override;
+  void conclude() override;
 
   Range highs_;
 };

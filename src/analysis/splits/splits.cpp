@@ -58,7 +58,6 @@ class Splitter {
   }
 
   std::vector<SplitCounts> run() {
-    std::ignore = points_.whole_sources();  // The ranks join it together.
     sum_controls();
     if (control_total_ < kLeastTotal) return {};
     std::vector<SplitCounts> counts(by_size_.size());
@@ -78,13 +77,18 @@ class Splitter {
   }
   [[nodiscard]] std::int32_t group_at(Index place) const { return test_.groups[by_size_[place]]; }
 
-  /// Appends the group's positions, in the input's order.
+  /// Collective. Appends the group's positions, in the input's order.
   void list(Index label, std::vector<Row>& positions) const {
-    positions.resize(positions.size() + size_of(label));
-    const auto own = std::span(positions).last(size_of(label));
-    std::iota(own.begin(), own.end(), points_.label_starts[label]);
-    std::ranges::sort(own, {},
-                      [&](Row position) { return points_.whole_sources().order[position]; });
+    const PointSet& set = points_.sources();
+    const Range all{points_.label_starts[label], points_.label_starts[label + 1]};
+    const Range held = overlap(all, set.held);
+    std::vector<Index> rows(all.size());
+    for (Index p = held.begin; p < held.end; ++p)
+      rows[p - all.begin] = set.order[p - set.held.begin];
+    if (set.sharded) join_disjoint(runtime_, rows);
+    std::vector<Row> own = engine::numbers_in(all);
+    std::ranges::sort(own, {}, [&](Row position) { return rows[position - all.begin]; });
+    positions.insert(positions.end(), own.begin(), own.end());
   }
 
   /// Collective. Gathers points, and makes room for `scratch` values.
@@ -118,7 +122,7 @@ class Splitter {
       sum_over_controls(data_of<double>(controls_) + rows.begin * adder_.dim, rows.size(),
                         data_of<double>(scratch_), &sums[rows.begin]);
     };
-    engine::DeviceResults(job_, points_, kControlRows, 0, sums, {})
+    engine::DeviceResults(job_, points_, kControlRows, 0, sums, std::nullopt)
         .run({.units = ceil_div(control_count_, kControlsInUnit),
               .work_before = [&](Index unit) { return unit * kControlsInUnit * control_count_; },
               .launch = launch},
@@ -193,7 +197,7 @@ class Splitter {
       const Index* work = &first_work[unit / chunks];
       return work[0] * chunks + (work[1] - work[0]) * (unit % chunks);
     };
-    engine::DeviceResults(job_, points_, "split counts", pairs, {}, counts)
+    engine::DeviceResults(job_, points_, "split counts", pairs, std::nullopt, counts)
         .run({.units = std::ssize(batches) * chunks, .work_before = work_before, .launch = launch},
              pace_);
     return download<std::int64_t>(device_, counts.data(), words);

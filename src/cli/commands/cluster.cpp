@@ -7,6 +7,7 @@
 #include "cli/outcome.hpp"
 #include "cli/plot.hpp"
 #include "cli/settings.hpp"
+#include "cli/spread_rows.hpp"
 #include "io/message.hpp"
 #include "io/text.hpp"
 
@@ -22,37 +23,34 @@ void check_outputs(const Arguments& arguments) {
   }
 }
 
-void write_clusters(const Arguments& arguments, const Clustering& result, Files& files) {
-  if (arguments.has("tree"))
-    files.stage("tree", {result.tree[0].data(), std::ssize(result.tree), 4});
-  if (arguments.has("plot")) files.stage_plot(condensed_tree_svg(result));
-  const std::vector<double> labels(result.labels.begin(), result.labels.end());
-  files.write({.values = labels.data(),
-               .rows = std::ssize(labels),
-               .one_dimensional = true,
-               .column_names = {"cluster"},
-               .row_names = &files.inputs().row_names,
-               .integers = true});
-}
-
 ExitStatus run_cluster(Session& session) {
   const Arguments& arguments = session.arguments();
   ClusterOptions kind{.min_samples = arguments.integer("min-samples", 1),
                       .radius = arguments.number("radius", true)};
   kind.min_cluster_size = arguments.integer("min-cluster-size", 2).value_or(kind.min_cluster_size);
   session.on_root("checking the outputs", [&] { check_outputs(arguments); });
-  Files files(session);
+  Files files(session, Files::Output::numbers, Files::Use::once);
+  files.share_rows();
   const Clustering result = cluster(session.context(), files.points(), kind, session.options());
+  const SpreadRows rows(session, files.points());
+  rows.stage<std::int64_t>(arguments.has("output"), files.file("output"), result.labels,
+                           {.one_dimensional = true,
+                            .column_names = {"cluster"},
+                            .row_names = &files.inputs().row_names});
+  const Index own_noise = std::ranges::count(std::span(result.labels).first(rows.own().size()), -1);
+  const Index noise = engine::in_rank_order(session.runtime(), own_noise).back().end;
 
   return conclude(session, [&](Outcome& outcome) {
-    write_clusters(arguments, result, files);
-    const Index noise = std::ranges::count(result.labels, -1);
+    if (arguments.has("tree"))
+      files.file("tree")->stage({result.tree[0].data(), std::ssize(result.tree), 4});
+    if (arguments.has("plot")) files.stage_plot(condensed_tree_svg(result));
+    files.commit();
     outcome.set("clusters", result.clusters);
     outcome.set("noise", noise);
     outcome.line("clusters",
                  fmt::format("{}, by {}", result.clusters, kind.radius ? "DBSCAN" : "HDBSCAN"));
-    outcome.line("noise", fmt::format("{} of {} points", noise, result.labels.size()));
-    outcome.shape(files.points().rows, files.points().columns);
+    outcome.line("noise", fmt::format("{} of {} points", noise, rows.all()));
+    outcome.shape(files.outline().rows, files.outline().columns);
     outcome.method(result.report);
     if (!arguments.has("verify")) return;
     outcome.verification(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "analysis/comparisons.hpp"
@@ -163,7 +164,7 @@ void describe(const Comparisons& result, const EnergyOptions& test, const Files&
                  fmt::format("{}, seed {}", counted(test.permutations, "permutation"), test.seed));
   }
   const std::vector<Index>& sizes = result.groups.sizes;
-  outcome.shape(files.points().rows + files.other_points().rows, files.points().columns,
+  outcome.shape(std::reduce(sizes.begin(), sizes.end()), files.outline().columns,
                 names.empty() ? fmt::format(", in samples of {} and {}", sizes[0], sizes[1])
                               : ", in " + counted(sizes.size(), "group"));
   outcome.method(result.report);
@@ -182,6 +183,7 @@ ExitStatus run_energy(Session& session) {
     note("--seed has no effect without --permutations; there will be no test");
   }
   Files files(session);
+  files.share_rows();
   if (arguments.has("control")) test.control = share_control(session, files);
 
   const Context& context = session.context();
@@ -196,7 +198,8 @@ ExitStatus run_energy(Session& session) {
     return result;
   };
   const bool grouped = arguments.has("labels");
-  const Comparisons result = grouped ? compare(files.labels()) : compare(files.other_points());
+  const Comparisons result =
+      grouped ? compare(files.own_labels(files.labels())) : compare(files.other_points());
 
   return conclude(session, [&](Outcome& outcome) {
     if (arguments.has("output")) {

@@ -94,8 +94,8 @@ class Product {
     const io::Matrix ones{.view = {.columns = 1}, .one_dimensional = true};
     io::Matrix features = inputs.points;
     features.one_dimensional = false;
-    stage("gradient", gradient_, dim_, features, "gradient");
-    stage("output", y_, columns_, inputs.alpha ? *inputs.alpha : ones, log_ ? "log_y" : "y");
+    stage("gradient", gradient_, features, "gradient");
+    stage("output", y_, inputs.alpha ? *inputs.alpha : ones, log_ ? "log_y" : "y");
   }
 
   void describe(Outcome& outcome) const {
@@ -133,20 +133,10 @@ class Product {
   }
 
   /// `model` counts on rank 0.
-  void stage(const std::string& flag, const std::vector<double>& values, Index width,
-             const io::Matrix& model, const std::string& stem) const {
-    if (!session_.arguments().has(flag)) return;
-    io::ResultFile* file = files_.file(flag);
-    const bool flat = model.one_dimensional && width == 1;
-    if (rows_->write_together(file != nullptr ? file->array() : nullptr, values, width, flat))
-      return;
-    const auto stage_part = [&](Range rows, const std::vector<double>& part) {
-      io::Result result = result_like(model, part, files_.inputs().target_names(), stem);
-      result.rows_before = result.first_name = rows.begin;
-      result.rows_after = rows_->all() - rows.end;
-      file->stage(result);
-    };
-    rows_->stream(width, stage_part, values);
+  void stage(const std::string& flag, const std::vector<double>& values, const io::Matrix& model,
+             const std::string& stem) const {
+    rows_->stage<double>(session_.arguments().has(flag), files_.file(flag), values,
+                         result_like(model, files_.inputs().target_names(), stem));
   }
 
   void make_room(const Operator& matrix) {

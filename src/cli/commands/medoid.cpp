@@ -74,22 +74,23 @@ void describe_groups(const Medoids& result, const Found& found,
 
 ExitStatus run_medoid(Session& session) {
   Files files(session);
-  const Medoids result =
-      medoid(session.context(), files.points(), files.labels(), session.options());
+  files.share_rows();
+  const std::vector<std::int64_t> labels = files.own_labels(files.labels());
+  const Medoids result = medoid(session.context(), files.points(), labels, session.options());
 
   return conclude(session, [&](Outcome& outcome) {
     const Found found = locate(result, files.inputs());
     write_medoids(files, result, found);
-    if (files.labels().empty()) {
+    if (files.labels() == nullptr) {
       describe_one(result, found, outcome);
     } else {
       describe_groups(result, found, files.label_names(), outcome);
     }
-    outcome.shape(files.points().rows, files.points().columns);
+    outcome.shape(files.outline().rows, files.outline().columns);
     outcome.method(result.report);
     if (!session.arguments().has("verify")) return;
-    outcome.verification(analysis::verify_medoids(files.points(), files.labels(), result,
-                                                  session.method(result.report)));
+    outcome.verification(
+        analysis::verify_medoids(files.points(), labels, result, session.method(result.report)));
   });
 }
 

@@ -83,7 +83,8 @@ class Nearest {
       search(query_.k.value_or(1));
     }
     const std::vector<Edge> closest = engine::concatenated(session_.runtime(), closest_edge());
-    if (has("distances")) stage_distances();
+    rows_->stage<double>(has("distances"), files_.file("distances"), distances_,
+                         {.columns = query_.k.value_or(1)});
     if (has("output")) stage_output();
     return conclude(session_, [&](Outcome& outcome) {
       if (output_) output_->commit();
@@ -107,8 +108,7 @@ class Nearest {
   Files open(Session& session) {
     session.on_root("checking the outputs",
                     [&] { open_output(session.arguments(), query_, output_); });
-    return Files(session, Files::Output::left_to_the_command,
-                 query_.radius ? Files::Use::again : Files::Use::once);
+    return Files(session, Files::Output::left_to_the_command, Files::Use::once);
   }
 
   [[nodiscard]] bool has(const char* flag) const { return session_.arguments().has(flag); }
@@ -119,12 +119,15 @@ class Nearest {
   void search_within(double radius) {
     const Context& context = session_.context();
     const Options& options = session_.options();
+    files_.share_rows();
     found_ = has("targets") ? within_radius(context, *targets(), files_.points(), radius, options)
                             : within_radius(context, files_.points(), radius, options);
-    indices_ = found_.indices;
-    distances_ = found_.distances;
-    rows_.emplace(session_,
-                  engine::on_first_rank(session_.runtime(), std::ssize(found_.starts) - 1));
+    rows_.emplace(session_, has("targets") ? *targets() : files_.points());
+    found_.starts.resize(rows_->own().size() + 1);
+    indices_ = std::span(found_.indices).first(found_.starts.back());
+    distances_ = std::span(found_.distances).first(found_.starts.back());
+    edges_.emplace(session_,
+                   engine::in_rank_order(session_.runtime(), found_.starts.back())[context.rank()]);
   }
 
   void search(Index k) {
@@ -182,35 +185,50 @@ class Nearest {
     return {{least, rows_->own().begin + row, indices_[edge]}};
   }
 
-  void stage_distances() {
-    io::ResultFile* file = files_.file("distances");
-    const Index k = query_.k.value_or(1);
-    if (rows_->write_together(file != nullptr ? file->array() : nullptr, distances_, k)) return;
-    const auto stage = [&](Range rows, std::span<const double> distances) {
-      file->stage({.values = distances.data(),
-                   .rows = rows.size(),
-                   .columns = k,
-                   .rows_before = rows.begin,
-                   .rows_after = rows_->all() - rows.end});
-    };
-    rows_->stream(k, stage, distances_);
+  /// Lists of any lengths, a run of targets at a time.
+  void stage_lists() {
+    constexpr Index kEdgesAtOnce = Index{1} << 17;
+    const engine::Runtime& runtime = session_.runtime();
+    const bool whole = engine::greatest_of(runtime, output_ && output_->takes_all_at_once() ? 1 : 0,
+                                           "writing the result") != 0;
+    const Index all = rows_->all();
+    const Index at_once = whole ? all : ceil_div(all, edges_->all() / kEdgesAtOnce + 1);
+    std::vector<std::int64_t> ends(found_.starts.begin() + 1, found_.starts.end());
+    for (std::int64_t& end : ends) end += edges_->own().begin;
+    for (Range rows, edges; rows.end < all;) {
+      rows = {rows.end, std::min(rows.end + at_once, all)};
+      std::vector<std::int64_t> starts = rows_->on_root(ends, rows, 1);
+      edges = {edges.end, engine::greatest_of(runtime, starts.empty() ? 0 : starts.back(),
+                                              "writing the result")};
+      starts.insert(starts.begin(), edges.begin);
+      for (std::int64_t& start : starts) start -= edges.begin;
+      const auto indices = edges_->on_root(indices_, edges, 1);
+      const auto distances = edges_->on_root(distances_, edges, 1);
+      session_.on_root("writing the result", [&] { stage(rows, starts, indices, distances); });
+    }
+  }
+
+  void stage(Range rows, std::span<const std::int64_t> starts,
+             std::span<const std::int64_t> indices, std::span<const double> distances) {
+    output_.value().stage({starts, indices, distances, files_.outline().rows,
+                           files_.inputs().target_names(), files_.inputs().row_names, rows.begin,
+                           rows_->all() - rows.end});
   }
 
   void stage_output() {
+    if (query_.radius && rows_->is_spread()) return stage_lists();
     const Index k = query_.k.value_or(1);
     if (rows_->write_together(output_ ? output_->array() : nullptr, indices_, k)) return;
-    const auto stage = [&](Range rows, const auto& indices, const auto& distances) {
+    const auto stage_part = [&](Range rows, const auto& indices, const auto& distances) {
       if (query_.k) found_.starts = starts_of(rows.size(), k);
-      output_.value().stage({found_.starts, indices, distances, files_.outline().rows,
-                             files_.inputs().target_names(), files_.inputs().row_names, rows.begin,
-                             rows_->all() - rows.end});
+      stage(rows, found_.starts, indices, distances);
     };
-    rows_->stream(k, stage, indices_, distances_);
+    rows_->stream(k, stage_part, indices_, distances_);
   }
 
   void describe(const std::vector<Edge>& closest, Outcome& outcome) const {
     const Index count = rows_->all();
-    const Index edges = query_.k ? count * *query_.k : std::ssize(indices_);
+    const Index edges = query_.k ? count * *query_.k : edges_->all();
     outcome.set("neighbours", query_.k);
     outcome.set("radius", query_.radius);
     outcome.set("edges", edges);
@@ -234,6 +252,7 @@ class Nearest {
   std::optional<io::NeighbourFile> output_{};  ///< On rank 0.
   Files files_;
   std::optional<SpreadRows> rows_{};
+  std::optional<SpreadRows> edges_{};  ///< Within a radius.
   Neighbourhoods found_{};  ///< It holds the lists within a radius, and `memory_` the others.
   Buffer memory_{};
   std::span<std::int64_t> indices_{};  ///< Of this rank's rows.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/groups.hpp"
 #include "cli/files.hpp"
 #include "cli/outcome.hpp"
 #include "cli/plot.hpp"
 #include "cli/settings.hpp"
+#include "cli/spread_rows.hpp"
 #include "cli/text.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/error.hpp"
@@ -17,10 +17,11 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Labels as the library takes them. Each is a place in the file's names.
+// This rank's labels, as the library takes them. Each is a place in the file's names.
 struct Labeling {
-  explicit Labeling(const io::Labels& read)
-      : codes(read.codes.begin(), read.codes.end()), all_names(&read.names) {}
+  // Collective. `read` is null except on rank 0.
+  Labeling(const Files& files, const io::Labels* read)
+      : codes(files.own_labels(read)), all_names(read != nullptr ? &read->names : nullptr) {}
 
   // Dropped rows may leave some unused.
   [[nodiscard]] Names names_of(const Groups& groups) const {
@@ -33,16 +34,18 @@ struct Labeling {
   const Names* all_names;
 };
 
-// Rank 0's labels.
 struct Request {
-  Request(const Arguments& arguments, const io::Inputs& inputs)
+  // Collective.
+  Request(const Arguments& arguments, const Files& files)
       : plots(arguments.has("plot")), sources(arguments.later("labels")) {
+    const std::vector<io::Labels>& more = files.inputs().more_labels;
+    const auto later = [&](std::size_t i) {
+      return Labeling(files, i < more.size() ? &more[i] : nullptr);
+    };
+    labelings.emplace_back(files, files.labels());
+    for (std::size_t i = 0; i < sources.size(); ++i) labelings.push_back(later(i));
+    if (arguments.has("within")) within = later(sources.size());
     sources.insert(sources.begin(), arguments.text("labels"));
-    if (inputs.labels) labelings.emplace_back(*inputs.labels);
-    for (const io::Labels& labels : inputs.more_labels) labelings.emplace_back(labels);
-    if (!inputs.labels || !arguments.has("within")) return;
-    within = std::move(labelings.back());
-    labelings.pop_back();
   }
 
   // Without the file and the folder, where those are all the same.
@@ -91,14 +94,12 @@ void show_one(const Silhouette& result, const Request& request, Files& files, Ou
   const Labeling& labeling = request.labelings[0];
   const Names names = labeling.names_of(result.groups);
   if (request.plots) {
-    const std::vector<std::int32_t> places = analysis::group_by(labeling.codes).codes;
-    files.stage_plot(
-        silhouette_svg(result, std::vector<Index>(places.begin(), places.end()), names));
+    std::vector<Index> places;
+    for (const std::int32_t code : files.labels()->codes)
+      places.push_back(std::ranges::lower_bound(result.groups.labels, code) -
+                       result.groups.labels.begin());
+    files.stage_plot(silhouette_svg(result, places, names));
   }
-  files.write_by_point({.values = result.samples.data(),
-                        .rows = std::ssize(result.samples),
-                        .one_dimensional = true,
-                        .column_names = {"silhouette"}});
   const Json keys = json_of(result, labeling, request);
   for (const auto& item : keys.items()) outcome.set(item.key(), item.value());
   outcome.block(table_of("cluster", names, result.groups, result.group_scores));
@@ -108,24 +109,14 @@ void show_one(const Silhouette& result, const Request& request, Files& files, Ou
   }
   outcome.line("silhouette", fmt::format("{}", result.score));
   if (result.mixing) outcome.line("mixing", fmt::format("{}", *result.mixing));
-  outcome.shape(files.points().rows, files.points().columns,
+  outcome.shape(files.outline().rows, files.outline().columns,
                 ", in " + counted(std::ssize(names), "cluster"));
 }
 
 void show_several(const std::vector<Silhouette>& results, const Request& request, Files& files,
                   Outcome& outcome) {
   const Names names = request.short_names();
-  const Index rows = files.points().rows;
-  std::vector<double> samples;
-  samples.reserve(rows * results.size());
-  for (Index row = 0; row < rows; ++row) {
-    for (const Silhouette& result : results) samples.push_back(result.samples[row]);
-  }
   if (request.plots) files.stage_plot(labelings_svg(results, names));
-  files.write_by_point({.values = samples.data(),
-                        .rows = rows,
-                        .columns = std::ssize(names),
-                        .column_names = names});
   Json list = Json::array();
   Table table({"labeling", "clusters", "silhouette", request.within ? "mixing" : ""}, 1);
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -140,7 +131,31 @@ void show_several(const std::vector<Silhouette>& results, const Request& request
   outcome.block(table.text(std::ssize(results)) + '\n');
   const auto best = std::ranges::max_element(results, {}, &Silhouette::score);
   outcome.line("highest", printable(names[best - results.begin()], 80));
-  outcome.shape(rows, files.points().columns);
+  outcome.shape(files.outline().rows, files.outline().columns);
+}
+
+// Collective. Afterwards rank 0 has all samples if it plots them.
+void stage_samples(Session& session, const Request& request, Files& files,
+                   std::vector<Silhouette>& results) {
+  const SpreadRows rows(session, files.points());
+  const io::Inputs& inputs = files.inputs();
+  const bool one = results.size() == 1;
+  std::vector<double> samples;
+  samples.reserve(rows.own().size() * results.size());
+  for (Index row = 0; row < rows.own().size(); ++row) {
+    for (const Silhouette& result : results) samples.push_back(result.samples[row]);
+  }
+  rows.stage<double>(session.arguments().has("output"), files.file("output"), samples,
+                     {.columns = std::ssize(results),
+                      .one_dimensional = one,
+                      .column_names = one ? Names{"silhouette"} : request.short_names(),
+                      .row_names = &inputs.row_names,
+                      .labels = one ? files.labels() : nullptr,
+                      .kept_rows = inputs.kept_rows,
+                      .file_rows = inputs.file_rows});
+  if (!request.plots || !rows.is_spread()) return;
+  for (Silhouette& result : results)
+    result.samples = rows.on_root(result.samples, {0, rows.all()}, 1);
 }
 
 ExitStatus run_silhouette(Session& session) {
@@ -151,13 +166,15 @@ ExitStatus run_silhouette(Session& session) {
   constexpr std::string_view kBetween[] = {"nearest", "others"};
   SilhouetteOptions kind{.between = static_cast<Between>(arguments.choice("between", kBetween))};
   Files files(session);
-  const Request request(arguments, files.inputs());
+  files.share_rows();
+  const Request request(arguments, files);
   if (request.within) kind.within = request.within->codes;
   std::vector<Labels> labelings;
   labelings.reserve(request.labelings.size());
   for (const Labeling& labeling : request.labelings) labelings.emplace_back(labeling.codes);
-  const std::vector<Silhouette> results =
+  std::vector<Silhouette> results =
       silhouettes(session.context(), files.points(), labelings, kind, session.options());
+  stage_samples(session, request, files, results);
 
   return conclude(session, [&](Outcome& outcome) {
     if (results.size() == 1) {
@@ -165,6 +182,7 @@ ExitStatus run_silhouette(Session& session) {
     } else {
       show_several(results, request, files, outcome);
     }
+    files.commit();
     outcome.method(results[0].report);
     if (!arguments.has("verify")) return;
     std::optional<analysis::Verification> worst;

@@ -9,6 +9,7 @@
 #include "cli/files.hpp"
 #include "cli/outcome.hpp"
 #include "cli/settings.hpp"
+#include "cli/spread_rows.hpp"
 #include "cli/text.hpp"
 #include "core/metric.hpp"
 
@@ -128,10 +129,15 @@ ExitStatus run_solve(Session& session) {
   SolveOptions system = system_of(arguments);
   const bool predicts = arguments.has("predictions");
   Files files(session);
+  files.share_rows();
   const io::Inputs& inputs = files.inputs();
+  const SpreadRows rows(session, files.points());
+  const SpreadRows targets(session, files.other_points());
+  const Index columns =
+      engine::greatest_of(session.runtime(), files.alpha().columns, "reading the input");
   if (arguments.has("variances")) system.variance_targets = files.other_points();
   std::vector<double> predictions;
-  session.on_root("making room for the predictions", [&] {
+  session.runtime().ranks->agree("making room for the predictions", [&] {
     for (const char* flag : {"predictions", "variances"}) {
       if (streams_to_standard_output(arguments.text(flag))) {
         throw InputError(
@@ -140,9 +146,12 @@ ExitStatus run_solve(Session& session) {
     }
     if (!predicts) return;
     // The product would refuse them too, but only after the solve.
-    engine::check_view(files.other_points(), "targets");
-    engine::check_elements(session.runtime(), files.other_points(), "targets", false);
-    predictions.resize(files.other_points().rows * files.alpha().columns);
+    if (session.is_root() && targets.all() == 0)
+      engine::check_view(files.other_points(), "targets");
+    if (targets.own().size() == 0) return;
+    engine::check_elements(session.runtime(), files.other_points(), "targets", false,
+                           targets.own().begin);
+    predictions.resize(targets.own().size() * columns);
   });
 
   const Solution solution =
@@ -153,23 +162,24 @@ ExitStatus run_solve(Session& session) {
   if (!std::exchange(options.checkpoint, "").empty()) options.should_stop = nullptr;
   if (predicts) {
     predict(session.context(), files.other_points(), files.points(), solution,
-            {.data = session.is_root() ? predictions.data() : nullptr}, options);
+            {.data = predictions.data()}, options);
   }
   const auto verification = verify(session, files, solution, options);
 
+  const auto stage = [&](const SpreadRows& own, const char* flag, const std::vector<double>& values,
+                         const io::Strings& names, const char* stem) {
+    own.stage<double>(arguments.has(flag), files.file(flag), values,
+                      inputs.alpha ? result_like(*inputs.alpha, names, stem) : io::Result{});
+  };
+  stage(targets, "predictions", predictions, inputs.target_names(), "prediction");
+  stage(targets, "variances", solution.variances, inputs.target_names(), "variance");
+  stage(rows, "output", solution.alpha, inputs.row_names, "alpha");
+
   return conclude(session, [&](Outcome& outcome) {
-    if (predicts) {
-      files.stage("predictions",
-                  result_like(*inputs.alpha, predictions, inputs.target_names(), "prediction"));
-    }
-    if (system.variance_targets) {
-      files.stage("variances", result_like(*inputs.alpha, solution.variances, inputs.target_names(),
-                                           "variance"));
-    }
-    files.write(result_like(*inputs.alpha, solution.alpha, inputs.row_names, "alpha"));
+    files.commit();
     describe_process(outcome, solution, system);
     describe(outcome, solution, system);
-    outcome.shape(files.points().rows, files.points().columns,
+    outcome.shape(files.outline().rows, files.outline().columns,
                   fmt::format("; {} of values, ridge {}", counted(files.alpha().columns, "column"),
                               solution.ridge));
     outcome.set("columns", files.alpha().columns);

@@ -4,13 +4,14 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <fstream>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/arithmetic.hpp"
-#include "core/atomic_file.hpp"
+#include "engine/checkpoint/stored.hpp"
 #include "engine/schedule/grid.hpp"
 
 namespace pairsum::engine {
@@ -19,8 +20,8 @@ namespace pairsum::engine {
 struct Entry {
   std::string name{};
   Index columns = 1;
-  std::vector<double> values{};
-  std::vector<std::int64_t> integers{};
+  Stored<double> values{};
+  Stored<std::int64_t> integers{};
 };
 
 /// A batch of columns under way.
@@ -29,17 +30,8 @@ struct Partial {
   Intervals done{};
   std::vector<std::int64_t> unit_exponents{};  ///< By column: a first limb counts 2 to this power.
   double error = 0;                            ///< As `Workload::error`.
-  std::vector<std::int64_t> words{};           ///< All ranks' accumulators, added, by column.
+  Stored<std::int64_t> words{};                ///< All ranks' accumulators, added, by column.
 };
-
-/// Removes and returns the first `taken` of a list's `parts` equal parts.
-template <class T>
-std::vector<T> take_front(std::vector<T>& values, Index taken, Index parts) {
-  const auto end = values.begin() + std::ssize(values) / parts * taken;
-  std::vector<T> front(values.begin(), end);
-  values.erase(values.begin(), end);
-  return front;
-}
 
 using Fingerprint = std::array<std::uint64_t, 2>;
 
@@ -49,21 +41,21 @@ struct Checkpoint {
   std::deque<Entry> entries{};
   /// The rest belongs to the product that follows the entries.
   GridSizes sizes{};
-  std::vector<std::vector<Row>> orders{};  ///< Of the sources, and of the targets if separate.
-  std::deque<Partial> partials{};          ///< For consecutive columns.
+  std::vector<Stored<Row>> orders{};  ///< Of the sources, and of the targets if separate.
+  std::deque<Partial> partials{};     ///< For consecutive columns.
 };
 
 Fingerprint fingerprint_of(std::string_view description);
 
-/// The bytes of the file, or nothing if there is none. Throws `InputError` if it is not a whole
-/// checkpoint of a known version.
-std::optional<std::string> read_checkpoint(const std::string& path);
+/// Nothing if there is no file. Throws `InputError` unless it is a whole checkpoint of a known
+/// version.
+std::optional<std::ifstream> open_checkpoint(const std::string& path);
 
-/// Takes the fields that follow the magic and the format's number, from what `read_checkpoint`
-/// returned. It throws `InputError` if they are damaged.
+/// Takes the fields that follow the magic and the format's number. All ranks take the same from
+/// rank 0's `file`, and throw `InputError` if they are damaged.
 class CheckpointReader {
  public:
-  CheckpointReader(std::string_view bytes, const std::string& path);
+  CheckpointReader(comm::Ranks& ranks, std::istream* file, const std::string& path);
 
   [[nodiscard]] std::int64_t format() const { return format_; }
   void expect(bool sound) const;
@@ -76,35 +68,49 @@ class CheckpointReader {
   }
 
   /// The length of a list whose items take at least `item_bytes` each.
-  std::size_t length(std::size_t item_bytes);
+  Index length(Index item_bytes);
 
   template <class Array>
   void array(Array& items) {
     items.resize(length(sizeof(items[0])));
     take(items.data(), items.size() * sizeof(items[0]));
   }
+  /// The ranks keep its pieces in turn.
+  template <class T>
+  void array(Stored<T>& items) {
+    for (Index left = length(sizeof(T)); left > 0; left -= Stored<T>::kPiece) {
+      const Index count = std::min(left, Stored<T>::kPiece);
+      std::vector<T> piece(count);
+      take(piece.data(), count * sizeof(T));
+      holder_ = (holder_ + 1) % ranks_.size();
+      items.add(holder_, count, holder_ == ranks_.rank() ? std::move(piece) : std::vector<T>());
+    }
+  }
 
-  /// The grid's sizes and the orders.
-  void layout(Checkpoint& checkpoint);
-  /// All of a batch under way but its name and its error.
-  void sums(Partial& partial);
+  GridSizes sizes();
+  /// Of a batch under way, its units and its exponents.
+  void progress(Partial& partial);
   void expect_end() const;
 
  private:
-  void take(void* to, std::size_t size);
+  void take(void* to, Index size);
 
-  std::string_view rest_;
+  comm::Ranks& ranks_;
+  std::istream* file_;
   const std::string& path_;
+  Index left_ = 0;  ///< In the file, and not yet taken.
+  std::string piece_{};
+  Index taken_ = 0;  ///< Of that piece.
+  int holder_ = 0;
   std::int64_t format_ = 0;
 };
 
-/// Takes what `read_checkpoint` returned, in the present format.
-Checkpoint parse_checkpoint(std::string_view bytes, const std::string& path);
+/// Collective. From rank 0's file of the present format.
+Checkpoint parse_checkpoint(const Runtime& runtime, std::istream* file, const std::string& path);
 
-void write_checkpoint(const Checkpoint& checkpoint, AtomicFile& file);
-
-/// What the other ranks need, for `parse_checkpoint`: all but the results and the accumulators.
-std::string outline_of(const Checkpoint& checkpoint);
+/// Collective. Rank 0's `sink` gets the bytes of the file, and must not throw.
+void write_checkpoint(comm::Ranks& ranks, const Checkpoint& checkpoint,
+                      const std::function<void(std::string_view)>& sink);
 
 /// The message for a file that cannot be resumed. `reason` follows its name.
 std::string unusable_checkpoint(const std::string& path, std::string_view reason);

@@ -10,13 +10,18 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <sstream>
 
+#include "comm/solo.hpp"
 #include "engine/points/prepared_points.hpp"
 #include "engine/reductions/weighted_sum_steps.hpp"
+#include "engine/runtime/local.hpp"
 #include "engine/schedule/skipping.hpp"
 
 namespace pairsum::engine {
 namespace {
+
+constexpr std::string_view kConverting = "converting the checkpoint";
 
 struct Batch {
   Index columns = 1;
@@ -24,10 +29,21 @@ struct Batch {
   std::vector<double> values{};
 };
 
+struct Begun : Partial {
+  std::vector<std::int64_t> sums{};  ///< Its words.
+};
+
+template <class T>
+std::vector<T> take_front(std::vector<T>& values, Index count) {
+  std::vector<T> front(values.begin(), values.begin() + count);
+  values.erase(values.begin(), values.begin() + count);
+  return front;
+}
+
 /// Moves a file's batches, from the front, into a checkpoint.
 class Converter {
  public:
-  Converter(std::string_view bytes, const std::string& path) : in_(bytes, path) {
+  Converter(std::istream* file, const std::string& path) : in_(*alone_, file, path) {
     result_.fingerprint = in_.value<Fingerprint>();
     in_.array(result_.producer);
     result_.producer += " in format 1";
@@ -38,14 +54,31 @@ class Converter {
       in_.array(batch.values);
       in_.expect(batch.columns > 0 && std::ssize(batch.values) % batch.columns == 0);
     }
-    in_.layout(result_);
+    result_.sizes = in_.sizes();
+    orders_.resize(in_.length(8));
+    for (std::vector<Row>& order : orders_) in_.array(order);
     partials_.resize(in_.length(24));
-    for (Partial& partial : partials_) in_.sums(partial);
-    in_.expect(partials_.empty() || !result_.orders.empty());
+    for (Begun& partial : partials_) {
+      in_.progress(partial);
+      in_.array(partial.sums);
+    }
+    in_.expect(partials_.empty() || !orders_.empty());
     in_.expect_end();
   }
 
  protected:
+  /// The file in the present format.
+  std::string finish() {
+    result_.orders.assign(orders_.begin(), orders_.end());
+    for (Begun& partial : partials_) {
+      result_.partials.push_back(static_cast<Partial&>(partial));
+      result_.partials.back().words = std::move(partial.sums);
+    }
+    std::string bytes;
+    write_checkpoint(*alone_, result_, [&](std::string_view piece) { bytes += piece; });
+    return bytes;
+  }
+
   Batch take() {
     Batch batch = std::move(batches_.front());
     batches_.pop_front();
@@ -56,22 +89,28 @@ class Converter {
     for (Partial& partial : partials_) partial.name = name;
   }
 
-  /// Keeps a product's next batch, by column.
-  Entry& keep_sums() {
+  /// Takes a product's next batch, by column.
+  Batch take_sums() {
     const Batch batch = take();
-    Entry& entry = result_.entries.emplace_back(Entry{"sums", batch.columns});
+    Batch turned{batch.columns, batch.floor};
     for (Index c = 0; c < batch.columns; ++c) {
       for (Index i = c; i < std::ssize(batch.values); i += batch.columns) {
-        entry.values.push_back(batch.values[i]);
+        turned.values.push_back(batch.values[i]);
       }
     }
-    return entry;
+    return turned;
   }
 
+  void keep_sums(Batch batch) {
+    result_.entries.push_back({"sums", batch.columns, std::move(batch.values)});
+  }
+
+  std::unique_ptr<comm::Ranks> alone_ = comm::solo_ranks();
   CheckpointReader in_;
   Checkpoint result_{};
   std::deque<Batch> batches_{};
-  std::deque<Partial>& partials_ = result_.partials;
+  std::vector<std::vector<Row>> orders_{};
+  std::deque<Begun> partials_{};
 };
 
 /// For all jobs but products. Their results need only names.
@@ -79,57 +118,42 @@ class NamingConverter : Converter {
  public:
   using Converter::Converter;
 
-  Checkpoint convert(std::string_view kind, std::span<const MatrixView> inputs,
-                     Precision precision) && {
+  /// `sizes` are those of the groups, and it is `single` in float32.
+  std::string convert(std::string_view kind, const std::vector<Index>& sizes, bool single) && {
     // An empty batch only marks a choice of method.
     const bool marked = std::erase_if(batches_, [](auto& batch) { return batch.values.empty(); });
     if (kind.starts_with("energy")) {
-      energy(std::stoll(std::string(kind.substr(kind.rfind('=') + 1))), sizes_of(inputs[1]),
-             marked);
+      energy(std::stoll(std::string(kind.substr(kind.rfind('=') + 1))), sizes, marked);
     } else if (kind.starts_with("silhouette")) {
       while (!batches_.empty()) keep("group distances");
       const bool by_strips = kind.ends_with("others") || words() == 2 * points();
       name_partials(by_strips ? "group distances by strips" : "group distances by bounds");
     } else if (kind == "medoid") {
-      const bool single = precision == Precision::f32 ||
-                          (precision == Precision::automatic && is_narrow(inputs[0].type));
-      medoid(inputs[0].rows, sizes_of(inputs[1]).size() == 1, single);
+      medoid(std::reduce(sizes.begin(), sizes.end()), sizes.size() == 1, single);
     } else if (kind.starts_with("solve")) {
       if (!batches_.empty()) keep("iteration");
     } else if (!kind.starts_with("within") || keep_or_name("counts", 1)) {
       keep_or_name("neighbours", 0.5);
     }
-    return std::move(result_);
+    return finish();
   }
 
  private:
-  /// The size of each group, from the points' labels.
-  static std::vector<Index> sizes_of(const MatrixView& labels) {
-    const Elements at(labels);
-    std::vector<Index> sizes;
-    for (Index row = 0; row < labels.rows; ++row) {
-      const auto label = static_cast<std::size_t>(at(row, 0));
-      sizes.resize(std::max(sizes.size(), label + 1));
-      ++sizes[label];
-    }
-    return sizes;
-  }
-
   /// Both are of the pass under way, or else 0.
-  [[nodiscard]] Index points() const {
-    return partials_.empty() ? 0 : std::ssize(result_.orders[0]);
-  }
+  [[nodiscard]] Index points() const { return partials_.empty() ? 0 : std::ssize(orders_[0]); }
   [[nodiscard]] Index words() const {
-    return partials_.empty() ? 0 : std::ssize(partials_[0].words);
+    return partials_.empty() ? 0 : std::ssize(partials_[0].sums);
   }
 
   /// Keeps the next batch, whose values end with this share of integers.
   void keep(const std::string& name, double integer_share = 0) {
-    Entry& entry = result_.entries.emplace_back(Entry{name, 1, take().values});
-    const auto count = static_cast<double>(entry.values.size());
-    const auto integers = std::span(entry.values).last(std::llrint(integer_share * count));
-    for (const double bits : integers) entry.integers.push_back(std::bit_cast<std::int64_t>(bits));
-    entry.values.resize(entry.values.size() - integers.size());
+    std::vector<double> values = take().values;
+    std::vector<std::int64_t> integers(
+        std::llrint(integer_share * static_cast<double>(values.size())));
+    std::ranges::transform(std::span(values).last(integers.size()), integers.begin(),
+                           [](double bits) { return std::bit_cast<std::int64_t>(bits); });
+    values.resize(values.size() - integers.size());
+    result_.entries.push_back({name, 1, std::move(values), std::move(integers)});
   }
 
   /// Keeps the next pass, and returns whether it is finished.
@@ -140,7 +164,7 @@ class NamingConverter : Converter {
   }
 
   void keep_products() {
-    while (!batches_.empty()) keep_sums();
+    while (!batches_.empty()) keep_sums(take_sums());
     name_partials("sums");
   }
 
@@ -166,7 +190,7 @@ class NamingConverter : Converter {
   /// Returns whether they are finished.
   bool pair_sums(Index groups) {
     constexpr Index kPairsAtOnce = Index{1} << 19;
-    std::deque<Partial> cut;
+    std::deque<Begun> cut;
     for (Index high = 0; high < groups && !(batches_.empty() && partials_.empty());) {
       Index pairs = ++high;
       while (high < groups && pairs + high + 1 <= kPairsAtOnce) pairs += ++high;
@@ -174,12 +198,12 @@ class NamingConverter : Converter {
           batches_.empty() ? words() / Total::kDigits : std::ssize(batches_[0].values);
       in_.expect(pairs <= left);
       if (batches_.empty()) {
-        Partial& whole = partials_[0];
-        cut.push_back({"pair sums by strips", whole.done, whole.unit_exponents, 0,
-                       take_front(whole.words, pairs, left)});
+        Begun& whole = partials_[0];
+        cut.push_back({{"pair sums by strips", whole.done, whole.unit_exponents},
+                       take_front(whole.sums, pairs * Total::kDigits)});
         if (pairs == left) partials_.pop_front();
       } else {
-        result_.entries.push_back({"pair sums", 1, take_front(batches_[0].values, pairs, left)});
+        result_.entries.push_back({"pair sums", 1, take_front(batches_[0].values, pairs)});
         if (pairs == left) batches_.pop_front();
       }
     }
@@ -213,10 +237,10 @@ class NamingConverter : Converter {
 
 class ProductConverter : Converter {
  public:
-  ProductConverter(std::string_view bytes, const std::string& path, const ProductInputs& product)
-      : Converter(bytes, path), product_(product), points_(product.points) {}
+  ProductConverter(std::istream* file, const std::string& path, const ProductInputs& product)
+      : Converter(file, path), product_(product), points_(product.points) {}
 
-  Checkpoint convert() && {
+  std::string convert() && {
     name_partials(product_.gradient ? "gradient" : "sums");
     for (Partial& partial : partials_) partial.error = points_.formula.decays() ? error_ : 0;
     if (product_.logs) {
@@ -226,7 +250,7 @@ class ProductConverter : Converter {
     } else {
       sums();
     }
-    return std::move(result_);
+    return finish();
   }
 
  private:
@@ -279,19 +303,19 @@ class ProductConverter : Converter {
 
   void sums() {
     for (Index first = 0; !batches_.empty();) {
-      const bool has_floor = batches_[0].floor > 0;
       in_.expect(std::ssize(batches_[0].values) == batches_[0].columns * (1 + rows_));
-      Entry& entry = keep_sums();
-      for (Index c = 0; has_floor && c < entry.columns; ++c) {
+      Batch batch = take_sums();
+      for (Index c = 0; batch.floor > 0 && c < batch.columns; ++c) {
         const std::optional<Index> exponent = weight_exponent(first + c);
         if (!exponent) continue;
         const double least = PowerOfTwo(points_.scaling.entry_exponent - *exponent)(least_);
-        double* total = &entry.values[c * (1 + rows_)];
+        double* total = &batch.values[c * (1 + rows_)];
         for (double& y : std::span(total + 1, rows_)) {
           if (std::abs(y) < least) *total = y = NAN;
         }
       }
-      first += entry.columns;
+      first += batch.columns;
+      keep_sums(std::move(batch));
     }
   }
 
@@ -352,11 +376,11 @@ class ProductConverter : Converter {
   /// The accumulators of the pass under way.
   [[nodiscard]] AnySums accumulators(Index lines, bool single) {
     const Index padded = round_up(rows_, kPanel);
-    const std::vector<Row>& order = result_.orders.back();
-    in_.expect(std::ssize(partials_[0].words) == lines * (single ? 1 : 2) * padded &&
+    const std::vector<Row>& order = orders_.back();
+    in_.expect(std::ssize(partials_[0].sums) == lines * (single ? 1 : 2) * padded &&
                std::ssize(order) == rows_ &&
                std::ranges::all_of(order, [&](Row row) { return row >= 0 && row < rows_; }));
-    return {{partials_[0].words.data(), padded}, single};
+    return {{partials_[0].sums.data(), padded}, single};
   }
 
   static void set(const AnySums& all, Index line, Index position, double sum) {
@@ -386,7 +410,7 @@ class ProductConverter : Converter {
     const AnySums all = accumulators(lines, single);
     for (const Range strips : partials_[0].done) {
       const Range done = positions_of(strips, result_.sizes.strip, rows_);
-      for (Index p = done.begin; p < done.end; ++p) visit(all, p, result_.orders.back()[p]);
+      for (Index p = done.begin; p < done.end; ++p) visit(all, p, orders_.back()[p]);
     }
   }
 
@@ -507,19 +531,48 @@ class ProductConverter : Converter {
   double least_ = points_.least_trusted(error_);
 };
 
+/// Collective. The size of each group, from the ranks' labels.
+std::vector<Index> sizes_of(const Runtime& runtime, const MatrixView& labels) {
+  const auto own = std::span(static_cast<const std::int32_t*>(labels.data), labels.rows);
+  std::vector<Index> sizes(
+      1 + greatest_of(runtime, own.empty() ? 0 : std::ranges::max(own), kConverting));
+  for (const std::int32_t label : own) ++sizes[label];
+  runtime.ranks->allreduce(sizes.data(), std::ssize(sizes), comm::Reduce::sum, kConverting);
+  return sizes;
+}
+
+/// Collective. Rank 0 converts.
+Checkpoint converted(const Runtime& runtime, const std::string& path,
+                     const std::function<std::string()>& convert) {
+  std::istringstream file;
+  runtime.ranks->agree(kConverting, [&] {
+    if (runtime.ranks->rank() == 0) file.str(convert());
+  });
+  return parse_checkpoint(runtime, &file, path);
+}
+
 }  // namespace
 
-std::optional<Checkpoint> convert_format1(std::string_view bytes, const std::string& path,
-                                          std::string_view identity,
+std::optional<Checkpoint> convert_format1(const Runtime& runtime, std::istream* file,
+                                          const std::string& path, std::string_view identity,
                                           std::span<const MatrixView> inputs, Precision precision) {
   const std::string_view kind = identity.substr(0, identity.find('\n'));
   if (kind.ends_with("apply")) return std::nullopt;
-  return NamingConverter(bytes, path).convert(kind, inputs, precision);
+  const bool has_groups = kind.starts_with("energy") || kind == "medoid";
+  const std::vector<Index> sizes = has_groups ? sizes_of(runtime, inputs[1]) : std::vector<Index>();
+  const bool narrow = is_narrow(outline_of(runtime, inputs[0], "points").type);
+  const bool single = precision == Precision::f32 || (precision == Precision::automatic && narrow);
+  return converted(runtime, path,
+                   [&] { return NamingConverter(file, path).convert(kind, sizes, single); });
 }
 
-Checkpoint convert_format1(std::string_view bytes, const std::string& path,
+Checkpoint convert_format1(std::istream* file, const std::string& path,
                            const ProductInputs& product) {
-  return ProductConverter(bytes, path, product).convert();
+  const Runtime& runtime = *product.points.runtime;
+  if (is_local(runtime, product.alpha)) {
+    refuse(runtime, unusable_checkpoint(path, "has format 1, which needs all of alpha on rank 0"));
+  }
+  return converted(runtime, path, [&] { return ProductConverter(file, path, product).convert(); });
 }
 
 }  // namespace pairsum::engine

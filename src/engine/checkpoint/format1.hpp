@@ -12,9 +12,10 @@ namespace pairsum::engine {
 
 struct PreparedPoints;
 
-/// Takes a job's identity, inputs and precision as `Journal` does. Returns nothing for a product.
-std::optional<Checkpoint> convert_format1(std::string_view bytes, const std::string& path,
-                                          std::string_view identity,
+/// Collective. Takes rank 0's file, and a job's identity, inputs and precision as `Journal` does.
+/// Returns nothing for a product.
+std::optional<Checkpoint> convert_format1(const Runtime& runtime, std::istream* file,
+                                          const std::string& path, std::string_view identity,
                                           std::span<const MatrixView> inputs, Precision precision);
 
 /// What a product's results were scaled by.
@@ -25,7 +26,7 @@ struct ProductInputs {
   bool gradient = false;
 };
 
-Checkpoint convert_format1(std::string_view bytes, const std::string& path,
+Checkpoint convert_format1(std::istream* file, const std::string& path,
                            const ProductInputs& product);
 
 }  // namespace pairsum::engine

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "comm/solo.hpp"
 #include "core/metric.hpp"
 #include "core/trace.hpp"
 #include "engine/runtime/local.hpp"
@@ -53,6 +54,7 @@ Journal::Journal(const Runtime& runtime, const Options& options, const std::stri
       every_seconds_(options.checkpoint_every_seconds) {
   comm::Ranks& ranks = *runtime.ranks;
   const std::string job = describe_job(runtime, options, identity, inputs);
+  std::int64_t format = 0;  // Of a file that this job can resume.
   ranks.agree("reading the checkpoint", [&] {
     if (!(every_seconds_ >= 0)) {
       throw InputError("the time between checkpoints must be 0 or more seconds");
@@ -60,41 +62,34 @@ Journal::Journal(const Runtime& runtime, const Options& options, const std::stri
     if (ranks.rank() != 0) return;
     claim_.emplace(path_, CheckpointClaim::Purpose::job);
     file_.emplace(path_);
-    std::optional<std::string> bytes = read_checkpoint(path_);
+    unread_ = open_checkpoint(path_);
     contents_.fingerprint = fingerprint_of(job);
     contents_.producer = describe_producer(runtime, options);
-    on_disk_ = bytes.has_value();
-    if (!bytes) return;
-    CheckpointReader head(*bytes, path_);
-    if (head.value<Fingerprint>() != contents_.fingerprint) {
-      if (may_replace) return;
+    on_disk_ = unread_.has_value();
+    if (!unread_) return;
+    const auto alone = comm::solo_ranks();
+    CheckpointReader head(*alone, &*unread_, path_);
+    if (head.value<Fingerprint>() == contents_.fingerprint) {
+      format = head.format();
+    } else if (!may_replace) {
       throw InputError(unusable_checkpoint(path_, "belongs to other inputs or options"));
     }
-    if (head.format() != 1) return adopt(parse_checkpoint(*bytes, path_));
-    if (auto found = convert_format1(*bytes, path_, identity, inputs, options.precision)) {
-      return adopt(std::move(*found));
-    }
-    unread_ = std::move(*bytes);
-    resumed_ = true;
   });
-  share_outline();
+  ranks.broadcast(&format, sizeof format, 0, "reading the checkpoint");
+  std::istream* file = unread_ ? &*unread_ : nullptr;
+  if (format != 1) {
+    adopt(format == 0 ? contents_ : parse_checkpoint(runtime, file, path_));
+  } else if (auto found =
+                 convert_format1(runtime, file, path_, identity, inputs, options.precision)) {
+    adopt(std::move(*found));
+  } else {
+    resumed_ = awaits_product_ = true;
+  }
 }
 
 void Journal::begin_product(const ProductInputs& product) {
-  if (!resumed_ || !contents_.entries.empty() || !contents_.partials.empty()) return;
-  refuse_local(runtime_, product.alpha, "alpha, with a checkpoint of format 1,");
-  runtime_.ranks->agree("reading the checkpoint", [&] {
-    if (file_) adopt(convert_format1(std::exchange(unread_, {}), path_, product));
-  });
-  share_outline();
-}
-
-void Journal::share_outline() {
-  std::string outline = file_ && resumed_ ? outline_of(contents_) : "";
-  comm::broadcast(*runtime_.ranks, outline, "reading the checkpoint");
-  resumed_ = !outline.empty();
-  if (resumed_ && !file_) contents_ = parse_checkpoint(outline, path_);
-  since_save_.lap();
+  if (!std::exchange(awaits_product_, false)) return;
+  adopt(convert_format1(unread_ ? &*unread_ : nullptr, path_, product));
 }
 
 void Journal::adopt(Checkpoint found) {
@@ -109,23 +104,22 @@ void Journal::adopt(Checkpoint found) {
   }
   found.producer = contents_.producer;
   contents_ = std::move(found);
+  unread_.reset();
+  since_save_.lap();
 }
 
 const Entry* Journal::replay(const std::string& name, Index most_columns) {
   std::deque<Entry>& entries = contents_.entries;
-  if (!file_ && replayed_ > 0) entries[replayed_ - 1] = {};
   if (replayed_ == entries.size()) return nullptr;
   if (entries[replayed_].name != name) refuse_contents();
   if (Entry& whole = entries[replayed_]; whole.columns > most_columns) {
-    Entry front{name, most_columns, take_front(whole.values, most_columns, whole.columns),
-                take_front(whole.integers, most_columns, whole.columns)};
+    Entry front{name, most_columns,
+                whole.values.take(whole.values.size() / whole.columns * most_columns),
+                whole.integers.take(whole.integers.size() / whole.columns * most_columns)};
     whole.columns -= most_columns;
     entries.insert(entries.begin() + static_cast<Index>(replayed_), std::move(front));
   }
-  Entry& entry = entries[replayed_++];
-  comm::broadcast(*runtime_.ranks, entry.values, "reading the checkpoint");
-  comm::broadcast(*runtime_.ranks, entry.integers, "reading the checkpoint");
-  return &entry;
+  return &entries[replayed_++];
 }
 
 std::optional<Partial> Journal::take_partial(Index most_columns) {
@@ -133,8 +127,13 @@ std::optional<Partial> Journal::take_partial(Index most_columns) {
   Partial& first = contents_.partials.front();
   const Index stored = std::ssize(first.unit_exponents);
   const Index columns = std::min(stored, most_columns);
-  Partial taken{first.name, first.done, take_front(first.unit_exponents, columns, stored),
-                first.error, take_front(first.words, columns, stored)};
+  std::vector<std::int64_t>& exponents = first.unit_exponents;
+  Partial taken{first.name,
+                first.done,
+                {exponents.begin(), exponents.begin() + columns},
+                first.error,
+                first.words.take(first.words.size() / stored * columns)};
+  exponents.erase(exponents.begin(), exponents.begin() + columns);
   if (columns == stored) contents_.partials.pop_front();
   return taken;
 }
@@ -145,8 +144,8 @@ std::string Journal::next_name() const {
 }
 
 std::optional<GridSizes> Journal::sizes_for(const std::vector<Index>& counts) const {
-  const auto size_of = [](const std::vector<Row>& order) { return std::ssize(order); };
-  if (contents_.partials.empty() || !std::ranges::equal(contents_.orders, counts, {}, size_of))
+  if (contents_.partials.empty() ||
+      !std::ranges::equal(contents_.orders, counts, {}, &Stored<Row>::size))
     return {};
   return contents_.sizes;
 }
@@ -154,14 +153,12 @@ std::optional<GridSizes> Journal::sizes_for(const std::vector<Index>& counts) co
 void Journal::record(Entry entry) {
   changed_ = true;
   if (contents_.partials.empty()) contents_.orders.clear();
-  if (!file_) return;
   contents_.entries.push_back(std::move(entry));
   replayed_ = contents_.entries.size();
 }
 
 void Journal::amend(Entry entry) {
   changed_ = true;
-  if (!file_) return;
   if (replayed_ == 0 || contents_.entries[replayed_ - 1].name != entry.name) {
     return record(std::move(entry));
   }
@@ -175,26 +172,31 @@ void Journal::refuse_contents() const {
 void Journal::save(const std::function<Snapshot()>& snapshot, bool vital) {
   const TraceRange trace("pairsum: checkpoint");
   const Stopwatch watch;
-  Snapshot now = snapshot ? snapshot() : Snapshot{};
-  const bool under_way = snapshot && file_;
-  if (under_way) {
+  if (snapshot) {
+    Snapshot now = snapshot();
     contents_.sizes = now.sizes;
     contents_.orders = std::move(now.orders);
     contents_.partials.push_front(std::move(now.partial));
   }
-  runtime_.ranks->agree("saving the checkpoint", [&] {
-    if (!file_) return;
+  // After a failure, rank 0 must still take the other ranks' pieces.
+  std::string failure;
+  const auto attempt = [&](const std::function<void()>& work) {
     try {
-      claim_->confirm();
-      write_checkpoint(contents_, *file_);
+      if (file_ && failure.empty()) work();
     } catch (const Error& error) {
-      const std::string message = fmt::format(
-          "the checkpoint was not saved, and any earlier one is intact: {}", error.what());
-      if (vital) throw Error(message);
-      runtime_.say(message);
+      failure = fmt::format("the checkpoint was not saved, and any earlier one is intact: {}",
+                            error.what());
     }
+  };
+  attempt([&] { claim_->confirm(); });
+  write_checkpoint(*runtime_.ranks, contents_,
+                   [&](std::string_view bytes) { attempt([&] { file_->write(bytes); }); });
+  attempt([&] { file_->commit(); });
+  if (snapshot) contents_.partials.pop_front();
+  runtime_.ranks->agree("saving the checkpoint", [&] {
+    if (!failure.empty() && vital) throw Error(failure);
+    if (!failure.empty()) runtime_.say(failure);
   });
-  if (under_way) contents_.partials.pop_front();
   on_disk_ = true;
   save_seconds_ = watch.seconds();
   since_save_.lap();

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "core/atomic_file.hpp"
 #include "core/checkpoint_claim.hpp"
 #include "core/stopwatch.hpp"
 #include "engine/checkpoint/format1.hpp"
@@ -13,10 +14,10 @@
 
 namespace pairsum::engine {
 
-/// The state of a product under way. Only rank 0's counts.
+/// The state of a product under way.
 struct Snapshot {
   GridSizes sizes{};
-  std::vector<std::vector<Row>> orders{};
+  std::vector<Stored<Row>> orders{};
   Partial partial{};
 };
 
@@ -37,13 +38,16 @@ class Journal {
   [[nodiscard]] const Checkpoint& contents() const { return contents_; }
 
   /// Collective. The results of the next batch, cut to at most `most_columns`, if it was finished.
-  /// They must have this name, and last until the next call.
+  /// They must have this name.
   const Entry* replay(const std::string& name, Index most_columns);
   /// The saved state of the next batch, cut to at most `most_columns`, if it was under way.
-  /// Only rank 0 gets the accumulators.
   std::optional<Partial> take_partial(Index most_columns);
   /// That of the next batch, finished or under way, or else nothing.
   [[nodiscard]] std::string next_name() const;
+  /// Whether the next pass is the one that was under way.
+  [[nodiscard]] bool resumes_next() const {
+    return replayed_ == contents_.entries.size() && !contents_.partials.empty();
+  }
   /// That of the pass under way, if any.
   [[nodiscard]] std::string name_under_way() const {
     return contents_.partials.empty() ? "" : contents_.partials.front().name;
@@ -68,16 +72,15 @@ class Journal {
 
  private:
   void adopt(Checkpoint found);
-  /// Collective.
-  void share_outline();
 
   const Runtime& runtime_;
   std::string path_;
   double every_seconds_;
   std::optional<CheckpointClaim> claim_{};  ///< On rank 0.
   std::optional<AtomicFile> file_{};        ///< On rank 0.
-  Checkpoint contents_{};                   ///< On the other ranks, only its outline.
-  std::string unread_{};                    ///< On rank 0, a file that waits for `begin_product`.
+  Checkpoint contents_{};
+  std::optional<std::ifstream> unread_{};  ///< On rank 0, until it is parsed.
+  bool awaits_product_ = false;
   std::size_t replayed_ = 0;
   bool resumed_ = false;
   bool on_disk_ = false;

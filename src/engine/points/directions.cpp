@@ -80,15 +80,19 @@ void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transfor
 
 std::vector<double> vectors_of_places(const Runtime& runtime, const std::vector<double>& degrees,
                                       const MatrixView& view) {
-  Box box{{0, 0}, {0, 0}};
+  std::vector<double> furthest(2);  // From 0.
+  const auto take = [&](std::size_t i, double value) {
+    if (std::abs(value) > std::abs(furthest[i % 2])) furthest[i % 2] = value;
+  };
   std::vector<double> vectors;
-  for (std::size_t i = 0; i < degrees.size(); ++i) {
-    box.low[i % 2] = std::min(box.low[i % 2], degrees[i]);
-    box.high[i % 2] = std::max(box.high[i % 2], degrees[i]);
-    if (i % 2 == 0) continue;
-    const PlaceVector place = vector_of_place(degrees[i - 1], degrees[i]);
+  for (std::size_t i = 0; i < degrees.size(); i += 2) {
+    const PlaceVector place = vector_of_place(degrees[i], degrees[i + 1]);
     vectors.insert(vectors.end(), std::begin(place.at), std::end(place.at));
   }
+  in_turns(runtime, furthest, [&] {
+    for (std::size_t i = 0; i < degrees.size(); ++i) take(i, degrees[i]);
+  });
+  const Box box{furthest, furthest};
   check_degrees(runtime, box, {&view, 1});
   return vectors;
 }

@@ -26,7 +26,8 @@ void check_degrees(const Runtime& runtime, const Box& box, std::span<const Matri
 /// Makes vectors of one length with one more feature. It `keeps` the points in `set.unscaled`.
 void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transform, bool keeps);
 
-/// The same for row-major degrees on the host, which it checks. They came from the `view`.
+/// Collective. The same for this rank's row-major degrees on the host, which it checks. They came
+/// from the `view`.
 std::vector<double> vectors_of_places(const Runtime& runtime, const std::vector<double>& degrees,
                                       const MatrixView& view);
 

@@ -47,6 +47,17 @@ PointSet sample_of(const Runtime& runtime, const PointSet& set, Index count) {
   return sample;
 }
 
+/// Sorts the places by district, stably, and returns where the districts start.
+std::vector<Index> sort_places(std::span<const std::int32_t> districts, std::vector<Row>& places) {
+  std::vector<Index> starts(std::ranges::max(districts) + 2);
+  for (const std::int32_t district : districts) ++starts[district + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Index> next = starts;
+  places.resize(districts.size());
+  for (Row place = 0; place < std::ssize(places); ++place) places[next[districts[place]]++] = place;
+  return starts;
+}
+
 }  // namespace
 
 Index DistrictCentres::bytes(const PointSet& set) {
@@ -81,7 +92,7 @@ DistrictCentres::DistrictCentres(const Runtime& runtime, const PointSet& set,
   for (int step = 0; step <= kMeanSteps; ++step) {
     if (step > 0) districts = assign(runtime, residents);
     std::vector<Row> members;
-    std::vector<Index> starts = order_by_label(districts, members);
+    std::vector<Index> starts = sort_places(districts, members);
     starts.resize(count + 1, sample.count);
     const Buffer sorted = upload(device, members);
     const Buffer bounds = upload(device, starts);
@@ -107,7 +118,7 @@ void order_by_district(const Runtime& runtime, PointSet& set, const Centres& cen
     if (first == labels[label + 1]) continue;
     const auto own = std::span(districts).subspan(first, labels[label + 1] - first);
     std::vector<Row> order;
-    const std::vector<Index> starts = order_by_label(own, order);
+    const std::vector<Index> starts = sort_places(own, order);
     for (const Row place : order) source.push_back(static_cast<Row>(first + place));
     for (std::int32_t district = 0; district + 1 < std::ssize(starts); ++district) {
       if (starts[district] == starts[district + 1]) continue;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -68,9 +67,9 @@ std::vector<Survey> survey(const Runtime& runtime, const Sets& sets, bool checks
   return surveys;
 }
 
-/// Returns the checksum of what this rank read. `order` has all positions, or is empty.
+/// Returns the checksum of what this rank read.
 std::int64_t distribute(const Runtime& runtime, const PointSet& set, const MatrixView& view,
-                        const std::vector<Row>& order, Timings& seconds) {
+                        Timings& seconds) {
   Device& device = *runtime.device;
   const Stopwatch whole;
   Dealing dealing{runtime, holders_of(runtime, view), set.held, set.piece_bytes};
@@ -81,14 +80,11 @@ std::int64_t distribute(const Runtime& runtime, const PointSet& set, const Matri
   }
   const bool on_host = view.memory == Memory::host;
   const Buffer device_checksum = on_host ? Buffer() : zeroed<std::int64_t>(device, 1);
-  const Buffer device_order = on_host || order.empty() ? Buffer() : upload(device, order);
   std::int64_t checksum = 0;
-  ConvertRows convert{
-      .from = Elements(set.given ? numbered_from(view, own.begin) : view),
-      .order = on_host && !order.empty() ? order.data() : data_of<Row>(device_order),
-      .columns = set.dim,
-      .to_stride = set.dim,
-      .checksum = on_host ? &checksum : data_of<std::int64_t>(device_checksum)};
+  ConvertRows convert{.from = Elements(set.given ? numbered_from(view, own.begin) : view),
+                      .columns = set.dim,
+                      .to_stride = set.dim,
+                      .checksum = on_host ? &checksum : data_of<std::int64_t>(device_checksum)};
   Staging staging(runtime);
   double reading = 0;
   const auto read = [&](Range rows, void* piece) {
@@ -154,13 +150,13 @@ void check_digits(const Runtime& runtime, const PointSet& set, const MatrixView&
 
 /// Returns the checksum of what this rank read, if the points had to travel.
 std::optional<std::int64_t> fill(const Runtime& runtime, PointSet& set, const MatrixView& view,
-                                 const std::vector<Row>& order, Timings& seconds) {
+                                 Timings& seconds) {
   const Index count = set.held.size();
   const Index bytes = set.exact_bytes(count) / set.dim * (set.dim + set.spare_features);
   set.exact = allocate_together(runtime, bytes, "the " + set.role);
   if (is_local(runtime, view)) set.given = holders_of(runtime, view)[runtime.ranks->rank()];
   Device& device = *runtime.device;
-  const bool travels = !order.empty() || runtime.ranks->size() > 1 || view.memory == Memory::host;
+  const bool travels = runtime.ranks->size() > 1 || view.memory == Memory::host;
   set.order_on_device = allocate<Row>(device, count);
   if (!travels) {
     run(device, StoreRows{Elements(view),
@@ -170,32 +166,28 @@ std::optional<std::int64_t> fill(const Runtime& runtime, PointSet& set, const Ma
                           set.dim,
                           data_of<Row>(set.order_on_device)});
   }
-  set.order.resize(count);
-  std::iota(set.order.begin(), set.order.end(), set.held.begin);
+  set.order = numbers_in(set.held);
   if (!travels) return std::nullopt;
-  if (!order.empty()) std::copy_n(order.begin() + set.held.begin, count, set.order.begin());
   upload(device, set.order_on_device.get(), set.order);
-  return distribute(runtime, set, view, order, seconds);
+  return distribute(runtime, set, view, seconds);
 }
 
 }  // namespace
 
 Box load(const Runtime& runtime, const Sets& sets, std::span<const MatrixView> views,
-         const std::vector<Row>& order, Timings& seconds) {
+         Timings& seconds) {
   const TraceRange trace("pairsum: load points");
   std::vector<std::optional<std::int64_t>> read;
   read.reserve(sets.size());
   for (std::size_t i = 0; i < sets.size(); ++i) {
-    read.push_back(fill(runtime, *sets[i], views[i], order, seconds));
+    read.push_back(fill(runtime, *sets[i], views[i], seconds));
   }
   const std::vector<Survey> surveys = survey(runtime, sets, read.front() || read.back());
   Box box;
   for (std::size_t i = 0; i < sets.size(); ++i) {
     const PointSet& set = *sets[i];
     if (const Index bad = surveys[i].first_bad; bad >= 0) {
-      const Index position = bad / set.dim;
-      refuse_value(runtime, views[i], set.role, order.empty() ? position : order[position],
-                   bad % set.dim);
+      refuse_value(runtime, views[i], set.role, bad / set.dim, bad % set.dim);
     }
     if (const auto& checksum = read[i])
       compare_copies(runtime, set, *checksum, surveys[i].checksum);

@@ -18,11 +18,10 @@ struct Box {
   void join(const Box& other);
 };
 
-/// Collective. Fills each set's `exact` from its view, in this `order` of all rows or if that is
-/// empty in the input's. Refuses values that are not finite, and fails unless every copy matches
-/// what was read. Returns the box of all.
+/// Collective. Fills each set's `exact` from its view, in the input's order. Refuses values that
+/// are not finite, and fails unless every copy matches what was read. Returns the box of all.
 Box load(const Runtime& runtime, const Sets& sets, std::span<const MatrixView> views,
-         const std::vector<Row>& order, Timings& seconds);
+         Timings& seconds);
 
 /// Collective. The box of the points as they are now.
 Box bound(const Runtime& runtime, const Sets& sets);

@@ -175,15 +175,24 @@ std::vector<Row> store_by_row(const Runtime& runtime, PointSet& set) {
 
 }  // namespace
 
-std::vector<Index> order_by_label(std::span<const std::int32_t> labels, std::vector<Row>& order) {
-  std::vector<Index> starts(*std::max_element(labels.begin(), labels.end()) + 2);
+std::vector<Index> order_by_label(const Runtime& runtime, PointSet& set,
+                                  std::span<const std::int32_t> labels) {
+  const Index last = greatest_of(runtime, labels.empty() ? 0 : std::ranges::max(labels), kOrdering);
+  std::vector<Index> starts(last + 2);
   for (const std::int32_t label : labels) ++starts[label + 1];
+  runtime.ranks->allreduce(starts.data(), std::ssize(starts), comm::Reduce::sum, kOrdering);
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   std::vector<Index> next = starts;
-  order.resize(labels.size());
-  for (Index row = 0; row < std::ssize(labels); ++row) {
-    order[next[labels[row]]++] = static_cast<Row>(row);
-  }
+  std::vector<Row> positions(labels.size());
+  in_turns(runtime, next, [&] {
+    std::ranges::transform(labels, positions.begin(),
+                           [&](std::int32_t label) { return static_cast<Row>(next[label]++); });
+  });
+  const std::vector<Row> order = scattered(runtime, set.shares, numbers_in(set.held),
+                                           dealt(runtime, std::move(positions), set.held));
+  set.districts.reset();
+  const bool same = least_of(runtime, order == set.order ? 1 : 0, kOrdering) != 0;
+  if (!same) rearrange(runtime, set, positions_of_rows(runtime, set, order));
   return starts;
 }
 

@@ -10,8 +10,10 @@
 
 namespace pairsum::engine {
 
-/// Sorts the rows by label, stably, and returns where the labels start.
-std::vector<Index> order_by_label(std::span<const std::int32_t> labels, std::vector<Row>& order);
+/// Collective. Sorts the points by label, and then by row. Returns where the labels start. The
+/// ranks give those of their rows in rank order.
+std::vector<Index> order_by_label(const Runtime& runtime, PointSet& set,
+                                  std::span<const std::int32_t> labels);
 
 /// Where a node is cut: near its middle, at the boundary of the largest unit that it spans. A node
 /// within one panel has no cut.

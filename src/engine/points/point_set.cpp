@@ -1,7 +1,5 @@
 #include "engine/points/point_set.hpp"
 
-#include <utility>
-
 #include "engine/points/gathering_steps.hpp"
 
 namespace pairsum::engine {
@@ -45,24 +43,44 @@ Buffer gather(const Runtime& runtime, const PointSet& set, const Reals& coordina
   return rows;
 }
 
+Buffer gather_own(const Runtime& runtime, const PointSet& set, const Row* positions, Index count) {
+  Device& device = *runtime.device;
+  Buffer rows = allocate_together(runtime, count * set.dim * 8, "gathering points");
+  GatherPoints step{set.reals(), set.held, set.dim, positions, count, data_of<double>(rows)};
+  Buffer arrived;
+  Buffer places;
+  if (is_spread(set.shares)) {
+    arrived = allocate_together(runtime, set.exact_bytes(count), "gathering points");
+    step.exact.data = arrived.get();
+    step.positions = {0, count};
+    step.chosen = data_of<Row>(places = upload(device, numbers_in(step.positions)));
+    std::vector<Row> wanted = download<Row>(device, positions, count);
+    std::ranges::replace(wanted, -1, std::min(set.held.begin, set.count - 1));
+    Route(runtime, set.shares, wanted)
+        .pull(Lines::in_panels(set.reals(), set.dim), Lines::in_panels(step.exact, set.dim),
+              set.dim);
+  }
+  run(device, step);
+  device.wait();
+  return rows;
+}
+
 const Route& route_of(const Runtime& runtime, const PointSet& set) {
   if (!set.kept_route) set.kept_route = std::make_shared<Route>(runtime, set.shares, set.order);
   return *set.kept_route;
 }
 
-std::optional<std::vector<Row>> moves_between(const std::vector<Row>& present,
-                                              const std::vector<Row>& wanted) {
-  const Index count = std::ssize(present);
-  if (std::ssize(wanted) != count) return std::nullopt;
-  std::vector<Row> position(count);
-  for (Index p = 0; p < count; ++p) position[present[p]] = static_cast<Row>(p);
-  std::vector<Row> source(count);
-  for (Index p = 0; p < count; ++p) {
-    if (wanted[p] < 0 || wanted[p] >= count) return std::nullopt;
-    source[p] = std::exchange(position[wanted[p]], -1);
-    if (source[p] < 0) return std::nullopt;
-  }
-  return source;
+void pull_rows(const Runtime& runtime, const PointSet& set, const Lines& by_row,
+               const Lines& by_place, Index lines) {
+  if (set.sharded) return route_of(runtime, set).pull(by_row, by_place, lines);
+  run(*runtime.device, MoveItems{by_row, by_place, set.count, lines, set.rows()});
+  runtime.device->wait();
+}
+
+std::vector<Row> positions_of_rows(const Runtime& runtime, const PointSet& set,
+                                   std::span<const Row> rows) {
+  return looked_up(runtime, set.shares,
+                   scattered(runtime, set.shares, numbers_in(set.held), set.order), rows);
 }
 
 void rearrange(const Runtime& runtime, PointSet& set, const Buffer& source) {

@@ -70,6 +70,9 @@ using Sets = std::vector<std::shared_ptr<PointSet>>;
 Buffer gather(const Runtime& runtime, const PointSet& set, const Reals& coordinates,
               const std::vector<Row>& positions);
 
+/// The same where each rank has its own list, on the device. A position of -1 gets any point.
+Buffer gather_own(const Runtime& runtime, const PointSet& set, const Row* positions, Index count);
+
 /// Collective. What each rank of a sharded set has, in rank order, or else this rank's own.
 template <class T>
 std::vector<T> joined(const Runtime& runtime, const PointSet& set, std::vector<T> own) {
@@ -80,10 +83,18 @@ std::vector<T> joined(const Runtime& runtime, const PointSet& set, std::vector<T
 /// each rank has the rows whose numbers are its positions.
 const Route& route_of(const Runtime& runtime, const PointSet& set);
 
-/// For each position under the `wanted` order, the same row's position under the `present` one, if
-/// they have the same rows.
-std::optional<std::vector<Row>> moves_between(const std::vector<Row>& present,
-                                              const std::vector<Row>& wanted);
+/// Collective. Takes such values to their places, whether or not the set is sharded.
+void pull_rows(const Runtime& runtime, const PointSet& set, const Lines& by_row,
+               const Lines& by_place, Index lines);
+
+/// The rows of a result that are best given to this rank: its share, or else all for rank 0.
+inline Range own_rows(const Runtime& runtime, const PointSet& set) {
+  return set.sharded ? set.held : on_first_rank(runtime, set.count);
+}
+
+/// Collective. Where some of the input's rows lie.
+std::vector<Row> positions_of_rows(const Runtime& runtime, const PointSet& set,
+                                   std::span<const Row> rows);
 
 /// Collective. Moves the point at place `source[p]` to place p. `source` is on the device.
 void rearrange(const Runtime& runtime, PointSet& set, const Buffer& source);

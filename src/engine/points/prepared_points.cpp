@@ -103,18 +103,18 @@ class Preparing {
 }  // namespace
 
 PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem, const Shape& shape)
-    : Frame{
-          .runtime = job.runtime,
-          .input_dim = shape.dim,
-          .sizes = grid_sizes_for(std::max(shape.targets, shape.sources), !problem.groups.empty()),
-          .searches = problem.searches,
-          .memory_limit = job.options.memory_limit} {
+    : Frame{.runtime = job.runtime,
+            .input_dim = shape.dim,
+            .sizes =
+                grid_sizes_for(std::max(shape.targets, shape.sources), problem.groups.has_value()),
+            .searches = problem.searches,
+            .memory_limit = job.options.memory_limit} {
   const Preparing preparing(job.report.timings);
   const Options& options = job.options;
   std::vector<Index> counts{shape.sources};
   if (shape.targets > 0) counts.push_back(shape.targets);
   if (job.journal) sizes = job.journal->sizes_for(counts).value_or(sizes);
-  const bool for_products = !searches && problem.groups.empty();
+  const bool for_products = !searches && !problem.groups;
   const bool low_rank = has_low_rank(options) && for_products && !problem.slice;
   if (for_products && !problem.slice) {
     if (options.kernel == "auto") far_field = FarUse::where_faster;
@@ -152,14 +152,14 @@ PreparedPoints::PreparedPoints(Job::State& job, const Problem& problem, const Sh
   for (const Index count : counts) {
     sets.push_back(empty_set(sets.empty() ? "points" : "targets", count, shape, room));
   }
-  std::vector<Row> order;
-  if (!problem.groups.empty()) label_starts = order_by_label(problem.groups, order);
+  if (problem.groups) label_starts = {0, shape.sources};
   const std::array views{problem.points, problem.targets.value_or(MatrixView{})};
   scaling.metric = &record_of(options, searches);
-  scaling = choose_scaling(*runtime, *scaling.metric,
-                           load_sets(sets, views, order, false, job.report.timings), options,
-                           single(), problem.expects_guests ? kGuestHeadroom : 0);
+  scaling =
+      choose_scaling(*runtime, *scaling.metric, load_sets(sets, views, false, job.report.timings),
+                     options, single(), problem.expects_guests ? kGuestHeadroom : 0);
   for (const auto& set : sets) scale_points(*runtime, *set, scaling);
+  if (problem.groups) label_starts = order_by_label(*runtime, *sets[0], *problem.groups);
   std::vector<double> factors = scaling.powers;
   for (std::size_t f = 0; f < scaling.stretches.size(); ++f)
     factors[f] *= scaling.stretches[f] * scaling.stretches[f];
@@ -190,7 +190,7 @@ std::shared_ptr<PreparedPoints> PreparedPoints::with_guest(Job::State& job, cons
   require_memory(*runtime, -room, as_sources ? "the points" : "the targets");
 
   const auto guest = empty_set(as_sources ? "points" : "targets", count, own, room);
-  const Box box = load_sets({guest}, {&view, 1}, {}, sources().dim > input_dim, job.report.timings);
+  const Box box = load_sets({guest}, {&view, 1}, sources().dim > input_dim, job.report.timings);
   std::optional<Scaling> wide = widened(scaling, box, single());
   if (!wide) return nullptr;
   auto both = std::make_shared<PreparedPoints>(static_cast<const Frame&>(*this));
@@ -237,9 +237,8 @@ std::shared_ptr<PointSet> PreparedPoints::empty_set(std::string role, Index coun
 }
 
 Box PreparedPoints::load_sets(const Sets& loaded, std::span<const MatrixView> views,
-                              const std::vector<Row>& order, bool marks_zeros,
-                              Timings& seconds) const {
-  Box box = load(*runtime, loaded, views, order, seconds);
+                              bool marks_zeros, Timings& seconds) const {
+  Box box = load(*runtime, loaded, views, seconds);
   const Transform transform = scaling.metric->transform;
   if (transform == Transform::none) return box;
   if (transform != Transform::unit_length) {
@@ -374,9 +373,7 @@ void PreparedPoints::regroup(Job::State& job, std::span<const std::int32_t> grou
   exchange.reset();
   set.packed.reset();
   set.centres.reset();
-  std::vector<Row> order;
-  label_starts = order_by_label(groups, order);
-  if (!reorder(set, order)) throw std::logic_error("the groups are not those of the points");
+  label_starts = order_by_label(*runtime, set, groups);
   choose_kernel(geometry_, job.options.metric, scaling.bandwidth, room_);
   arrange(sets, room_ + reserved_);
   runtime->device->wait();
@@ -437,19 +434,6 @@ Index PreparedPoints::stride(const PointSet& set) const {
   return exchange && &exchange->set() == &set ? exchange->places() : set.places();
 }
 
-const PointSet& PreparedPoints::whole_sources() const {
-  const PointSet& set = sources();
-  if (!set.sharded) return set;
-  if (std::exchange(whole_order_number_, order_number) != order_number) {
-    whole_ = {.count = set.count,
-              .held = {0, set.count},
-              .piece_bytes = set.piece_bytes,
-              .order = joined(*runtime, set, set.order)};
-    whole_.order_on_device = upload(*runtime->device, whole_.order);
-  }
-  return whole_;
-}
-
 BlockExchange& PreparedPoints::source_exchange() const {
   if (&exchange->set() == &sources()) return *exchange;
   if (!source_exchange_) {
@@ -469,22 +453,24 @@ void PreparedPoints::describe(Report& report) const {
   report.bandwidths = scaling.bandwidths;
 }
 
-bool PreparedPoints::reorder(PointSet& set, const std::vector<Row>& order) const {
-  const auto source = moves_between(joined(*runtime, set, set.order), order);
-  set.districts.reset();
-  if (source) rearrange(*runtime, set, std::span(*source).subspan(set.held.begin, set.held.size()));
-  return source.has_value();
-}
-
-bool PreparedPoints::adopt_orders(const std::vector<std::vector<Row>>& orders) {
+bool PreparedPoints::adopt_orders(const std::vector<Stored<Row>>& orders) {
+  constexpr std::string_view kReading = "reading the checkpoint";
   if (orders.size() != sets.size()) return false;
   for (std::size_t i = 0; kernel && i < sets.size(); ++i) {
     PointSet& set = *sets[i];
-    if (std::ssize(orders[i]) != set.count) return false;
-    const bool same =
-        std::equal(set.order.begin(), set.order.end(), orders[i].data() + set.held.begin);
-    if (least_of(*runtime, same ? 1 : 0, "reading the checkpoint") != 0) continue;
-    if (!reorder(set, orders[i])) return false;
+    if (orders[i].size() != set.count) return false;
+    const std::vector<Row> order = orders[i].read(*runtime, set.held);
+    if (least_of(*runtime, order == set.order ? 1 : 0, kReading) != 0) continue;
+    // The checksums agree only if it has each row once.
+    std::int64_t excess = 0;
+    for (std::size_t p = 0; p < order.size(); ++p)
+      add_to_limb<false>(&excess, static_cast<Index>(scramble(order[p]) - scramble(set.order[p])));
+    if (set.sharded) runtime->ranks->allreduce(&excess, 1, comm::Reduce::sum, kReading);
+    const bool within =
+        std::ranges::all_of(order, [&](Row row) { return row >= 0 && row < set.count; });
+    if (least_of(*runtime, within && excess == 0 ? 1 : 0, kReading) == 0) return false;
+    set.districts.reset();
+    rearrange(*runtime, set, positions_of_rows(*runtime, set, order));
     locate_and_pack(set);
   }
   return true;

@@ -105,9 +105,6 @@ struct PreparedPoints : Frame {
   }
   /// Collective, where there is an `exchange`.
   [[nodiscard]] BlockExchange& source_exchange() const;
-  /// The order of the sources as if they were replicated, for a client that keeps values for all
-  /// points on every rank. It is collective after each change of the order.
-  [[nodiscard]] const PointSet& whole_sources() const;
 
   /// Collective. The bytes that are left for a batch.
   [[nodiscard]] Index spare(std::optional<Index> need = std::nullopt) const;
@@ -125,7 +122,7 @@ struct PreparedPoints : Frame {
 
   /// Collective. Puts the points in the orders of a checkpoint, or returns false if they do not
   /// fit.
-  [[nodiscard]] bool adopt_orders(const std::vector<std::vector<Row>>& orders);
+  [[nodiscard]] bool adopt_orders(const std::vector<Stored<Row>>& orders);
 
   Sets sets{};
   std::vector<Index> label_starts{};          ///< Each group's first position, and the end.
@@ -136,10 +133,8 @@ struct PreparedPoints : Frame {
   [[nodiscard]] std::shared_ptr<PointSet> empty_set(std::string role, Index count,
                                                     const Shape& shape, Index room) const;
   /// Loads and transforms the sets whose views are given. Returns their box.
-  Box load_sets(const Sets& loaded, std::span<const MatrixView> views,
-                const std::vector<Row>& order, bool marks_zeros, Timings& seconds) const;
-  /// Collective. Returns false unless `order` has each of the set's rows once.
-  [[nodiscard]] bool reorder(PointSet& set, const std::vector<Row>& order) const;
+  Box load_sets(const Sets& loaded, std::span<const MatrixView> views, bool marks_zeros,
+                Timings& seconds) const;
   /// Completes the geometry from a sample, and decides what the points need. `room` is the memory
   /// that the points and one column leave.
   void choose_kernel(Geometry geometry, Metric metric, std::optional<double> bandwidth, Index room);
@@ -156,8 +151,6 @@ struct PreparedPoints : Frame {
   Index reserved_ = 0;  ///< Besides the room: for the packed points and a batch, which come later.
   /// Made when first needed, where `exchange` passes the targets.
   mutable std::unique_ptr<BlockExchange> source_exchange_{};
-  mutable PointSet whole_{};
-  mutable Index whole_order_number_ = -1;
 };
 
 }  // namespace pairsum::engine

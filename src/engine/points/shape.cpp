@@ -86,19 +86,6 @@ Shape shape_of(const Problem& problem, Precision precision) {
   return {points.rows, targets.rows, points.columns, precision};
 }
 
-void check_groups(std::span<const std::int32_t> groups, const Shape& shape) {
-  if (groups.empty()) return;
-  const auto [least, most] = std::minmax_element(groups.begin(), groups.end());
-  bool sound = std::ssize(groups) == shape.sources && shape.targets == 0 && *least == 0 &&
-               *most < shape.sources;
-  if (sound) {
-    std::vector<bool> used(*most + 1);
-    for (const std::int32_t group : groups) used[group] = true;
-    sound = std::find(used.begin(), used.end(), false) == used.end();
-  }
-  if (!sound) throw InputError("each point needs a group, numbered from 0 with none empty");
-}
-
 /// Ranks that differ in any of these would make different collective calls.
 Fingerprint digest_of(const Options& options, std::optional<double> bandwidth) {
   return fingerprint_of(fmt::format("{} {} {} {} {} {} {} {}", static_cast<int>(options.metric),
@@ -138,7 +125,6 @@ Shape agree_on_shape(const Runtime& runtime, const Problem& problem, const Optio
                       "every rank",
                       ranks.rank()));
     }
-    check_groups(problem.groups, first.shape);
     if (options.coordinates == Coordinates::latlon && first.shape.dim != 2) {
       throw InputError(fmt::format("{} has {} features; give only the latitude and the longitude",
                                    name_of(problem.points, "points"), first.shape.dim));

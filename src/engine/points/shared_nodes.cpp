@@ -1,7 +1,5 @@
 #include "engine/points/shared_nodes.hpp"
 
-#include <numeric>
-
 #include "engine/runtime/buffers.hpp"
 #include "engine/schedule/intervals.hpp"
 
@@ -22,15 +20,13 @@ class SharedSort {
         held_(shares[runtime.ranks->rank()]),
         nodes_(nodes),
         keys_(std::move(keys)),
-        origins_(keys_.size()) {
-    std::iota(origins_.begin(), origins_.end(), held_.begin);
-  }
+        origins_(numbers_in(held_)) {}
 
   std::vector<Row> run() && {
     sort_own();
     const Route route(runtime_, shares_, arrivals());
-    pull(route, keys_);
-    pull(route, origins_);
+    keys_ = route.pulled(keys_);
+    origins_ = route.pulled(origins_);
     sort_own();
     return std::move(origins_);
   }
@@ -63,13 +59,6 @@ class SharedSort {
   static void permute(std::span<T> values, const std::vector<Row>& order) {
     const std::vector<T> before(values.begin(), values.end());
     std::ranges::transform(order, values.begin(), [&](Row place) { return before[place]; });
-  }
-
-  template <class T>
-  void pull(const Route& route, std::vector<T>& values) const {
-    const Buffer moved = upload(*runtime_.device, values);
-    route.pull(Lines::by_line(data_of<T>(moved)), Lines::by_line(data_of<T>(moved)), 1);
-    values = download<T>(*runtime_.device, moved.get(), held_.size());
   }
 
   [[nodiscard]] Index keys_below(std::uint64_t key, Range node) const {
@@ -136,11 +125,9 @@ std::vector<Row> sorting_order(const Runtime& runtime, std::span<const std::uint
   const Index count = std::ssize(keys);
   const Buffer copy = allocate_together(runtime, count * 8, "the order");
   const Buffer scratch = allocate_together(runtime, sort_scratch_bytes(count), "the order");
-  std::vector<Row> places(count);
-  if (count == 0) return places;
-  std::iota(places.begin(), places.end(), 0);
+  if (count == 0) return {};
   device.copy(copy.get(), keys.data(), count * 8);
-  const Buffer sorted = upload(device, places);
+  const Buffer sorted = upload(device, numbers_in({0, count}));
   device.sort(data_of<std::uint64_t>(copy), data_of<Row>(sorted), count, scratch.get());
   return download<Row>(device, sorted.get(), count);
 }

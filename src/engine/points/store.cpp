@@ -74,7 +74,7 @@ std::shared_ptr<PreparedPoints> prepare(Job::State& job, const Problem& problem)
   const Options& options = job.options;
   const Shape shape = agree_on_shape(runtime, problem, options);
   const auto afresh = [&] { return std::make_shared<PreparedPoints>(job, problem, shape); };
-  if (job.journal || !problem.groups.empty() || problem.slice) return afresh();
+  if (job.journal || problem.groups || problem.slice) return afresh();
   const auto sources = store_of(runtime, problem.points);
   const auto targets = store_of(runtime, problem.targets.value_or(MatrixView{}));
   if (!sources && !targets) return afresh();

@@ -11,56 +11,40 @@ void DeviceResults::run(const UnitList& units, Pace& pace) {
   run_pass(job_, points_, schedule, *this);
 }
 
-std::vector<std::span<std::int64_t>> DeviceResults::parts() const {
-  if (width_ > 0) return {};
-  std::vector<std::span<std::int64_t>> parts{
-      {reinterpret_cast<std::int64_t*>(values_.data()), values_.size()}, integers_};
-  std::erase_if(parts, [](std::span<std::int64_t> part) { return part.empty(); });
+std::vector<StatePart> DeviceResults::parts() const {
+  std::vector<StatePart> parts;
+  if (values_) parts.push_back(part_of(*values_));
+  if (integers_) parts.push_back(part_of(*integers_));
   return parts;
-}
-
-std::vector<HeldPart> DeviceResults::held_parts() const {
-  if (width_ == 0) return {};
-  return {{Lines::by_item(values_.data(), width_), width_, true},
-          {Lines::by_item(integers_.data(), width_), width_, true}};
 }
 
 void DeviceResults::start(const std::optional<Partial>& /*saved*/) {
   const Stopwatch watch;
-  if (!values_.empty()) runtime_.device->zero(values_.data(), std::ssize(values_) * 8);
-  if (!integers_.empty()) runtime_.device->zero(integers_.data(), std::ssize(integers_) * 8);
+  for (const StatePart& part : parts())
+    runtime_.device->zero(part.words.data(), std::ssize(part.words) * 8);
   prepare();
   job_.report.timings.preparing += watch.seconds();
 }
 
-Entry DeviceResults::finish() {
-  Device& device = *runtime_.device;
-  Stopwatch watch;
-  device.wait();  // A process alone has not waited for a short product until now.
-  job_.computing_seconds += watch.lap();
-  computed_ = true;
+void DeviceResults::finish() {
+  const Stopwatch watch;
+  runtime_.device->wait();  // A process alone has not waited for a short product until now.
+  job_.computing_seconds += watch.seconds();
+}
+
+Entry DeviceResults::entry() const {
   Entry entry{.name = name_};
-  if (job_.journal && width_ > 0) {
-    entry.values.resize(on_first_rank(runtime_, all_of(0)).size());
-    entry.integers.resize(entry.values.size());
-    held_parts()[0].save(runtime_, points_.targets(), entry.values.data());
-    held_parts()[1].save(runtime_, points_.targets(), entry.integers.data());
-  } else if (job_.journal && runtime_.ranks->rank() == 0) {
-    entry.values = download<double>(device, values_.data(), std::ssize(values_));
-    entry.integers = download<std::int64_t>(device, integers_.data(), std::ssize(integers_));
-  }
-  job_.report.timings.reduction += watch.seconds();
+  if (values_) parts().front().save(runtime_, entry.values);
+  if (integers_) parts().back().save(runtime_, entry.integers);
   return entry;
 }
 
-void DeviceResults::deliver(const Entry& entry) {
-  if (computed_) return;
-  if (width_ > 0) {
-    held_parts()[0].restore(runtime_, points_.targets(), entry.values.data());
-    return held_parts()[1].restore(runtime_, points_.targets(), entry.integers.data());
-  }
-  upload(*runtime_.device, values_.data(), entry.values);
-  upload(*runtime_.device, integers_.data(), entry.integers);
+bool DeviceResults::restore(Entry entry) {
+  if (entry.values.size() != all_of(values_) || entry.integers.size() != all_of(integers_))
+    return false;
+  if (values_) parts().front().restore(runtime_, entry.values, true);
+  if (integers_) parts().back().restore(runtime_, entry.integers, true);
+  return true;
 }
 
 void refuse_unless_finite(const Runtime& runtime, const double* values, Index count, Index lines,

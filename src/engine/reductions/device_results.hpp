@@ -9,11 +9,11 @@ namespace pairsum::engine {
 /// Its launches write or add to the results themselves.
 class DeviceResults : public Reduction {
  public:
-  /// The results follow the input's order, since a resumed job may order the points in another way.
-  /// With a `width`, they are instead that many for each place of sharded targets. `pairs` count
-  /// for `Progress`.
+  /// Without an `order` the results follow the input's order, since a resumed job may order the
+  /// points in another way. Either array may be absent. `pairs` count for `Progress`.
   DeviceResults(Job::State& job, PreparedPoints& points, std::string name, double pairs,
-                std::span<double> values, std::span<std::int64_t> integers, Index width = 0)
+                std::optional<std::span<double>> values,
+                std::optional<std::span<std::int64_t>> integers, const RowOrder* order = nullptr)
       : job_(job),
         points_(points),
         runtime_(*points.runtime),
@@ -21,25 +21,19 @@ class DeviceResults : public Reduction {
         pairs_(pairs),
         values_(values),
         integers_(integers),
-        width_(width) {}
+        order_(order) {}
 
   /// Collective. Runs the pass, or restores its results.
   void run(const UnitList& units, Pace& pace);
 
   [[nodiscard]] std::string name() const final { return name_; }
-  [[nodiscard]] Index column_words() const final {
-    return all_of(values_.size()) + all_of(integers_.size());
-  }
+  [[nodiscard]] Index column_words() const final { return all_of(values_) + all_of(integers_); }
   [[nodiscard]] double pairs(Index /*columns*/) const final { return pairs_; }
   void start(const std::optional<Partial>& saved) final;
-  [[nodiscard]] std::vector<std::span<std::int64_t>> parts() const final;
-  [[nodiscard]] std::vector<HeldPart> held_parts() const final;
-  Entry finish() final;
-  [[nodiscard]] bool fits(const Entry& entry) const final {
-    return std::ssize(entry.values) == all_of(values_.size()) &&
-           std::ssize(entry.integers) == all_of(integers_.size());
-  }
-  void deliver(const Entry& entry) final;
+  [[nodiscard]] std::vector<StatePart> parts() const final;
+  void finish() final;
+  [[nodiscard]] Entry entry() const final;
+  [[nodiscard]] bool restore(Entry entry) final;
 
  protected:
   /// Collective. It comes once the points have their order for this pass.
@@ -50,17 +44,21 @@ class DeviceResults : public Reduction {
   const Runtime& runtime_;
 
  private:
-  /// The size of an array on all ranks, from that on this one.
-  [[nodiscard]] Index all_of(std::size_t own) const {
-    return width_ > 0 ? width_ * points_.targets().count : static_cast<Index>(own);
+  /// The size of an array on all ranks.
+  template <class T>
+  [[nodiscard]] Index all_of(const std::optional<std::span<T>>& own) const {
+    return !own ? 0 : order_ != nullptr ? order_->all_words : std::ssize(*own);
+  }
+  template <class T>
+  [[nodiscard]] StatePart part_of(std::span<T> own) const {
+    return {{reinterpret_cast<std::int64_t*>(own.data()), own.size()}, order_ != nullptr, order_};
   }
 
   std::string name_;
   double pairs_;
-  std::span<double> values_;
-  std::span<std::int64_t> integers_;
-  Index width_;
-  bool computed_ = false;
+  std::optional<std::span<double>> values_;
+  std::optional<std::span<std::int64_t>> integers_;
+  const RowOrder* order_;
 };
 
 /// Collective. Refuses values on the device that have overflowed on any rank. They are

@@ -12,19 +12,51 @@
 
 namespace pairsum::engine {
 
-/// State that a rank has only for the sharded targets that it holds, by their places.
-struct HeldPart {
-  Lines own{};
-  Index lines = 0;
-  /// A checkpoint has it as [the input's row][line], or else as [line][position].
-  bool by_row = false;
+/// How results by place come to the order of the input's rows, of which a rank then has those whose
+/// numbers are its positions.
+struct RowOrder {
+  Index own_words = 0;  ///< In that order.
+  Index all_words = 0;
+  /// Collective. It takes two arrays on the device, and follows the points' present order.
+  std::function<void(void* by_place, void* by_row, bool to_rows)> move{};
+};
 
-  [[nodiscard]] Index words(const PointSet& targets) const {
-    return lines * (by_row ? targets.count : targets.padded());
+/// An array of a pass's state, on the device.
+struct StatePart {
+  std::span<std::int64_t> words{};
+  /// Whether each rank has its own share, and they follow each other in a checkpoint. Otherwise
+  /// every rank has all words, and adds to them.
+  bool held = false;
+  const RowOrder* order = nullptr;  ///< If a checkpoint has them by row.
+
+  /// Collective. The ranks must have merged their states.
+  template <class T>
+  void save(const Runtime& runtime, Stored<T>& list) const {
+    Device& device = *runtime.device;
+    const Index count = held || runtime.ranks->rank() == 0 ? stored_words() : 0;
+    const Buffer ordered =
+        order != nullptr ? allocate_together(runtime, count * 8, "the checkpoint") : Buffer();
+    if (ordered) order->move(words.data(), ordered.get(), true);
+    list.append(runtime,
+                download<T>(device, ordered ? data_of<void>(ordered) : words.data(), count));
   }
-  /// Both are collective. The words are on rank 0's host.
-  void save(const Runtime& runtime, const PointSet& targets, void* words) const;
-  void restore(const Runtime& runtime, const PointSet& targets, const void* words) const;
+
+  /// Collective. Takes the first words of the list. Unless they are held, the other ranks get them
+  /// only if it is `for_all`.
+  template <class T>
+  void restore(const Runtime& runtime, Stored<T>& list, bool for_all) const {
+    const Shares shares =
+        in_rank_order(runtime, held || runtime.ranks->rank() == 0 ? stored_words() : 0);
+    const Range wanted = shares[for_all && !held ? 0 : runtime.ranks->rank()];
+    const std::vector<T> own = list.take(shares.back().end).read(runtime, wanted);
+    if (order == nullptr) return upload(*runtime.device, words.data(), own);
+    order->move(words.data(), upload(*runtime.device, own).get(), false);
+  }
+
+ private:
+  [[nodiscard]] Index stored_words() const {
+    return order != nullptr ? order->own_words : std::ssize(words);
+  }
 };
 
 class Reduction {
@@ -46,10 +78,8 @@ class Reduction {
   /// Collective. Sets the state to the identity, which is all zeros. A `saved` pass keeps its
   /// columns and their units.
   virtual void start(const std::optional<Partial>& saved) = 0;
-  /// The state, on the device, is either `parts` that every rank has and adds to, or `held_parts`.
-  /// With `unit_exponents` it is all that a checkpoint needs.
-  [[nodiscard]] virtual std::vector<std::span<std::int64_t>> parts() const = 0;
-  [[nodiscard]] virtual std::vector<HeldPart> held_parts() const { return {}; }
+  /// With `unit_exponents` they are all that a checkpoint needs.
+  [[nodiscard]] virtual std::vector<StatePart> parts() const = 0;
   /// What travels with a block of sharded points.
   [[nodiscard]] virtual Cargo cargo() const { return {}; }
   [[nodiscard]] virtual std::vector<std::int64_t> unit_exponents() const { return {0}; }
@@ -59,15 +89,17 @@ class Reduction {
   [[nodiscard]] virtual Epilogue epilogue() const { return {}; }
   /// Collective. Gives every rank the state of all.
   void merge(comm::Collectives& collectives, std::string_view what) const {
-    for (const auto part : parts()) collectives.allreduce(part.data(), std::ssize(part), what);
+    for (const StatePart& part : parts()) {
+      if (!part.held) collectives.allreduce(part.words.data(), std::ssize(part.words), what);
+    }
   }
   /// Collective. Turns the merged state into results.
-  virtual Entry finish() = 0;
+  virtual void finish() = 0;
 
-  /// Whether results from a checkpoint have the shape of this pass's.
-  [[nodiscard]] virtual bool fits(const Entry& entry) const = 0;
-  /// Takes the results, whether they were computed or restored.
-  virtual void deliver(const Entry& entry) = 0;
+  /// Collective. The results, for a checkpoint.
+  [[nodiscard]] virtual Entry entry() const = 0;
+  /// Collective. Takes them from there instead, or returns false if they have another shape.
+  [[nodiscard]] virtual bool restore(Entry entry) = 0;
 };
 
 }  // namespace pairsum::engine

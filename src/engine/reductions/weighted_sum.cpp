@@ -73,15 +73,15 @@ void WeightedSumReduction::start(const std::optional<Partial>& saved) {
   job_.report.timings.broadcast += watch.seconds();
 }
 
-std::vector<std::span<std::int64_t>> WeightedSumReduction::parts() const {
-  if (points_.sharded()) return {};
-  return {{(sums_gradient() ? batch_.sums : y_sums()).limbs,
-           static_cast<std::size_t>(count_ * column_words())}};
-}
-
-std::vector<HeldPart> WeightedSumReduction::held_parts() const {
-  if (!points_.sharded()) return {};
-  return {{cargo().sums, cargo().sum_lines}};
+std::vector<StatePart> WeightedSumReduction::parts() const {
+  const Sums sums = sums_gradient() ? batch_.sums : y_sums();
+  const Index words = count_ * column_words();
+  if (!points_.sharded()) return {{std::span(sums.limbs, words)}};
+  std::vector<StatePart> lines;
+  for (Index line = 0; line < words / points_.targets().padded(); ++line) {
+    lines.push_back({std::span(sums.limbs + line * sums.stride, points_.targets().places()), true});
+  }
+  return lines;
 }
 
 Cargo WeightedSumReduction::cargo() const {
@@ -129,7 +129,7 @@ bool WeightedSumReduction::writes_early() const {
          (!request_.gradient || suits(*request_.gradient, points_.input_dim));
 }
 
-Entry WeightedSumReduction::finish() {
+void WeightedSumReduction::finish() {
   const TraceRange trace("pairsum: finish");
   Stopwatch watch;
   Timings& seconds = job_.report.timings;
@@ -173,51 +173,49 @@ Entry WeightedSumReduction::finish() {
   }
   const Rows y = y_lines();
   for (const Index c : second_pass(y).mark_small(small)) totals_[c] = NAN;
-  watch.lap();
-  Entry entry = results();
-  seconds.reduction += watch.seconds();
-  return entry;
 }
 
-Entry WeightedSumReduction::results() const {
+Entry WeightedSumReduction::entry() const {
   Entry entry{.name = name(), .columns = count_};
-  if (!job_.journal) return entry;
-  const bool has_rows = !request_.forms() || !std::ranges::all_of(totals_, is_finite);
-  const Range all = on_first_rank(runtime_, has_rows ? points_.targets().count : 0);
-  const Index length = 1 + memory_.lines() * all.end;
-  entry.values.resize(count_ * length);
-  for (Index c = 0; c < count_; ++c) entry.values[c * length] = totals_[c];
-  for (Index line = 0; has_rows && line < count_ * memory_.lines(); ++line) {
-    const Index first = line / memory_.lines() * length + 1 + line % memory_.lines() * all.end;
-    lines().part({line, line + 1}).write({entry.values.data() + first, Memory::host, all});
+  if (request_.forms() && std::ranges::all_of(totals_, is_finite)) {
+    entry.values.append_once(runtime_, totals_);
+    return entry;
+  }
+  const Range own = own_rows(runtime_, points_.targets());
+  for (Index line = 0; line < count_ * memory_.lines(); ++line) {
+    if (line % memory_.lines() == 0)
+      entry.values.append_once(runtime_, {totals_[line / memory_.lines()]});
+    entry.values.append(runtime_, lines().part({line, line + 1}).fetch(own));
   }
   return entry;
 }
 
-bool WeightedSumReduction::fits(const Entry& entry) const {
-  const Index length = std::ssize(entry.values) / entry.columns;
-  return length == 1 + memory_.lines() * points_.targets().count ||
-         (length == 1 && request_.forms() && std::ranges::all_of(entry.values, is_finite));
-}
-
-void WeightedSumReduction::deliver(const Entry& entry) {
-  if (!totals_.empty()) return;  // They were computed.
+bool WeightedSumReduction::restore(Entry entry) {
   count_ = entry.columns;
   batch_ = memory_.arrays(count_);
-  const Index length = std::ssize(entry.values) / count_;
-  for (Index c = 0; c < count_; ++c) totals_.push_back(entry.values[c * length]);
-  if (request_.forms() && length > 1) weights_.make(request_.alpha, first_, batch_);
+  const Index length = entry.values.size() / count_;
+  if (length == 1) {
+    totals_ = entry.values.read(runtime_);
+    return request_.forms() && std::ranges::all_of(totals_, is_finite);
+  }
+  const Index all = points_.targets().count;
+  if (length != 1 + memory_.lines() * all) return false;
+  for (Index c = 0; c < count_; ++c)
+    totals_.push_back(entry.values.part({c * length, c * length + 1}).read(runtime_)[0]);
+  if (request_.forms() || request_.alpha.logs) weights_.make(request_.alpha, first_, batch_);
   if (request_.alpha.logs) {
-    weights_.make(request_.alpha, first_, batch_);
     columns_ = weights_.check(request_.alpha, first_, batch_);
     for (Index c = 0; c < count_; ++c) {
-      if ((columns_[c].buckets_used == 0) != (totals_[c] == 0)) job_.journal->refuse_contents();
+      if ((columns_[c].buckets_used == 0) != (totals_[c] == 0)) return false;
     }
   }
-  if (length == 1) return;
-  const Index all = points_.targets().count;
-  lines().assign({&entry.values[1], ElementType::f64, all, lines().columns(), 8,
-                  8 * (request_.gradient ? all : length)});
+  for (Index line = 0; line < count_ * memory_.lines(); ++line) {
+    if (line % memory_.lines() == 0) entry.values.take(1);
+    lines()
+        .part({line, line + 1})
+        .assign(entry.values.take(all).read(runtime_, own_rows(runtime_, points_.targets())));
+  }
+  return true;
 }
 
 std::vector<double> WeightedSumReduction::complete() {
@@ -253,7 +251,7 @@ void WeightedSumReduction::settle(const std::vector<Index>& columns) {
   const Rows y = y_lines();
   const Rows gradient = lines().part({0, memory_.lines() - 1});
   const auto keep = [&] {
-    if (job_.journal) job_.journal->amend(results());
+    if (job_.journal) job_.journal->amend(entry());
   };
   second_pass(y).settle(columns, request_.gradient ? &gradient : nullptr, [&](double pairs) {
     pairs /= static_cast<double>(request_.alpha.columns * (request_.gradient ? 2 : 1));
@@ -289,15 +287,9 @@ double WeightedSumReduction::total_of(Index column) const {
 void WeightedSumReduction::write(bool with_y) const {
   const Rows y = y_lines();
   if (const Rows* vectors = request_.y_vectors) {
-    const Index words = count_ * vectors->stride();
-    if (points_.sharded()) runtime_.device->zero(vectors->data(first_), words * 8);
-    for (Index c = 0; c < count_; ++c) {
-      runtime_.device->copy(vectors->data(first_ + c) + points_.targets().held.begin, y.data(c),
-                            rows() * 8);
-    }
-    if (!points_.sharded()) return;
-    return runtime_.collectives->allreduce(reinterpret_cast<std::int64_t*>(vectors->data(first_)),
-                                           words, "adding the ranks' sums");
+    for (Index c = 0; c < count_; ++c)
+      runtime_.device->copy(vectors->data(first_ + c), y.data(c), rows() * 8);
+    return;
   }
   Destination to = request_.y;
   if (to.data != nullptr) to.data += first_;

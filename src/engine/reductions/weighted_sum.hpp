@@ -38,14 +38,13 @@ class WeightedSumReduction final : public Reduction {
   [[nodiscard]] Index column_words() const override;
   [[nodiscard]] double pairs(Index columns) const override;
   void start(const std::optional<Partial>& saved) override;
-  [[nodiscard]] std::vector<std::span<std::int64_t>> parts() const override;
-  [[nodiscard]] std::vector<HeldPart> held_parts() const override;
+  [[nodiscard]] std::vector<StatePart> parts() const override;
   [[nodiscard]] Cargo cargo() const override;
   [[nodiscard]] std::vector<std::int64_t> unit_exponents() const override;
   [[nodiscard]] Epilogue epilogue() const override;
-  Entry finish() override;
-  [[nodiscard]] bool fits(const Entry& entry) const override;
-  void deliver(const Entry& entry) override;
+  void finish() override;
+  [[nodiscard]] Entry entry() const override;
+  [[nodiscard]] bool restore(Entry entry) override;
 
   /// Collective, after the pass. Settles the marked rows, writes the outputs, and returns the
   /// columns' totals.
@@ -63,7 +62,6 @@ class WeightedSumReduction final : public Reduction {
     return lines().part({lines().columns() - count_, lines().columns()});
   }
   [[nodiscard]] SecondPass second_pass(const Rows& y) const;
-  [[nodiscard]] Entry results() const;
   [[nodiscard]] bool writes_early() const;
   void write(bool with_y) const;
   void add_tops();

@@ -20,13 +20,14 @@ bool Weights::is_dealt(const Alpha& alpha) const {
 }
 
 MatrixView Weights::view_of(const Alpha& alpha, Range columns) {
-  const Index rows = points_.sources().count;
-  const Index count = columns.size();
   if (alpha.source != nullptr) {
-    if (points_.runtime->ranks->rank() != 0) return {};
-    generated_.resize(rows * count);
-    (*alpha.source)(columns, generated_);
-    return {generated_.data(), ElementType::i8, rows, count, 1, rows};
+    const Range rows = own_rows(*points_.runtime, points_.sources());
+    generated_.resize(rows.size() * columns.size());
+    if (rows.size() > 0) (*alpha.source)(columns, rows, generated_);
+    MatrixView view{generated_.data(), ElementType::i8, rows.size(), columns.size(), 1,
+                    rows.size()};
+    view.local = true;
+    return view;
   }
   if (alpha.vectors != nullptr) return from_column(alpha.vectors->view(), columns.begin);
   return alpha.matrix->data != nullptr ? from_column(*alpha.matrix, columns.begin) : *alpha.matrix;
@@ -100,8 +101,8 @@ Buffer Weights::unrounded(const Alpha& alpha, Index first, const ColumnArrays& b
 void Weights::measure(const Alpha& alpha, const AlphaValues& values, const ColumnArrays& batch) {
   Device& device = *points_.runtime->device;
   const PointSet& sources = points_.sources();
-  const bool shared = sources.sharded && alpha.vectors == nullptr;
-  const Range rows = shared ? sources.held : Range{0, sources.count};
+  const bool shared = sources.sharded;
+  const Range rows = sources.held;
   const ColumnRuns runs{rows.size(), batch.count, sources.count};
   const Range maxima{offsetof(Column, buckets_used), offsetof(Column, exponent)};
   if (alpha.logs) run(device, FindTops{runs, values.given, batch.columns});
@@ -125,7 +126,7 @@ void Weights::make(const Alpha& alpha, Index first, const ColumnArrays& batch,
   if (everywhere || runtime.ranks->rank() == 0) {
     const Range held = points_.sources().held;
     const MatrixView given = on_device(alpha, {first, first + batch.count}, copy);
-    AlphaValues values{Elements(given), alpha.logs ? batch.columns : nullptr};
+    const AlphaValues values{Elements(given), alpha.logs ? batch.columns : nullptr};
     measure(alpha, values, batch);
     if (saved != nullptr) {
       std::vector<Column> columns = download<Column>(device, batch.columns, batch.count);
@@ -134,7 +135,6 @@ void Weights::make(const Alpha& alpha, Index first, const ColumnArrays& batch,
       }
       upload(device, batch.columns, columns);
     }
-    if (alpha.vectors != nullptr) values.given = Elements(numbered_from(given, -held.begin));
     run(device, MakeWeights{{batch.weight_stride, batch.count},
                             values,
                             alpha.vectors != nullptr ? nullptr : order_for(copy, batch.count),

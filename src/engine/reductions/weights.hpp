@@ -11,10 +11,10 @@ namespace pairsum::engine {
 /// Where the columns come from. With none of these, they are ones.
 struct Alpha {
   Index columns = 0;
-  const MatrixView* matrix = nullptr;    ///< Rank 0's counts, unless it is `local`.
-  const WeightSource* source = nullptr;  ///< On rank 0.
-  const Rows* vectors = nullptr;         ///< Every rank has all rows.
-  bool logs = false;                     ///< The matrix holds the logarithms of the weights.
+  const MatrixView* matrix = nullptr;  ///< Rank 0's counts, unless it is `local`.
+  const WeightSource* source = nullptr;
+  const Rows* vectors = nullptr;  ///< By place.
+  bool logs = false;              ///< The matrix holds the logarithms of the weights.
   bool local = false;
 
   [[nodiscard]] bool is_ones() const {

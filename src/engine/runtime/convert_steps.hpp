@@ -10,7 +10,6 @@ namespace pairsum {
 /// Rounds rows of any matrix to a row-major array. An index is a run of elements.
 struct ConvertRows {
   Elements from{};
-  const Row* order = nullptr;  ///< The matrix's row for each of `rows`, if not that row itself.
   Range rows{};
   Index columns = 0;
   Reals to{};  ///< Null if only the checksum is wanted.
@@ -36,7 +35,7 @@ struct ConvertRows {
   /// Plain rows get loops of their own, which run at the speed of memory.
   template <class T>
   [[nodiscard]] PAIRSUM_HD std::uint64_t convert(Index row, Range part) const {
-    const Index source = order != nullptr ? order[rows.begin + row] : rows.begin + row;
+    const Index source = rows.begin + row;
     if (const auto* doubles = from.plain_row<double>(source)) {
       return copy<T>(row, part, [doubles](Index column) { return doubles[column]; });
     }

@@ -93,28 +93,22 @@ void Job::poll() {
   enter(*state_->runtime, [&] { state_->poll(); });
 }
 
-std::vector<double> Job::saved_state(Index size) {
-  std::vector<double> values;
-  enter(*state_->runtime, [&] {
-    if (const Entry* entry = state_->replay(kIterationName)) {
-      if (std::ssize(entry->values) != size) state_->journal->refuse_contents();
-      values = entry->values;
-    }
-  });
-  return values;
+std::optional<Stored<double>> Job::saved_state(Index size) {
+  const Entry* entry = state_->replay(kIterationName);
+  if (entry == nullptr) return std::nullopt;
+  if (entry->values.size() != size) state_->journal->refuse_contents();
+  return entry->values;
 }
 
-void Job::save_state(Save occasion, const std::function<std::vector<double>()>& state) {
+void Job::save_state(Save occasion, const std::function<Stored<double>()>& state) {
   State& job = *state_;
   enter(*job.runtime, [&] {
     if (job.journal) {
-      const bool root = job.runtime->ranks->rank() == 0;
-      const bool due = root && job.journal->due();
+      const bool due = job.runtime->ranks->rank() == 0 && job.journal->due();
       job.save_agreed = occasion == Save::when_due &&
                         greatest_of(*job.runtime, due ? 1 : 0, "saving the checkpoint") != 0;
       if (occasion == Save::when_due && !job.save_agreed) return;
-      job.journal->amend(
-          {.name = kIterationName, .values = root ? state() : std::vector<double>()});
+      job.journal->amend({.name = kIterationName, .values = state()});
     }
     job.stop_agreed = occasion == Save::stopping;
     job.save_or_stop();

@@ -51,11 +51,4 @@ MatrixView numbered_from(MatrixView view, Index first) {
   return view;
 }
 
-void refuse_local(const Runtime& runtime, const MatrixView& view, const std::string& role) {
-  if (!is_local(runtime, view)) return;
-  refuse(runtime, fmt::format("{} is local, which only products and searches take; gather its "
-                              "rows on rank 0",
-                              name_of(view, role)));
-}
-
 }  // namespace pairsum::engine

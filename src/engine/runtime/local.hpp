@@ -21,7 +21,4 @@ MatrixView outline_of(const Runtime& runtime, const MatrixView& view, const std:
 /// The same rows, numbered from `first` on.
 MatrixView numbered_from(MatrixView view, Index first);
 
-/// Refuses a local matrix for a function that needs all of it on rank 0.
-void refuse_local(const Runtime& runtime, const MatrixView& view, const std::string& role);
-
 }  // namespace pairsum::engine

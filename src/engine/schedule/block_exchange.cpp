@@ -66,7 +66,7 @@ Panels BlockExchange::receive(Journey& journey, const Step& step, std::byte* mes
     std::byte* leaving = journey.hold[0].get();
     std::byte* arriving = journey.by_ring ? journey.hold[1].get() : leaving;
     const auto dense = [&](std::byte* data, Index places) {
-      return Lines::by_line(Reals{data, set_.single}, places);
+      return Lines::by_line(Reals{data, cargo.weights.word_bytes == 4}, places);
     };
     run(*runtime_.device,
         MoveItems{cargo.weights.from(place_of(step.sent)), dense(leaving, sent), sent, lines});

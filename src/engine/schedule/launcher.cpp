@@ -51,13 +51,6 @@ void Launcher::multiply(Kernel& kernel, const Product& product, std::span<const 
   }
 }
 
-void Launcher::multiply(const Panels& targets, const Epilogue& epilogue,
-                        std::span<const Task> tasks, Range needed) const {
-  const auto visit = [&](const Panels& block) { multiply({targets, block, epilogue}, tasks); };
-  if (!points_.exchange) return visit(points_.sources().points());
-  points_.source_exchange().broadcast(needed, visit);
-}
-
 void Launcher::multiply_at(Index target_place, Index source_place, Product product,
                            std::span<const Task> tasks) const {
   if (tasks.empty()) return;

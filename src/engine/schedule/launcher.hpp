@@ -41,10 +41,6 @@ class Launcher {
   /// multiples of a strip.
   void multiply_at(Index target_place, Index source_place, Product product,
                    std::span<const Task> tasks) const;
-  /// The same against all sources, of which the tasks need only those in `needed`. It is collective
-  /// if the points are sharded.
-  void multiply(const Panels& targets, const Epilogue& epilogue, std::span<const Task> tasks,
-                Range needed) const;
 
  protected:
   Job::State& job_;

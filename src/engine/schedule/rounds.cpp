@@ -27,18 +27,8 @@ Rounds::Rounds(Job::State& job, const PreparedPoints& points, Pace& pace, Worklo
   restored_work_ = work_in(restored_, load_.work_before);
   job.restore_pairs(pairs_in(restored_work_));
   load_.error = std::max(load_.error, saved->error);
-  const bool first = points.runtime->ranks->rank() == 0;
-  const std::int64_t* next = saved->words.data();
-  for (const HeldPart& part : reduction.held_parts()) {
-    part.restore(*points.runtime, points.targets(), next);
-    if (first) next += part.words(points.targets());
-  }
-  if (!first) return;
-  for (const std::span<std::int64_t> part : reduction.parts()) {
-    points.runtime->device->copy(part.data(), next, std::ssize(part) * 8);
-    next += part.size();
-  }
-  points.runtime->device->wait();
+  Stored<std::int64_t> words = saved->words;
+  for (const StatePart& part : reduction.parts()) part.restore(*points.runtime, words, false);
 }
 
 double Rounds::pairs_in(Index work) const {
@@ -117,18 +107,14 @@ void Rounds::run(const Intervals& units, const Launch& launch) {
 Snapshot Rounds::snapshot() {
   const Runtime& runtime = *points_.runtime;
   done_ = united(std::move(done_));
-  const std::string own(reinterpret_cast<const char*>(done_.data()), done_.size() * sizeof(Range));
-  std::vector<Range> done = restored_;
-  for (const std::string& theirs : runtime.ranks->allgather(own, "saving the checkpoint")) {
-    const std::size_t before = done.size();
-    done.resize(before + theirs.size() / sizeof(Range));
-    theirs.copy(reinterpret_cast<char*>(done.data() + before), theirs.size());
-  }
+  std::vector<Range> done = concatenated(runtime, done_);
+  done.insert(done.end(), restored_.begin(), restored_.end());
   reduction_.merge(*runtime.collectives, "saving the checkpoint");
   Snapshot now = snapshot_of(points_, reduction_, united(std::move(done)), load_.error);
   // Rank 0 carries the merged state from here on.
-  for (const std::span<std::int64_t> part : reduction_.parts()) {
-    if (runtime.ranks->rank() != 0) runtime.device->zero(part.data(), std::ssize(part) * 8);
+  for (const StatePart& part : reduction_.parts()) {
+    if (!part.held && runtime.ranks->rank() != 0)
+      runtime.device->zero(part.words.data(), std::ssize(part.words) * 8);
   }
   return now;
 }
@@ -136,31 +122,13 @@ Snapshot Rounds::snapshot() {
 Snapshot snapshot_of(const PreparedPoints& points, const Reduction& reduction, Intervals done,
                      double error) {
   const Runtime& runtime = *points.runtime;
-  const bool first = runtime.ranks->rank() == 0;
   Snapshot now{.sizes = points.sizes,
                .partial = {reduction.name() + reduction.method(), std::move(done),
                            reduction.unit_exponents(), error}};
-  std::vector<std::int64_t>& words = now.partial.words;
-  words.resize(first ? reduction.columns() * reduction.column_words() : 0);
-  std::int64_t* next = words.data();
-  for (const HeldPart& part : reduction.held_parts()) {
-    part.save(runtime, points.targets(), next);
-    if (first) next += part.words(points.targets());
-  }
-  for (const std::span<std::int64_t> part : reduction.parts()) {
-    if (!first) break;
-    runtime.device->copy(std::exchange(next, next + part.size()), part.data(),
-                         std::ssize(part) * 8);
-  }
-  runtime.device->wait();
+  for (const StatePart& part : reduction.parts()) part.save(runtime, now.partial.words);
   for (const auto& set : points.sets) {
-    const Range wanted = on_first_rank(runtime, set->count);
-    std::vector<Row>& order = now.orders.emplace_back(set->order.begin(), set->order.end());
-    order.resize(wanted.size());
-    if (!set->sharded) continue;
-    Dealing{runtime, set->shares, wanted, set->piece_bytes}.run(
-        Lines::by_line(set->rows()), Lines::by_line(order.data()).hosted(), 1,
-        "saving the checkpoint");
+    const auto own = set->order.begin() + own_rows(runtime, *set).size();
+    now.orders.emplace_back().append(runtime, {set->order.begin(), own});
   }
   return now;
 }

@@ -7,8 +7,7 @@
 #include <array>
 #include <span>
 
-#include "engine/points/point_set.hpp"
-#include "engine/schedule/intervals.hpp"
+#include "engine/points/prepared_points.hpp"
 #include "engine/search/list_steps.hpp"
 
 namespace pairsum::engine {
@@ -17,22 +16,26 @@ namespace pairsum::engine {
 /// ones.
 inline constexpr Row kLeastGrouped = 1024;
 
-// The `vertices` go by row, on the device.
+// The `vertices` are on the device, for the rows whose numbers are the held positions.
 
-/// By row, for `PreparedPoints::regroup`: they gather the open vertices, and each large component
-/// that has any. Groups follow each other as their points do in `order`.
-std::vector<std::int32_t> groups_for(Device& device, const Vertex* vertices,
-                                     const std::vector<Row>& order);
+/// Collective. For `PreparedPoints::regroup`: they gather the open vertices, and each component
+/// that stands `apart`. Those follow each other as their rows' least `positions` do.
+std::vector<std::int32_t> groups_for(const PreparedPoints& points, const Vertex* vertices,
+                                     const std::vector<Row>& positions);
 
 /// A band may hold the end of one large component and the start of the next, so it takes two turns.
 struct Turns {
   static constexpr Range kAll{0, Index{1} << 62};
 
-  /// Collective. `whole` has the order of all points.
-  Turns(const Runtime& runtime, const Vertex* vertices, const PointSet& whole, Index band);
+  /// Collective.
+  Turns(const PreparedPoints& points, const Vertex* vertices, Index band);
 
-  Buffer by_position{};  ///< The vertices, for whole panels.
-  /// By turn and band: the sources that none of its open targets needs.
+  static Index bytes(const PreparedPoints& points) {
+    return points.stride(points.sources()) * Index{sizeof(Vertex)};
+  }
+
+  Buffer by_place{};  ///< The vertices, with room for a visiting block.
+  /// By turn and band: the sources that none of its open targets needs. Others' bands have `kAll`.
   std::array<std::vector<Range>, 2> left_out{};
 };
 

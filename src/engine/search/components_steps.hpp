@@ -1,42 +1,46 @@
-// The steps that bring the vertices of a search for edges from their rows to their positions.
+// The steps between the vertices of a search for edges and the host that plans it.
 #pragma once
 
 #include "engine/search/list_steps.hpp"
 
 namespace pairsum {
 
-/// A vertex's *tag* is its component, or the complement of that unless it is open. An index is a
-/// position.
+struct VertexTag {
+  Row component;
+  bool open;
+  bool apart;
+};
+
+/// An index is a vertex.
 struct TagVertices {
-  const Vertex* by_row = nullptr;
-  const Row* order = nullptr;
+  const Vertex* vertices = nullptr;
   Index count = 0;
-  Row* tags = nullptr;
+  VertexTag* tags = nullptr;
 
   [[nodiscard]] Index indices() const { return count; }
 
-  PAIRSUM_HD void operator()(Index position) const {
-    const Vertex& vertex = by_row[order[position]];
-    tags[position] = vertex.is_open() ? vertex.component : ~vertex.component;
+  PAIRSUM_HD void operator()(Index i) const {
+    tags[i] = {vertices[i].component, vertices[i].is_open(), vertices[i].apart};
   }
 };
 PAIRSUM_STEP(TagVertices);
 
-/// An index is a position, of whole panels.
-struct PlaceVertices {
-  const Vertex* by_row = nullptr;
-  const Row* order = nullptr;
-  Index count = 0;
+/// An index is a place, of whole panels.
+struct GiveTurns {
   const std::uint8_t* turns = nullptr;
-  Vertex* by_position = nullptr;
+  Index count = 0;
+  Vertex* vertices = nullptr;
 
   [[nodiscard]] Index indices() const { return round_up(count, kPanel); }
 
-  PAIRSUM_HD void operator()(Index position) const {
-    by_position[position] = position < count ? by_row[order[position]] : Vertex{};
-    if (position < count) by_position[position].turn = turns[position];
+  PAIRSUM_HD void operator()(Index place) const {
+    if (place < count) {
+      vertices[place].turn = turns[place];
+    } else {
+      vertices[place] = {};
+    }
   }
 };
-PAIRSUM_STEP(PlaceVertices);
+PAIRSUM_STEP(GiveTurns);
 
 }  // namespace pairsum

@@ -44,9 +44,10 @@ struct ToValue {
 /// its two ends' floors.
 struct Vertex {
   double floor = 0;
-  double radius = -1;  ///< The most that its edge may weigh, or negative if it wants none.
-  Row component = 0;   ///< Any row.
-  int turn = 0;        ///< Set by `Turns`.
+  double radius = -1;     ///< The most that its edge may weigh, or negative if it wants none.
+  Row component = 0;      ///< Any row.
+  bool apart = false;     ///< Its component is large, and has open vertices.
+  std::uint8_t turn = 0;  ///< Set by `Turns`.
 
   [[nodiscard]] PAIRSUM_HD bool is_open() const { return radius >= 0; }
 };
@@ -61,7 +62,9 @@ struct Lists {
   double* distances = nullptr;     ///< Exact ones, laid out as the lists are.
   BandStatus* status = nullptr;
   ToValue to_value{};
-  const Vertex* vertices = nullptr;  ///< By position, in a search for edges.
+  /// By position, in a search for edges: those of the targets, and of the block that they meet.
+  const Vertex* vertices = nullptr;
+  const Vertex* source_vertices = nullptr;
   int turn = 0;
 
   [[nodiscard]] PAIRSUM_HD const Vertex& vertex(Index target) const {
@@ -195,7 +198,7 @@ struct PruneLists {
     const Vertex own = lists.vertex(target);
     for (Index slot = lists.kept[target]; slot < count; ++slot) {
       NearSource& source = lists.at(target, slot);
-      const Vertex& other = lists.vertices[source.position];
+      const Vertex& other = lists.source_vertices[source.position];
       source.value = other.component == own.component
                          ? NAN
                          : fmaxf(source.value, lists.to_value(fmax(own.floor, other.floor)));

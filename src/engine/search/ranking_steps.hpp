@@ -82,9 +82,11 @@ struct ChosenLists {
   /// If no more sources will come: lists up to this long are ranked by `PlaceLists`.
   Index most_placed = 0;
 
-  [[nodiscard]] PAIRSUM_HD Ranking ranking(Index target) const {
-    return found.of(found.by_place ? first_place + target : target_rows[target]);
+  /// Where its results lie among those of all targets.
+  [[nodiscard]] PAIRSUM_HD Index slot_of(Index target) const {
+    return found.by_place ? first_place + target : target_rows[target];
   }
+  [[nodiscard]] PAIRSUM_HD Ranking ranking(Index target) const { return found.of(slot_of(target)); }
   [[nodiscard]] PAIRSUM_HD Row row_of(Index source) const {
     return source_rows[source - first_source];
   }
@@ -159,7 +161,8 @@ struct MeasureLists {
                  : targets.single ? measure<float>(target, source)
                                   : measure<double>(target, source);
         if (lists.vertices != nullptr) {
-          result = fmax(result, fmax(lists.vertex(target).floor, lists.vertices[source].floor));
+          result =
+              fmax(result, fmax(lists.vertex(target).floor, lists.source_vertices[source].floor));
         }
       }
       lists.distances[lists.near.place(target, slot)] = result;
@@ -288,9 +291,9 @@ struct CloseLists {
     const Found& found = chosen.found;
     const Index size = chosen.lists.filled[target];
     if (found.only_counts()) {
-      found.rows[chosen.target_rows[target]] = size;
+      found.rows[chosen.slot_of(target)] = size;
     } else if (size == 0 && chosen.lists.wants_edge(target)) {
-      found.rows[chosen.target_rows[target]] = -1;
+      found.rows[chosen.slot_of(target)] = -1;
     } else {
       chosen.ranking(target).sort(size);
     }

@@ -179,16 +179,19 @@ Index Search::copy_sources(Index room) {
 
 Index Search::place_vertices() {
   if (vertices_ == nullptr) return 0;
-  turns_.emplace(runtime_, vertices_, points_.whole_sources(), band_of(points_));
+  turns_.emplace(points_, vertices_, band_of(points_));
   const Index work = band_of(points_) * points_.sources().count;
-  std::vector<Index> before{0};
+  std::vector<Index> before(units_.units + 1);
   for (Index band = 0; band < units_.units; ++band) {
     const bool idle =
         turns_->left_out[0][band] == Turns::kAll && turns_->left_out[1][band] == Turns::kAll;
-    before.push_back(before.back() + (idle ? work / 64 : work));
+    before[band + 1] = idle ? work / 64 : work;
   }
+  if (points_.sharded())
+    runtime_.ranks->allreduce(before.data(), std::ssize(before), comm::Reduce::max, "computing");
+  std::partial_sum(before.begin(), before.end(), before.begin());
   units_.work_before = [before](Index unit) { return before[unit]; };
-  return points_.sources().padded() * Index{sizeof(Vertex)};
+  return Turns::bytes(points_);
 }
 
 void Search::prepare() {
@@ -226,7 +229,8 @@ void Search::prepare() {
             .distances = distances,
             .status = reinterpret_cast<BandStatus*>(counts + 5 * targets),
             .to_value = to_value(points_),
-            .vertices = turns_ ? data_of<Vertex>(turns_->by_position) : nullptr};
+            .vertices = turns_ ? data_of<Vertex>(turns_->by_place) - points_.targets().held.begin
+                               : nullptr};
 }
 
 void Search::launch(const Rounds& rounds, Range bands) {
@@ -282,11 +286,16 @@ void Search::meet_others(const Rounds& rounds, Range targets) {
       },
       [&](const Panels& block) {
         if (overlap(block.positions, sources.held).size() == 0) meet(rounds, targets, block);
-      });
+      },
+      turns_ ? Cargo{Lines::of(data_of<Vertex>(turns_->by_place)), Lines::kIn<Vertex>} : Cargo{});
 }
 
 void Search::meet(const Rounds& rounds, Range targets, const Panels& block) {
   if (targets.size() == 0 || block.positions.size() == 0) return;
+  if (turns_) {
+    const Index place = points_.exchange ? points_.exchange->place_of(block.positions) : 0;
+    lists_.source_vertices = data_of<Vertex>(turns_->by_place) + (place - block.positions.begin);
+  }
   const Index first_panels = lists_.near.nearest_only
                                  ? kFirstPanelsForOne
                                  : std::max<Index>(ceil_div(wanted(), kPanel), 1);

@@ -17,8 +17,9 @@ struct Query {
   Index count = 0;   ///< The neighbours, or counts, that `found` has room for.
   double pairs = 0;  ///< What it counts for in `Progress`.
   Index spare = 0;   ///< The bytes that are left for the lists.
-  /// By row on the device, in a search for each one's least edge to another component.
+  /// In a search for each one's least edge to another component: see components.hpp.
   const Vertex* vertices = nullptr;
+  const RowOrder* order = nullptr;  ///< For sharded targets.
 };
 
 class Search final : public DeviceResults {
@@ -28,9 +29,10 @@ class Search final : public DeviceResults {
 
   Search(Job::State& job, PreparedPoints& points, const Query& query)
       : DeviceResults(job, points, query.found.only_counts() ? "counts" : "neighbours", query.pairs,
-                      std::span(query.found.distances, query.found.only_counts() ? 0 : query.count),
-                      std::span(query.found.rows, query.count),
-                      query.found.by_place ? query.found.k : 0),
+                      query.found.only_counts()
+                          ? std::nullopt
+                          : std::optional(std::span(query.found.distances, query.count)),
+                      std::span(query.found.rows, query.count), query.order),
         found_(query.found),
         spare_(query.spare),
         vertices_(query.vertices) {}

@@ -27,6 +27,13 @@ struct Lines {
   static Lines by_item(void* data, Index stride, Index word_bytes = 8) {
     return {data, stride, 1, kPanel * stride, word_bytes};
   }
+  /// An array of T has `kIn<T>` lines.
+  template <class T>
+  static constexpr Index kIn = sizeof(T) % 8 == 0 ? sizeof(T) / 8 : sizeof(T) / 4;
+  template <class T>
+  static Lines of(const T* data, Index width = 1) {
+    return by_item(const_cast<T*>(data), kIn<T> * width, sizeof(T) / kIn<T>);
+  }
   /// As `Panels::exact`.
   static Lines in_panels(Reals reals, Index dim) {
     return {reals.data, 1, kPanel, kPanel * dim, reals.element_bytes()};
@@ -51,8 +58,8 @@ struct Lines {
 
 /// to[to_items[i]] = from[from_items[i]], where a list that is null counts up. An index is an i.
 struct MoveItems {
-  /// The last two are for the limbs of sums. `take` leaves zeros behind.
-  enum class Way { copy, take, add };
+  /// `take` leaves zeros behind. The last two combine integers of 64 bits, also several with one.
+  enum class Way { copy, take, add, greatest };
 
   Lines from{};
   Lines to{};
@@ -76,7 +83,14 @@ struct MoveItems {
     auto* room = reinterpret_cast<Word*>(to.at(to_items != nullptr ? to_items[i] : i, 0));
     for (Index line = 0; line < lines; ++line) {
       Word& word = room[line * to.line_stride];
-      word = given[line * from.line_stride] + (way == Way::add ? word : 0);
+      const Word value = given[line * from.line_stride];
+      if (way == Way::add) {
+        atomic_add(reinterpret_cast<std::int64_t*>(&word), static_cast<std::int64_t>(value));
+      } else if (way == Way::greatest) {
+        atomic_max(reinterpret_cast<std::uint64_t*>(&word), value);
+      } else {
+        word = value;
+      }
       if (way == Way::take) given[line * from.line_stride] = 0;
     }
   }

@@ -1,7 +1,5 @@
 #include "engine/shares/route.hpp"
 
-#include "engine/runtime/buffers.hpp"
-
 namespace pairsum::engine {
 namespace {
 
@@ -52,9 +50,12 @@ Route::Route(const Runtime& runtime, const Shares& shares, std::span<const Row> 
     : Route(
           runtime, std::ssize(wanted),
           [&](Index i) {
-            return Wish{holder_of(shares, wanted[i]), wanted[i], static_cast<Row>(i)};
+            const int holder =
+                is_spread(shares) ? holder_of(shares, wanted[i]) : runtime.ranks->rank();
+            const Index first = is_spread(shares) ? shares[holder].begin : 0;
+            return Wish{holder, static_cast<Row>(wanted[i] - first), static_cast<Row>(i)};
           },
-          [&](Row item) { return static_cast<Row>(item - shares[runtime.ranks->rank()].begin); }) {}
+          std::identity()) {}
 
 void Route::all_to_all(const End& start, std::byte* leaving, const End& end, std::byte* arriving,
                        Index item_bytes) const {
@@ -74,8 +75,8 @@ void Route::all_to_all(const End& start, std::byte* leaving, const End& end, std
   }
 }
 
-void Route::move(const End& start, const Lines& from, const End& end, const Lines& to,
-                 Index lines) const {
+void Route::move(const End& start, const Lines& from, const End& end, const Lines& to, Index lines,
+                 Way way) const {
   Device& device = *runtime_.device;
   const Index bytes = part_bytes(lines * from.word_bytes);
   const Buffer leaving = allocate_together(runtime_, start.starts.back() * bytes, kRouting);
@@ -87,7 +88,7 @@ void Route::move(const End& start, const Lines& from, const End& end, const Line
                   start.starts.back(), count, data_of<Row>(start.places)});
     all_to_all(start, leaving.get(), end, arriving.get(), count * from.word_bytes);
     run(device, MoveItems{Lines::by_item(arriving.get(), count, from.word_bytes), to.from(0, first),
-                          end.starts.back(), count, nullptr, data_of<Row>(end.places)});
+                          end.starts.back(), count, nullptr, data_of<Row>(end.places), way});
     runtime_.ranks->pulse(kRouting);
   }
   device.wait();

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "engine/runtime/buffers.hpp"
 #include "engine/shares/shares.hpp"
 
 namespace pairsum::engine {
@@ -10,6 +11,8 @@ namespace pairsum::engine {
 /// Every call is collective. An array may be moved onto itself.
 class Route {
  public:
+  using Way = MoveItems::Way;
+
   /// An item that this rank wants: who has it, what it is called, and where it goes.
   struct Wish {
     int holder = 0;
@@ -23,13 +26,26 @@ class Route {
   /// Place i wants the item `wanted[i]` of an array of which the ranks have these `shares`.
   Route(const Runtime& runtime, const Shares& shares, std::span<const Row> wanted);
 
+  /// This rank's wishes.
+  [[nodiscard]] Index taken() const { return taken_.starts.back(); }
+
   /// Gives each wish its item.
   void pull(const Lines& from, const Lines& to, Index lines) const {
-    move(given_, from, taken_, to, lines);
+    move(given_, from, taken_, to, lines, Way::copy);
   }
-  /// The way back, where no item is wanted twice.
-  void push(const Lines& from, const Lines& to, Index lines) const {
-    move(taken_, from, given_, to, lines);
+  /// The way back. Only a way that combines values may meet an item that is wanted twice.
+  void push(const Lines& from, const Lines& to, Index lines, Way way = Way::copy) const {
+    move(taken_, from, given_, to, lines, way);
+  }
+
+  /// The same for arrays on the host, with `width` values in an item.
+  template <class T>
+  [[nodiscard]] std::vector<T> pulled(const std::vector<T>& own, Index width = 1) const {
+    return moved(given_, own, taken_, width);
+  }
+  template <class T>
+  [[nodiscard]] std::vector<T> pushed(const std::vector<T>& values) const {
+    return moved(taken_, values, given_, 1);
   }
 
   /// What a route takes for each item, and what moving items of this size takes besides.
@@ -46,8 +62,17 @@ class Route {
   /// Items move in parts, so that no second copy of them is needed.
   static Index part_bytes(Index item_bytes) { return round_up(ceil_div(item_bytes, 16), 8); }
 
-  void move(const End& start, const Lines& from, const End& end, const Lines& to,
-            Index lines) const;
+  void move(const End& start, const Lines& from, const End& end, const Lines& to, Index lines,
+            Way way) const;
+  template <class T>
+  [[nodiscard]] std::vector<T> moved(const End& start, const std::vector<T>& values, const End& end,
+                                     Index width) const {
+    const Buffer from = upload(*runtime_.device, values);
+    const Buffer to = allocate<T>(*runtime_.device, end.starts.back() * width);
+    move(start, Lines::of(data_of<T>(from), width), end, Lines::of(data_of<T>(to), width),
+         Lines::kIn<T> * width, Way::copy);
+    return download<T>(*runtime_.device, to.get(), end.starts.back() * width);
+  }
   void all_to_all(const End& start, std::byte* leaving, const End& end, std::byte* arriving,
                   Index item_bytes) const;
 
@@ -57,5 +82,26 @@ class Route {
   /// Whether anything moves between ranks that lie so far apart, in either direction.
   std::vector<bool> busy_;
 };
+
+/// Collective. The items with some `numbers`, of an array of which this rank has its `own` share.
+template <class T>
+std::vector<T> looked_up(const Runtime& runtime, const Shares& shares, const std::vector<T>& own,
+                         std::span<const Row> numbers) {
+  if (is_spread(shares)) return Route(runtime, shares, numbers).pulled(own);
+  std::vector<T> items(numbers.size());
+  std::ranges::transform(numbers, items.begin(), [&](Row number) { return own[number]; });
+  return items;
+}
+
+/// Collective. This rank's share of the array that has the `items` at their `numbers`. Each number
+/// occurs once.
+template <class T>
+std::vector<T> scattered(const Runtime& runtime, const Shares& shares, const std::vector<T>& items,
+                         std::span<const Row> numbers) {
+  if (is_spread(shares)) return Route(runtime, shares, numbers).pushed(items);
+  std::vector<T> all(items.size());
+  for (std::size_t i = 0; i < items.size(); ++i) all[numbers[i]] = items[i];
+  return all;
+}
 
 }  // namespace pairsum::engine

@@ -1,11 +1,18 @@
 #include "engine/shares/shares.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/runtime/buffers.hpp"
 #include "engine/schedule/intervals.hpp"
 
 namespace pairsum::engine {
+
+std::vector<Row> numbers_in(Range items) {
+  std::vector<Row> numbers(items.size());
+  std::iota(numbers.begin(), numbers.end(), static_cast<Row>(items.begin));
+  return numbers;
+}
 
 Shares shares_of(const Runtime& runtime, Range own) {
   Shares shares(runtime.ranks->size());

@@ -48,8 +48,8 @@ class Call:
     otherwise say what kind of array the result is, and points must then be the same. A call
     without X may give the names of the points that alpha's rows stand for.
 
-    A call that takes local `Points` gives `local`: the names of its arrays that are local besides
-    those. Each rank has its own rows of them all, and of the weights of local points.
+    Each rank has its own rows of local `Points`, of the weights and values that go with local X,
+    and of the arrays that are named in `local`.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Call:
         session: core.Session | None = None,
         points: Names | None = None,
         devices: Devices = None,
-        local: Collection[str] | None = None,
+        local: Collection[str] = (),
         coordinates: str | None = None,
     ) -> None:
         given = required | (optional or {})
@@ -118,6 +118,14 @@ class Call:
         shared: T = value if self.comm is None else self.comm.bcast(value)
         return shared
 
+    def from_all(self, value: T) -> list[T]:
+        return [value] if self.comm is None else self.comm.allgather(value)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether each rank has its own rows of X."""
+        return "X" in self._local
+
     def settings(self, metric: str, bandwidth: Bandwidth, precision: str) -> core.Settings:
         """With what rank 0's `Points` have chosen, X's before the targets'."""
         choices = [(k._precision, k._distribution, k._memory_limit) for k in self._kept.values()]
@@ -155,19 +163,14 @@ class Call:
 
         return self.agree(allocate)
 
-    def _find_local(self, given: dict[str, Any], more: Collection[str] | None) -> set[str]:
+    def _find_local(self, given: dict[str, Any], more: Collection[str]) -> set[str]:
         if self.comm is None:
             return set()
         kept = {name: points for name, points in self._kept.items() if points._local}
-        names = set(kept).union(more or (), given.keys() - POINTS if "X" in kept else ())
+        names = set(kept).union(more, given.keys() - POINTS if "X" in kept else ())
         is_sound = all(points._comm is self.comm for points in kept.values())
         if any(theirs != (names, True) for theirs in self.comm.allgather((names, is_sound))):
             raise ValueError("local Points must be given on every rank of their own communicator")
-        if names and more is None:
-            raise ValueError(
-                f"{min(names)} is local, which only products and searches take; gather its rows on "
-                "rank 0"
-            )
         return names
 
     def _join(self, name: str, is_required: bool) -> None:

@@ -47,6 +47,16 @@ def _as_array(labels: Any) -> Any:
     return labels if hasattr(labels, "tolist") else np.asarray(labels, dtype=object)
 
 
+def _in_order(names: list[Any]) -> list[Any]:
+    are_numbers = all(issubclass(kind, numbers.Real) for kind in set(map(type, names)))
+    return sorted(names, key=None if are_numbers else _place_in_order)
+
+
+def _numbered(labels: list[Any], names: list[Any]) -> NDArray[np.int64]:
+    codes = {label: code for code, label in enumerate(names)}
+    return np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
+
+
 def encode(labels: Any, X: tuple[int, ...], name: str) -> tuple[NDArray[np.int64], list[Any]]:
     """Each point's group number, and each group's label. `X` is the shape of the points."""
     if not isinstance(labels, np.ndarray):  # An array's masked label becomes None.
@@ -67,22 +77,24 @@ def encode(labels: Any, X: tuple[int, ...], name: str) -> tuple[NDArray[np.int64
     if any(map(_is_missing, names)):
         row = next(row for row, label in enumerate(values) if _is_missing(label))
         raise ValueError(f"{name}: row {row} has no label; leave out the unlabelled rows")
-    are_numbers = all(issubclass(kind, numbers.Real) for kind in set(map(type, names)))
-    names.sort(key=None if are_numbers else _place_in_order)
-    codes = {label: code for code, label in enumerate(names)}
-    return np.fromiter(map(codes.__getitem__, values), np.int64, points), names
+    names = _in_order(names)
+    return _numbered(values, names), names
 
 
 def share(
     call: Call, labels: Any, name: str = "labels", optional: bool = False
 ) -> tuple[NDArray[np.int64], list[Any]]:
-    """Encodes rank 0's labels for X. Other ranks get only the names."""
+    """Encodes the labels of the rows of X that this rank gives. All ranks get all names."""
+    rows = call.rows("X") if call.is_root or call.is_local else 0
 
     def read() -> tuple[NDArray[np.int64], list[Any]]:
-        if not call.is_root or (optional and labels is None):
+        if rows == 0 or (optional and labels is None):
             return np.empty(0, np.int64), []
         check_row_order(call.points, names_of(name, labels))
-        return encode(labels, call.shapes["X"], name)
+        return encode(labels, (rows, *call.shapes["X"][1:]), name)
 
-    codes, names = call.agree(read)
-    return codes, call.from_root(names)
+    codes, own = call.agree(read)
+    if not call.is_local:
+        return codes, call.from_root(own)
+    names = _in_order(list(dict.fromkeys(each for theirs in call.from_all(own) for each in theirs)))
+    return _numbered(own, names)[codes], names

@@ -53,9 +53,7 @@ def nearest(
     The metric "dot" puts the largest dot products first, and gives them negated. With
     `coordinates="latlon"` the points are degrees, and the distances are great circles in km.
     """
-    call = Call(
-        comm, {"X": X}, {"targets": targets}, devices=devices, local=(), coordinates=coordinates
-    )
+    call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, coordinates=coordinates)
     _check_count(k, call)
     shape = (call.rows(), int(k))
     model = call.arrays.get("targets") or call.arrays.get("X")
@@ -88,9 +86,7 @@ def within_radius(
 
     if isinstance(radius, str) or not hasattr(radius, "__float__") or not float(radius) >= 0:
         raise ValueError(f"radius is {radius!r}; give a number of at least 0")
-    call = Call(
-        comm, {"X": X}, {"targets": targets}, devices=devices, local=(), coordinates=coordinates
-    )
+    call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, coordinates=coordinates)
     points, others = call.matrices["X"], call.matrices.get("targets")
     with running(call, call.settings(metric, None, precision), checkpoint) as settings:
         found = core.within_radius(call.session, points, others, float(radius), settings)

@@ -73,7 +73,6 @@ def matvec(
         {"X": X},
         {"alpha": alpha, "targets": targets},
         devices=devices,
-        local=(),
         coordinates=coordinates,
     )
     with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
@@ -100,9 +99,7 @@ class Operator:
         comm: Intracomm | None = None,
         devices: Devices = None,
     ) -> None:
-        call = Call(
-            comm, {"X": X}, {"targets": targets}, devices=devices, local=(), coordinates=coordinates
-        )
+        call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, coordinates=coordinates)
         self._comm, self._session, self._metric = call.comm, call.session, metric
         self._precision, self._shape = precision, (call.rows(), call.rows("X"))
         self._point_names, self._devices, self._coordinates = call.points, call.devices, coordinates
@@ -138,9 +135,7 @@ class Operator:
             return self
         if self._backward is None:
             swapped = {"X": self._targets, "targets": self._points}
-            call = Call(
-                self._comm, swapped, session=self._session, local=(), coordinates=self._coordinates
-            )
+            call = Call(self._comm, swapped, session=self._session, coordinates=self._coordinates)
             self._backward = _prepare(
                 call, call.settings(self._metric, self.bandwidth, self._precision)
             )

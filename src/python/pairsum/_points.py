@@ -30,8 +30,7 @@ class Points(Kept):
         precision: What a call's "auto" stands for.
         comm: As for `matvec`. Calls with these points use it unless they name another.
         local: Each rank gives only its own rows, perhaps none, and they are numbered in rank
-            order. Weights and results by point are then that rank's too. Products and searches
-            take such points.
+            order. Weights, labels and results by point are then that rank's too.
         devices: As `comm`.
         distribution: "replicated" gives every rank all points, "sharded" gives each a share, and
             "auto" shards them if they do not fit.

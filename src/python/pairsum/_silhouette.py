@@ -40,7 +40,7 @@ def _compute(
     checkpoint: Checkpoint,
 ) -> tuple[core.Silhouette, NDArray[np.float64]]:
     kind = choose("between", between, core.Between)
-    samples = np.empty(call.shapes["X"][0])
+    samples = np.empty(call.rows("X"))
     points = call.matrices["X"]
     with running(call, settings, checkpoint):
         result = core.silhouette(call.session, points, codes, within, kind, settings, samples)
@@ -80,17 +80,25 @@ def silhouette(
     )
 
 
-def _draw(codes: Codes, size: int, random_state: Any) -> tuple[Codes, Codes]:
-    """scikit-learn's sample, as a part. The other points share a label, so they are left out."""
+def _draw(count: int, size: int, random_state: Any) -> Any:
+    """The rows of scikit-learn's sample."""
     if operator.index(size) < 1:
         raise ValueError(f"sample_size is {size}; give a positive number, or None for all points")
     if random_state is None:
         random_state = np.random
     elif not hasattr(random_state, "permutation"):
         random_state = np.random.RandomState(random_state)
+    return random_state.permutation(count)[:size]
+
+
+def _sample(call: Call, codes: Codes, size: int, random_state: Any) -> tuple[Codes, Codes]:
+    """The sample, as a part. The other points share a label, so they are left out."""
+    count = call.shapes["X"][0]
+    rows = call.from_root(call.agree(lambda: call.is_root and _draw(count, size, random_state)))
+    first = sum(call.from_all(len(codes))[: call.comm.Get_rank() if call.comm else 0])
     chosen = np.zeros_like(codes)
-    chosen[random_state.permutation(len(codes))[:size]] = 1
-    if not 2 <= len(np.unique(codes[chosen == 1])) < chosen.sum():
+    chosen[rows[(rows >= first) & (rows < first + len(codes))] - first] = 1
+    if not 2 <= len(np.unique(np.concatenate(call.from_all(codes[chosen == 1])))) < len(rows):
         raise ValueError(
             "a silhouette needs at least 2 clusters in its sample, and fewer clusters than points; "
             "raise sample_size"
@@ -117,10 +125,9 @@ def silhouette_score(
     """
     call = Call(comm, {"X": X}, devices=devices, coordinates=coordinates)
     codes = share(call, labels)[0]
-    whole = sample_size is None or not call.is_root
-    codes, within = call.agree(
-        lambda: (codes, codes[:0]) if whole else _draw(codes, sample_size or 0, random_state)
-    )
+    within = codes[:0]
+    if (size := call.from_root(sample_size)) is not None:
+        codes, within = _sample(call, codes, size, random_state)
     settings = call.settings(metric, None, precision)
     return _compute(call, codes, within, "nearest", settings, checkpoint)[0].score
 

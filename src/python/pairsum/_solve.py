@@ -100,7 +100,6 @@ class Solution:
         if self._coordinates == "latlon":
             given = {"targets": targets}
             targets = agree(self._comm, lambda: latitudes_first(given, self._given))["targets"]
-        alpha = Array("alpha", self.alpha)
         kernel = {"metric": self.metric, "bandwidth": self.bandwidth, "comm": self._comm}
         predicted = matvec(
             self._kept,
@@ -111,20 +110,23 @@ class Solution:
             devices=self._devices,
             **kernel,
         )
-        predicted += alpha.move_result(np.array(self.mean, ndmin=1))
+        # A rank may have none of local rows.
+        model = self.alpha if len(self.alpha) else predicted
+        move = Array("alpha", model).move_result if len(model) else np.asarray
+        predicted += move(np.array(self.mean, ndmin=1))
         if not return_std:
             return predicted
         system = _system(self.ridge, None, None, *self._method)
         system.variance_tolerance = _real("variance_tolerance", variance_tolerance)
         # Variances do not depend on the values, and zeros need no solving.
-        arrays = {"X": self._kept, "y": np.zeros(alpha.shape[0]), "targets": targets}
+        arrays = {"X": self._kept, "y": np.zeros(len(self.alpha)), "targets": targets}
         call = Call(self._comm, arrays, devices=self._devices, coordinates=self._coordinates)
         settings = call.settings(self.metric, self.bandwidth, "f64")
         variances, found = _run(call, system, settings, checkpoint)
         if not found.converged:
             raise ConvergenceError(f"the variances are unsure: {found.advice}", self)
         deviations = np.sqrt(np.multiply.outer(variances, self.signal_variance))
-        return predicted, alpha.move_result(deviations)
+        return predicted, move(deviations)
 
 
 class ConvergenceError(RuntimeError):
@@ -186,7 +188,7 @@ def _run(
     call: Call, system: core.SolveOptions, settings: core.Settings, checkpoint: Checkpoint
 ) -> tuple[Any, core.Solution]:
     """Its array holds the variances if the call has targets, and otherwise alpha."""
-    shape = call.shapes["targets"][:1] if "targets" in call.shapes else call.shapes["y"]
+    shape = (call.rows(),) if "targets" in call.shapes else (call.rows("y"), *call.shapes["y"][1:])
     result, room = call.make_room(None, shape)
     with running(call, settings, checkpoint):
         matrices = call.matrices["X"], call.matrices["y"], call.matrices.get("targets")

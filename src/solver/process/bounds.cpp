@@ -28,12 +28,12 @@ VarianceBounds::VarianceBounds(const Process& process)
     : process_(process),
       system_(process.system),
       device_(system_.device()),
-      sites_(process.sites),
+      sites_(process.sites_of(process.points, "points")),
       points_(engine::upload(device_, sites_.points)) {
   std::vector<Index> places(sites_.size());
   for (Index p = 0; p < sites_.size(); ++p) places[sites_.rows[p]] = p;
   std::vector<double> points;
-  for (const Row row : system_.engine().order()) {
+  for (const Row row : system_.layout().order) {
     std::ranges::copy(sites_.at({places[row], places[row] + 1}), std::back_inserter(points));
   }
   positions_ = engine::upload(device_, points);
@@ -185,9 +185,10 @@ std::vector<double> VarianceBounds::by_cells(Targets targets, Index near, Index 
 void VarianceBounds::fill_entries(const double* targets, Index count, const Vectors& entries) {
   if (count < entries.columns())
     device_.zero(entries.data(), entries.columns() * entries.stride() * 8);
-  engine::run(device_,
-              FillEntries{sites_.kernel, data_of<double>(positions_), sites_.size(), targets,
-                          std::min(count, entries.columns()), entries.data(), entries.stride()});
+  engine::run(
+      device_,
+      FillEntries{sites_.kernel, data_of<double>(positions_), system_.held().size(), targets,
+                  std::min(count, entries.columns()), entries.data(), entries.stride()});
 }
 
 /// The covariance of the observations is Qᵀ·A·Q, which takes a product for each column of Q.

@@ -59,9 +59,9 @@ class VarianceBounds {
   const Process& process_;
   System& system_;
   Device& device_;
-  const Sites& sites_;
+  const Sites sites_;
   Buffer points_;     ///< In the sites' order.
-  Buffer positions_;  ///< The same in the engine's.
+  Buffer positions_;  ///< This rank's share, in the engine's.
   std::map<Index, Cells> cells_;
   std::optional<Cholesky> cholesky_;
   std::unique_ptr<LowRank> low_rank_;

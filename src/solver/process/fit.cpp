@@ -11,6 +11,7 @@
 #include "core/metric.hpp"
 #include "core/remedy.hpp"
 #include "engine/points/shape.hpp"
+#include "engine/runtime/local.hpp"
 #include "engine/schedule/budget.hpp"
 #include "solver/process/cholesky.hpp"
 #include "solver/process/process.hpp"
@@ -61,10 +62,10 @@ class Fit {
         metric_(options.metric),
         job_(context, for_products(options, Precision::f64), "fit", {}),
         sites_(runtime_, points, "points", checked_features(points, options), options),
-        values_(copy_to_hosts(runtime_, values, "values")),
-        columns_(std::ssize(values_) / sites_.size()),
+        values_(copy_to_host(runtime_, values, "values")),
+        value_rows_(engine::holders_of(runtime_, values)[runtime_.ranks->rank()]),
+        columns_(engine::greatest_of(runtime_, values_.empty() ? 0 : values.columns, "fitting")),
         dense_(open_dense(runtime_)),
-        points_(engine::upload(*runtime_.device, sites_.points)),
         cholesky_(runtime_, *dense_, largest_block(sites_.size(), sites_.dim)) {
     for (Index c = 0; c < columns_; ++c) scales_.push_back(scale_of(values, c));
     // Below this, rounding would keep the solve from its tolerance.
@@ -103,19 +104,54 @@ class Fit {
   Index checked_features(const MatrixView& points, const Options& options) {
     const engine::Shape shape = engine::agree_on_shape(runtime_, {.points = points}, options);
     const Index bytes = Cholesky::bytes_for(largest_block(shape.sources, shape.dim)) +
-                        24 * shape.sources * (shape.dim + 1);
+                        32 * ceil_div(shape.sources, runtime_.ranks->size()) * (shape.dim + 1);
     engine::require_memory(runtime_, bytes - engine::spare_bytes(runtime_, options.memory_limit, 0),
                            "the fit");
     return shape.dim;
   }
 
+  /// Collective. Row-major.
+  [[nodiscard]] std::vector<double> values_of(const std::vector<Index>& rows) const {
+    std::vector<double> found(rows.size() * columns_);
+    for (Index i = 0; i < std::ssize(rows); ++i) {
+      if (rows[i] < value_rows_.begin || rows[i] >= value_rows_.end) continue;
+      std::copy_n(&values_[(rows[i] - value_rows_.begin) * columns_], columns_,
+                  &found[i * columns_]);
+    }
+    engine::join_disjoint(runtime_, found);
+    return found;
+  }
+
+  /// Collective. Brings every rank the points and values of the blocks of this size.
+  void take_blocks(Index size) {
+    blocks_ = blocks_of(sites_.size(), size);
+    std::vector<Index> rows;
+    std::vector<double> points;
+    for (std::vector<Range>& block : blocks_) {
+      for (Range& cell : block) {
+        const bool held = engine::overlap(cell, sites_.held).size() > 0;
+        rows.push_back(held ? sites_.rows[cell.begin - sites_.held.begin] : 0);
+        points.resize(rows.size() * sites_.dim);
+        if (held) std::ranges::copy(sites_.at(cell), points.end() - sites_.dim);
+        cell = {std::ssize(rows) - 1, std::ssize(rows)};
+      }
+    }
+    engine::join_disjoint(runtime_, rows);
+    engine::join_disjoint(runtime_, points);
+    points_ = engine::upload(*runtime_.device, points);
+    block_values_ = values_of(rows);
+  }
+
   [[nodiscard]] Scale scale_of(const MatrixView& values, Index column) const {
     const auto mean_of = [&](auto term) {
-      long double sum = 0;  // Its range holds the square of any double.
-      for (Index at = column; at < std::ssize(values_); at += columns_) sum += term(values_[at]);
-      return sum / sites_.size();
+      std::vector<long double> sum{0};  // Its range holds the square of any double.
+      engine::in_turns(runtime_, sum, [&] {
+        for (Index at = column; at < std::ssize(values_); at += columns_)
+          sum[0] += term(values_[at]);
+      });
+      return sum[0] / sites_.size();
     };
-    const double first = values_[column];
+    const double first = values_of({0})[column];
     Scale scale;
     scale.offset = request_.mean.empty()
                        ? first + mean_of([&](long double value) { return value - first; })
@@ -136,19 +172,23 @@ class Fit {
 
   /// The tree's nodes show the points' scales, whatever clusters and outliers there are.
   void find_lengths() {
-    std::vector<double> diagonals = sites_.diagonals;
-    std::erase(diagonals, 0);
-    if (diagonals.empty()) {
+    std::vector<std::uint64_t> keys;  // They rise as the diagonals fall.
+    for (const double diagonal : sites_.diagonals) {
+      if (diagonal > 0) keys.push_back(~bits_of(diagonal));
+    }
+    const Index nodes = engine::in_rank_order(runtime_, std::ssize(keys)).back().end;
+    if (nodes == 0) {
       engine::refuse(runtime_, "all points are equal, which leaves no bandwidth to fit; give " +
                                    option_text("bandwidth"));
     }
-    std::ranges::sort(diagonals, std::greater());
+    std::ranges::sort(keys);
+    const auto diagonal = [&](Index wider) { return from_bits(~nth_key(runtime_, keys, wider)); };
     lengths_.clear();
-    for (std::size_t node = 1; node <= diagonals.size(); node *= 4) {
-      lengths_.push_back(std::log(diagonals[node - 1] / 2));
-    }
-    least_.x = std::log(std::max(diagonals.back() / 16, 1e-120 * diagonals.front()));
-    most_.x = std::log(1000 * diagonals.front());
+    for (Index node = 1; node <= nodes; node *= 4)
+      lengths_.push_back(std::log(diagonal(node - 1) / 2));
+    const double widest = diagonal(0);
+    least_.x = std::log(std::max(diagonal(nodes - 1) / 16, 1e-120 * widest));
+    most_.x = std::log(1000 * widest);
   }
 
   [[nodiscard]] bool has_open_bandwidth() const { return least_.x < most_.x; }
@@ -165,7 +205,7 @@ class Fit {
     for (const Range& cell : block) {
       rows.push_back(1);
       for (Index c = 0; c < columns_; ++c) {
-        const double value = values_[sites_.rows[cell.begin] * columns_ + c];
+        const double value = block_values_[cell.begin * columns_ + c];
         rows.push_back((value - scales_[c].offset) / scales_[c].spread);
       }
     }
@@ -233,7 +273,7 @@ class Fit {
       return evaluate(inside)[0] + kLeastGain * (std::abs(x - inside.x) + std::abs(y - inside.y));
     };
     // The values may pass for smooth and noisy, and also for rough and exact.
-    blocks_ = blocks_of(sites_.size(), kSmallBlock);
+    take_blocks(kSmallBlock);
     Vertex best;
     for (const double ridge : {1e-5, 1e-2, 1.0}) {
       Vertex start;
@@ -244,7 +284,7 @@ class Fit {
       best = std::ranges::min(best, minimise(loss, start, 1, kLeastGain), {}, &Vertex::value);
     }
     const auto refine = [&](Index size) {
-      blocks_ = blocks_of(sites_.size(), size);
+      take_blocks(size);
       evaluations_ = 0;
       best = within_range(best);
       // A ridge that is too small to matter has no slope, so it starts at the largest that serves.
@@ -280,16 +320,18 @@ class Fit {
   engine::Job job_;
   Sites sites_;
   std::vector<double> values_;
+  Range value_rows_;
   Index columns_;
   std::unique_ptr<Dense> dense_;
-  Buffer points_;
   Cholesky cholesky_;
   std::vector<Scale> scales_;
   // x is the bandwidth's logarithm, or 0 if that is given, and y is the ridge's.
   Vertex least_;
   Vertex most_;
-  std::vector<double> lengths_{0};  ///< The x that the search starts from.
-  std::vector<std::vector<Range>> blocks_;
+  std::vector<double> lengths_{0};          ///< The x that the search starts from.
+  std::vector<std::vector<Range>> blocks_;  ///< Their cells are places in the next two.
+  Buffer points_;
+  std::vector<double> block_values_;
   double evaluations_ = 0;  ///< With these blocks.
 };
 

@@ -16,7 +16,7 @@ std::vector<double> Ledger::take(engine::Job& job, const std::string& name, doub
   engine::Job::State& kept = keeper_.state();
   std::vector<double> values;
   if (const engine::Entry* entry = kept.replay(name)) {
-    values = entry->values;
+    values = entry->values.read(*kept.runtime);
     job.state().restore_pairs(pairs);
   } else {
     try {
@@ -27,7 +27,11 @@ std::vector<double> Ledger::take(engine::Job& job, const std::string& name, doub
       kept.save_or_stop();
     }
     comm::broadcast(*kept.runtime->ranks, values, "solving");
-    if (kept.journal && advice_.empty()) kept.journal->record({.name = name, .values = values});
+    if (kept.journal && advice_.empty()) {
+      engine::Entry part{.name = name};
+      part.values.append_once(*kept.runtime, values);
+      kept.journal->record(std::move(part));
+    }
     kept.poll();
   }
   job.state().pairs_done += pairs;

@@ -74,7 +74,7 @@ std::vector<double> estimated_terms(const Process& process) {
 /// The log-determinant, 0, and the squares.
 std::vector<double> exact_terms(const Process& process, const Vectors& values) {
   System& system = process.system;
-  const Sites& sites = process.sites;
+  const Sites sites = process.sites_of(process.points, "points");
   std::vector<Range> cells(sites.size());
   for (Index p = 0; p < sites.size(); ++p) cells[sites.rows[p]] = {p, p + 1};
   const Buffer points = engine::upload(system.device(), sites.points);
@@ -95,7 +95,7 @@ std::vector<double> exact_terms(const Process& process, const Vectors& values) {
 
 LikelihoodTerms likelihood_terms(const Process& process, const Vectors& values,
                                  const std::vector<double>& squares) {
-  const bool exact = is_exact(process.sites.size(), process.request);
+  const bool exact = is_exact(process.system.size(), process.request);
   const std::vector<double> terms = process.ledger.take(process.system.job(), "likelihood", 0, [&] {
     return exact ? exact_terms(process, values) : estimated_terms(process);
   });

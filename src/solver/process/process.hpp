@@ -42,12 +42,17 @@ struct Process {
     inverse.make_room();
   }
 
+  /// The points, or targets, with all of them on every rank.
+  [[nodiscard]] Sites sites_of(const MatrixView& view, const std::string& role) const {
+    return Sites(system.runtime(), view, role, system.dim(), options).joined(system.runtime());
+  }
+
   System& system;
   ApproximateInverse& inverse;
   const SolveOptions& request;
   Ledger& ledger;
   Options options;  ///< With the bandwidth in use.
-  Sites sites;
+  MatrixView points;
   Index spare;  ///< Bytes beside the preconditioner and `process_bytes`.
 };
 

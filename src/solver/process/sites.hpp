@@ -1,4 +1,5 @@
-// Points on every rank's host, in the order of a k-d tree: each aligned run of 2ⁿ is a node.
+// Points on the ranks' hosts, in the order of a k-d tree: each aligned run of 2ⁿ is a node. Ties go
+// by row, so the order is the same on any number of ranks.
 #pragma once
 
 #include "engine/engine.hpp"
@@ -6,21 +7,32 @@
 
 namespace pairsum::solver {
 
-/// Collective. Rank 0's matrix, row-major. It refuses elements that are not finite.
-std::vector<double> copy_to_hosts(const engine::Runtime& runtime, const MatrixView& view,
-                                  const std::string& role);
+/// Collective. The rows of a matrix that count on this rank, row-major. It refuses elements that
+/// are not finite.
+std::vector<double> copy_to_host(const engine::Runtime& runtime, const MatrixView& view,
+                                 const std::string& role);
 
+/// Collective. The key that has `below` of all ranks' keys before it. Each rank's own rise.
+std::uint64_t nth_key(const engine::Runtime& runtime, const std::vector<std::uint64_t>& keys,
+                      Index below);
+
+/// Its lists are for the `held` places.
 struct Sites {
   /// Collective. Sets with the same bandwidths in their options have the same units.
   Sites(const engine::Runtime& runtime, const MatrixView& view, const std::string& role,
         Index features, const Options& options);
 
-  [[nodiscard]] Index size() const { return std::ssize(rows); }
+  /// Collective. The same with all places on every rank.
+  [[nodiscard]] Sites joined(const engine::Runtime& runtime) &&;
+
+  [[nodiscard]] Index size() const { return count; }
   [[nodiscard]] std::span<const double> at(Range places) const {
-    return std::span(points).subspan(places.begin * dim, places.size() * dim);
+    return std::span(points).subspan((places.begin - held.begin) * dim, places.size() * dim);
   }
 
   Index dim;
+  Index count = 0;
+  Range held{};
   /// The input's length that is 1 here: a power of two, so that coordinates stay exact.
   double unit = 1;
   Buffer stretches;       ///< The kernel's.
@@ -29,6 +41,12 @@ struct Sites {
   std::vector<double> points;
   /// At each place, the diagonal of the node whose second half begins there.
   std::vector<double> diagonals;
+
+ private:
+  void scale(const engine::Runtime& runtime, const Options& options);
+  /// Of the nodes whose halves have this many places, those that lie in several shares or in one.
+  void split_shared(const engine::Runtime& runtime, const engine::Shares& shares, Index half);
+  void split_own(Index half, std::span<Row> places, int threads);
 };
 
 }  // namespace pairsum::solver

@@ -36,7 +36,7 @@ Index most_rank(const System& system) {
   const Index gpu_bytes = system.runtime().members.front().device.memory_bytes / 3;
   const Index bytes =
       system.device().is_host() ? Index{2} << 30 : std::min(Index{16} << 30, gpu_bytes);
-  return std::min(system.size(), bytes / (8 * system.stride()));
+  return std::min(system.size(), bytes / (8 * round_up(system.size(), kPanel)));
 }
 
 double excess_of(double bound, double solved) {
@@ -48,9 +48,9 @@ class VarianceSearch {
   VarianceSearch(const Process& process, const MatrixView& targets)
       : process_(process),
         job_(process.system.job()),
-        points_(process.sites.size()),
+        points_(process.system.size()),
         tolerance_(process.request.variance_tolerance),
-        targets_(process.system.runtime(), targets, "targets", process.sites.dim, process.options),
+        targets_(process.sites_of(targets, "targets")),
         bounds_(process) {}
 
   Variances run() {
@@ -230,9 +230,11 @@ class VarianceSearch {
 Index process_bytes(const System& system, const SolveOptions& request, Index targets) {
   const Index sites = (system.size() + targets) * (32 * system.dim() + 32);
   if (is_exact(system.size(), request)) return sites;
-  // The iteration has four vectors, a product five and the sparse preconditioner three.
-  const Index vectors = 12 * 8 * system.stride() * columns_at_once(system.size());
-  return sites + vectors + (targets > 0 ? 16 * kMostListed : 0);
+  // The iteration has four vectors, a product six and the sparse preconditioner three.
+  const Index vectors =
+      8 * columns_at_once(system.size()) *
+      (7 * system.most_rows() + 6 * system.engine().prepared().sources().most_places());
+  return vectors + (targets > 0 ? sites + 16 * kMostListed : 0);
 }
 
 Variances bound_variances(const Process& process, const MatrixView& targets) {

@@ -11,6 +11,7 @@ from torch import Tensor
 from pairsum._arrays import refuse_turned
 from pairsum._foreign import refuse_torch_func
 from pairsum._kept import Kept
+from pairsum._settings import Devices, device_list
 from pairsum.torch._autograd import EnergyDistance, Sum
 from pairsum.torch._operator import Method
 
@@ -23,6 +24,12 @@ def _tensor_of(value: Any) -> Any:
         return value
     held = value._snapshot.value
     return held if isinstance(held, Tensor) else torch.tensor(held)
+
+
+def _devices_for(devices: Devices, *given: Any) -> str | None:
+    """Those of `Points` serve a call that names none."""
+    kept = (each._devices for each in given if isinstance(each, Kept))
+    return device_list(devices) or next(filter(None, kept), None)
 
 
 def _check(name: str, value: Any, X: Tensor) -> None:
@@ -81,6 +88,7 @@ def _sum(
     metric: str,
     bandwidth: Bandwidth,
     precision: str,
+    devices: Devices,
     log: bool,
 ) -> Tensor:
     named = {"X": X} if targets is None else {"X": X, "targets": targets}
@@ -92,7 +100,7 @@ def _sum(
         points,
         weights[:, 0] if weights is not None and is_column else weights,
         others[0] if others else None,
-        Method(metric, length, precision),
+        Method(metric, length, precision, _devices_for(devices, X, targets)),
         log,
         torch.is_grad_enabled(),
     )
@@ -107,6 +115,7 @@ def matvec(
     metric: str = "euclidean",
     bandwidth: Bandwidth = None,
     precision: str = "auto",
+    devices: Devices = None,
 ) -> Tensor:
     """`pairsum.matvec`, differentiable once in X, alpha and targets.
 
@@ -114,7 +123,7 @@ def matvec(
     too, and the default one counts as a constant. The result is float32 if all tensors are floats
     of at most 32 bits, and otherwise float64.
     """
-    return _sum(X, alpha, targets, metric, bandwidth, precision, log=False)
+    return _sum(X, alpha, targets, metric, bandwidth, precision, devices, log=False)
 
 
 def logsumexp(
@@ -125,9 +134,10 @@ def logsumexp(
     metric: str = "gaussian",
     bandwidth: Bandwidth = None,
     precision: str = "auto",
+    devices: Devices = None,
 ) -> Tensor:
     """`pairsum.logsumexp`, differentiable as `matvec` is. Its gradients do not underflow either."""
-    return _sum(X, log_alpha, targets, metric, bandwidth, precision, log=True)
+    return _sum(X, log_alpha, targets, metric, bandwidth, precision, devices, log=True)
 
 
 def energy_distance(
@@ -138,12 +148,13 @@ def energy_distance(
     bandwidth: Bandwidth = None,
     unbiased: bool = False,
     precision: str = "auto",
+    devices: Devices = None,
 ) -> Tensor:
     """`pairsum.energy_distance`, differentiable in X and Y as `matvec` is."""
     (a, b), length = _points_of({"X": X, "Y": Y}, bandwidth)
     if unbiased and min(len(a), len(b)) < 2:
         raise ValueError(f"{'X' if len(a) < 2 else 'Y'} has 1 point, and unbiased=True needs 2")
-    method = Method(metric, length, precision)
+    method = Method(metric, length, precision, _devices_for(devices, X, Y))
     try:
         statistic: Tensor = EnergyDistance.apply(  # type: ignore[no-untyped-call, unused-ignore]
             a, b, method, bool(unbiased), torch.is_grad_enabled()

@@ -18,6 +18,7 @@ class Method(NamedTuple):
     metric: str
     bandwidth: Bandwidth
     precision: str
+    devices: str | None
 
 
 def _borrow(name: str, tensor: Tensor | None) -> core.Matrix:
@@ -36,14 +37,15 @@ class Operator:
             points.shape,
         )
         self._gpu = self._device.index if points.is_cuda else None
-        session = session_for(self._gpu, None)
+        session = session_for(self._gpu, None, method.devices)
         if self._gpu not in (None, session.device):
+            place = f"GPU {session.device}" if session.device >= 0 else "the CPU"
             raise ValueError(
-                f"X is on GPU {self._gpu}, and the computation on the CPU; move it there"
+                f"X is on GPU {self._gpu}, and the computation on {place}; move it there"
             )
         views = _borrow("X", points), None if targets is None else _borrow("targets", targets)
         self._finish_writes()
-        self._prepared = core.Operator(session, *views, settings_of(*method))
+        self._prepared = core.Operator(session, *views, settings_of(*method[:3]))
         #: The one in use.
         self.bandwidth = self._prepared.bandwidth or method.bandwidth
 

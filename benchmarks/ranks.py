@@ -17,6 +17,18 @@ import numpy as np
 MPIRUN = "mpirun --oversubscribe --allow-run-as-root --bind-to none --mca mpi_yield_when_idle 1"
 EMPTY = 2000  #: Points of a job whose memory is that of the program and of MPI.
 
+COMMANDS = [
+    "nearest -k 15",
+    "nearest --radius {radius}",
+    "matvec",
+    "solve --values values.npy --ridge 0.1 --bandwidth {radius} --tolerance 0.5 --neighbours 16",
+    "silhouette --labels labels.npy --metric sqeuclidean",
+    "energy --labels labels.npy --metric gaussian --bandwidth {radius} --control 0",
+    "medoid",
+    "cluster --radius {radius}",
+    "cluster",
+]
+
 POINTS, DIM = 1e8, 100
 PAIRS_A_SECOND = 452e9  #: One H100's rate in float64 at these features.
 LINK = 25e9  #: Assumed bytes a second from each GPU to another node.
@@ -25,20 +37,25 @@ READING, WRITING = 2e9, 1e9  #: Assumed bytes a second for each node of 8 GPUs, 
 
 def run(program, folder, ranks, command, count, dim=2, dtype="f4"):
     """The report, and the largest rank's peak resident bytes."""
-    points, peaks = folder / "points.npy", folder / "peaks.txt"
-    np.save(points, np.random.default_rng(0).random((count, dim), dtype))
+    random = np.random.default_rng(0)
+    np.save(folder / "points.npy", random.random((count, dim), dtype))
+    np.save(folder / "values.npy", random.random(count))
+    np.save(folder / "labels.npy", random.integers(0, 2, count))
+    peaks = folder / "peaks.txt"
     peaks.unlink(missing_ok=True)
-    words = ["time", "-f", "%M", "-a", "-o", peaks, program, *command.split(), points]
-    words += ["-o", folder / "result.npy", "--backend", "cpu", "--json"]
+    command = command.format(radius=2 / count**0.5)  # About 13 points lie within it.
+    output = "result.csv" if command.startswith(("energy", "nearest --r")) else "result.npy"
+    words = ["time", "-f", "%M", "-a", "-o", peaks, Path(program).resolve(), *command.split()]
+    words += ["points.npy", "-o", output, "--backend", "cpu", "--json"]
     if ranks > 1:
         words = [*MPIRUN.split(), "-np", str(ranks), *words, "--distribution", "sharded"]
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
-    done = subprocess.run(words, stdout=subprocess.PIPE, check=True, env=one_thread)
+    done = subprocess.run(words, stdout=subprocess.PIPE, check=True, env=one_thread, cwd=folder)
     return json.loads(done.stdout), 1024 * max(map(int, peaks.read_text().split()))
 
 
 def memory(program, folder, count):
-    for command in "nearest -k 15", "matvec":
+    for command in COMMANDS:
         one, *shared = (
             run(program, folder, ranks, command, count)[1]
             - run(program, folder, ranks, command, EMPTY)[1]

@@ -2,6 +2,7 @@
 //
 // Every call is collective and returns the same result on every rank. Rank 0's points and labels
 // count, and the other ranks may pass `MatrixView{}` and `Labels{}`; all pass the same options.
+// With local points, each rank gives its own rows' labels and gets its own rows' samples.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,8 @@
 // Exact density clusters: HDBSCAN, or with a radius DBSCAN, as scikit-learn defines them.
 //
 // Distances are those of pairsum/neighbours.hpp, and ties go to the lowest rows. The result is
-// therefore the same on every back end and number of ranks, and every rank gets all of it.
+// therefore the same on every back end and number of ranks, and every rank gets all of it. With
+// local points, each gets the values of its own rows, and only rank 0 the tree and its branches.
 #pragma once
 
 #include <array>

@@ -1,7 +1,8 @@
 // Solves (K + ridge·I)·alpha = values for a kernel matrix K that is never stored, as kernel ridge
 // regression, Gaussian processes and interpolation need.
 //
-// Every call is collective. Rank 0's matrices count, as they do for `Operator`.
+// Every call is collective. Rank 0's matrices count, as they do for `Operator`. With local points,
+// each rank gets its own rows of alpha, and with local targets its own variances.
 #pragma once
 
 #include <cstdint>

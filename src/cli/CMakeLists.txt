@@ -1,7 +1,7 @@
 pairsum_part(cli
              SOURCES admission.cpp arguments.cpp console.cpp cut_input.cpp files.cpp json.cpp
-                     outcome.cpp plot.cpp run.cpp session.cpp settings.cpp stop.cpp text.cpp
-                     commands/bench.cpp commands/devices.cpp commands/energy.cpp
+                     outcome.cpp plot.cpp run.cpp session.cpp settings.cpp signature.cpp stop.cpp
+                     text.cpp commands/bench.cpp commands/devices.cpp commands/energy.cpp
                      commands/matvec.cpp commands/medoid.cpp commands/selftest.cpp
                      commands/nearest.cpp commands/silhouette.cpp commands/solve.cpp
                      commands/cluster.cpp

@@ -47,14 +47,8 @@ bool is_absent(const MatrixView& alpha) { return alpha.data == nullptr && alpha.
 void check_local(const PreparedPoints& points, const MatrixView& alpha, const std::string& role) {
   const std::optional<Range> own = points.sources().given;
   const Runtime& runtime = *points.runtime;
-  if (!own || !alpha.local || least_of(runtime, is_absent(alpha) ? 1 : 0, "checking alpha") != 0)
-    return;
-  runtime.ranks->agree("checking alpha", [&] {
-    if (alpha.rows == own->size()) return;
-    throw InputError(
-        fmt::format("{} has {} rows on rank {}, which gave {} points; pass one row for each",
-                    name_of(alpha, role), alpha.rows, runtime.ranks->rank(), own->size()));
-  });
+  if (own && alpha.local && least_of(runtime, is_absent(alpha) ? 1 : 0, "checking alpha") == 0)
+    check_own_rows(runtime, alpha, own->size(), role);
 }
 
 /// Collective. Checks the caller's alpha, which must outlive the result.

@@ -99,6 +99,7 @@ Index check_request(const engine::Runtime& runtime, const MatrixView& own_points
                     const MatrixView& own_values, SolveOptions& system, const Options& options) {
   const MatrixView points = engine::outline_of(runtime, own_points, "points");
   const MatrixView values = engine::outline_of(runtime, own_values, "values");
+  if (points.local) engine::check_own_rows(runtime, own_values, own_points.rows, "values");
   const bool root = runtime.ranks->rank() == 0;
   runtime.ranks->agree("checking the input", [&] {
     check_options(system, options);
@@ -109,13 +110,6 @@ Index check_request(const engine::Runtime& runtime, const MatrixView& own_points
       throw InputError(fmt::format("{} has {} rows, but there are {} points; pass one row for each",
                                    engine::name_of(values, "values"), values.rows, points.rows));
     }
-  });
-  runtime.ranks->agree("checking the input", [&] {
-    if (!points.local || !values.local || own_values.rows == own_points.rows) return;
-    throw InputError(
-        fmt::format("{} has {} rows on rank {}, which gave {} points; pass one row for each",
-                    engine::name_of(values, "values"), own_values.rows, runtime.ranks->rank(),
-                    own_points.rows));
   });
   const engine::Fingerprint digest = engine::fingerprint_of(fmt::format(
       "{} {} {}", identity_of(system), system.max_iterations, static_cast<int>(options.precision)));

@@ -49,6 +49,39 @@ def test_three_ranks_write_and_print_what_one_does(pairsum, command):
     assert outcome(*SHARDED, ranks=3) == alone
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "command",
+    [
+        "silhouette --labels groups.txt -o out.csv --plot out.svg",
+        "silhouette --labels groups.txt --within halves.npy -o out.npy",
+        "energy --labels groups.txt --permutations 9 -o out.csv",
+        "medoid --labels groups.txt -o out.csv",
+        "cluster -o out.csv --tree out.npy --plot out.svg",
+        "cluster --radius 0.015 -o out.npy",
+        "nearest --radius 0.01 -o out.csv",
+        "nearest --radius 0.01 -o out.npz",
+        "solve --values halves.npy --ridge 1 --bandwidth 0.002 -o out.csv --targets part1.npy "
+        "--predictions out.npy",
+    ],
+)
+def test_every_command_takes_each_ranks_own_rows_of_shards(pairsum, command):
+    rng = np.random.default_rng(0)
+    save_in_parts(rng.random((4500, 2)), "npy")
+    Path("groups.txt").write_text("".join(f"group{n}\n" for n in rng.integers(0, 3, 4500)))
+    np.save("halves.npy", rng.integers(0, 2, 4500))
+
+    def written(*words, ranks=1):
+        pairsum.run(*command.split(), "part*.npy", *words, ranks=ranks)
+        files = {path.name: path.read_bytes() for path in Path().glob("out*")}
+        for name in files:
+            Path(name).unlink()
+        return files
+
+    alone = written()
+    assert alone and written(*SHARDED, ranks=3) == alone
+
+
 def test_ranks_that_share_no_folder_write_through_the_first(pairsum):
     words = ["nearest", "x.csv", "-k", 48, "--distances", "far.npy", "-o", "rows.npy", *SHARDED]
     pairsum.run(*words)

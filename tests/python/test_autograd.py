@@ -84,6 +84,19 @@ def test_the_energy_distance_and_its_gradients(leaf, metric, unbiased):
     check_gradients(partial(functions.energy_distance, **options), X, Y)
 
 
+@pytest.mark.parametrize("name", ["matvec", "logsumexp", "energy_distance"])
+def test_several_devices_give_the_gradients_of_one(leaf, device, name):
+    given = leaf(300, 3), leaf(300, 3)
+
+    def gradients(**where):
+        total = getattr(functions, name)(*given, **method("gaussian"), **where).sum()
+        return [on_host(each) for each in torch.autograd.grad(total, given)]
+
+    assert_array_equal(gradients(devices=[0 if device == "cuda" else "cpu"] * 3), gradients())
+    with pytest.raises(ValueError, match="devices"):
+        gradients(devices="both")
+
+
 def test_a_bandwidth_that_is_a_tensor_gets_a_gradient(leaf):
     X, Y = leaf(4, 2).detach(), leaf(3, 2).detach()
     check_gradients(lambda h: functions.logsumexp(X, targets=Y, bandwidth=h), leaf(values=[0.5, 2]))

@@ -343,7 +343,8 @@ TEST_F(SolverTest, BadInputIsRefused) {
   EXPECT_TRUE(refuses(points, values, {.rank = 5, .neighbours = 5}, options, {"only the size"}));
   EXPECT_TRUE(refuses(points, make_alpha(7, 1), {.ridge = 1}, options, {"7 rows", "3000 points"}));
   options.memory_limit = Index{300} << 20;
-  EXPECT_TRUE(refuses(points, make_alpha(3000, 1200), {.ridge = 1}, options, {"fewer columns"}));
+  EXPECT_TRUE(refuses(points, make_alpha(3000, 1200 * world_size()), {.ridge = 1}, options,
+                      {"fewer columns"}));
   options.memory_limit = Index{200} << 20;
   EXPECT_TRUE(refuses(points, values, {.ridge = 1, .rank = 3000}, options, {"use --rank"}));
   options.bandwidths = {1, 2, 3};

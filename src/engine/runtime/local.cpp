@@ -46,6 +46,16 @@ MatrixView outline_of(const Runtime& runtime, const MatrixView& view, const std:
   return whole;
 }
 
+void check_own_rows(const Runtime& runtime, const MatrixView& weights, Index points,
+                    const std::string& role) {
+  runtime.ranks->agree(kJoining, [&] {
+    if (!weights.local || weights.rows == points) return;
+    throw InputError(
+        fmt::format("{} has {} rows on rank {}, which gave {} points; pass one row for each",
+                    name_of(weights, role), weights.rows, runtime.ranks->rank(), points));
+  });
+}
+
 MatrixView numbered_from(MatrixView view, Index first) {
   if (view.rows > 0) view.data = static_cast<const char*>(view.data) - first * view.row_stride;
   return view;

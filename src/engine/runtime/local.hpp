@@ -18,6 +18,10 @@ Shares holders_of(const Runtime& runtime, const MatrixView& view);
 /// joined, and any other as it is. It refuses rows that cannot be joined.
 MatrixView outline_of(const Runtime& runtime, const MatrixView& view, const std::string& role);
 
+/// Refuses local weights unless they have a row for each of this rank's local `points`.
+void check_own_rows(const Runtime& runtime, const MatrixView& weights, Index points,
+                    const std::string& role);
+
 /// The same rows, numbered from `first` on.
 MatrixView numbered_from(MatrixView view, Index first);
 

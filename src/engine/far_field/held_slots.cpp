@@ -65,7 +65,7 @@ Index HeldSlots::table_bytes(Index parents) const {
 }
 
 Index HeldSlots::parents_at_once() const {
-  const Index bytes = Index{runtime_.device->is_host() ? 4 : 128} << 20;
+  const Index bytes = Index{runtime_.device->is_host() ? 1 : 128} << 20;
   return std::max<Index>(std::min(bytes / table_bytes(1), ceil_div(std::ssize(nodes_), 4)), 1);
 }
 

@@ -11,8 +11,9 @@ constexpr Index kLeastRepeating = 2048;
 /// Up to this many features a CPU gains more from one panel's tight box than from a wider band.
 constexpr Index kMostNarrowDim = 8;
 
-/// The host has planned fewer targets before a GPU would have the trees.
-constexpr Index kLeastPlannedOnGpu = 1 << 18;
+/// A GPU's thread walks slowly, so it beats the host only with many bands whose walks are short.
+constexpr Index kLeastPlannedOnGpu = 1 << 22;
+constexpr Index kMostDimOnGpu = 3;
 
 }  // namespace
 
@@ -38,8 +39,8 @@ SearchRule::SearchRule(const PreparedPoints& points, Index room, Index wanted) :
   if (wanted > 0 && std::min(targets.count, sources.count) >= kLeastRepeating) find_surplus(wanted);
   // The trees take less than two bytes for each of the points' coordinates.
   const bool fits = 4 * (targets.count + sources.count) * sources.dim < room;
-  if (!host && !coarse && points.skips && fits && targets.held.size() >= kLeastPlannedOnGpu &&
-      !getenv("HOSTPLAN"))
+  if (!host && sources.dim <= kMostDimOnGpu && points.skips && fits &&
+      targets.held.size() >= kLeastPlannedOnGpu && !getenv("HOSTPLAN"))
     copy_to_gpu();
 }
 

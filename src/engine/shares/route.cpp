@@ -39,8 +39,10 @@ Route::Route(const Runtime& runtime, Index count, const std::function<Wish(Index
     end->places = allocate_together(runtime, end->starts.back() * Index{sizeof(Row)}, kRouting);
   }
   upload(device, taken_.places.get(), names);
-  all_to_all(taken_, taken_.places.get(), given_, given_.places.get(), sizeof(Row));
-  names = download<Row>(device, given_.places.get(), given_.starts.back());
+  names.resize(given_.starts.back());
+  all_to_all(taken_, taken_.places.get(), given_, sizeof(Row), [&](std::byte* theirs, Range part) {
+    std::ranges::copy(download<Row>(device, theirs, part.size()), names.begin() + part.begin);
+  });
   std::ranges::transform(names, names.begin(), place_of);
   upload(device, given_.places.get(), names);
   upload(device, taken_.places.get(), places);
@@ -57,22 +59,26 @@ Route::Route(const Runtime& runtime, const Shares& shares, std::span<const Row> 
           },
           std::identity()) {}
 
-void Route::all_to_all(const End& start, std::byte* leaving, const End& end, std::byte* arriving,
-                       Index item_bytes) const {
+void Route::all_to_all(const End& start, std::byte* leaving, const End& end, Index item_bytes,
+                       const std::function<void(std::byte*, Range)>& take) const {
   const int rank = runtime_.ranks->rank();
   const int ranks = runtime_.ranks->size();
-  const auto part = [&](const End& side, std::byte* data, int peer) {
-    return comm::Collectives::Transfer{data + side.starts[peer] * item_bytes,
-                                       (side.starts[peer + 1] - side.starts[peer]) * item_bytes,
-                                       peer};
-  };
-  const auto kept = part(start, leaving, rank);
-  runtime_.device->copy(part(end, arriving, rank).data, kept.data, kept.bytes);
+  Index most = 0;
+  for (int peer = 0; peer < ranks; ++peer) {
+    if (peer != rank) most = std::max(most, end.of(peer).size());
+  }
+  const Buffer arriving = allocate_together(runtime_, most * item_bytes, kRouting);
+  take(leaving + start.of(rank).begin * item_bytes, end.of(rank));
   for (int shift = 1; shift < ranks; ++shift) {
     if (!busy_[shift]) continue;
-    exchange(runtime_, part(start, leaving, (rank + shift) % ranks),
-             part(end, arriving, (rank + ranks - shift) % ranks), kRouting);
+    const int to = (rank + shift) % ranks;
+    const int from = (rank + ranks - shift) % ranks;
+    exchange(runtime_,
+             {leaving + start.of(to).begin * item_bytes, start.of(to).size() * item_bytes, to},
+             {arriving.get(), end.of(from).size() * item_bytes, from}, kRouting);
+    take(arriving.get(), end.of(from));
   }
+  runtime_.device->wait();
 }
 
 void Route::move(const End& start, const Lines& from, const End& end, const Lines& to, Index lines,
@@ -80,18 +86,19 @@ void Route::move(const End& start, const Lines& from, const End& end, const Line
   Device& device = *runtime_.device;
   const Index bytes = part_bytes(lines * from.word_bytes);
   const Buffer leaving = allocate_together(runtime_, start.starts.back() * bytes, kRouting);
-  const Buffer arriving = allocate_together(runtime_, end.starts.back() * bytes, kRouting);
   for (Index first = 0; first < lines; first += bytes / from.word_bytes) {
     const Index count = std::min(bytes / from.word_bytes, lines - first);
     run(device,
         MoveItems{from.from(0, first), Lines::by_item(leaving.get(), count, from.word_bytes),
                   start.starts.back(), count, data_of<Row>(start.places)});
-    all_to_all(start, leaving.get(), end, arriving.get(), count * from.word_bytes);
-    run(device, MoveItems{Lines::by_item(arriving.get(), count, from.word_bytes), to.from(0, first),
-                          end.starts.back(), count, nullptr, data_of<Row>(end.places), way});
+    all_to_all(
+        start, leaving.get(), end, count * from.word_bytes, [&](std::byte* items, Range part) {
+          run(device,
+              MoveItems{Lines::by_item(items, count, from.word_bytes), to.from(0, first),
+                        part.size(), count, nullptr, data_of<Row>(end.places) + part.begin, way});
+        });
     runtime_.ranks->pulse(kRouting);
   }
-  device.wait();
 }
 
 }  // namespace pairsum::engine

@@ -57,6 +57,8 @@ class Route {
   struct End {
     Buffer places{};
     std::vector<Index> starts{};
+
+    [[nodiscard]] Range of(int rank) const { return {starts[rank], starts[rank + 1]}; }
   };
 
   /// Items move in parts, so that no second copy of them is needed.
@@ -67,14 +69,21 @@ class Route {
   template <class T>
   [[nodiscard]] std::vector<T> moved(const End& start, const std::vector<T>& values, const End& end,
                                      Index width) const {
+    if (runtime_.device->is_host()) {
+      std::vector<T> items(end.starts.back() * width);
+      move(start, Lines::of(values.data(), width), end, Lines::of(items.data(), width),
+           Lines::kIn<T> * width, Way::copy);
+      return items;
+    }
     const Buffer from = upload(*runtime_.device, values);
     const Buffer to = allocate<T>(*runtime_.device, end.starts.back() * width);
     move(start, Lines::of(data_of<T>(from), width), end, Lines::of(data_of<T>(to), width),
          Lines::kIn<T> * width, Way::copy);
     return download<T>(*runtime_.device, to.get(), end.starts.back() * width);
   }
-  void all_to_all(const End& start, std::byte* leaving, const End& end, std::byte* arriving,
-                  Index item_bytes) const;
+  /// It hands the items to `take` as they arrive, with their numbers at the end.
+  void all_to_all(const End& start, std::byte* leaving, const End& end, Index item_bytes,
+                  const std::function<void(std::byte*, Range)>& take) const;
 
   const Runtime& runtime_;
   End given_{};

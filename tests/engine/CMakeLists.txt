@@ -15,11 +15,11 @@ pairsum_mpi_test(engine_test RANKS 1 GPU_RANKS 1)
 pairsum_mpi_test(engine_test GPU_RANKS 3 ARGS --gtest_filter=-Grid.*:Large.*)
 # Ranks that share cores spend most of these sweeps waiting for rank 0's reference.
 # The tests of layouts show that they would get the bits of one rank.
-set(long Grid.* Large.* Search.IsExactWhere* Search.SkipsNearly*
+set(long Grid.* Large.* Search.IsExactWhere* Search.IsExactOnHard* Search.SkipsNearly*
          Search.SkipsMostPairsBetween* Earth.Sums* Slopes.HoldWhere* *.KeepsEachEntry*
          FarFieldBound.* FarField.InterpolatesBothSides* *.KeepTheirBound*
          Points.ServeSmallerSetsOnHardData Gradients.HoldForLoneWeights* Memory.AZeroVectors*)
 list(JOIN long : long)
 pairsum_mpi_test(engine_test RANKS 3 ARGS --gtest_filter=-${long})
-pairsum_mpi_test(engine_test RANKS 2 ARGS --gtest_filter=*AnyLayout:Input.*:LocalRows.*:Stopping.*)
+pairsum_mpi_test(engine_test RANKS 2 ARGS --gtest_filter=*AnyLayout:Input.*:LocalRows.*:Stopping.*-Earth.*)
 pairsum_mpi_test(engine_test RANKS 8 ARGS --gtest_filter=*AnyLayout:*NearLargeFloats*-Checkpoints.Res*)

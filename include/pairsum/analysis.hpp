@@ -54,7 +54,7 @@ enum class Between {
 };
 
 struct SilhouetteOptions {
-  /// Unless this is empty on rank 0, each of its groups is a *part*, whose points meet no others.
+  /// Unless this is empty, each of its groups is a *part*, whose points meet no others.
   Labels within{};
   Between between = Between::nearest;
 };
@@ -116,7 +116,7 @@ struct Medoids {
 };
 
 /// The point with the least sum of distances to its group, or under a kernel the largest sum. Ties
-/// go to the lowest row. With empty labels on rank 0, all points are one group.
+/// go to the lowest row. With empty labels, all points are one group.
 PAIRSUM_API Medoids medoid(const Context& context, const MatrixView& points, Labels labels = {},
                            const Options& options = {});
 

@@ -49,7 +49,7 @@ struct SolveOptions {
   double variance_tolerance = 0.01;  ///< How much too high a variance may be, relatively.
 };
 
-/// The same on every rank.
+/// The same on every rank, but for local rows.
 struct Solution {
   /// Row-major, in the shape of the values. If the solve did not converge, the best that it found.
   std::vector<double> alpha{};

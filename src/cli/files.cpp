@@ -102,8 +102,9 @@ void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
 
 Files::Files(Session& session, Output output, Use use)
     : session_(session),
-      may_share_(!session.arguments().has("verify") && session.context().ranks() > 1 &&
-                 session.options().distribution != Distribution::replicated) {
+      may_shard_(session.context().ranks() > 1 &&
+                 session.options().distribution != Distribution::replicated),
+      may_share_(may_shard_ && !session.arguments().has("verify")) {
   const Stopwatch watch;
   io::Request request = request_of(session.arguments());
   const Arguments& arguments = session.arguments();
@@ -131,10 +132,15 @@ void Files::share_rows() {
   for (MatrixView* view : {&points_, &others_}) {
     const auto bytes =
         static_cast<std::uint64_t>(view->rows * view->columns * element_bytes(view->type));
-    const bool pays = may_share_ && !view->local && view->data != nullptr &&
-                      bytes >= least_shared_bytes(session_);
-    if (engine::least_of(session_.runtime(), pays ? 1 : 0, "reading the input") == 0) continue;
-    const Range own = engine::block_share(view->rows, 1, context.rank(), context.ranks());
+    const auto agreed = [&](bool own) {
+      return engine::least_of(session_.runtime(), own ? 1 : 0, "reading the input") != 0;
+    };
+    const bool is_large = view->data != nullptr && bytes >= least_shared_bytes(session_);
+    if (!agreed(may_shard_ && !view->local && (is_large || !session_.is_root()))) continue;
+    const Range all{0, session_.is_root() ? view->rows : 0};
+    const Range own = agreed(may_share_ && is_large)
+                          ? engine::block_share(view->rows, 1, context.rank(), context.ranks())
+                          : all;
     *view = engine::numbered_from(with_strides(*view), -own.begin);
     view->rows = own.size();
     view->local = true;
@@ -241,8 +247,7 @@ bool Files::read_own_rows(io::Request& request) {
 }
 
 void Files::map_on_other_ranks(const io::Request& request) {
-  if (session_.context().ranks() == 1) return;
-  if (session_.options().distribution == Distribution::replicated) return;
+  if (!may_shard_) return;
   std::array<std::uint64_t, 2> signatures{};
   session_.on_root("reading the input", [&] {
     signatures[0] = signature_of(request.points, inputs_.points);

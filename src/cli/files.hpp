@@ -27,7 +27,8 @@ class Files {
   /// Collective.
   explicit Files(Session& session, Output output = Output::numbers, Use use = Use::again);
 
-  /// Collective. Makes large mapped points local, so that results by point are spread too.
+  /// Collective. Makes large points local, so that no result by point is on all ranks. Unless all
+  /// can map the points, rank 0 gives every row.
   void share_rows();
   /// Collective. Of rank 0's labels, those of the rows that this rank gives.
   [[nodiscard]] std::vector<std::int64_t> own_labels(const io::Labels* labels) const;
@@ -63,6 +64,7 @@ class Files {
   void map_on_other_ranks(const io::Request& request);
 
   Session& session_;
+  bool may_shard_;
   bool may_share_;  ///< Whether the ranks may each take their own rows.
   std::map<std::string, io::ResultFile> outputs_;  ///< By flag.
   std::optional<AtomicFile> plot_;

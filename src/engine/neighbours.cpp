@@ -147,15 +147,12 @@ std::vector<Index> Searcher::count_within(double radius, Index spare) {
   return download<Index>(*runtime_.device, counts.get(), set.held.size());
 }
 
-void Searcher::list_within(double radius, const std::vector<Index>& counts, Index spare,
+void Searcher::list_within(double radius, const UnevenLists& lists, Index own, Index spare,
                            Neighbourhoods& found) {
   Device& device = *runtime_.device;
   const PointSet& set = targets();
-  take_saved_order(job_->state(), *points_);
-  const UnevenLists lists(runtime_, set, counts);
   const Buffer starts = upload(device, lists.starts());
   const Index placed = lists.starts().back();
-  const Index own = std::reduce(counts.begin(), counts.end());
   const RowOrder order{own, set.sharded ? in_rank_order(runtime_, own).back().end : own,
                        std::bind_front(&UnevenLists::move, &lists)};
   // A CPU works in the result itself, unless that must move.
@@ -218,12 +215,15 @@ Neighbourhoods Searcher::within(double radius) {
     const Range wanted = set.given
                              ? in_rank_order(runtime_, found.starts.back())[runtime_.ranks->rank()]
                              : Range{0, found.starts.back()};
-    const Index most = greatest_of(runtime_, std::max(own, wanted.size()), "comparing free memory");
+    take_saved_order(job_->state(), *points_);
+    const UnevenLists lists(runtime_, set, counts);
+    const Index most = greatest_of(runtime_, std::max({own, wanted.size(), lists.starts().back()}),
+                                   "comparing free memory");
     if (most > room / kNeighbourBytes) {
       refuse_size(radius, std::to_string(have.back().end), static_cast<double>(most), room);
     }
     if (most == 0) return;
-    list_within(radius, counts, spare - most * kNeighbourBytes, found);
+    list_within(radius, lists, own, spare - most * kNeighbourBytes, found);
     found.distances = dealt(runtime_, have, std::move(found.distances), wanted);
     found.indices = dealt(runtime_, have, std::move(found.indices), wanted);
   });

@@ -12,6 +12,7 @@ namespace pairsum::engine {
 
 struct Query;
 struct RowOrder;
+class UnevenLists;
 
 /// A job of searches among the same points.
 class Searcher {
@@ -53,7 +54,8 @@ class Searcher {
   [[nodiscard]] RowOrder order_of(Index length) const;
   /// Of the held rows.
   std::vector<Index> count_within(double radius, Index spare);
-  void list_within(double radius, const std::vector<Index>& counts, Index spare,
+  /// The held rows have `own` neighbours in all.
+  void list_within(double radius, const UnevenLists& lists, Index own, Index spare,
                    Neighbourhoods& found);
   /// What is left beside a result of these bytes.
   [[nodiscard]] Index spare_beside(Index result, std::optional<Index> wanted = std::nullopt) const;

@@ -7,6 +7,7 @@
 
 #include "engine/local_rows.hpp"
 #include "engine/points/shared_nodes.hpp"
+#include "engine/schedule/grid.hpp"
 #include "engine/sealed_device.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/neighbours.hpp"
@@ -253,6 +254,18 @@ TEST(Shares, TakeLittleMoreThanTheirPartOfTheMemory) {
   for (const auto& work : {product, search}) {
     EXPECT_LT(peak(Distribution::sharded, work), 0.7 * peak(Distribution::replicated, work));
   }
+}
+
+TEST(Shares, TheNeighboursOfAClumpCountOnTheRankThatHoldsIt) {
+  if (world_size() < 3) GTEST_SKIP() << "it takes three ranks";
+  Table points = make_points(Data::uniform, 9000, 2);
+  for (Index row = 0; row < points.rows; row += 6) points(row, 0) = points(row, 1) = -1;
+  // The 36 MB of the clump's lists would fit if they were spread as its rows are.
+  const Range own = engine::block_share(points.rows, 1, world_rank(), world_size());
+  const MatrixView view{
+      .data = &points(own.begin, 0), .rows = own.size(), .columns = 2, .local = true};
+  const Options options{.distribution = Distribution::sharded, .memory_limit = Index{40} << 20};
+  EXPECT_TRUE(refuses([&] { within_radius(world(), view, 1e-9, options); }, {"2248500"}));
 }
 
 TEST(Shares, ASearchSendsOnlyTheBlocksThatItNeeds) {

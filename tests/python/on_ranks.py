@@ -81,7 +81,7 @@ ours, whole = (pairsum.solve(*both, ridge=1, mean=2) for both in ((points, alpha
 assert_array_equal(ours.alpha, whole.alpha[own])
 assert ours.log_likelihood == whole.log_likelihood
 wanted = whole.predict(targets, return_std=True)
-assert_array_equal(ours.predict(targets, return_std=True), wanted)
+assert_array_equal(ours.predict(None if world.rank else targets, return_std=True), wanted)
 assert_array_equal(ours.predict(queries, return_std=True), [each[own_targets] for each in wanted])
 
 frame = pandas.DataFrame(X[own], columns=list("abcdefghijkl"))
@@ -90,6 +90,9 @@ assert_array_equal(pairsum.matvec(turned), pairsum.matvec(X)[own])
 for call, message in [
     (lambda: pairsum.matvec(points, alpha), "900 rows on rank 0, which gave 0 points"),
     (lambda: pairsum.medoid(points, labels), "one label per point"),
+    (lambda: pairsum.medoid(points, None if world.rank else labels), "one label per point"),
+    (lambda: pairsum.energy_test(points, queries, permutations=9 + world.rank), "options"),
+    (lambda: ours.predict(None), "targets is None"),
     (lambda: pairsum.solve(points, alpha), "900 rows on rank 0, which gave 0 points"),
     (lambda: pairsum.matvec(points if world.rank else X, comm=world), "on every rank"),
     (lambda: pairsum.Points(X[own, world.rank :], comm=world, local=True), "other columns"),

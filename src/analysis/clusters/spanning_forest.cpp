@@ -43,12 +43,13 @@ class Boruvka {
     const Remedy fewer{"lower {}", "min-samples"};
     // How many searches will follow the first is unknown, so they share as much progress again.
     searcher.job().expect_pairs(2 * static_cast<double>(count) * static_cast<double>(count));
-    // With local points only rank 0 gets the tree.
-    const Index room = searcher.host_room(set_.given.has_value());
-    if (count * kHostBytes > room) {
+    // Of local points, only rank 0 gets the tree, and without one no rank gets all rows.
+    const bool spread = set_.given && set_.sharded && radius;
+    const Index room = searcher.host_room(set_.given && !spread);
+    if ((spread ? set_.most_places() : count) * kHostBytes > room) {
       engine::refuse(runtime_,
                      fmt::format("the clusters of {} points do not fit in the {} of memory that a "
-                                 "rank has free; run fewer ranks on each host",
+                                 "rank has free; give each rank more of its host's memory",
                                  count, engine::describe_bytes(room)));
     }
     const Index words =

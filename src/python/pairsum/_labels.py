@@ -88,6 +88,8 @@ def share(
     rows = call.rows("X") if call.is_root or call.is_local else 0
 
     def read() -> tuple[NDArray[np.int64], list[Any]]:
+        if call.is_local and rows == 0 and labels is not None and len(labels) > 0:
+            raise ValueError(f"{name}: a rank without rows gave some; give one label per point")
         if rows == 0 or (optional and labels is None):
             return np.empty(0, np.int64), []
         check_row_order(call.points, names_of(name, labels))

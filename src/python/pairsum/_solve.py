@@ -95,7 +95,7 @@ class Solution:
         square is never too low, and in a sample at most `variance_tolerance` too high, relatively.
         The checkpoint is for that work.
         """
-        if targets is None and self._kept._snapshot is not None:
+        if self._comm.bcast(targets is None) if self._comm else targets is None:
             raise ValueError("targets is None; give an array")
         if self._coordinates == "latlon":
             given = {"targets": targets}

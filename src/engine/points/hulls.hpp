@@ -1,4 +1,4 @@
-// What can be told about two runs of points from their boxes and balls, on the host or the GPU.
+// What can be told about two runs of points from their boxes and balls.
 #pragma once
 
 #include "engine/points/tree_steps.hpp"
@@ -6,10 +6,10 @@
 namespace pairsum::engine {
 
 /// A node of level j is an aligned run of 4^j panels.
-PAIRSUM_HD Index panels_at(int level) { return Index{1} << 2 * level; }
+inline Index panels_at(int level) { return Index{1} << 2 * level; }
 
 /// The positions of the node that holds a panel.
-PAIRSUM_HD Range node_at(int level, Index panel) {
+inline Range node_at(int level, Index panel) {
   const Index first = panel & -panels_at(level);
   return {first * kPanel, (first + panels_at(level)) * kPanel};
 }
@@ -32,14 +32,10 @@ struct HullsView {
   const Extent* boxes = nullptr;
   const Ball* balls = nullptr;
 
-  [[nodiscard]] PAIRSUM_HD const Extent* box(Index position) const {
-    return boxes + position / length * dim;
-  }
-  [[nodiscard]] PAIRSUM_HD const Ball& ball(Index position) const {
-    return balls[position / length];
-  }
+  [[nodiscard]] const Extent* box(Index position) const { return boxes + position / length * dim; }
+  [[nodiscard]] const Ball& ball(Index position) const { return balls[position / length]; }
 
-  [[nodiscard]] PAIRSUM_HD double between_middles(const Extent* a, const Extent* b) const {
+  [[nodiscard]] double between_middles(const Extent* a, const Extent* b) const {
     double square = 0;
     PAIRSUM_LANES_ADDING(square)
     for (Index f = 0; f < dim; ++f) {
@@ -49,14 +45,14 @@ struct HullsView {
   }
 
   /// The distance between the middles of the two runs that start at these positions.
-  [[nodiscard]] PAIRSUM_HD double separation(Index position, const HullsView& other,
-                                             Index other_position) const {
+  [[nodiscard]] double separation(Index position, const HullsView& other,
+                                  Index other_position) const {
     return between_middles(box(position), other.box(other_position));
   }
 
   /// Whether all points of the two runs are further apart than `reach`.
-  [[nodiscard]] PAIRSUM_HD bool apart(Index position, const HullsView& other, Index other_position,
-                                      double reach) const {
+  [[nodiscard]] bool apart(Index position, const HullsView& other, Index other_position,
+                           double reach) const {
     const Extent* a = box(position);
     const Extent* b = other.box(other_position);
     double square = 0;
@@ -74,8 +70,8 @@ struct HullsView {
 
   /// Whether `apart` is likely to hold for any of the two runs' panels. It is not where the panels
   /// overlap as much as they do in many dimensions.
-  [[nodiscard]] PAIRSUM_HD bool may_part(Index position, const HullsView& other,
-                                         Index other_position, double reach) const {
+  [[nodiscard]] bool may_part(Index position, const HullsView& other, Index other_position,
+                              double reach) const {
     const Ball& a = ball(position);
     const Ball& b = other.ball(other_position);
     return separation(position, other, other_position) + a.spread + b.spread >

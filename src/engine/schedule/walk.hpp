@@ -27,7 +27,7 @@ class Walk {
   /// `rule(level, position)` judges the node that holds that position. To split a panel is to
   /// compute it.
   template <class Rule>
-  PAIRSUM_HD Range next(const Rule& rule, Index most_panels) {
+  Range next(const Rule& rule, Index most_panels) {
     while (passed_ < panels_at(top_)) {
       int level = 0;
       while (level < top_ && (passed_ & (panels_at(level + 1) - 1)) == 0) ++level;

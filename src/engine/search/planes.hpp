@@ -8,7 +8,7 @@
 #pragma once
 
 #include "engine/points/prepared_points.hpp"
-#include "engine/search/sweep_steps.hpp"
+#include "engine/search/bands.hpp"
 
 namespace pairsum::engine {
 

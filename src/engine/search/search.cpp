@@ -203,7 +203,6 @@ void Search::prepare() {
   Index room = spare_ - least_bytes(points_, k);
   room -= place_vertices();
   rule_.emplace(points_, room, turns_ ? 0 : wanted());
-  room -= rule_->gpu_bytes();
   room -= copy_sources(room);
   room = std::min(room, most_list_bytes(points_));
   listed_bands_ = std::clamp<Index>(room / (band * each) + 1, 1,

@@ -1,7 +1,5 @@
 #include "engine/search/search_rule.hpp"
 
-#include <utility>
-
 namespace pairsum::engine {
 namespace {
 
@@ -10,10 +8,6 @@ constexpr Index kLeastRepeating = 2048;
 
 /// Up to this many features a CPU gains more from one panel's tight box than from a wider band.
 constexpr Index kMostNarrowDim = 8;
-
-/// A GPU's thread walks slowly, so it beats the host only with many bands whose walks are short.
-constexpr Index kLeastPlannedOnGpu = 1 << 22;
-constexpr Index kMostDimOnGpu = 3;
 
 }  // namespace
 
@@ -37,39 +31,12 @@ SearchRule::SearchRule(const PreparedPoints& points, Index room, Index wanted) :
     add_view(narrow ? targets.tree->levels[0] : targets.tree->bands, *sources.tree, 0, finest);
   }
   if (wanted > 0 && std::min(targets.count, sources.count) >= kLeastRepeating) find_surplus(wanted);
-  // The trees take less than two bytes for each of the points' coordinates.
-  const bool fits = 4 * (targets.count + sources.count) * sources.dim < room;
-  if (!host && sources.dim <= kMostDimOnGpu && points.skips && fits &&
-      targets.held.size() >= kLeastPlannedOnGpu && !getenv("HOSTPLAN"))
-    copy_to_gpu();
 }
 
 void SearchRule::add_view(const Hulls& bands, const Tree& sources, double slack, int finest) {
   const auto& levels = levels_.emplace_back(sources.levels.begin(), sources.levels.end());
   trees_.views[trees_.view_count++] = {static_cast<const HullsView&>(bands), levels.data(), slack,
                                        finest};
-}
-
-void SearchRule::copy_to_gpu() {
-  Device& device = *points_.runtime->device;
-  const auto copy = [&]<class T>(const T*& array, Index count) {
-    const Buffer& room = gpu_arrays_.emplace_back(allocate<T>(device, count));
-    device.copy(room.get(), std::exchange(array, data_of<T>(room)), count * Index{sizeof(T)});
-    device.wait();
-    gpu_bytes_ += count * Index{sizeof(T)};
-  };
-  const auto copy_hulls = [&](HullsView& hulls) {
-    copy(hulls.boxes, hulls.runs * hulls.dim);
-    copy(hulls.balls, hulls.runs);
-  };
-  SearchTrees& trees = gpu_trees_.emplace(trees_);
-  for (int i = 0; i < trees.view_count; ++i) {
-    std::vector<HullsView> levels = levels_[i];
-    std::ranges::for_each(levels, copy_hulls);
-    copy_hulls(trees.views[i].bands);
-    copy(trees.views[i].levels = levels.data(), std::ssize(levels));
-  }
-  if (trees.surplus_before != nullptr) copy(trees.surplus_before, trees.panels + 1);
 }
 
 void SearchRule::find_surplus(Index wanted) {

@@ -1,8 +1,8 @@
 // The rule of a search, from the trees of the points and of their projections.
 #pragma once
 
+#include "engine/search/bands.hpp"
 #include "engine/search/projections.hpp"
-#include "engine/search/sweep_steps.hpp"
 
 namespace pairsum::engine {
 
@@ -18,10 +18,7 @@ class SearchRule {
   /// The panel that the band at this position should start with, among these sources.
   [[nodiscard]] Index home(Index band, Range sources) const;
 
-  [[nodiscard]] const SearchTrees& on_host() const { return trees_; }
-  /// The same for a GPU, where walking them would otherwise take longer than the pairs do.
-  [[nodiscard]] const std::optional<SearchTrees>& on_gpu() const { return gpu_trees_; }
-  [[nodiscard]] Index gpu_bytes() const { return gpu_bytes_; }
+  [[nodiscard]] const SearchTrees& trees() const { return trees_; }
 
   /// On the device: each panel's positions without the surplus at its ends. Null if that is all.
   [[nodiscard]] const Range* needed() const { return data_of<Range>(needed_); }
@@ -29,7 +26,6 @@ class SearchRule {
  private:
   void add_view(const Hulls& bands, const Tree& sources, double slack, int finest);
   void find_surplus(Index wanted);
-  void copy_to_gpu();
 
   const PreparedPoints& points_;
   Index band_;
@@ -38,9 +34,6 @@ class SearchRule {
   std::vector<Index> surplus_before_{};
   std::vector<Index> homes_{};  ///< By panel: itself, or the one that it only repeats.
   Buffer needed_{};
-  std::optional<SearchTrees> gpu_trees_{};
-  std::vector<Buffer> gpu_arrays_{};
-  Index gpu_bytes_ = 0;
 };
 
 }  // namespace pairsum::engine

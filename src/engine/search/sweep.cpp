@@ -1,7 +1,5 @@
 #include "engine/search/sweep.hpp"
 
-#include <utility>
-
 #include "cpu/memory.hpp"
 #include "engine/schedule/grid.hpp"
 
@@ -11,9 +9,6 @@ namespace {
 /// Fewer bands are planned before other threads would wake.
 constexpr Index kLeastParallelBands = 64;
 
-/// A GPU's thread keeps its band's runs in slow memory, so it takes few in a launch.
-constexpr int kMostRunsOnGpu = 32;
-
 }  // namespace
 
 Sweep::Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets, Range sources,
@@ -22,7 +17,9 @@ Sweep::Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets
       rule_(rule),
       targets_(targets),
       bands_(ceil_div(targets.size(), rule.band())),
-      plans_(bands_.size() + 1) {
+      plans_(bands_.size() + 1),
+      runs_(
+          cpu::allocate_aligned(std::ssize(bands_) * PlanBands::kMostRuns * Index{sizeof(Range)})) {
   const Index count = std::ssize(bands_);
   const Index unit = Tree::band_of(points.sizes.strip);
 #pragma omp parallel for num_threads(points.runtime->host_threads()) if (count >= \
@@ -33,42 +30,15 @@ Sweep::Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets
     bands_[i] = {first, left_out.empty() ? Range{} : left_out[first / unit], start, start,
                  first_panels};
   }
-  // A visiting block is passed before a GPU would have its bands.
-  const bool on_gpu = rule.on_gpu() && sources.size() > points.sizes.block;
-  const Index run_bytes = count * (on_gpu ? kMostRunsOnGpu : PlanBands::kMostRuns) * 16;
-  runs_ = cpu::allocate_aligned(run_bytes);
-  if (!on_gpu) return;
-  Device& device = *points.runtime->device;
-  on_device_ = device.allocate(
-      (count + 1) * Index{sizeof(Band) + sizeof(BandStatus) + sizeof(Range)} + run_bytes);
-  upload(device, on_device_.get(), bands_);
 }
 
-void Sweep::plan(PlanBands step) {
-  const Index count = step.count;
-  if (!on_device_) {
-    plans_.back() = {};
-    // Without trees, a band takes less time than a thread needs to wake.
-#pragma omp parallel for schedule(dynamic, 8)                                        \
-    num_threads(points_.runtime->host_threads()) if (count >= kLeastParallelBands && \
-                                                     step.trees.view_count > 0)
-    for (Index band = 0; band < count; ++band) step(band);
-    return;
-  }
-  Device& device = *points_.runtime->device;
-  step.trees = *rule_.on_gpu();
-  step.most_runs = kMostRunsOnGpu;
-  step.bands = data_of<Band>(on_device_);
-  auto* status = reinterpret_cast<BandStatus*>(step.bands + count);
-  device.copy(status, std::exchange(step.status, status), count * Index{sizeof(BandStatus)});
-  step.plans = reinterpret_cast<Range*>(status + count);
-  step.runs = step.plans + count + 1;
-  device.zero(step.plans + count, sizeof(Range));
-  run(device, step);
-  device.copy(plans_.data(), step.plans, (count + 1) * Index{sizeof(Range)});
-  device.wait();
-  device.copy(runs_.get(), step.runs, plans_.back().end * Index{sizeof(Range)});
-  device.wait();
+void Sweep::plan(const PlanBands& walk) {
+  plans_.back() = {};
+  // Without trees, a band takes less time than a thread needs to wake.
+#pragma omp parallel for schedule(dynamic, 8)                                             \
+    num_threads(points_.runtime->host_threads()) if (walk.count >= kLeastParallelBands && \
+                                                     walk.trees.view_count > 0)
+  for (Index band = 0; band < walk.count; ++band) walk(band);
 }
 
 Intervals Sweep::mutual(Index band) const {
@@ -105,7 +75,7 @@ void Sweep::add_tasks(const Runs& runs_of, Mirror mirror) {
 std::span<const Task> Sweep::next(std::span<const BandStatus> status, Index most_panels,
                                   bool mirrors, const DistrictMarks& districts) {
   const Index count = std::ssize(bands_);
-  plan({.trees = rule_.on_host(),
+  plan({.trees = rule_.trees(),
         .districts = districts,
         .bands = bands_.data(),
         .count = count,

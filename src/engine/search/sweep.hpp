@@ -22,7 +22,7 @@ class Sweep {
                              bool mirrors = false, const DistrictMarks& districts = {});
 
  private:
-  void plan(PlanBands step);
+  void plan(const PlanBands& walk);
   [[nodiscard]] Range targets_of(Index band) const {
     return run_of(band, rule_.band(), targets_.size()) + targets_.begin;
   }
@@ -41,7 +41,6 @@ class Sweep {
   std::vector<Band> bands_{};
   std::vector<Range> plans_{};  ///< As in `PlanBands`, and so are the runs.
   Buffer runs_{};
-  Buffer on_device_{};  ///< Where that plans: the bands, their status, the plans and the runs.
   std::vector<Task> tasks_{};
 };
 

@@ -1,4 +1,6 @@
-// The step that takes each band of a search down the tree, to plan its next launch (sweep.hpp).
+// Takes each band of a search down the tree, to plan its next launch (sweep.hpp). That is the
+// host's work: a GPU's thread is ten times slower for a band with a long walk, and all others wait
+// for it.
 #pragma once
 
 #include "engine/schedule/walk.hpp"
@@ -14,7 +16,7 @@ struct DistrictMarks {
   const std::int32_t* of_run = nullptr;
   Index runs = 0;
 
-  [[nodiscard]] PAIRSUM_HD Verdict judge(Index band, Range node) const {
+  [[nodiscard]] Verdict judge(Index band, Range node) const {
     if (marks == nullptr) return Verdict::compute;
     const auto needs = [&](Index run) {
       return (marks[band * words + of_run[run] / 64] >> of_run[run] % 64 & 1) != 0;
@@ -43,14 +45,13 @@ struct SearchTrees {
   const Index* surplus_before = nullptr;
   Index panels = 0;
 
-  [[nodiscard]] PAIRSUM_HD Index surplus(Range node) const {
+  [[nodiscard]] Index surplus(Range node) const {
     if (surplus_before == nullptr) return 0;
     return surplus_before[lesser(node.end / kPanel, panels)] - surplus_before[node.begin / kPanel];
   }
 
   /// For a band whose neighbours lie within `reach`, and the run of a level at this position.
-  [[nodiscard]] PAIRSUM_HD Verdict judge(Index band, double reach, int level,
-                                         Index position) const {
+  [[nodiscard]] Verdict judge(Index band, double reach, int level, Index position) const {
     if (!is_finite(reach)) return Verdict::compute;
     for (const View* view = views; view < views + view_count; ++view) {
       if (level >= view->finest &&
@@ -76,7 +77,6 @@ struct Band {
   bool overflowed = false;
 };
 
-/// An index is a band.
 struct PlanBands {
   /// Of one band in a launch.
   static constexpr int kMostRuns = 256;
@@ -89,13 +89,10 @@ struct PlanBands {
   PowerOfTwo shrink{0};                ///< From a limit's root to a reach.
   bool squares = true;
   Index most_panels = 0;
-  int most_runs = kMostRuns;
   Range* runs = nullptr;   ///< Of all bands, in any order. Each band's own rise.
   Range* plans = nullptr;  ///< By band, its places in those. One more counts them all in its end.
 
-  [[nodiscard]] Index indices() const { return count; }
-
-  PAIRSUM_HD void operator()(Index number) const {
+  void operator()(Index number) const {
     Band band = bands[number];
     take_status(band, status[number].overflowed != 0);
     // No Manhattan distance is below the Euclidean one.
@@ -114,7 +111,7 @@ struct PlanBands {
     Row ends[2 * kMostRuns];
     int size = 0;
     for (const Index most = lesser(band.step, most_panels);
-         band.panels < most && size < 2 * most_runs;) {
+         band.panels < most && size < 2 * kMostRuns;) {
       const Range run = band.planned.next(rule, most - band.panels);
       if (run.size() == 0) break;
       band.panels += ceil_div(run.size(), kPanel);
@@ -128,7 +125,7 @@ struct PlanBands {
 
  private:
   /// A run of 3n panels after n finds about 3k sources within the limit of the k nearest so far.
-  PAIRSUM_HD static void take_status(Band& band, bool overflowed) {
+  static void take_status(Band& band, bool overflowed) {
     if (band.panels == 0) return;
     if (overflowed) {
       band.overflowed = true;
@@ -143,7 +140,7 @@ struct PlanBands {
   }
 
   /// Into the rising ends of some runs. Two ends that meet cancel, which joins their runs.
-  PAIRSUM_HD static void insert(Row* ends, int& size, Range run) {
+  static void insert(Row* ends, int& size, Range run) {
     for (int side = 0; side < 2; ++side) {
       const auto end = static_cast<Row>(side == 0 ? run.begin : run.end);
       int at = size;
@@ -159,7 +156,3 @@ struct PlanBands {
 };
 
 }  // namespace pairsum::engine
-
-namespace pairsum {
-PAIRSUM_STEP(engine::PlanBands);
-}  // namespace pairsum

@@ -34,7 +34,11 @@ def run_script(pairsum, script):
 
 def test_the_worked_example(pairsum):
     output = run_script(pairsum, "".join(shell_blocks("docs/multi-gpu.md")))
-    assert "same bytes" in output and "both forms match NumPy" in output
+    assert "same bytes" in output
+    x, alpha = np.load("X.npy"), np.load("alpha.npy")
+    expected = [np.linalg.norm(x - point, axis=1) @ alpha for point in x[::100]]
+    for name in "y.npy", "y-slices.npy":
+        np.testing.assert_allclose(np.load(name)[::100], expected, rtol=1e-12)
 
 
 def test_the_readmes_commands_on_users_files(pairsum):

@@ -258,6 +258,7 @@ TEST(Shares, TakeLittleMoreThanTheirPartOfTheMemory) {
 
 TEST(Shares, TheNeighboursOfAClumpCountOnTheRankThatHoldsIt) {
   if (world_size() < 3) GTEST_SKIP() << "it takes three ranks";
+  if (on_gpu()) GTEST_SKIP() << "a GPU does not sort so few points";
   Table points = make_points(Data::uniform, 9000, 2);
   for (Index row = 0; row < points.rows; row += 6) points(row, 0) = points(row, 1) = -1;
   // The 36 MB of the clump's lists would fit if they were spread as its rows are.

@@ -92,7 +92,8 @@ def test_several_devices_give_the_gradients_of_one(leaf, device, name):
         total = getattr(functions, name)(*given, **method("gaussian"), **where).sum()
         return [on_host(each) for each in torch.autograd.grad(total, given)]
 
-    assert_array_equal(gradients(devices=[0 if device == "cuda" else "cpu"] * 3), gradients())
+    one = [0 if device == "cuda" else "cpu"]
+    assert_array_equal(gradients(devices=one * 3), gradients(devices=one))
     with pytest.raises(ValueError, match="devices"):
         gradients(devices="both")
 

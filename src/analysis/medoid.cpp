@@ -107,6 +107,7 @@ class Chooser {
       }
     }
     std::vector<Index> winners;
+    winners.reserve(candidates_.size());
     for (const Candidates& left : candidates_) winners.push_back(left.front().row);
     return winners;
   }

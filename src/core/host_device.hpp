@@ -20,12 +20,8 @@
 // Before a short loop over independent sums, which GCC would otherwise unroll and leave scalar.
 #ifdef __CUDACC__
 #define PAIRSUM_LANES PAIRSUM_UNROLL
-#define PAIRSUM_LANES_ADDING(sum)
 #else
 #define PAIRSUM_LANES _Pragma("omp simd")
-#define PAIRSUM_PRAGMA(text) _Pragma(#text)
-// Before a loop that may add up its terms in any order.
-#define PAIRSUM_LANES_ADDING(sum) PAIRSUM_PRAGMA(omp simd reduction(+ : sum))
 #endif
 
 namespace pairsum {

@@ -68,7 +68,8 @@ TEST(Order, KeepsLabelsTogetherAndIsTheSameUnderAnyLayout) {
   const std::vector<Row> order = order_of(world(), problem, {.kernel = gram_kernel()});
   EXPECT_TRUE(std::ranges::is_sorted(order, {}, [&](Row row) { return labels[row]; }));
   EXPECT_FALSE(std::is_sorted(order.begin(), order.begin() + 1000));
-  EXPECT_EQ(order, order_of(alone(), problem, {.kernel = gram_kernel()}));
+  EXPECT_EQ(order, order_of(alone(), {.points = points.view(), .groups = labels},
+                            {.kernel = gram_kernel()}));
   EXPECT_EQ(order, order_of(world(), problem,
                             {.distribution = Distribution::sharded, .kernel = gram_kernel()}));
 }

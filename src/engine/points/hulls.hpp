@@ -37,7 +37,7 @@ struct HullsView {
 
   [[nodiscard]] double between_middles(const Extent* a, const Extent* b) const {
     double square = 0;
-    PAIRSUM_LANES_ADDING(square)
+#pragma omp simd reduction(+ : square)
     for (Index f = 0; f < dim; ++f) {
       square += (a[f].middle() - b[f].middle()) * (a[f].middle() - b[f].middle());
     }
@@ -56,7 +56,7 @@ struct HullsView {
     const Extent* a = box(position);
     const Extent* b = other.box(other_position);
     double square = 0;
-    PAIRSUM_LANES_ADDING(square)
+#pragma omp simd reduction(+ : square)
     for (Index f = 0; f < dim; ++f) {
       const double above = a[f].low - b[f].high;
       const double below = b[f].low - a[f].high;

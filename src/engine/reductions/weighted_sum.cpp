@@ -77,9 +77,9 @@ std::vector<StatePart> WeightedSumReduction::parts() const {
   const Sums sums = sums_gradient() ? batch_.sums : y_sums();
   const Index words = count_ * column_words();
   if (!points_.sharded()) return {{std::span(sums.limbs, words)}};
-  std::vector<StatePart> lines;
-  for (Index line = 0; line < words / points_.targets().padded(); ++line) {
-    lines.push_back({std::span(sums.limbs + line * sums.stride, points_.targets().places()), true});
+  std::vector<StatePart> lines(words / points_.targets().padded());
+  for (Index line = 0; line < std::ssize(lines); ++line) {
+    lines[line] = {std::span(sums.limbs + line * sums.stride, points_.targets().places()), true};
   }
   return lines;
 }

@@ -50,6 +50,7 @@ std::vector<std::int32_t> groups_for(const PreparedPoints& points, const Vertex*
     first = std::min(first, positions[i]);
   }
   std::vector<std::array<Row, 2>> firsts;
+  firsts.reserve(least.size());
   for (const auto& [component, position] : least) firsts.push_back({position, component});
   firsts = concatenated(runtime, firsts);
   std::ranges::sort(firsts);

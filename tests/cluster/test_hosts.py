@@ -1,5 +1,6 @@
 """mpirun across two hosts."""
 
+import numpy as np
 import pytest
 from harness import MPIRUN_ON_TWO_HOSTS, PROGRAM, errors_in, json_in, write_problem
 
@@ -15,6 +16,27 @@ def test_eight_ranks_on_two_hosts_equal_one(hosts, distribution):
     assert json_in(result.stdout)["ranks"] == 8
     check()
     assert (hosts.folder / "y.npy").read_bytes() == (hosts.folder / "alone.npy").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "nearest --radius 0.05",
+        "cluster",
+        "silhouette --labels labels.npy",
+        "energy --labels labels.npy --permutations 9",
+        "medoid --labels labels.npy",
+        "solve --values labels.npy --ridge 1 --bandwidth 0.02",
+    ],
+)
+def test_so_does_every_other_command(hosts, words):
+    random = np.random.default_rng(0)
+    np.save(hosts.folder / "x.npy", random.random((1500, 2)))
+    np.save(hosts.folder / "labels.npy", random.integers(0, 3, 1500))
+    command = [PROGRAM, *words.split(), "x.npy", "--backend", "cpu"]
+    hosts.run(*command, "-o", "alone.csv")
+    hosts.run(*LAUNCHER, *command, "--distribution", "sharded", "-o", "eight.csv")
+    assert (hosts.folder / "eight.csv").read_bytes() == (hosts.folder / "alone.csv").read_bytes()
 
 
 def test_devices_names_each_host(hosts):

@@ -21,5 +21,6 @@ set(long Grid.* Large.* Search.IsExactWhere* Search.IsExactOnHard* Search.SkipsN
          Points.ServeSmallerSetsOnHardData Gradients.HoldForLoneWeights* Memory.AZeroVectors*)
 list(JOIN long : long)
 pairsum_mpi_test(engine_test RANKS 3 ARGS --gtest_filter=-${long})
-pairsum_mpi_test(engine_test RANKS 2 ARGS --gtest_filter=*AnyLayout:Input.*:LocalRows.*:Stopping.*-Earth.*)
+pairsum_mpi_test(engine_test RANKS 2
+                 ARGS --gtest_filter=*AnyLayout:Input.*:LocalRows.*:Stopping.*-Earth.*:*.EveryFunctionL*)
 pairsum_mpi_test(engine_test RANKS 8 ARGS --gtest_filter=*AnyLayout:*NearLargeFloats*-Checkpoints.Res*)

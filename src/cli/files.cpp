@@ -136,9 +136,9 @@ void Files::share_rows() {
       return engine::least_of(session_.runtime(), own ? 1 : 0, "reading the input") != 0;
     };
     const bool is_large = view->data != nullptr && bytes >= least_shared_bytes(session_);
-    if (!agreed(may_shard_ && !view->local && (is_large || !session_.is_root()))) continue;
+    if (!agreed(may_share_ && !view->local && (is_large || !session_.is_root()))) continue;
     const Range all{0, session_.is_root() ? view->rows : 0};
-    const Range own = agreed(may_share_ && is_large)
+    const Range own = agreed(is_large)
                           ? engine::block_share(view->rows, 1, context.rank(), context.ranks())
                           : all;
     *view = engine::numbered_from(with_strides(*view), -own.begin);

@@ -2,7 +2,7 @@
 //
 // Distances are those of pairsum/neighbours.hpp, and ties go to the lowest rows. The result is
 // therefore the same on every back end and number of ranks, and every rank gets all of it. With
-// local points, each gets the values of its own rows, and only rank 0 the tree and its branches.
+// local points, each gets its own rows of the values and of the tree, and only rank 0 the branches.
 #pragma once
 
 #include <array>

@@ -50,26 +50,50 @@ void label_by_cores(const engine::Runtime& runtime, std::vector<std::int64_t> fi
   cores = engine::concatenated(runtime, cores);
   result.clusters = std::ssize(cores);
   for (std::int64_t& first : firsts) {
-    result.probabilities.push_back(first < 0 ? 0 : 1);
     if (first >= 0) first = std::ranges::lower_bound(cores, first) - cores.begin();
   }
   result.labels = std::move(firsts);
 }
 
-/// Collective. Rank 0 makes the tree, and keeps it to itself if the points are `local`.
+/// Collective. The `wanted` of so many items, which rank 0 makes a piece at a time.
+template <class Make, class T = std::invoke_result_t<Make, Index>>
+std::vector<T> made_on_root(const engine::Runtime& runtime, Index count, Range wanted,
+                            const Make& make) {
+  using engine::operator+;
+  const Index at_once = runtime.ranks->size() == 1 ? count : 1 << 15;
+  std::vector<T> items;
+  for (Index first = 0; first < count; first += at_once) {
+    const Index size = std::min(at_once, count - first);
+    std::vector<T> piece(engine::on_first_rank(runtime, size).size());
+#pragma omp parallel for num_threads(runtime.host_threads())
+    for (Index i = 0; i < std::ssize(piece); ++i) piece[i] = make(first + i);
+    if (size == count)
+      return engine::dealt(runtime, std::move(piece), engine::overlap(wanted, {0, size}));
+    piece = engine::dealt(runtime, std::move(piece), engine::overlap(wanted + -first, {0, size}));
+    items.reserve(wanted.size());
+    items.insert(items.end(), piece.begin(), piece.end());
+  }
+  return items;
+}
+
+/// Collective. Rank 0 makes the hierarchy, and keeps the branches to itself if the points are
+/// `local`.
 void label_by_tree(const engine::Runtime& runtime, std::vector<Edge> edges, Index count,
-                   const ClusterOptions& kind, bool local, Clustering& result) {
+                   const ClusterOptions& kind, bool local, Range wanted, Clustering& result) {
   constexpr std::string_view kSelecting = "selecting the clusters";
   comm::Ranks& ranks = *runtime.ranks;
   edges = engine::dealt(runtime, std::move(edges), engine::on_first_rank(runtime, count - 1));
+  std::optional<analysis::Hierarchy> tree;
   ranks.agree(kSelecting, [&] {
-    if (ranks.rank() == 0)
-      analysis::label_by_hierarchy(std::move(edges), kind, runtime.host_threads(), result);
+    if (ranks.rank() == 0) tree.emplace(std::move(edges), kind, runtime.host_threads(), result);
   });
   ranks.broadcast(&result.clusters, sizeof result.clusters, 0, kSelecting);
-  if (local) return;
-  comm::broadcast(ranks, result.tree, kSelecting);
-  comm::broadcast(ranks, result.branches, kSelecting);
+  if (!local) comm::broadcast(ranks, result.branches, kSelecting);
+  result.labels = made_on_root(runtime, count, wanted, [&](Index row) { return tree->label(row); });
+  result.probabilities =
+      made_on_root(runtime, count, wanted, [&](Index row) { return tree->probability(row); });
+  result.tree =
+      made_on_root(runtime, count - 1, wanted, [&](Index row) { return tree->linkage_row(row); });
 }
 
 }  // namespace
@@ -100,11 +124,12 @@ Clustering cluster(const Context& context, const MatrixView& points, const Clust
     searcher.reset();
     if (kind.radius) {
       label_by_cores(runtime, std::move(forest.first_cores), own, result);
+      result.labels = engine::dealt(runtime, std::move(result.labels), wanted);
+      for (const std::int64_t label : result.labels)
+        result.probabilities.push_back(label < 0 ? 0 : 1);
     } else {
-      label_by_tree(runtime, std::move(forest.edges), count, kind, whole.local, result);
+      label_by_tree(runtime, std::move(forest.edges), count, kind, whole.local, wanted, result);
     }
-    result.labels = engine::dealt(runtime, std::move(result.labels), wanted);
-    result.probabilities = engine::dealt(runtime, std::move(result.probabilities), wanted);
     result.core_distances = engine::dealt(runtime, std::move(forest.core_distances), wanted);
     result.report.timings.reduction += watch.seconds();
     return result;

@@ -1,9 +1,13 @@
 // Spot checks of results against the reference, at a cost linear in N. Matrices are on the host.
+//
+// Ranks may check a result together. Each array then holds a rank's own rows, which follow those of
+// the ranks before it. Weights, labels and results by point have the rows of the points.
 #pragma once
 
 #include <optional>
 #include <span>
 
+#include "comm/collectives.hpp"
 #include "core/reference.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/cluster.hpp"
@@ -25,6 +29,7 @@ struct Method {
   Report report{};
   int threads = 1;
   Coordinates coordinates = Coordinates::cartesian;
+  comm::Ranks* ranks = nullptr;  ///< With these, a check is collective.
 };
 
 /// An alpha without data is one column of ones.
@@ -69,7 +74,7 @@ Verification verify_silhouette(const MatrixView& points, Labels labels, const Si
 Verification verify_medoids(const MatrixView& points, Labels labels, const Medoids& result,
                             const Method& method);
 
-/// Collective, with the outcome on rank 0. A statistic has no rows to sample, so a few comparisons
+/// Collective. A statistic has no rows to sample, so a few comparisons
 /// are made again as plain products; those are checked by rows, and the statistics against them.
 Verification verify_energy(const Context& context, const MatrixView& points, Labels labels,
                            const Energy& result, const Options& options);

@@ -52,8 +52,9 @@ class Pair {
     if (metric_ == Metric::manhattan) size = std::sqrt(static_cast<Real>(target_.size()));
   }
 
-  [[nodiscard]] double error_of_gradient(Vector exact, std::span<const double> stated,
+  [[nodiscard]] double error_of_gradient(std::span<const Real> sum, std::span<const double> stated,
                                          Real scale) const {
+    Vector exact(sum.begin(), sum.end());
     for (std::size_t f = 0; f < exact.size(); ++f) {
       const Real unit = units_.empty() ? 1 : units_[f];
       const Real lost = unit * kUnderflowError;
@@ -126,7 +127,7 @@ class Pair {
   Real target_length_ = 0;
 };
 
-void add_gradient(const Pair& pair, Real weight, Vector& sum) {
+void add_gradient(const Pair& pair, Real weight, std::span<Real> sum) {
   const Real factor = weight * pair.factor;
   for (std::size_t f = 0; f < sum.size(); ++f) sum[f] += factor * pair.direction[f];
 }
@@ -149,59 +150,52 @@ class Weights {
 
 /// Sums over the points, weighted by alpha·D / exp(`top`).
 struct LogSum {
+  /// `scale` is the sum of 1 + |ln D| + how far the weight's logarithm is below the greatest.
+  enum : std::uint8_t { total, scale, size, scaled_size, gradient };
+
   Real top = -kInfinity;
-  Real total = 0;
-  Real scale = 0;  ///< Of 1 + |ln D| + how far the weight's logarithm is below the greatest.
-  Real size = 0;
-  Real scaled_size = 0;
-  Vector gradient{};
+  Vector sums{};
+
+  void raise_to(Real higher) {
+    if (higher <= top) return;
+    const Real shrink = std::exp(top - higher);
+    for (Real& sum : sums) sum *= shrink;
+    top = higher;
+  }
 
   /// `log_weight` is less the greatest one, so that a large common offset costs no digits.
   void add(const Pair& pair, Real log_weight) {
-    const Real log_term = log_weight + pair.log_kernel;
-    if (log_term > top) {
-      const Real shrink = std::exp(top - log_term);
-      for (Real* sum : {&total, &scale, &size, &scaled_size}) *sum *= shrink;
-      for (Real& sum : gradient) sum *= shrink;
-      top = log_term;
-    }
-    const Real share = std::exp(log_term - top);
+    raise_to(log_weight + pair.log_kernel);
+    const Real share = std::exp(log_weight + pair.log_kernel - top);
     const Real sensitivity = 1 - pair.log_kernel - log_weight;
-    total += share;
-    scale += share * sensitivity;
-    size += share * pair.size;
-    scaled_size += share * sensitivity * pair.size;
-    add_gradient(pair, share, gradient);
+    sums[total] += share;
+    sums[scale] += share * sensitivity;
+    sums[size] += share * pair.size;
+    sums[scaled_size] += share * sensitivity * pair.size;
+    add_gradient(pair, share, std::span(sums).subspan(gradient));
+  }
+
+  /// Once it has all ranks' points.
+  double error_of(const Pair& pair, double greatest, double stated,
+                  std::span<const double> slopes) {
+    const std::span mean = std::span(sums).subspan(gradient);
+    if (greatest == -kInfinity)
+      return stated == -kInfinity ? pair.error_of_gradient(mean, slopes, 0) : kInfinity;
+    const Exact exact{greatest + (top + std::log(sums[total])), sums[scale] / sums[total]};
+    const auto rounded = static_cast<double>(exact.value);
+    const double error =
+        stated == rounded ? 0 : exact.error_of(stated, 0x1p-52 * std::abs(rounded));
+    for (Real& value : mean) value /= sums[total];
+    const Real bound = (sums[scaled_size] + exact.scale * sums[size]) / sums[total];
+    return std::max(error, pair.error_of_gradient(mean, slopes, bound));
   }
 };
 
-double error_of_log_sum(Pair pair, Index points, const Weights& logs, double stated,
-                        std::span<const double> gradient) {
-  double greatest = -kInfinity;
-  for (Index j = 0; j < points; ++j) greatest = std::max(greatest, logs[j]);
-  LogSum sum{.gradient = Vector(gradient.size())};
-  if (greatest == -kInfinity) {
-    return stated == -kInfinity ? pair.error_of_gradient(sum.gradient, gradient, 0) : kInfinity;
-  }
-  for (Index j = 0; j < points; ++j) {
-    if (logs[j] == -kInfinity) continue;
-    pair.visit(j);
-    sum.add(pair, Real{logs[j]} - greatest);
-  }
-  const Exact exact{greatest + (sum.top + std::log(sum.total)), sum.scale / sum.total};
-  const auto rounded = static_cast<double>(exact.value);
-  const double error = stated == rounded ? 0 : exact.error_of(stated, 0x1p-52 * std::abs(rounded));
-  for (Real& value : sum.gradient) value /= sum.total;
-  const Real scale = (sum.scaled_size + exact.scale * sum.size) / sum.total;
-  return std::max(error, pair.error_of_gradient(sum.gradient, gradient, scale));
-}
-
-/// The worst of `error_of(row)` over sampled targets, where a pair costs `passes` plain ones.
-template <class ErrorOf>
-Verification check_rows(const MatrixView& targets, const MatrixView& points, Index passes,
-                        const Method& method, ErrorOf error_of) {
-  const Index rows = rows_to_check(points, passes * (points.columns + 4 * kFormulaCost));
-  return worst_of(sample(targets.rows, rows), method.report.precision, method, error_of);
+/// For a check in which a pair costs `passes` plain ones.
+Sample sample_for(const MatrixView& targets, const MatrixView& points, Index passes,
+                  const Method& method) {
+  return {method, targets,
+          rows_to_check(method, points, passes * (columns_of(method, points) + 4 * kFormulaCost))};
 }
 
 }  // namespace
@@ -209,40 +203,66 @@ Verification check_rows(const MatrixView& targets, const MatrixView& points, Ind
 Verification verify_gradient(const MatrixView& targets, const MatrixView& points,
                              const MatrixView& alpha, std::span<const double> y,
                              std::span<const double> gradient, const Method& method) {
-  const Index dim = points.columns;
+  const Sample sample = sample_for(targets, points, 2, method);
+  const Index dim = sample.view().columns;
   const Weights weights(alpha, 0, 1);
-  Verification outcome = check_rows(targets, points, 2, method, [&](Index row) {
-    Pair pair(targets, row, points, method);
-    Vector sum(dim);
-    Real scale = 0;
+  Vector sums(sample.size() * dim);
+  Vector scales(sample.size());
+  sample.for_each(method, [&](Index i) {
+    Pair pair(sample.view(), i, points, method);
     for (Index j = 0; j < points.rows; ++j) {
       pair.visit(j);
       const Real weight = weights[j] * std::exp(pair.log_kernel);
-      add_gradient(pair, weight, sum);
-      scale += std::abs(weight) * pair.size * (1 - pair.log_kernel);
+      add_gradient(pair, weight, std::span(sums).subspan(i * dim, dim));
+      scales[i] += std::abs(weight) * pair.size * (1 - pair.log_kernel);
     }
-    return pair.error_of_gradient(sum, gradient.subspan(row * dim, dim), scale);
   });
-  outcome.worst_error =
-      std::max(outcome.worst_error, verify_product(targets, points, alpha, y, method).worst_error);
-  return outcome;
+  sums = merged(method, sums);
+  scales = merged(method, scales);
+  const std::vector<double> stated = picked(method, sample.rows, gradient, dim);
+  double worst = verify_product(targets, points, alpha, y, method).worst_error;
+  for (Index i = 0; i < sample.size(); ++i) {
+    worst =
+        std::max(worst, Pair(sample.view(), i, points, method)
+                            .error_of_gradient(std::span(sums).subspan(i * dim, dim),
+                                               std::span(stated).subspan(i * dim, dim), scales[i]));
+  }
+  return {sample.size(), worst, tolerance(method.report.precision)};
 }
 
 Verification verify_log_sum(const MatrixView& targets, const MatrixView& points,
                             const MatrixView& log_alpha, std::span<const double> log_y,
                             std::span<const double> gradient, const Method& method) {
-  const Index columns = log_alpha.data == nullptr ? 1 : log_alpha.columns;
-  const Index dim = gradient.empty() ? 0 : points.columns;
-  return check_rows(targets, points, 2 * columns, method, [&](Index row) {
-    double worst = 0;
-    for (Index column = 0; column < columns; ++column) {
-      worst = std::max(
-          worst, error_of_log_sum(Pair(targets, row, points, method), points.rows,
-                                  Weights(log_alpha, column, 0), log_y[row * columns + column],
-                                  gradient.subspan(row * dim, dim)));
+  const Index columns = std::max<Index>(columns_of(method, log_alpha), 1);
+  const Sample sample = sample_for(targets, points, 2 * columns, method);
+  const Index dim = Spread(method, std::ssize(gradient)).count > 0 ? sample.view().columns : 0;
+  const std::vector<double> stated = picked(method, sample.rows, log_y, columns);
+  const std::vector<double> slopes = picked(method, sample.rows, gradient, dim);
+  double worst = 0;
+  for (Index column = 0; column < columns; ++column) {
+    const Weights logs(log_alpha, column, 0);
+    double greatest = -kInfinity;
+    for (Index j = 0; j < points.rows; ++j) greatest = std::max(greatest, logs[j]);
+    greatest = merged(method, std::vector{greatest}, std::ranges::max)[0];
+    std::vector<LogSum> found(sample.size(), {.sums = Vector(LogSum::gradient + dim)});
+    sample.for_each(method, [&](Index i) {
+      Pair pair(sample.view(), i, points, method);
+      for (Index j = 0; j < points.rows; ++j) {
+        if (logs[j] == -kInfinity) continue;
+        pair.visit(j);
+        found[i].add(pair, Real{logs[j]} - greatest);
+      }
+    });
+    for (Index i = 0; LogSum & sum : found) {
+      sum.raise_to(merged(method, Vector{sum.top}, std::ranges::max)[0]);
+      sum.sums = merged(method, sum.sums);
+      worst = std::max(worst, sum.error_of(Pair(sample.view(), i, points, method), greatest,
+                                           stated[i * columns + column],
+                                           std::span(slopes).subspan(i * dim, dim)));
+      ++i;
     }
-    return worst;
-  });
+  }
+  return {sample.size(), worst, tolerance(method.report.precision)};
 }
 
 }  // namespace pairsum::analysis

@@ -3,12 +3,12 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
-#include <set>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "analysis/sampled_rows.hpp"
+#include "engine/shares/uneven_lists.hpp"
 
 namespace pairsum::analysis {
 namespace {
@@ -110,84 +110,158 @@ double error_of_order(const Rank& early, const Rank& late, const Method& method)
   return method.metric == Metric::cosine ? early.first - late.first : kWrong;
 }
 
-/// `own` is the row that is no neighbour, or -1.
-double error_of_list(Distances distances, Index points, Index own, std::span<const Index> rows,
-                     std::span<const double> stated, std::optional<double> radius,
-                     const Method& method) {
-  std::vector<Index> listed(rows.begin(), rows.end());
+/// The lists of the sampled targets.
+struct SampledLists {
+  SampledLists(const Method& method, const Sample& sample, const FoundLists& found) {
+    const Spread targets(method, std::ssize(found.starts) - 1);
+    for (const Index row : sample.rows) {
+      if (!targets.has(row)) continue;
+      const Index first = found.starts[row - targets.own.begin];
+      starts.push_back(found.starts[row - targets.own.begin + 1] - first);
+      for (Index at = first; at < first + starts.back(); ++at)
+        stated.emplace_back(found.distances[at], found.indices[at]);
+    }
+    starts = engine::starts_of(of_all_ranks(method, starts));
+    stated = of_all_ranks(method, stated);
+  }
+
+  template <class T>
+  [[nodiscard]] std::span<T> of(Index i, std::span<T> all) const {
+    return all.subspan(starts[i], starts[i + 1] - starts[i]);
+  }
+
+  std::vector<Index> starts;
+  std::vector<Rank> stated;
+};
+
+/// Against this rank's points. `own` is the row that is no neighbour, or -1.
+double error_of_list(Distances distances, const Spread& points, Index own,
+                     std::span<const Rank> stated, std::span<const double> exact,
+                     std::optional<double> radius, const Method& method) {
+  std::vector<Index> listed;
+  for (const Rank& rank : stated) listed.push_back(rank.second);
   std::ranges::sort(listed);
-  const auto is_candidate = [&](Index row) { return row >= 0 && row < points && row != own; };
-  if (!std::ranges::all_of(listed, is_candidate)) return kWrong;
-  if (std::ranges::adjacent_find(listed) != listed.end() || (rows.empty() && !radius))
+  const auto is_candidate = [&](Index row) { return row >= 0 && row < points.count && row != own; };
+  if (!std::ranges::all_of(listed, is_candidate) || !std::ranges::is_sorted(stated)) return kWrong;
+  if (std::ranges::adjacent_find(listed) != listed.end() || (stated.empty() && !radius))
     return kWrong;
 
   double worst = 0;
   Rank last{-kWrong, -1};
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const Rank rank{distances.to(rows[i]), rows[i]};
-    if (i > 0 && Rank{stated[i], rows[i]} < Rank{stated[i - 1], rows[i - 1]}) return kWrong;
-    const Exact exact{rank.first, error_scale(method.metric, rank.first)};
-    if (stated[i] != rank.first) worst = std::max(worst, exact.error_of(stated[i]));
+  for (std::size_t i = 0; i < stated.size(); ++i) {
+    const Rank rank{exact[i], stated[i].second};
+    if (stated[i] != rank)
+      worst = std::max(
+          worst, Exact{exact[i], error_scale(method.metric, exact[i])}.error_of(stated[i].first));
     worst = std::max(worst, error_of_order(last, rank, method));
     last = rank;
   }
-  const Rank limit = radius ? Rank{*radius, points} : last;
+  const Rank limit = radius ? Rank{*radius, points.count} : last;
   if (radius) worst = std::max(worst, error_of_order(last, limit, method));
-  for (Index row = 0; row < points; ++row) {
+  for (Index row = points.own.begin; row < points.own.end; ++row) {
     if (row == own || std::ranges::binary_search(listed, row)) continue;
-    worst = std::max(worst, error_of_order(limit, {distances.to(row), row}, method));
+    worst =
+        std::max(worst, error_of_order(limit, {distances.to(row - points.own.begin), row}, method));
   }
   return worst;
 }
 
-/// `entry` is the height at which the point enters the tree.
-double error_of_point(Distances distances, Index row, double entry, const ClusterOptions& kind,
-                      const Clustering& result, Metric metric) {
-  const std::vector<double>& cores = result.core_distances;
-  std::vector<double> all;
-  double least = INFINITY;
-  std::set<Index> labels;  // Of the core points within the radius.
-  for (Index other = 0; other < std::ssize(cores); ++other) {
-    all.push_back(distances.to(other));
-    const double reach = std::max(all.back(), cores[other]);
-    if (other != row) least = std::min(least, std::max(reach, cores[row]));
-    if (reach <= kind.radius.value_or(-1)) labels.insert(result.labels[other]);
+/// What a sampled point of a clustering sees of some others.
+struct Surroundings {
+  Index nearer = 0;            ///< Than its core distance.
+  Index at_core = 0;           ///< Within the tolerance of that.
+  double core_error = kWrong;  ///< Beside the closest of those.
+  double least_edge = kWrong;
+  double entry = 0;  ///< The height at which it enters the tree.
+  /// The labels of the core points within the radius.
+  Index lowest = std::numeric_limits<Index>::max();
+  Index highest = -1;
+
+  Surroundings operator+(const Surroundings& other) const {
+    return {nearer + other.nearer,
+            at_core + other.at_core,
+            std::min(core_error, other.core_error),
+            std::min(least_edge, other.least_edge),
+            std::max(entry, other.entry),
+            std::min(lowest, other.lowest),
+            std::max(highest, other.highest)};
   }
-  const auto core = all.begin() + (kind.min_samples.value_or(kind.min_cluster_size) - 1);
-  std::ranges::nth_element(all, core);
-  const double error = Exact{*core, error_scale(metric, *core)}.error_of(cores[row]);
-  if (!kind.radius)
-    return std::max(error, Exact{least, error_scale(metric, least)}.error_of(entry));
-  if (cores[row] <= *kind.radius && labels.size() > 1) return kWrong;
-  return result.labels[row] == (labels.empty() ? -1 : *labels.begin()) ? error : kWrong;
-}
+
+  [[nodiscard]] double error_of(double core, Index label, const ClusterOptions& kind,
+                                Metric metric) const {
+    const Index samples = kind.min_samples.value_or(kind.min_cluster_size);
+    if (nearer >= samples || nearer + at_core < samples) return kWrong;
+    if (!kind.radius)
+      return std::max(core_error,
+                      Exact{least_edge, error_scale(metric, least_edge)}.error_of(entry));
+    if (core <= *kind.radius && lowest != highest) return kWrong;
+    return label == (lowest > highest ? -1 : lowest) ? core_error : kWrong;
+  }
+};
 
 }  // namespace
 
 Verification verify_neighbours(const MatrixView* targets, const MatrixView& points,
                                const FoundLists& found, std::optional<double> radius,
                                const Method& method) {
-  const MatrixView& from = targets == nullptr ? points : *targets;
-  return worst_of(sample(from.rows, rows_to_check(points)), Precision::f64, method, [&](Index row) {
-    const Index first = found.starts[row];
-    const Index count = found.starts[row + 1] - first;
-    return error_of_list(Distances(from, row, points, method), points.rows,
-                         targets == nullptr ? row : -1, found.indices.subspan(first, count),
-                         found.distances.subspan(first, count), radius, method);
+  const Sample sample(method, targets == nullptr ? points : *targets,
+                      rows_to_check(method, points));
+  const SampledLists lists(method, sample, found);
+  const Spread spread(method, points.rows);
+  std::vector<double> exact(lists.stated.size());
+  sample.for_each(method, [&](Index i) {
+    Distances distances(sample.view(), i, points, method);
+    for (Index at = lists.starts[i]; at < lists.starts[i + 1]; ++at) {
+      const Index row = lists.stated[at].second;
+      if (spread.has(row)) exact[at] = distances.to(row - spread.own.begin);
+    }
   });
+  exact = merged(method, exact);
+  std::vector<double> errors(sample.size());
+  sample.for_each(method, [&](Index i) {
+    errors[i] = error_of_list(Distances(sample.view(), i, points, method), spread,
+                              targets == nullptr ? sample.rows[i] : -1,
+                              lists.of(i, std::span(lists.stated)), lists.of(i, std::span(exact)),
+                              radius, method);
+  });
+  return {sample.size(), std::ranges::max(of_all_ranks(method, errors)), tolerance(Precision::f64)};
 }
 
 Verification verify_clusters(const MatrixView& points, const ClusterOptions& kind,
                              const Clustering& result, const Method& method) {
-  std::vector<double> entries(2 * points.rows);  // By node.
-  for (const auto& [first, second, height, size] : result.tree) {
-    entries[static_cast<Index>(first)] = entries[static_cast<Index>(second)] = height;
+  const Sample sample(method, points, rows_to_check(method, points));
+  const Index first = Spread(method, points.rows).own.begin;
+  const auto cores =
+      picked(method, sample.rows, std::span(result.core_distances).first(points.rows));
+  const auto labels = picked(method, sample.rows, std::span(result.labels).first(points.rows));
+  Verification outcome{sample.size(), 0, tolerance(Precision::f64)};
+  std::vector<Surroundings> seen(sample.size());
+  sample.for_each(method, [&](Index i) {
+    Distances distances(sample.view(), i, points, method);
+    for (Index row = 0; row < points.rows; ++row) {
+      const double distance = distances.to(row);
+      const double reach = std::max(distance, result.core_distances[row]);
+      Surroundings one{
+          .core_error = Exact{distance, error_scale(method.metric, distance)}.error_of(cores[i])};
+      one.at_core = one.core_error <= outcome.tolerance ? 1 : 0;
+      one.nearer = distance < cores[i] ? 1 - one.at_core : 0;
+      if (first + row != sample.rows[i]) one.least_edge = std::max(reach, cores[i]);
+      if (reach <= kind.radius.value_or(-1)) one.lowest = one.highest = result.labels[row];
+      seen[i] = seen[i] + one;
+    }
+  });
+  for (const auto& [left, right, height, size] : result.tree) {
+    for (const double node : {left, right}) {
+      const auto at = std::ranges::lower_bound(sample.rows, static_cast<Index>(node));
+      if (at != sample.rows.end() && *at == static_cast<Index>(node))
+        seen[at - sample.rows.begin()].entry = height;
+    }
   }
-  return worst_of(sample(points.rows, rows_to_check(points)), Precision::f64, method,
-                  [&](Index row) {
-                    return error_of_point(Distances(points, row, points, method), row, entries[row],
-                                          kind, result, method.metric);
-                  });
+  seen = merged(method, seen);
+  for (Index i = 0; i < sample.size(); ++i)
+    outcome.worst_error =
+        std::max(outcome.worst_error, seen[i].error_of(cores[i], labels[i], kind, method.metric));
+  return outcome;
 }
 
 }  // namespace pairsum::analysis

@@ -1,6 +1,6 @@
 pairsum_part(cli
              SOURCES admission.cpp arguments.cpp console.cpp cut_input.cpp files.cpp json.cpp
-                     outcome.cpp plot.cpp run.cpp session.cpp settings.cpp signature.cpp stop.cpp
+                     outcome.cpp plot.cpp run.cpp session.cpp settings.cpp own_rows.cpp stop.cpp
                      text.cpp commands/bench.cpp commands/devices.cpp commands/energy.cpp
                      commands/matvec.cpp commands/medoid.cpp commands/selftest.cpp
                      commands/nearest.cpp commands/silhouette.cpp commands/solve.cpp

@@ -6,17 +6,16 @@
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
 #include <filesystem>
-#include <mutex>
 #include <utility>
 
 #include "cli/cut_input.hpp"
+#include "cli/own_rows.hpp"
 #include "cli/settings.hpp"
-#include "cli/signature.hpp"
 #include "core/atomic_file.hpp"
 #include "core/checkpoint_claim.hpp"
 #include "core/element.hpp"
 #include "engine/runtime/local.hpp"
-#include "engine/schedule/grid.hpp"
+#include "io/select.hpp"
 #include "io/text.hpp"
 #include "pairsum/error.hpp"
 
@@ -100,64 +99,56 @@ void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
 
 }  // namespace
 
-Files::Files(Session& session, Output output, Use use)
-    : session_(session),
-      may_shard_(session.context().ranks() > 1 &&
-                 session.options().distribution != Distribution::replicated),
-      may_share_(may_shard_ && !session.arguments().has("verify")) {
+Files::Files(Session& session, Output output, bool shares) : session_(session) {
+  constexpr std::string_view kReading = "reading the input";
   const Stopwatch watch;
-  io::Request request = request_of(session.arguments());
   const Arguments& arguments = session.arguments();
-  request.maps_hdf5 = use == Use::once && may_share_;
-  if (may_share_ && !arguments.has("devices") && !request.drop_unlabelled) {
-    request.share = {session.context().rank(), session.context().ranks(),
-                     least_shared_bytes(session)};
-  }
+  const Context& context = session.context();
+  shares =
+      shares && context.ranks() > 1 && session.options().distribution != Distribution::replicated;
+  io::Request request = request_of(arguments);
+  if (shares && !request.drop_unlabelled)
+    request.share = {context.rank(), context.ranks(), least_shared_bytes(session)};
   request.more_labels = arguments.later("labels");
-  if (arguments.has("within")) {
-    request.more_labels.push_back(arguments.text("within"));
+  if (arguments.has("within")) request.more_labels.push_back(arguments.text("within"));
+  session.on_root(kReading, [&] { open(arguments, request, output); });
+  if (shares && !read_own_rows(session, request, inputs_,
+                               [&](const io::Request& own) { read(arguments, own); })) {
+    inputs_ = {};
+    request.share = {};
+    session.on_root(kReading, [&] { read(arguments, request); });
   }
-  session.on_root("reading the input", [&] { open(arguments, request, output); });
-  const bool local = read_own_rows(request);
-  map_on_other_ranks(request);
-  points_ = inputs_.points.view;
-  others_ = other_points_.view;
-  points_.local = local;
-  if (local) points_.rows = inputs_.points.own.value().count;
+  points_ = given(&inputs_.points, shares);
+  others_ = given(inputs_.other_points ? &*inputs_.other_points : nullptr, shares);
+  alpha_ = given(inputs_.alpha ? &*inputs_.alpha : nullptr, false);
+  deal_labels(1 + request.more_labels.size());
   session.add_reading(watch.seconds());
 }
 
-void Files::share_rows() {
-  const Context& context = session_.context();
-  for (MatrixView* view : {&points_, &others_}) {
-    const auto bytes =
-        static_cast<std::uint64_t>(view->rows * view->columns * element_bytes(view->type));
-    const auto agreed = [&](bool own) {
-      return engine::least_of(session_.runtime(), own ? 1 : 0, "reading the input") != 0;
-    };
-    const bool is_large = view->data != nullptr && bytes >= least_shared_bytes(session_);
-    if (!agreed(may_share_ && !view->local && (is_large || !session_.is_root()))) continue;
-    const Range all{0, session_.is_root() ? view->rows : 0};
-    const Range own = agreed(is_large)
-                          ? engine::block_share(view->rows, 1, context.rank(), context.ranks())
-                          : all;
-    *view = engine::numbered_from(with_strides(*view), -own.begin);
-    view->rows = own.size();
-    view->local = true;
-  }
+MatrixView Files::given(const io::Matrix* matrix, bool local_if_large) const {
+  MatrixView view;
+  if (matrix != nullptr && (matrix->own || session_.is_root())) view = io::held_rows(*matrix);
+  const auto bytes =
+      static_cast<std::uint64_t>(view.rows * view.columns * element_bytes(view.type));
+  const bool local =
+      bytes > 0 && (matrix->own || (local_if_large && bytes >= least_shared_bytes(session_)));
+  view.local = engine::greatest_of(session_.runtime(), local ? 1 : 0, "reading the input") != 0;
+  return view;
 }
 
-std::vector<std::int64_t> Files::own_labels(const io::Labels* labels) const {
+void Files::deal_labels(std::size_t count) {
   const engine::Runtime& runtime = session_.runtime();
-  std::vector<std::int32_t> codes = labels != nullptr ? labels->codes : std::vector<std::int32_t>();
-  engine::enter(runtime, [&] {
-    if (!points_.local ||
-        engine::greatest_of(runtime, std::ssize(codes), "dealing the labels") == 0)
-      return;
-    const Range own = engine::holders_of(runtime, points_)[runtime.ranks->rank()];
-    codes = engine::dealt(runtime, std::move(codes), own);
-  });
-  return {codes.begin(), codes.end()};
+  const std::vector<io::Labels*> read = labelings_of(inputs_);
+  labelings_.resize(count);
+  for (std::size_t i = 0; i < count && session_.arguments().has("labels"); ++i) {
+    io::Labels labels;
+    if (i < read.size() && (read[i]->own || session_.is_root())) labels = std::move(*read[i]);
+    engine::enter(runtime, [&] {
+      const Range own = engine::holders_of(runtime, points_)[runtime.ranks->rank()];
+      if (points_.local) labels.codes = engine::dealt(runtime, std::move(labels.codes), own);
+    });
+    labelings_[i] = {{labels.codes.begin(), labels.codes.end()}, std::move(labels.names)};
+  }
 }
 
 void Files::open(const Arguments& arguments, io::Request request, Output output) {
@@ -181,9 +172,6 @@ void Files::open(const Arguments& arguments, io::Request request, Output output)
   std::error_code error;
   const auto is_file = [&](const std::string& path) { return fs::is_regular_file(path, error); };
   if (!std::ranges::all_of(paths, is_file)) request.share = {};
-  // Labels are read whole, and with them any points that share their files.
-  const std::vector<std::string> own = io::files_of(request.points);
-  if (!request.labels.empty() && std::ranges::count(paths, own.front()) > 1) request.share = {};
   read(arguments, request);
   for (const std::string& line : inputs_.notes) note(line);
   if (latitude_in(inputs_.points) && !arguments.has("coordinates")) {
@@ -200,68 +188,12 @@ void Files::read(const Arguments& arguments, const io::Request& request) {
     put_latitude_first(inputs_.points, other ? *other : inputs_.points);
     if (other) put_latitude_first(*other, inputs_.points);
   }
-  if (inputs_.other_points) other_points_.view = inputs_.other_points->view;
   // The library's messages count the rows of the matrix that it is given.
   if (!inputs_.kept_rows.empty()) inputs_.points.view.name += " without its unlabelled rows";
   if (request.transpose) {
     inputs_.points.view.name += " transposed";
-    other_points_.view.name += " transposed";
+    if (inputs_.other_points) inputs_.other_points->view.name += " transposed";
   }
-  if (inputs_.alpha) alpha_ = inputs_.alpha->view;
-  if (inputs_.labels) label_names_ = inputs_.labels->names;
-}
-
-bool Files::read_own_rows(io::Request& request) {
-  constexpr std::string_view kReading = "reading the input";
-  if (request.share.ranks == 1) return false;
-  std::uint64_t origin = 0;
-  const auto find_origin = [&] {
-    if (inputs_.points.own)
-      origin = signature_of(request.points) ^ (inputs_.points.own->origin << 1U);
-  };
-  session_.on_root(kReading, find_origin);
-  std::uint64_t first = origin;
-  session_.runtime().ranks->broadcast(&first, sizeof first, 0, kReading);
-  if (first == 0) return false;
-  session_.on_each(kReading, [&] {
-    if (session_.is_root()) return;
-    try {
-      const std::vector<std::string> files = io::files_of(request.points);
-      explain_cut_inputs(files);
-      const bool beside = !request.alpha.empty() && io::files_of(request.alpha) == files;
-      read(session_.arguments(), {.points = request.points,
-                                  .alpha = beside ? request.alpha : "",
-                                  .features = request.features,
-                                  .share = request.share,
-                                  .only_points = true});
-      find_origin();
-    } catch (const Error&) {
-      origin = 0;  // Rank 0 reads these rows instead, and reports what is wrong with them.
-    }
-  });
-  if (engine::least_of(session_.runtime(), origin == first ? 1 : 0, kReading) != 0) return true;
-  inputs_ = {};
-  request.share = {};
-  session_.on_root(kReading, [&] { read(session_.arguments(), request); });
-  return false;
-}
-
-void Files::map_on_other_ranks(const io::Request& request) {
-  if (!may_shard_) return;
-  std::array<std::uint64_t, 2> signatures{};
-  session_.on_root("reading the input", [&] {
-    signatures[0] = signature_of(request.points, inputs_.points);
-    if (inputs_.other_points)
-      signatures[1] = signature_of(request.other_points, *inputs_.other_points);
-  });
-  session_.runtime().ranks->broadcast(signatures.data(), sizeof signatures, 0, "reading the input");
-  if (session_.is_root()) return;
-  // Ranks that are threads take turns: neither the readers' libraries nor the list of watched files
-  // may be used by two at once.
-  static std::mutex turn;
-  const std::lock_guard lock(turn);
-  if (!inputs_.points.own) inputs_.points = map_same(request.points, request, signatures[0]);
-  other_points_ = map_same(request.other_points, request, signatures[1]);
 }
 
 void Files::stage_plot(const std::string& svg) {

@@ -14,37 +14,33 @@
 
 namespace pairsum::cli {
 
-/// Rank 0 has everything, and another rank only the points that it can map at no cost, from which a
-/// sharded run reads its share. But each rank decodes its own rows of large points, where it can.
+/// Large inputs are local, so that no result by point is on all ranks. Each rank has its own rows
+/// of those, where the format allows that, and otherwise rank 0 gives every row.
 class Files {
  public:
   /// Who writes to -o.
   enum class Output { numbers, left_to_the_command };
 
-  /// Whether the work comes back to the points, or loads them once.
-  enum class Use { again, once };
+  /// Collective. Unless it `shares` rows, rank 0 has all inputs.
+  explicit Files(Session& session, Output output = Output::numbers, bool shares = true);
 
-  /// Collective.
-  explicit Files(Session& session, Output output = Output::numbers, Use use = Use::again);
-
-  /// Collective. Makes large points local, so that no result by point is on all ranks. Unless all
-  /// can map the points, rank 0 gives every row.
-  void share_rows();
-  /// Collective. Of rank 0's labels, those of the rows that this rank gives.
-  [[nodiscard]] std::vector<std::int64_t> own_labels(const io::Labels* labels) const;
-
+  /// On rank 0.
   [[nodiscard]] const io::Inputs& inputs() const { return inputs_; }
-  /// They may be local.
-  [[nodiscard]] const MatrixView& points() const { return points_; }
   /// On rank 0: with the shape of all points, and perhaps without their values.
   [[nodiscard]] const MatrixView& outline() const { return inputs_.points.view; }
+
   /// Each is empty if it was not given.
+  [[nodiscard]] const MatrixView& points() const { return points_; }
   [[nodiscard]] const MatrixView& other_points() const { return others_; }
   [[nodiscard]] const MatrixView& alpha() const { return alpha_; }
-  [[nodiscard]] const io::Labels* labels() const {
-    return inputs_.labels ? &*inputs_.labels : nullptr;
-  }
-  [[nodiscard]] const std::vector<std::string>& label_names() const { return label_names_; }
+
+  struct Labeling {
+    std::vector<std::int64_t> codes{};  ///< Of the rows that this rank gives.
+    std::vector<std::string> names{};   ///< By code, on rank 0.
+  };
+  /// Those of --labels, and last those of --within. Without any there is an empty one.
+  [[nodiscard]] const std::vector<Labeling>& labelings() const { return labelings_; }
+  [[nodiscard]] const Labeling& labels() const { return labelings_.front(); }
 
   /// It appears only with `commit`, so that a full disk replaces none of a command's outputs.
   void stage_plot(const std::string& svg);
@@ -59,21 +55,18 @@ class Files {
  private:
   void open(const Arguments& arguments, io::Request request, Output output);
   void read(const Arguments& arguments, const io::Request& request);
-  /// Returns false unless all ranks now have their own rows.
-  bool read_own_rows(io::Request& request);
-  void map_on_other_ranks(const io::Request& request);
+  /// Collective.
+  [[nodiscard]] MatrixView given(const io::Matrix* matrix, bool local_if_large) const;
+  void deal_labels(std::size_t count);
 
   Session& session_;
-  bool may_shard_;
-  bool may_share_;  ///< Whether the ranks may each take their own rows.
   std::map<std::string, io::ResultFile> outputs_;  ///< By flag.
   std::optional<AtomicFile> plot_;
   io::Inputs inputs_{};
   MatrixView points_{};
-  io::Matrix other_points_{};
   MatrixView others_{};
   MatrixView alpha_{};
-  std::vector<std::string> label_names_;
+  std::vector<Labeling> labelings_;
 };
 
 /// Whether a result is written to stdout, which then takes nothing else.

@@ -145,11 +145,16 @@ io::Result result_like(const io::Matrix& model, const io::Strings& row_names,
   return result;
 }
 
-ExitStatus conclude(const Session& session, const std::function<void(Outcome&)>& fill) {
+ExitStatus conclude(const Session& session, const std::function<void(Outcome&)>& fill,
+                    const std::function<analysis::Verification()>& verify) {
   ExitStatus status = kDone;
+  Outcome outcome(session);
+  session.on_root("writing the result", [&] { fill(outcome); });
+  std::optional<analysis::Verification> found;
+  if (verify && session.arguments().has("verify"))
+    engine::enter(session.runtime(), [&] { found = verify(); });
   session.on_root("writing the result", [&] {
-    Outcome outcome(session);
-    fill(outcome);
+    if (found) outcome.verification(*found);
     status = outcome.print();
     if (!outcome.keeps_checkpoint()) remove_checkpoint(session.options().checkpoint);
   });

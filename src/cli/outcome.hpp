@@ -14,7 +14,7 @@
 
 namespace pairsum::cli {
 
-/// Rank 0 alone makes one, since only it has the inputs.
+/// Rank 0 alone fills one, since only it has the inputs.
 class Outcome {
  public:
   explicit Outcome(const Session& session)
@@ -65,7 +65,8 @@ io::Result result_like(const io::Matrix& model, const io::Strings& row_names,
                        const std::string& stem);
 
 /// Collective: on rank 0, `fill` writes the command's files and describes its result, which is then
-/// printed. Other ranks return `kDone`.
-ExitStatus conclude(const Session& session, const std::function<void(Outcome&)>& fill);
+/// printed. In between, all ranks `verify` it if that was asked for. Other ranks return `kDone`.
+ExitStatus conclude(const Session& session, const std::function<void(Outcome&)>& fill,
+                    const std::function<analysis::Verification()>& verify = {});
 
 }  // namespace pairsum::cli

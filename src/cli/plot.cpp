@@ -185,12 +185,12 @@ std::string labelings_svg(const std::vector<Silhouette>& results,
               std::ranges::max_element(results, {}, &Silhouette::score)->score, "best");
 }
 
-std::string condensed_tree_svg(const Clustering& result) {
+std::string condensed_tree_svg(const Clustering& result, double highest) {
   constexpr double kAxis = 90;
   constexpr int kTicks = 6;
   const std::vector<Branch>& branches = result.branches;
   // The distances fall on a logarithmic scale, whose bottom also stands for 0.
-  const double top = result.tree.back()[2] > 0 ? result.tree.back()[2] : 1;
+  const double top = highest > 0 ? highest : 1;
   double low = top / 2;
   for (const Branch& branch : branches) low = std::min(low, branch.end > 0 ? branch.end : low);
   const double range = std::log(top) - std::log(low) + 0.1;

@@ -18,6 +18,7 @@ std::string labelings_svg(const std::vector<Silhouette>& results,
                           const std::vector<std::string>& names);
 
 /// A box for each branch: as wide as it has points, over the distances at which it lasts.
-std::string condensed_tree_svg(const Clustering& result);
+/// `highest` is the height of the last merge.
+std::string condensed_tree_svg(const Clustering& result, double highest);
 
 }  // namespace pairsum::cli

@@ -41,7 +41,8 @@ void Session::on_each(std::string_view what, const std::function<void()>& work) 
 }
 
 analysis::Method Session::method(const Report& report) const {
-  return {options_.metric, report, analysis::host_threads(*runtime().device), options_.coordinates};
+  return {options_.metric, report, analysis::host_threads(*runtime().device), options_.coordinates,
+          runtime().ranks.get()};
 }
 
 }  // namespace pairsum::cli

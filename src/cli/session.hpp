@@ -33,7 +33,7 @@ class Session {
   /// The same for each rank's own work, if it has any.
   void on_each(std::string_view what, const std::function<void()>& work) const;
 
-  /// For checking a result of these options.
+  /// For checking a result of these options, on all ranks together.
   [[nodiscard]] analysis::Method method(const Report& report) const;
 
   /// The time that MPI and the devices took to start, and the time since then.

@@ -2,13 +2,11 @@
 // writes any other a piece at a time.
 #pragma once
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <tuple>
 #include <vector>
 
-#include "cli/session.hpp"
+#include "cli/files.hpp"
 #include "engine/runtime/local.hpp"
 #include "io/write.hpp"
 
@@ -39,9 +37,10 @@ class SpreadRows {
   [[nodiscard]] bool is_spread() const { return shares_[0].size() < all(); }
 
   /// Stages an output in any format, if it is `wanted`. On rank 0, the `file` is that output, and
-  /// the `model` has all but its values and rows.
+  /// the `model` has all but its values and rows. One column may have `labels` beside it.
   template <class T>
-  void stage(bool wanted, io::ResultFile* file, std::span<const T> values, io::Result model) const {
+  void stage(bool wanted, io::ResultFile* file, std::span<const T> values, io::Result model,
+             const Files::Labeling* labels = nullptr) const {
     if (!wanted) return;
     const Index width =
         engine::greatest_of(session_.runtime(), session_.is_root() ? model.columns : 0, kWriting);
@@ -62,7 +61,14 @@ class SpreadRows {
       model.rows_after = all() - rows.end;
       file->stage(model);
     };
-    stream(width, stage_part, values);
+    if (labels == nullptr) return stream(width, stage_part, values);
+    io::Labels shown{.codes = {}, .names = labels->names, .source = {}};
+    model.labels = &shown;
+    const auto stage_labelled = [&](Range rows, const auto& part, const auto& codes) {
+      shown.codes.assign(codes.begin(), codes.end());
+      stage_part(rows, part);
+    };
+    stream(1, stage_labelled, values, labels->codes);
   }
 
   /// Stages an array with `width` columns, or on rank 0's word a `flat` one. It returns false and
@@ -72,20 +78,18 @@ class SpreadRows {
   bool write_together(AtomicFile* file, const Array& values, Index width, bool flat = false) const {
     if (!is_spread()) return false;
     const Stopwatch watch;
-    std::vector<std::string> names(2);  // Of the temporary, and for messages.
-    session_.on_root(kWriting, [&] {
-      if (file != nullptr) names = {file->share(), file->path()};
-    });
-    for (std::string& name : names) comm::broadcast(*session_.runtime().ranks, name, kWriting);
-    const Descriptor shared(open(names[0].c_str(), O_WRONLY | O_CLOEXEC));
-    if (engine::least_of(session_.runtime(), shared.is_open() ? 1 : 0, kWriting) == 0) return false;
+    std::string name;
+    session_.on_root(kWriting, [&] { name = file != nullptr ? file->share() : ""; });
+    const auto part =
+        engine::open_together(session_.runtime(), name, name.empty() ? "" : file->path());
+    if (!part) return false;
     const std::vector<Index> shape = flat ? std::vector{all()} : std::vector{all(), width};
     const std::string header = io::npy_header(std::is_integral_v<T> ? "<i8" : "<f8", shape);
     session_.on_each(kWriting, [&] {
       if (session_.is_root()) file->write(header);
-      AtomicFile::write_part(
-          shared, {reinterpret_cast<const char*>(values.data()), sizeof(T) * values.size()},
-          header.size() + own_.begin * width * sizeof(T), names[1]);
+      part->write({reinterpret_cast<const char*>(values.data()), sizeof(T) * values.size()},
+                  header.size() + own_.begin * width * sizeof(T));
+      part->finish();
     });
     session_.on_root(kWriting, [&] { file->prepare(); });
     session_.add_writing(watch.seconds());

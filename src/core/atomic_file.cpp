@@ -166,20 +166,6 @@ std::string AtomicFile::share() {
   return temporary_;
 }
 
-void AtomicFile::write_part(const Descriptor& shared, std::string_view bytes, std::size_t offset,
-                            const std::string& path) {
-  while (!bytes.empty()) {
-    const ssize_t written =
-        pwrite(shared.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) break;
-    bytes.remove_prefix(written);
-    offset += written;
-  }
-  if (bytes.empty() && (fsync(shared.get()) == 0 || errno == EINVAL)) return;
-  throw Error(cannot_write(path, errno) + kUntouched);
-}
-
 void AtomicFile::prepare() {
   begin_version();
   if (target_.empty()) return;
@@ -211,6 +197,22 @@ void AtomicFile::fail() {
   const int code = errno;
   discard();
   throw Error(cannot_write(path_, code) + (target_.empty() ? "" : kUntouched));
+}
+
+void FilePart::write(std::string_view bytes, std::size_t offset) const {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        pwrite(shared.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) throw Error(cannot_write(path, errno) + kUntouched);
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+}
+
+void FilePart::finish() const {
+  if (fsync(shared.get()) != 0 && errno != EINVAL)
+    throw Error(cannot_write(path, errno) + kUntouched);
 }
 
 }  // namespace pairsum

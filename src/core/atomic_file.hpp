@@ -44,9 +44,6 @@ class AtomicFile {
   /// The name under which other processes can write their parts of this version, before `prepare`.
   /// A file that is written in place has none.
   std::string share();
-  /// For such a process: writes and syncs, or throws Error. `path` is for the message.
-  static void write_part(const Descriptor& shared, std::string_view bytes, std::size_t offset,
-                         const std::string& path);
 
   /// Does all of `commit` that a full disk can fail. Prepare each of several files before any is
   /// committed, and they are all replaced or none is.
@@ -55,6 +52,9 @@ class AtomicFile {
   /// Publishes what was written, or throws Error. A later `write` starts a new version.
   void commit();
 
+  /// Drops what was written.
+  void discard() noexcept;
+
   const std::string& path() const { return path_; }
   /// The path with links followed. Empty if it is written in place.
   const std::string& target() const { return target_; }
@@ -62,13 +62,21 @@ class AtomicFile {
  private:
   bool open();
   void begin_version();
-  void discard() noexcept;
   [[noreturn]] void fail();
 
   std::string path_;
   std::string target_;
   std::string temporary_;  ///< Empty while the temporary has no name.
   Descriptor file_;
+};
+
+/// What one process writes of a version that an `AtomicFile` shares. A failure throws Error.
+struct FilePart {
+  void write(std::string_view bytes, std::size_t offset) const;
+  void finish() const;
+
+  Descriptor shared;
+  std::string path;  ///< For messages.
 };
 
 }  // namespace pairsum

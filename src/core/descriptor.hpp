@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <string>
+#include <utility>
 
 // Linux has had these since 3.15, but the C library that the wheel is built for does not name them.
 #ifndef F_OFD_GETLK
@@ -18,8 +19,8 @@ class Descriptor {
  public:
   /// Owns `number`, unless it is negative.
   explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&&) = delete;
   ~Descriptor() { reset(); }
 
   /// For a look at a file of another process. It neither follows a link nor waits for a FIFO.

@@ -20,7 +20,7 @@ pairsum_part(engine
           shares/halo.cpp shares/route.cpp shares/shares.cpp shares/uneven_lists.cpp strategies/low_rank.cpp
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${xxhash_INCLUDE_DIR})
-target_link_libraries(pairsum_engine PRIVATE ${xxhash_LIBRARY})
+target_link_libraries(pairsum_engine PRIVATE ${xxhash_LIBRARY} ZLIB::ZLIB)
 # Every processor must round these distances and places on the Earth alike.
 set_source_files_properties(points/directions.cpp search/search.cpp PROPERTIES
                             COMPILE_OPTIONS -ffp-contract=off)

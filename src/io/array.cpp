@@ -93,9 +93,11 @@ Matrix dense_matrix(const Bytes& bytes, ElementType type, const Shape& shape,
           bytes.mapped};
 }
 
-void deliver(Input& input, Matrix matrix) {
+void deliver(Input& input, Matrix matrix, const Reading* reading) {
   if (input.role == Role::labels) {
-    input.labels = numeric_labels(matrix.view);
+    if (reading != nullptr)
+      keep_own_rows(matrix, reading->own_rows(input, matrix.view.rows, 1, matrix.view.type));
+    input.labels = numeric_labels(matrix);
   } else {
     input.matrix = std::move(matrix);
   }

@@ -16,8 +16,9 @@ void check_shape(const Input& input, const Shape& shape);
 Matrix dense_matrix(const Bytes& bytes, ElementType type, const Shape& shape,
                     const std::string& name);
 
-/// Gives the input its numbers, as a matrix or as labels.
-void deliver(Input& input, Matrix matrix);
+/// Gives the input its numbers, as a matrix or as labels. With the `reading`, labels may be a
+/// rank's own.
+void deliver(Input& input, Matrix matrix, const Reading* reading = nullptr);
 
 /// For a number that float64 cannot hold, such as a timestamp in nanoseconds.
 [[noreturn]] void refuse_lost_digits(std::string_view file, std::string_view place);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/synthetic.hpp"
 #include "pairsum/matrix.hpp"
 
 namespace pairsum::io {
@@ -40,6 +41,10 @@ struct OwnRows {
   std::int64_t first = 0;
   std::int64_t count = 0;
   std::uint64_t origin = 0;  ///< Differs if ranks have chosen other columns.
+
+  void note_columns(const std::vector<std::int64_t>& columns) {
+    for (const std::int64_t column : columns) origin = random_word(origin, column);
+  }
 };
 
 struct Matrix {
@@ -59,6 +64,8 @@ struct Labels {
   std::vector<std::int32_t> codes;  ///< For each row, an index into `names`, or `kMissing`.
   std::vector<std::string> names;   ///< UTF-8, each in use, in natural order: 2 before 10.
   std::string source;               ///< The file as the user named it.
+  /// If set, it has only these rows, and its names wait for `join_names`.
+  std::optional<OwnRows> own{};
 };
 
 }  // namespace pairsum::io

@@ -1,6 +1,7 @@
 #include "io/format.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/element.hpp"
 #include "core/synthetic.hpp"
@@ -53,21 +54,27 @@ void Reading::admit(const Input& input) const {
 }
 
 std::optional<OwnRows> Reading::own_rows(const Input& input, std::uint64_t rows,
-                                         std::uint64_t width, ElementType type,
-                                         const std::string& columns) const {
+                                         std::uint64_t width, ElementType type, bool named) const {
   const Share& share = request.share;
-  // All of these would look at the other rows, and a square may be a distance matrix.
-  const bool needs_all =
-      request.transpose || !input.features.empty() || !request.labels.empty() || rows == width;
-  if (share.ranks == 1 || &input != &points || needs_all || !bytes.mapped ||
-      saturating_product(rows, width * element_bytes(type)) < share.least_bytes) {
+  if (share.ranks == 1 || !bytes.mapped || std::cmp_less(rows, share.ranks)) return std::nullopt;
+  if (input.role == Role::points) {
+    // A square may be a distance matrix, which its first rows show.
+    if ((request.transpose && !input.matrix.mapped) || rows == width ||
+        saturating_product(rows, width * element_bytes(type)) < share.least_bytes) {
+      return std::nullopt;
+    }
+    // Other points take their features from the points, which every rank must then read.
+    const bool are_few = std::cmp_less_equal(points.matrix.view.rows, rows / share.ranks);
+    if (&input != &points && !points.matrix.own && !are_few) return std::nullopt;
+  } else if (!points.matrix.own || std::cmp_not_equal(rows, points.matrix.view.rows) ||
+             (named && !holds_points())) {
     return std::nullopt;
   }
-  const std::uint64_t origin = std::hash<std::string>()(columns) + random_word(rows, width);
   const auto start_of = [&](int rank) {
     return static_cast<std::int64_t>(rows) * rank / share.ranks;
   };
-  return OwnRows{start_of(share.rank), start_of(share.rank + 1) - start_of(share.rank), origin};
+  return OwnRows{start_of(share.rank), start_of(share.rank + 1) - start_of(share.rank),
+                 random_word(rows, width)};
 }
 
 void read_file(Reading& reading) {

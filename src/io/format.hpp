@@ -72,10 +72,12 @@ struct Reading {
   /// The same once the input has its matrix, and before labels are read from the same file.
   void admit(const Input& input) const;
 
-  /// For a reader that can leave rows out: those to read, unless all are needed. `columns` stands
-  /// for its choice among the file's.
+  bool wants_row_names() const { return request.share.rank == 0; }
+
+  /// For a reader that can leave rows out: those to read, unless all are needed. A file that has
+  /// `named` rows may hold them in another order than the points'.
   std::optional<OwnRows> own_rows(const Input& input, std::uint64_t rows, std::uint64_t width,
-                                  ElementType type, const std::string& columns = {}) const;
+                                  ElementType type, bool named = false) const;
 };
 
 /// Opens the reading's file, or its shards.

@@ -139,9 +139,10 @@ struct Source {
   const Hdf5File& file;
   Input& input;
   Reading& reading;
+  std::optional<OwnRows> own{};
 
   [[nodiscard]] Matrix numbers(const std::string& name) const {
-    return read_variable(file, name, input, reading);
+    return read_variable(file, name, input, reading, own);
   }
 };
 
@@ -150,7 +151,7 @@ Labels plain_labels(const Source& source, const std::string& name, bool literal,
   const Hdf5File& file = source.file;
   const Entry entry = file.describe(name);
   if (entry.kind != Kind::text && !(categories && entry.kind == Kind::real)) {
-    return numeric_labels(source.numbers(name).view);
+    return numeric_labels(source.numbers(name));
   }
   LabelCollector collector(name);
   if (entry.kind == Kind::real) {  // Categories such as doses.
@@ -181,9 +182,10 @@ Labels read_labels(const Source& source, const Datasets& datasets, bool anndata)
   const Hdf5File& file = source.file;
   const bool categorical = !datasets.categories.empty();
   const bool encoded = categorical || !datasets.mask.empty();
-  const Labels values = plain_labels(
-      source, categorical ? datasets_of(file, datasets.categories).values : datasets.values,
-      encoded || anndata, encoded);
+  const Labels values =
+      plain_labels(categorical ? Source{file, source.input, source.reading} : source,
+                   categorical ? datasets_of(file, datasets.categories).values : datasets.values,
+                   encoded || anndata, encoded);
   LabelCollector collector(source.input.name);
   std::vector<std::int32_t> codes;
   codes.reserve(values.names.size());
@@ -194,8 +196,8 @@ Labels read_labels(const Source& source, const Datasets& datasets, bool anndata)
   };
   const std::int64_t count = std::ssize(values.codes);
   if (categorical) {
-    const Matrix indices = file.numbers(datasets.values);
-    for (std::int64_t row = 0; row < indices.view.rows; ++row) {
+    const Matrix indices = file.numbers(datasets.values, source.own);
+    for (std::int64_t row = 0; row < held_rows(indices).rows; ++row) {
       const double index = Elements(indices.view)(row, 0);
       if (!(index >= -1 && index < static_cast<double>(count))) {
         refuse(source.input.name, "row {} (from 0) has category {} of {}; write the file again",
@@ -207,14 +209,14 @@ Labels read_labels(const Source& source, const Datasets& datasets, bool anndata)
     const std::vector<bool> missing = read_mask(file, datasets, count);
     for (std::int64_t row = 0; row < count; ++row) add(missing[row] ? -1 : row);
   }
-  return std::move(collector).finish();
+  return std::move(collector).finish(categorical ? source.own : values.own);
 }
 
 Matrix read_matrix(const Source& source, const Datasets& datasets, const std::string& name) {
   if (!datasets.categories.empty()) refuse(name, "holds categories where numbers are needed");
   Matrix matrix = source.numbers(datasets.values);
   matrix.view.name = name;
-  const std::vector<bool> missing = read_mask(source.file, datasets, matrix.view.rows);
+  const std::vector<bool> missing = read_mask(source.file, datasets, held_rows(matrix).rows);
   if (const auto row = std::find(missing.begin(), missing.end(), true); row != missing.end()) {
     refuse(name, "row {} (from 0) has no value; fill it in", row - missing.begin());
   }
@@ -299,7 +301,7 @@ void read_hdf5(Reading& reading) {
   std::optional<Strings> row_names;
   for (Input* input : reading.inputs) {
     const Entry& entry = choose_array(file, entries, reading, *input);
-    const Source source{file, *input, reading};
+    Source source{file, *input, reading};
     const Datasets datasets = datasets_of(file, entry.name);
     file.require_local(datasets.values);
     if (entry.kind == Kind::other) {
@@ -309,6 +311,11 @@ void read_hdf5(Reading& reading) {
     const bool cells_as_columns = is_loom(file) && has_column_per_cell(entry.name);
     if (cells_as_columns && input->role == Role::points && !reading.request.transpose) {
       refuse(input->name, "is a loom file, which has a column for each cell; give --transpose");
+    }
+    if (datasets.mask.empty() && !is_frame(file, entry.name)) {
+      source.own = reading.own_rows(
+          *input, entry.shape[0], entry.shape.size() == 2 ? entry.shape[1] : 1,
+          entry.narrow ? ElementType::f32 : ElementType::f64, !index.empty() || is_loom(file));
     }
     if (is_frame(file, entry.name)) {
       if (input->role == Role::labels) {
@@ -320,8 +327,8 @@ void read_hdf5(Reading& reading) {
     } else {
       input->matrix = read_matrix(source, datasets, input->name);
     }
-    if (is_loom(file)) name_loom_cells(file, entry, input->matrix);
-    if (reading.request.only_points || index.empty() || !has_row_per_observation(entry.name))
+    if (is_loom(file) && reading.wants_row_names()) name_loom_cells(file, entry, input->matrix);
+    if (!reading.wants_row_names() || index.empty() || !has_row_per_observation(entry.name))
       continue;
     if (!row_names) row_names = read_row_names(file, index);
     if (static_cast<std::uint64_t>(row_names->size()) == entry.shape[0]) {

@@ -1,6 +1,7 @@
 #include "io/hdf5_file.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/element.hpp"
 #include "io/limits.hpp"
@@ -91,10 +92,18 @@ std::pair<Handle, std::size_t> open_attribute(hid_t object, const char* key) {
   return {std::move(attribute), count <= limits::kEntries ? count : 0};
 }
 
+/// `size` has the number of rows, and that of columns.
+bool read_rows(hid_t dataset, hid_t type, hsize_t first, std::array<hsize_t, 2> size, void* to) {
+  const hsize_t start[] = {first, 0};
+  const Handle space(H5Dget_space(dataset));
+  const Handle room(H5Screate_simple(H5Sget_simple_extent_ndims(space), size.data(), nullptr));
+  return H5Sselect_hyperslab(space, H5S_SELECT_SET, start, nullptr, size.data(), nullptr) >= 0 &&
+         H5Dread(dataset, type, room, space, H5P_DEFAULT, to) >= 0;
+}
+
 }  // namespace
 
-Hdf5File::Hdf5File(std::string path, const Bytes& bytes)
-    : path_(std::move(path)), mapping_(bytes.mapped ? bytes : Bytes{}) {
+Hdf5File::Hdf5File(std::string path, const Bytes& bytes) : path_(std::move(path)) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   register_lzf_filter();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
@@ -243,7 +252,7 @@ void Hdf5File::fail_to_read(const std::string& name, hid_t dataset) const {
   refuse(path_, "{} is damaged or of an unexpected type; copy or write the file again", name);
 }
 
-Matrix Hdf5File::numbers(const std::string& name, bool maps) const {
+Matrix Hdf5File::numbers(const std::string& name, const std::optional<OwnRows>& own) const {
   require_local(name);
   const Entry entry = describe(name);
   if (entry.kind != Entry::Kind::real && entry.kind != Entry::Kind::integer) {
@@ -252,20 +261,17 @@ Matrix Hdf5File::numbers(const std::string& name, bool maps) const {
   const auto [element, type] = memory_type(Handle(H5Dget_type(open(name))));
   const Handle dataset = open_for_reading(name, element_bytes(element));
   const std::uint64_t columns = entry.shape.size() == 2 ? entry.shape[1] : 1;
-  const std::uint64_t bytes = entry.shape[0] * columns * element_bytes(element);
-  // Only a contiguous dataset has an offset.
-  const std::string_view rest =
-      mapping_.data.substr(std::min<haddr_t>(H5Dget_offset(dataset), mapping_.data.size()));
-  if (maps && bytes > 0 && rest.size() >= bytes &&
-      H5Tequal(Handle(H5Dget_type(dataset)), type) > 0) {
-    return dense_matrix({rest, mapping_.owner, true}, element, entry.shape, path_ + ":" + name);
-  }
+  const hsize_t rows = own ? own->count : entry.shape[0];
   Buffer buffer(path_);
-  if (columns == 0 || (bytes > 0 && H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
-                                            buffer.extend(bytes)) < 0)) {
+  if (columns == 0 ||
+      (rows > 0 && !read_rows(dataset, type, own ? own->first : 0, {rows, columns},
+                              buffer.extend(rows * columns * element_bytes(element))))) {
     fail_to_read(name, dataset);
   }
-  return dense_matrix(std::move(buffer).finish(), element, entry.shape, path_ + ":" + name);
+  Matrix matrix =
+      dense_matrix(std::move(buffer).finish(), element, entry.shape, path_ + ":" + name);
+  matrix.own = own;
+  return matrix;
 }
 
 void Hdf5File::strings(const std::string& name,
@@ -278,18 +284,13 @@ void Hdf5File::strings(const std::string& name,
   if (!is_short_text(type) || width == 0 || (shape.size() == 2 && shape[1] != 1)) {
     fail_to_read(name, dataset);
   }
-  const Handle space(H5Dget_space(dataset));
   for (hsize_t row = 0; row < shape[0];) {
-    const hsize_t start[] = {row, 0};
-    const hsize_t count[] = {std::min<hsize_t>(kBlockBytes / width, shape[0] - row), 1};
-    const Handle block_space(H5Screate_simple(static_cast<int>(shape.size()), count, nullptr));
-    StringBlock block(type, count[0]);
-    if (H5Sselect_hyperslab(space, H5S_SELECT_SET, start, nullptr, count, nullptr) < 0 ||
-        H5Dread(dataset, block.type(), block_space, space, H5P_DEFAULT, block.data()) < 0) {
+    const hsize_t count = std::min<hsize_t>(kBlockBytes / width, shape[0] - row);
+    StringBlock block(type, count);
+    if (!read_rows(dataset, block.type(), row, {count, 1}, block.data()))
       fail_to_read(name, dataset);
-    }
-    for (hsize_t i = 0; i < count[0]; ++i) visit(block[i]);
-    row += count[0];
+    for (hsize_t i = 0; i < count; ++i) visit(block[i]);
+    row += count;
   }
 }
 

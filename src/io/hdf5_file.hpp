@@ -60,9 +60,8 @@ class Hdf5File {
   /// A dataset's kind and shape; `other` for what cannot be read.
   Entry describe(const std::string& name) const;
 
-  /// A dataset of numbers with one or two dimensions. With `maps`, it is not copied if it lies in
-  /// the file as it would in memory.
-  Matrix numbers(const std::string& name, bool maps = false) const;
+  /// A dataset of numbers with one or two dimensions, or only a rank's `own` rows of it.
+  Matrix numbers(const std::string& name, const std::optional<OwnRows>& own = std::nullopt) const;
 
   /// Visits each element of a dataset of strings.
   void strings(const std::string& name, const std::function<void(std::string_view)>& visit) const;
@@ -76,7 +75,6 @@ class Hdf5File {
   [[noreturn]] void fail_to_read(const std::string& name, hid_t dataset) const;
 
   std::string path_;
-  Bytes mapping_;
   Hdf5Handle file_{-1};
   Hdf5Handle local_links_{-1};
 };

@@ -95,7 +95,7 @@ std::optional<std::pair<Index, Index>> find_gap(const MatrixView& view, const Pa
 }
 
 Matrix unpacked(const Matrix& stored, const Packing& packing) {
-  const MatrixView& view = stored.view;
+  const MatrixView view = held_rows(stored);
   const Elements at(view);
   Buffer buffer(view.name);
   for (Index row = 0; row < view.rows; ++row) {
@@ -105,9 +105,11 @@ Matrix unpacked(const Matrix& stored, const Packing& packing) {
     }
   }
   refuse_rounded_integers(view);
-  Shape shape{static_cast<std::uint64_t>(view.rows)};
+  Shape shape{static_cast<std::uint64_t>(stored.view.rows)};
   if (!stored.one_dimensional) shape.push_back(view.columns);
-  return dense_matrix(std::move(buffer).finish(), ElementType::f64, shape, view.name);
+  Matrix matrix = dense_matrix(std::move(buffer).finish(), ElementType::f64, shape, view.name);
+  matrix.own = stored.own;
+  return matrix;
 }
 
 /// MATLAB has no arrays of one dimension, so a row counts as a column, unless it is one target.
@@ -152,10 +154,11 @@ Entry describe_variable(const Hdf5File& file, const std::string& name) {
 }
 
 Matrix read_variable(const Hdf5File& file, const std::string& name, const Input& input,
-                     Reading& reading) {
-  Matrix matrix = file.numbers(name, reading.request.maps_hdf5 && input.role == Role::points);
+                     Reading& reading, const std::optional<OwnRows>& own) {
+  const bool matlab = !file.attribute(name, "MATLAB_class").empty();
+  Matrix matrix = file.numbers(name, matlab ? std::nullopt : own);
   const Packing packing(file, name, matrix.view.type);
-  const auto gap = find_gap(matrix.view, packing);
+  const auto gap = find_gap(held_rows(matrix), packing);
   if (gap && input.role != Role::labels) {
     refuse(matrix.view.name,
            "row {}, column {} (from 0) holds {}, so it is a missing value; fill it "
@@ -165,7 +168,7 @@ Matrix read_variable(const Hdf5File& file, const std::string& name, const Input&
   }
   if (packing.is_scaled()) note(reading.notes, matrix.view.name, packing.formula());
   if (gap || packing.changes_values()) matrix = unpacked(matrix, packing);
-  if (!file.attribute(name, "MATLAB_class").empty()) orient_as_matlab(matrix, input, reading);
+  if (matlab) orient_as_matlab(matrix, input, reading);
   return matrix;
 }
 

@@ -14,6 +14,6 @@ Entry describe_variable(const Hdf5File& file, const std::string& name);
 /// `add_offset`, and in MATLAB's orientation. A missing value is NaN in labels, and otherwise
 /// refused.
 Matrix read_variable(const Hdf5File& file, const std::string& name, const Input& input,
-                     Reading& reading);
+                     Reading& reading, const std::optional<OwnRows>& own);
 
 }  // namespace pairsum::io

@@ -9,6 +9,7 @@
 #include "core/element.hpp"
 #include "io/limits.hpp"
 #include "io/number.hpp"
+#include "io/select.hpp"
 #include "io/text.hpp"
 
 namespace pairsum::io {
@@ -73,7 +74,8 @@ std::string respelled_label(std::string_view text) {
   return names[0];
 }
 
-Labels LabelCollector::finish() && {
+Labels LabelCollector::finish(const std::optional<OwnRows>& own) && {
+  labels_.own = own;
   std::vector<bool> used(codes_.size());
   for (const std::int32_t code : labels_.codes) {
     if (code != Labels::kMissing) used[code] = true;
@@ -85,7 +87,7 @@ Labels LabelCollector::finish() && {
     names.push_back(normalised(text));
     provisional.push_back(code);
   }
-  respell_whole_numbers(names);
+  if (!own) respell_whole_numbers(names);
 
   // Numbers come first, by value.
   std::multimap<std::tuple<double, std::string, std::string>, std::int32_t> sorted;
@@ -107,7 +109,8 @@ Labels LabelCollector::finish() && {
   return std::move(labels_);
 }
 
-Labels numeric_labels(const MatrixView& column) {
+Labels numeric_labels(const Matrix& matrix) {
+  const MatrixView column = held_rows(matrix);
   LabelCollector collector(column.name);
   std::unordered_map<std::uint64_t, std::int32_t> by_bits;
   for (std::int64_t row = 0; row < column.rows; ++row) {
@@ -121,7 +124,19 @@ Labels numeric_labels(const MatrixView& column) {
     }
     collector.add_code(entry->second);
   }
-  return std::move(collector).finish();
+  return std::move(collector).finish(matrix.own);
+}
+
+void join_names(Labels& labels, const std::vector<std::string>& by_rank) {
+  LabelCollector collector(labels.source);
+  for (const std::string& name : labels.names) collector.add_code(collector.code_of(name));
+  for (const std::string& names : by_rank) {
+    for (const char* name = names.c_str(); *name != '\0'; name += std::strlen(name) + 1)
+      collector.add_code(collector.code_of(name));
+  }
+  Labels all = std::move(collector).finish();
+  for (std::int32_t& code : labels.codes) code = all.codes[code];
+  labels.names = std::move(all.names);
 }
 
 void refuse_slips(const Labels& labels) {

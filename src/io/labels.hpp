@@ -23,8 +23,8 @@ class LabelCollector {
   bool add(std::string_view text);
 
   /// Merges spellings of one label (1 and 1.0; composed and decomposed accents), drops labels that
-  /// no row has, and sorts the rest.
-  Labels finish() &&;
+  /// no row has, and sorts the rest. With only a rank's `own` rows, numbers keep their spelling.
+  Labels finish(const std::optional<OwnRows>& own = std::nullopt) &&;
 
  private:
   struct Hash {
@@ -41,7 +41,11 @@ class LabelCollector {
 std::string respelled_label(std::string_view text);
 
 /// Labels from a column of integers, booleans or whole floats, where NaN is missing.
-Labels numeric_labels(const MatrixView& column);
+Labels numeric_labels(const Matrix& matrix);
+
+/// Gives a rank's own labels the names and codes that all rows together would have. It takes each
+/// rank's names, with a NUL after each.
+void join_names(Labels& labels, const std::vector<std::string>& by_rank);
 
 /// Refuses typed labels that look like slips: two that differ only in case, or one such as ?.
 void refuse_slips(const Labels& labels);

@@ -159,7 +159,7 @@ NpyHeader parse_npy_header(std::string_view start, const std::string& name) {
   return header;
 }
 
-void read_npy_array(const Bytes& bytes, Input& input) {
+void read_npy_array(const Bytes& bytes, Input& input, const Reading* reading) {
   const NpyHeader header = parse_npy_header(bytes.data, input.name);
   const std::uint64_t item = item_bytes(header, input);
   check_shape(input, header.shape);
@@ -193,13 +193,13 @@ void read_npy_array(const Bytes& bytes, Input& input) {
     view.row_stride = view.column_stride;
     view.column_stride *= view.rows;
   }
-  deliver(input, std::move(matrix));
+  deliver(input, std::move(matrix), reading);
 }
 
 void read_npy(Reading& reading) {
   for (Input* input : reading.inputs) {
     refuse_part(reading, *input);
-    read_npy_array(reading.bytes, *input);
+    read_npy_array(reading.bytes, *input, &reading);
     reading.admit(*input);
   }
 }

@@ -31,6 +31,6 @@ NpyHeader parse_npy_header(std::string_view start, const std::string& name);
 /// From NumPy's code without the byte order, such as "f4".
 std::optional<ElementType> npy_element_type(std::string_view code);
 
-void read_npy_array(const Bytes& bytes, Input& input);
+void read_npy_array(const Bytes& bytes, Input& input, const Reading* reading = nullptr);
 
 }  // namespace pairsum::io

@@ -28,11 +28,25 @@ Labels joined_labels(const std::vector<std::string>& paths, const std::string& n
   return std::move(collector).finish();
 }
 
+/// Whether all shards are columns of one type of number.
+bool are_alike_numbers(const std::vector<std::string>& paths) {
+  const auto header_of = [](const std::string& path) {
+    return parse_npy_header(load_file(path).data, path);
+  };
+  const std::string type = header_of(paths.front()).type;
+  return npy_element_type(std::string_view(type).substr(1)) &&
+         std::ranges::all_of(paths, [&](const std::string& path) {
+           const NpyHeader header = header_of(path);
+           return header.type == type && header.shape.size() == 1;
+         });
+}
+
 Matrix joined_matrix(const std::vector<std::string>& paths, const Input& input, Reading& reading) {
-  const Matrix first = read_part(paths.front(), input.role).matrix;
+  const Role role = input.role == Role::labels ? Role::alpha : input.role;
+  const Matrix first = read_part(paths.front(), role).matrix;
   const MatrixView& model = first.view;
   const auto part_at = [&](const std::string& path) {
-    Matrix part = read_part(path, input.role).matrix;
+    Matrix part = read_part(path, role).matrix;
     if (part.view.columns != model.columns || part.view.type != model.type ||
         part.view.byte_swapped != model.byte_swapped) {
       refuse(path,
@@ -75,10 +89,11 @@ Matrix joined_matrix(const std::vector<std::string>& paths, const Input& input, 
 void read_npy_shards(Reading& reading) {
   for (Input* input : reading.inputs) {
     refuse_part(reading, *input);
-    if (input->role == Role::labels) {
+    if (input->role == Role::labels &&
+        !(reading.points.matrix.own && are_alike_numbers(reading.shards))) {
       input->labels = joined_labels(reading.shards, input->name);
     } else {
-      input->matrix = joined_matrix(reading.shards, *input, reading);
+      deliver(*input, joined_matrix(reading.shards, *input, reading));
     }
   }
 }

@@ -15,7 +15,7 @@ constexpr const char* kInOrder = "--pair position if the rows are in the same or
 void check_count(const MatrixView& points, const Input& input) {
   const bool labels = input.role == Role::labels;
   const std::int64_t rows = labels ? std::ssize(input.labels.codes) : input.matrix.view.rows;
-  if (rows == points.rows) return;
+  if (rows == points.rows || input.labels.own) return;
   const char* remedy = "it needs one for each point";
   if (std::abs(rows - points.rows) == 1) {
     remedy = "it needs one for each point (if a table's first line was misjudged, give --header)";

@@ -40,14 +40,23 @@ void refuse_distance_matrix(const MatrixView& view) {
       view.columns);
 }
 
-void orient_points(Input& input, const Input& points, const Request& request) {
+void share_if_mapped(Input& input, const Reading& reading) {
+  const MatrixView& view = input.matrix.view;
+  if (!input.matrix.mapped) return;
+  keep_own_rows(input.matrix, reading.own_rows(input, view.rows, view.columns, view.type));
+}
+
+void orient_points(Input& input, const Reading& reading) {
+  const Request& request = reading.request;
   Matrix& matrix = input.matrix;
   if (request.features.empty()) refuse_distance_matrix(matrix.view);
   if (request.transpose) {
     transpose(matrix);
     input.forget_keys();
   }
-  const auto columns = choose_features(input, points, matrix.column_names, matrix.view.columns);
+  share_if_mapped(input, reading);
+  const auto columns =
+      choose_features(input, reading.points, matrix.column_names, matrix.view.columns);
   if (columns) keep_columns(matrix, *columns);
 }
 
@@ -70,7 +79,8 @@ void read_files(const std::vector<Input*>& inputs, const Request& request, Notes
     read_file(reading);
     for (Input* input : reading.inputs) {
       reading.admit(*input);
-      if (input->role == Role::points) orient_points(*input, reading.points, request);
+      if (input->role == Role::points) orient_points(*input, reading);
+      if (input->role == Role::alpha) share_if_mapped(*input, reading);
     }
   }
   // Lines like rows are skipped among the points, if no other points are a table. Other points keep
@@ -156,6 +166,7 @@ std::vector<std::int32_t> pick_codes(const Labels& labels, const Indices& rows) 
 void pair_labels(const Input& points, Input& input, const Request& request, Inputs& result) {
   Labels& labels = input.labels;
   const auto order = pair_rows(points, input, request.pairing, result.notes);
+  if (labels.own) return;
   const auto missing = std::count(labels.codes.begin(), labels.codes.end(), Labels::kMissing);
   if (labels.names.empty()) refuse(input.name, "every label is missing; name another column");
   if (missing > 0 && !request.drop_unlabelled) {
@@ -172,7 +183,9 @@ void pair_labels(const Input& points, Input& input, const Request& request, Inpu
 
 /// Gives `result` its labels, and takes the rows that lack one out of its points and alpha.
 void fit_labels(Input& points, std::vector<Input>& inputs, const Request& request, Inputs& result) {
-  for (Input& input : inputs) pair_labels(points, input, request, result);
+  for (Input& input : inputs) {
+    if (!input.name.empty()) pair_labels(points, input, request, result);
+  }
   Indices kept = all_indices(request.drop_unlabelled ? result.file_rows : 0);
   for (const Input& input : inputs) {
     if (!request.drop_unlabelled) break;
@@ -250,10 +263,8 @@ Inputs read_inputs(const Request& request) {
     check_features(points.matrix, other.matrix, result.notes);
     result.other_points = std::move(other.matrix);
   }
-  if (!alpha.name.empty() && !request.only_points) {
-    result.alpha = fit_alpha(points, alpha, request.pairing, result.notes);
-  }
-  if (!request.labels.empty()) fit_labels(points, labels, request, result);
+  if (!alpha.name.empty()) result.alpha = fit_alpha(points, alpha, request.pairing, result.notes);
+  if (!request.labels.empty() || labels.size() > 1) fit_labels(points, labels, request, result);
   result.points = std::move(points.matrix);
   if (result.kept_rows.empty()) result.row_names = std::exchange(result.points.row_names, {});
   return result;

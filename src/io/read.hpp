@@ -35,7 +35,8 @@ struct PointCount {
 TableOptions parse_table_options(const std::string& header, const std::string& delimiter,
                                  const std::string& decimal);
 
-/// Asks for only one rank's rows of the points, where the format allows that.
+/// Asks for only one rank's rows of each input, where the format allows that. Only rank 0 reads the
+/// names of rows, and pairs the inputs by them.
 struct Share {
   int rank = 0;
   int ranks = 1;
@@ -50,8 +51,8 @@ struct Request {
   std::string other_points{};  ///< Targets, or a second sample.
   std::string alpha{};
   std::string labels{};
-  std::vector<std::string> more_labels{};  ///< Only with `labels`.
-  bool transpose = false;                  ///< Applies to `points` and `other_points`.
+  std::vector<std::string> more_labels{};
+  bool transpose = false;        ///< Applies to `points` and `other_points`.
   std::string features{};        ///< --features as typed: names, numbers from 1, ranges like 2-5.
   bool drop_unlabelled = false;  ///< Otherwise a missing label is an error.
   bool exact_labels = false;     ///< Otherwise a table's labels such as Cat and cat are an error.
@@ -60,11 +61,7 @@ struct Request {
   bool alpha_is_logarithm = false;  ///< A table's cells may then be -inf.
   /// Called as soon as a number of points is known, and perhaps again. It throws to refuse them.
   std::function<void(const PointCount&)> admit{};
-  /// Points in HDF5 are then mapped where they can be. Such files are often saved anew in place, so
-  /// the caller should be done with them early.
-  bool maps_hdf5 = false;
   Share share{};
-  bool only_points = false;  ///< Row names may be left out, and alpha only names a column to avoid.
   const char* alpha_name = "alpha";  ///< What messages call that input.
 };
 
@@ -73,7 +70,7 @@ struct Inputs {
   Matrix points;
   std::optional<Matrix> other_points;
   std::optional<Matrix> alpha;
-  std::optional<Labels> labels;  ///< None is missing.
+  std::optional<Labels> labels;  ///< None is missing, unless it has only a rank's own rows.
   std::vector<Labels> more_labels;
 
   std::int64_t file_rows = 0;  ///< The number of points in the file, dropped ones included.
@@ -93,9 +90,7 @@ struct Inputs {
 /// The files that an input refers to, or all of `input` if there is none.
 std::vector<std::string> files_of(const std::string& input);
 
-/// Where `points.mapped`, other ranks get the same points at no cost from a request that has only
-/// `points`, `transpose`, `features` and `maps_hdf5`. The points' row names are in
-/// `Inputs::row_names`.
+/// The points' row names are in `Inputs::row_names`.
 Inputs read_inputs(const Request& request);
 
 }  // namespace pairsum::io

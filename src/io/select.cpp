@@ -196,8 +196,9 @@ void keep_columns(Matrix& matrix, const Indices& columns) {
   if (are_consecutive(columns)) {
     view.data = element_at(view, 0, columns.front());
   } else {
-    replace_by_copy(matrix, all_indices(view.rows), columns);
+    replace_by_copy(matrix, all_indices(held_rows(matrix).rows), columns);
   }
+  if (matrix.own) matrix.own->note_columns(columns);
   view.columns = std::ssize(columns);
   matrix.column_names = pick_names(matrix.column_names, columns);
 }

@@ -48,6 +48,18 @@ inline const char* element_at(const MatrixView& view, std::int64_t row, std::int
 void append_elements(Buffer& buffer, const MatrixView& view, const Indices& rows,
                      const Indices& columns);
 
+/// The rows that it has data for.
+inline MatrixView held_rows(const Matrix& matrix) {
+  MatrixView view = matrix.view;
+  if (matrix.own) view.rows = matrix.own->count;
+  return view;
+}
+
+/// Leaves a matrix that has all rows only its `own`, if there are any.
+inline void keep_own_rows(Matrix& matrix, const std::optional<OwnRows>& own) {
+  if ((matrix.own = own)) matrix.view.data = element_at(matrix.view, own->first, 0);
+}
+
 void transpose(Matrix& matrix);
 
 /// Keeps the given rows in the given order. Copies them unless they are consecutive.

@@ -81,7 +81,7 @@ void write_text(const Result& result, AtomicFile& file, char delimiter, bool ter
   write_rows(result, file, pending, [&](std::int64_t row, std::int64_t point) {
     if (named) pending.append(field((*result.row_names)[result.first_name + row])) += delimiter;
     if (result.labels != nullptr) {
-      if (point >= 0) pending += label_fields[result.labels->codes[result.first_name + point]];
+      if (point >= 0) pending += label_fields[result.labels->codes[point]];
       pending += delimiter;
     }
     for (std::int64_t column = 0; column < result.columns; ++column) {

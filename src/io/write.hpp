@@ -30,7 +30,7 @@ struct Result {
   /// A long result may be written as several parts, in order. These count the other parts' rows.
   std::int64_t rows_before = 0;
   std::int64_t rows_after = 0;
-  std::int64_t first_name = 0;  ///< Among `row_names` and `labels`, that of its first row.
+  std::int64_t first_name = 0;  ///< Among `row_names`, that of its first row.
   bool integers = false;  ///< The values are whole, and no row is dropped. In .npy they are int64.
 };
 

@@ -116,12 +116,7 @@ class Solver {
       if (request_.variance_targets) {
         const Variances found = bound_variances(process, *request_.variance_targets);
         solution.variance_excess = found.excess;
-        const MatrixView& targets = *request_.variance_targets;
-        const Range own =
-            engine::holders_of(system_.runtime(), targets)[system_.runtime().ranks->rank()];
-        const bool local = engine::is_local(system_.runtime(), targets);
-        for (const double bound : local ? std::span(found.bounds).subspan(own.begin, own.size())
-                                        : std::span(found.bounds)) {
+        for (const double bound : found.bounds) {
           for (const double signal : solution.signal_variance)
             solution.variances.push_back(signal * bound);
         }

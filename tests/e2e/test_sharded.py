@@ -5,9 +5,9 @@ import os
 import resource
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pandas
 import pytest
@@ -62,7 +62,7 @@ def test_three_ranks_write_and_print_what_one_does(pairsum, command):
         "nearest --radius 0.01 -o out.csv",
         "nearest --radius 0.01 -o out.npz",
         "solve --values halves.npy --ridge 1 --bandwidth 0.002 -o out.csv --targets part1.npy "
-        "--predictions out.npy",
+        "--predictions out.npy --variances out-variances.npy --neighbours 8",
     ],
 )
 def test_every_command_takes_each_ranks_own_rows_of_shards(pairsum, command):
@@ -72,7 +72,7 @@ def test_every_command_takes_each_ranks_own_rows_of_shards(pairsum, command):
     np.save("halves.npy", rng.integers(0, 2, 4500))
 
     def written(*words, ranks=1):
-        pairsum.run(*command.split(), "part*.npy", *words, ranks=ranks)
+        pairsum.run(*command.split(), "part*.npy", "--verify", *words, ranks=ranks)
         files = {path.name: path.read_bytes() for path in Path().glob("out*")}
         for name in files:
             Path(name).unlink()
@@ -132,24 +132,6 @@ def test_a_rank_that_dies_while_all_write_leaves_the_earlier_file(pairsum, victi
     pairsum.run(*words)
     assert np.load("out.npy").shape == (COUNT, 48)
     assert not list(Path().glob(".out.npy*"))
-
-
-@pytest.mark.parametrize(
-    ("stored", "own_rows"),
-    [({}, True), ({"dtype": ">f8"}, False), ({"compression": "gzip"}, False)],
-)
-def test_ranks_read_their_own_rows_of_plain_hdf5(pairsum, stored, own_rows):
-    points = np.random.default_rng(0).random((COUNT, 20))
-    np.save("x.npy", points)
-    with h5py.File("x.h5", "w", userblock_size=512) as file:
-        file["odd"] = np.zeros(3, np.uint8)  # The points then start at an odd byte.
-        file.create_dataset("X", data=points, **stored)
-    by_npy, by_hdf5 = (
-        pairsum.json("matvec", name, "-o", f"{name[2]}.npy", *SHARDED, ranks=3)["bytes_sent"]
-        for name in ("x.npy", "x.h5:X")
-    )
-    assert Path("n.npy").read_bytes() == Path("h.npy").read_bytes()
-    assert (by_hdf5 == by_npy) == own_rows
 
 
 def save_in_parts(points, suffix):
@@ -214,6 +196,33 @@ def test_a_bad_value_in_another_ranks_rows_is_named_by_its_row(pairsum):
     points[6500, 1] = np.nan
     save_in_parts(points, "npy")
     assert "row 6500" in pairsum.refusal("matvec", "part*.npy", *SHARDED, ranks=3)
+
+
+def test_a_checkpoint_that_ranks_write_together_resumes_on_one(pairsum):
+    words = ["solve", "x.csv", "--values", "y.npy", "--ridge", 1, "--bandwidth", 0.02]
+    words += ["--preconditioner", "none", "-o", "out.npy"]
+    np.save("y.npy", np.load("alpha.npy")[:, 0])
+    pairsum.run(*words)
+    expected = Path("out.npy").read_bytes()
+    Path("out.npy").unlink()
+    words += ["--checkpoint", "saved", "--checkpoint-every", 0]
+    pairsum.run(*words, "--max-iterations", 2, *SHARDED, ranks=3, status=3)
+    saved = Path("saved").read_bytes()
+    assert zlib.crc32(saved[:-8]) == int.from_bytes(saved[-8:], "little")
+
+    # Only the last rank's rows lie beyond this limit.
+    limit = (len(saved) - 9000,) * 2
+    full = subprocess.run(
+        pairsum.command(*words, "--max-iterations", 3, *SHARDED, "--devices", "cpu,cpu,cpu"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert "checkpoint was not saved" in full.stderr
+    assert Path("saved").read_bytes() == saved and not list(Path().glob(".saved.*tmp*"))
+    assert pairsum.json(*words)["resumed"]
+    np.testing.assert_allclose(np.load("out.npy"), np.frombuffer(expected[128:]), atol=1e-4)
 
 
 def test_the_bytes_that_the_plain_form_sends(pairsum):

@@ -114,11 +114,15 @@ TEST_F(Checkpoints, BorrowedBlocksResumeToTheSameBits) {
   for (Index i = 0; i < Index{1500} * 5; ++i) inputs.points.values[i] /= 1000;
   const Options options{
       .metric = Metric::gaussian, .bandwidth = 0.002, .distribution = Distribution::sharded};
-  const Result unbroken = multiply(world(), inputs, options);
-  for (const int poll : {3, 5}) {
-    EXPECT_THROW(multiply(world(), inputs, stopping(world(), poll, options)), Stopped);
+  for (const bool separate : {false, true}) {
+    if (separate) inputs.targets = inputs.points;
+    const Result unbroken = multiply(world(), inputs, options);
+    for (const int poll : {3, 5}) {
+      EXPECT_THROW(multiply(world(), inputs, stopping(world(), poll, options)), Stopped);
+    }
+    expect_same_bits(unbroken, multiply(world(), inputs, saving(options)));
+    remove();
   }
-  expect_same_bits(unbroken, multiply(world(), inputs, saving(options)));
 }
 
 TEST_F(Checkpoints, AProductGoesOnByTheMethodThatItBeganWith) {
@@ -223,8 +227,20 @@ TEST_F(Checkpoints, ALongListPassesThroughAFileInPieces) {
   engine::Checkpoint saved{.sizes = {kPanel, kPanel}};
   saved.entries.emplace_back().integers.append(runtime, items(own_rows(kCount)));
   std::stringstream file;
-  write_checkpoint(*runtime.ranks, saved, [&](std::string_view bytes) { file << bytes; });
+  write_checkpoint(*runtime.ranks, saved, [&](std::string_view bytes, Index) { file << bytes; });
   EXPECT_EQ(file.str().empty(), world_rank() != 0);
+
+  std::string whole = file.str();
+  comm::broadcast(*runtime.ranks, whole, "testing");
+  Index written = 0;
+  const auto compare = [&](std::string_view bytes, Index offset) {
+    EXPECT_TRUE(bytes == std::string_view(whole).substr(offset, bytes.size()));
+    written += std::ssize(bytes);
+  };
+  write_checkpoint(*runtime.ranks, saved, compare, true);
+  EXPECT_LT(written, 8 * own_rows(kCount).size() + 200);
+  EXPECT_EQ(engine::in_rank_order(runtime, written).back().end, std::ssize(whole));
+
   auto list = parse_checkpoint(runtime, &file, "file").entries.at(0).integers;
   EXPECT_EQ(list.take(7).read(runtime), items({0, 7}));
   const Range own = own_rows(kCount - 7);

@@ -121,7 +121,9 @@ Work clusters_of(const char* name, const Table& points, const ClusterOptions& ki
             give.keep(found, result.labels, points.rows);
             give.keep(found, result.probabilities, points.rows);
             give.keep(found, result.core_distances, points.rows);
-            for (Index i = 0; world_rank() == 0 && i < std::ssize(result.tree); ++i)
+            const Range own = engine::overlap(give.local ? Range{0, points.rows} : own_rows(points.rows),
+                                              {0, std::ssize(result.tree)});
+            for (Index i = own.begin; i < own.end; ++i)
               found.insert(found.end(), result.tree[i].begin(), result.tree[i].end());
             return found;
           }};

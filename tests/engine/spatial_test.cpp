@@ -176,11 +176,14 @@ TEST(Skipping, ATargetFarFromAllPointsGetsZero) {
 
 TEST(Skipping, ShardedRanksComputeAlikeUnderAnyLayout) {
   constexpr Index kCount = 12'000;
-  for (const auto& [dim, symmetry] :
-       {std::pair(4, true), std::pair(20, true), std::pair(4, false)}) {
+  for (const auto& [dim, symmetry, targets] :
+       {std::tuple(4, true, 0), std::tuple(20, true, 0), std::tuple(4, false, 0),
+        std::tuple(4, true, 7000), std::tuple(20, true, 15'000)}) {
     // A quarter of the points lie in a tight cluster, where nothing can be skipped.
     Inputs inputs{make_points(Data::curve, kCount, dim), make_alpha(kCount, 2)};
     for (Index i = 0; i < kCount / 4 * dim; ++i) inputs.points.values[i] /= 1000;
+    if (targets > 0) inputs.targets = make_points(Data::curve, targets, dim);
+    for (Index i = 0; i < Index{targets} / 4 * dim; ++i) inputs.targets.values[i] /= 1000;
     Options options{Metric::gaussian, 0.002, Precision::f32, symmetry};
     const Result result = multiply(world(), inputs, options);
     expect_accurate(result, inputs, options);
@@ -188,7 +191,9 @@ TEST(Skipping, ShardedRanksComputeAlikeUnderAnyLayout) {
 
     options.distribution = Distribution::sharded;
     engine::Job job(world(), options, "shares", {});
-    engine::Engine(job, {.points = inputs.points.view()}).apply(job, {}, {});
+    engine::Problem problem{.points = inputs.points.view()};
+    if (targets > 0) problem.targets = inputs.targets.view();
+    engine::Engine(job, problem).apply(job, {}, {});
     const Index own = job.state().pairs_computed;
     const Index all = job.finish().pairs_computed;
     EXPECT_LT(all, kCount * kCount / 3);

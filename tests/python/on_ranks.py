@@ -76,7 +76,7 @@ scores = pairsum.silhouette_samples(X, labels)
 assert_array_equal(pairsum.silhouette_samples(points, labels[own]), scores[own])
 ours, whole = pairsum.cluster(points), pairsum.cluster(X)
 assert_array_equal(ours.labels, whole.labels[own])
-np.testing.assert_equal(ours.tree, whole.tree if world.rank == 0 else None)
+assert_array_equal(np.concatenate(world.allgather(ours.tree)), whole.tree)
 ours, whole = (pairsum.solve(*both, ridge=1, mean=2) for both in ((points, alpha[own]), (X, alpha)))
 assert_array_equal(ours.alpha, whole.alpha[own])
 assert ours.log_likelihood == whole.log_likelihood

@@ -66,6 +66,11 @@ struct Forest {
   [[nodiscard]] PAIRSUM_HD Edge none() const { return {radius, kNoRow, kNoRow}; }
   [[nodiscard]] PAIRSUM_HD Row row_at(Index i) const { return static_cast<Row>(rows.begin + i); }
   [[nodiscard]] PAIRSUM_HD Row root(Index i) const { return vertices.own[i].component; }
+  [[nodiscard]] PAIRSUM_HD Row component_across(Index i) const {
+    const Edge edge = known[i];
+    if (!(edge < none())) return -1;
+    return vertices[edge.first == row_at(i) ? edge.second : edge.first].component;
+  }
   [[nodiscard]] PAIRSUM_HD Edge least(const ComponentSurvey& survey) const {
     if (survey.rows == 0) return none();
     return {from_bits(~survey.weight), static_cast<Row>(~survey.rows >> 32),
@@ -94,22 +99,45 @@ struct PlantForest : Forest {
 };
 PAIRSUM_STEP(PlantForest);
 
-/// Renews each known edge that has come to lie within a component.
-struct RenewEdges : Forest {
-  PAIRSUM_HD void operator()(Index i) const {
-    across[i] = component_across(i);
+/// Finds the component that each known edge leads to.
+struct FollowEdges : Forest {
+  PAIRSUM_HD void operator()(Index i) const { across[i] = component_across(i); }
+};
+PAIRSUM_STEP(FollowEdges);
+
+/// For steps that look at the neighbours of a part of the rows. An index is one of that part.
+struct ForestPart : Forest {
+  Range part{};
+
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): steps are run by their own type.
+  [[nodiscard]] Index indices() const { return part.size(); }
+};
+
+/// Lists the neighbours of the rows whose known edges have come to lie within a component, or of
+/// `all`, and -1 for the others.
+struct ListNeighbours : ForestPart {
+  bool all = false;
+  Row* listed = nullptr;
+
+  PAIRSUM_HD void operator()(Index j) const {
+    const Index i = part.begin + j;
+    const bool wanted = all || across[i] == root(i);
+    for (Index n = 0; n < k; ++n)
+      listed[j * k + n] = wanted ? static_cast<Row>(neighbours[i * k + n]) : -1;
+  }
+};
+PAIRSUM_STEP(ListNeighbours);
+
+/// Renews those edges.
+struct RenewEdges : ForestPart {
+  PAIRSUM_HD void operator()(Index j) const {
+    const Index i = part.begin + j;
     if (across[i] != root(i)) return;
     known[i] = listed(i);
     across[i] = component_across(i);
   }
 
  private:
-  [[nodiscard]] PAIRSUM_HD Row component_across(Index i) const {
-    const Edge edge = known[i];
-    if (!(edge < none())) return -1;
-    return vertices[edge.first == row_at(i) ? edge.second : edge.first].component;
-  }
-
   [[nodiscard]] PAIRSUM_HD Edge listed(Index i) const {
     Edge best = none();
     for (Index at = i * k; at < (i + 1) * k && distances[at] <= best.weight; ++at) {
@@ -292,11 +320,12 @@ PAIRSUM_STEP(NameClusters);
 
 /// The first core point of each point's cluster, or -1. A point that is no core point joins the
 /// first cluster that has one within the radius.
-struct FindFirstCores : Forest {
+struct FindFirstCores : ForestPart {
   Borrowing<std::uint64_t> names{};
   std::int64_t* firsts = nullptr;
 
-  PAIRSUM_HD void operator()(Index i) const {
+  PAIRSUM_HD void operator()(Index j) const {
+    const Index i = part.begin + j;
     std::uint64_t first = names.own[i];
     for (Index at = i * k; vertices.own[i].floor > radius && distances[at] <= radius; ++at) {
       const std::uint64_t other = names[neighbours[at]];

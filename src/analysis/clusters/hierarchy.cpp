@@ -10,9 +10,9 @@ namespace {
 /// The loops over a large tree wait for memory, and ask for what they need this many edges ahead.
 constexpr Index kAhead = 16;
 
-/// For each edge, whether its second end is the nearer to row 0, which Prim's algorithm would name
-/// first. It peels off leaves, whose one neighbour is the XOR of those that they have left.
-std::vector<bool> point_to_row_0(const std::vector<Edge>& edges) {
+/// Sorts the edges, and puts the end first that is nearer to row 0, as Prim's algorithm would. It
+/// peels off leaves, whose one neighbour is the XOR of those that they have left.
+void sort_and_turn(std::vector<Edge>& edges, int threads) {
   struct Point {
     Row degree = 0;
     Row left = 0;
@@ -25,101 +25,24 @@ std::vector<bool> point_to_row_0(const std::vector<Edge>& edges) {
     change(edge.first, edge.second, 1);
     change(edge.second, edge.first, 1);
   }
-  std::vector<Row> leaves;
-  for (Row row = 1; row < std::ssize(points); ++row) {
-    if (points[row].degree == 1) leaves.push_back(row);
-  }
-  for (std::size_t next = 0; next < leaves.size(); ++next) {
-    const Row parent = points[leaves[next]].left;
-    change(parent, leaves[next], -1);
-    if (parent != 0 && points[parent].degree == 1) leaves.push_back(parent);
-  }
-  std::vector<bool> turned;
-  turned.reserve(edges.size());
-  for (const Edge& edge : edges)
-    turned.push_back(edge.first != 0 && points[edge.first].left == edge.second);
-  return turned;
-}
-
-/// The points are the nodes from 0, and the rows of the linkage matrix those that follow.
-Index size_of(const Clustering& result, Index node) {
-  const Index row = node - std::ssize(result.tree) - 1;
-  return row < 0 ? 1 : static_cast<Index>(result.tree[row][3]);
-}
-
-void link(std::vector<Edge> edges, int threads, Clustering& result) {
-  boost::sort::block_indirect_sort(edges.begin(), edges.end(), threads);
-  auto pointing = std::async(threads > 1 ? std::launch::async : std::launch::deferred,
-                             [&] { return point_to_row_0(edges); });
-  struct Part {
-    Row parent;
-    Row size;
-    Index node;
-  };
-  const Index count = std::ssize(edges) + 1;
-  std::vector<Part> parts(count);
-  for (Row row = 0; row < count; ++row) parts[row] = {row, 1, row};
-  const auto part_of = [&](Row row) {
-    while (parts[row].parent != row) row = parts[row].parent = parts[parts[row].parent].parent;
-    return &parts[row];
-  };
-  result.tree.reserve(edges.size());
-  for (Index i = 0; i < count - 1; ++i) {
-    const Edge& coming = edges[std::min(i + kAhead, count - 2)];
-    const Edge& sooner = edges[std::min(i + kAhead / 2, count - 2)];
-    for (const Row row :
-         {coming.first, coming.second, parts[sooner.first].parent, parts[sooner.second].parent})
-      __builtin_prefetch(&parts[row]);
-    Part* first = part_of(edges[i].first);
-    Part* second = part_of(edges[i].second);
-    const Row size = first->size + second->size;
-    result.tree.push_back({static_cast<double>(first->node), static_cast<double>(second->node),
-                           edges[i].weight, static_cast<double>(size)});
-    if (first->size < second->size) std::swap(first, second);
-    second->parent = first->parent;
-    *first = {first->parent, size, count + i};
-  }
-  const std::vector<bool> turned = pointing.get();
-  for (Index i = 0; i < count - 1; ++i) {
-    if (turned[i]) std::swap(result.tree[i][0], result.tree[i][1]);
-  }
-}
-
-/// The last branch that a node is in, and the height at which it leaves that.
-struct Exit {
-  Index branch = 0;
-  double height = 0;
-};
-
-/// Makes the branches, breadth first, and returns each node's exit.
-std::vector<Exit> condense(Index least, Clustering& result, std::vector<double>& stabilities) {
-  const Index count = std::ssize(result.tree) + 1;
-  const Index root = 2 * count - 2;
-  std::vector<Exit> exits(root + 1);
-  result.branches = {{.size = count, .start = INFINITY}};
-  stabilities = {0};
-  for (std::deque<Index> queue{root}; !queue.empty(); queue.pop_front()) {
-    const Index node = queue.front();
-    const auto [first, second, height, size] = result.tree[node - count];
-    const bool has_left = node != root && size_of(result, node) < least;
-    const bool splits = std::min(size_of(result, first), size_of(result, second)) >= least;
-    const Index own = exits[node].branch;
-    for (const Index child : {static_cast<Index>(first), static_cast<Index>(second)}) {
-      if (child >= count) queue.push_back(child);
-      exits[child] = has_left ? exits[node] : Exit{own, height};
-      const Index points = size_of(result, child);
-      if (has_left || (!splits && points >= least)) continue;
-      result.branches[own].end = height;
-      // Among equal points both densities are infinite.
-      const double born = 1 / result.branches[own].start;
-      if (1 / height > born) stabilities[own] += (1 / height - born) * static_cast<double>(points);
-      if (!splits) continue;
-      exits[child].branch = std::ssize(result.branches);
-      result.branches.push_back({.parent = own, .size = points, .start = height});
-      stabilities.push_back(0);
+  auto peeling = std::async(threads > 1 ? std::launch::async : std::launch::deferred, [&] {
+    std::deque<Row> leaves;
+    for (Row row = 1; row < std::ssize(points); ++row) {
+      if (points[row].degree == 1) leaves.push_back(row);
     }
+    for (; !leaves.empty(); leaves.pop_front()) {
+      const Row parent = points[leaves.front()].left;
+      change(parent, leaves.front(), -1);
+      if (parent != 0 && points[parent].degree == 1) leaves.push_back(parent);
+    }
+  });
+  boost::sort::block_indirect_sort(edges.begin(), edges.end(), threads);
+  peeling.get();
+#pragma omp parallel for num_threads(threads)
+  for (Edge& edge : edges) {
+    if (edge.first != 0 && points[edge.first].left == edge.second)
+      std::swap(edge.first, edge.second);
   }
-  return exits;
 }
 
 /// Labels the branches, and returns the one that each label starts with.
@@ -150,27 +73,95 @@ std::vector<Index> select(std::vector<Branch>& branches, const std::vector<doubl
 
 }  // namespace
 
-void label_by_hierarchy(std::vector<Edge> edges, const ClusterOptions& kind, int threads,
-                        Clustering& result) {
-  link(std::move(edges), threads, result);
-  std::vector<double> stabilities;
-  const std::vector<Exit> exits = condense(kind.min_cluster_size, result, stabilities);
-  const std::vector<Index> selected = select(result.branches, stabilities, kind);
-  result.clusters = std::ssize(selected);
+Hierarchy::Hierarchy(std::vector<Edge> edges, const ClusterOptions& kind, int threads,
+                     Clustering& result)
+    : merges_(std::move(edges)), branches_(result.branches) {
+  sort_and_turn(merges_, threads);
+  link();
+  const std::vector<double> stabilities = condense(kind.min_cluster_size);
+  selected_ = select(branches_, stabilities, kind);
+  result.clusters = std::ssize(selected_);
   // The root holds every point, so as a cluster it keeps only those that stay long enough.
-  const Branch& root = result.branches[0];
-  const double top = kind.selection_epsilon > 0 ? kind.selection_epsilon : root.end;
-  const Index count = std::ssize(result.tree) + 1;
-  result.labels.resize(count);
-  result.probabilities.resize(count);
-#pragma omp parallel for num_threads(threads)
-  for (Index row = 0; row < count; ++row) {
-    const auto [branch, height] = exits[row];
-    const Index label = root.label >= 0 && height > top ? -1 : result.branches[branch].label;
-    const double end = label < 0 ? 0 : result.branches[selected[label]].end;
-    result.labels[row] = label;
-    result.probabilities[row] = label < 0 ? 0 : height <= end ? 1 : end / height;
+  top_ = branches_[0].label < 0       ? INFINITY
+         : kind.selection_epsilon > 0 ? kind.selection_epsilon
+                                      : branches_[0].end;
+}
+
+void Hierarchy::link() {
+  struct Part {
+    Row parent;  ///< At a root, the complement of its size.
+    Row node;
+  };
+  const Index count = std::ssize(merges_);
+  std::vector<Part> parts(count + 1);
+  for (Row row = 0; row <= count; ++row) parts[row] = {~1, row};
+  const auto above = [&](Row row) { return parts[row].parent < 0 ? row : parts[row].parent; };
+  const auto root_of = [&](Row row) {
+    while (parts[row].parent >= 0) row = parts[row].parent = above(parts[row].parent);
+    return row;
+  };
+  sizes_.reserve(count);
+  for (Row i = 0; i < count; ++i) {
+    const Edge& coming = merges_[std::min(i + kAhead, count - 1)];
+    const Edge& sooner = merges_[std::min(i + kAhead / 2, count - 1)];
+    for (const Row row : {coming.first, coming.second, above(sooner.first), above(sooner.second)})
+      __builtin_prefetch(&parts[row]);
+    Row first = root_of(merges_[i].first);
+    Row second = root_of(merges_[i].second);
+    merges_[i] = {merges_[i].weight, parts[first].node, parts[second].node};
+    sizes_.push_back(~parts[first].parent + ~parts[second].parent);
+    if (~parts[first].parent < ~parts[second].parent) std::swap(first, second);
+    parts[second].parent = first;
+    parts[first] = {~sizes_.back(), ~i};
   }
+}
+
+std::vector<double> Hierarchy::condense(Index least) {
+  const auto root = static_cast<Row>(merges_.size() - 1);
+  exits_.resize(merges_.size() + 1);
+  branches_ = {{.size = sizes_[root], .start = INFINITY}};
+  std::vector<double> stabilities{0};
+  for (std::deque queue{std::pair{root, Exit{}}}; !queue.empty(); queue.pop_front()) {
+    const auto [merge, own] = queue.front();
+    const auto [height, first, second] = merges_[merge];
+    const bool has_left = merge != root && sizes_[merge] < least;
+    const bool splits = std::min(size_of(first), size_of(second)) >= least;
+    for (const Row child : {first, second}) {
+      Exit& exit = child >= 0 ? exits_[child] : queue.emplace_back(~child, Exit{}).second;
+      exit = has_left ? own : Exit{own.branch, merge};
+      const Index points = size_of(child);
+      if (has_left || (!splits && points >= least)) continue;
+      branches_[own.branch].end = height;
+      // Among equal points both densities are infinite.
+      const double born = 1 / branches_[own.branch].start;
+      if (1 / height > born)
+        stabilities[own.branch] += (1 / height - born) * static_cast<double>(points);
+      if (!splits) continue;
+      exit.branch = static_cast<Row>(branches_.size());
+      branches_.push_back({.parent = own.branch, .size = points, .start = height});
+      stabilities.push_back(0);
+    }
+  }
+  return stabilities;
+}
+
+std::array<double, 4> Hierarchy::linkage_row(Index merge) const {
+  const auto number_of = [&](Row node) {
+    return static_cast<double>(node >= 0 ? node : std::ssize(exits_) + ~node);
+  };
+  const auto [height, first, second] = merges_[merge];
+  return {number_of(first), number_of(second), height, static_cast<double>(sizes_[merge])};
+}
+
+std::int64_t Hierarchy::label(Index row) const {
+  return merges_[exits_[row].merge].weight > top_ ? -1 : branches_[exits_[row].branch].label;
+}
+
+double Hierarchy::probability(Index row) const {
+  if (label(row) < 0) return 0;
+  const double height = merges_[exits_[row].merge].weight;
+  const double end = branches_[selected_[label(row)]].end;
+  return height <= end ? 1 : end / height;
 }
 
 }  // namespace pairsum::analysis

@@ -19,6 +19,8 @@ constexpr Index kMostDoubtful = 2;
 
 /// What a point takes of the host's memory, on the way from the forest to the result.
 constexpr Index kHostBytes = 128;
+/// The same for HDBSCAN's hierarchy, which rank 0 makes.
+constexpr Index kHierarchyBytes = 48;
 
 constexpr std::string_view kGrowing = "joining components";
 
@@ -43,10 +45,10 @@ class Boruvka {
     const Remedy fewer{"lower {}", "min-samples"};
     // How many searches will follow the first is unknown, so they share as much progress again.
     searcher.job().expect_pairs(2 * static_cast<double>(count) * static_cast<double>(count));
-    // Of local points, only rank 0 gets the tree, and without one no rank gets all rows.
-    const bool spread = set_.given && set_.sharded && radius;
+    const bool spread = set_.given && set_.sharded;
     const Index room = searcher.host_room(set_.given && !spread);
-    if ((spread ? set_.most_places() : count) * kHostBytes > room) {
+    if ((spread ? set_.most_places() : count) * kHostBytes > room ||
+        (!radius && count * kHierarchyBytes > searcher.host_room(true))) {
       engine::refuse(runtime_,
                      fmt::format("the clusters of {} points do not fit in the {} of memory that a "
                                  "rank has free; give each rank more of its host's memory",
@@ -75,7 +77,6 @@ class Boruvka {
     forest_.across = reinterpret_cast<Row*>(reals_);
     searcher.nearest(k, room_for(forest_.neighbours, forest_.distances, k), fewer);
     engine::run(device_, PlantForest{forest_, min_samples});
-    borrow_vertices();
   }
 
   /// Whether any component took an edge.
@@ -114,9 +115,12 @@ class Boruvka {
     SpanningForest part{engine::download<double>(device_, reals_, rows)};
     if (forest_.any_edge) {
       merge_surveys();
-      const auto firsts = neighbours_->extend(reinterpret_cast<std::uint64_t*>(reals_));
-      engine::run(device_, NameClusters{forest_, firsts.own});
-      engine::run(device_, FindFirstCores{forest_, neighbours_->fetch(firsts), integers_});
+      auto* names = reinterpret_cast<std::uint64_t*>(reals_);
+      engine::run(device_, NameClusters{forest_, names});
+      with_neighbours(true, [&](Range some, Halo& halo) {
+        engine::run(device_,
+                    FindFirstCores{{forest_, some}, halo.fetch(halo.extend(names)), integers_});
+      });
       part.first_cores = engine::download<std::int64_t>(device_, integers_, rows);
     } else {
       part.edges = engine::download<Edge>(device_, forest_.taken, rows);
@@ -142,14 +146,33 @@ class Boruvka {
     return found;
   }
 
-  /// Those at the ends of the lists' edges and of the known ones.
-  void borrow_vertices() {
-    neighbours_.emplace(
-        runtime_, shares_,
-        std::initializer_list<ItemNumbers>{rows_in(forest_.neighbours, own() * forest_.k),
-                                           rows_in(forest_.known, own(), offsetof(Edge, first)),
-                                           rows_in(forest_.known, own(), offsetof(Edge, second))});
-    forest_.vertices = neighbours_->extend(forest_.vertices.own);
+  /// Calls `work` for parts of the rows, each with a halo of what `ListNeighbours` lists. One halo
+  /// of all lists would be many times a rank's share, since neighbours may have any rows.
+  void with_neighbours(bool all, const std::function<void(Range, Halo&)>& work) {
+    const Index k = engine::is_spread(shares_) ? forest_.k : 0;
+    const Index at_once = k > 0 ? ceil_div(set_.most_places(), k) : own();
+    const Buffer listed = engine::allocate_together(runtime_, at_once * k * 4, "the neighbours");
+    for (Index first = 0; first < (k > 0 ? set_.most_places() : own()); first += at_once) {
+      const Range part = engine::overlap({first, first + at_once}, {0, own()});
+      if (k > 0) engine::run(device_, ListNeighbours{{forest_, part}, all, data_of<Row>(listed)});
+      Halo halo(runtime_, shares_, {rows_in(data_of<Row>(listed), part.size() * k)});
+      work(part, halo);
+    }
+  }
+
+  /// Gives each point its least known edge to another component.
+  void renew_edges() {
+    {
+      Halo ends(runtime_, shares_,
+                {rows_in(forest_.known, own(), offsetof(Edge, first)),
+                 rows_in(forest_.known, own(), offsetof(Edge, second))});
+      forest_.vertices = ends.fetch(ends.extend(forest_.vertices.own));
+      engine::run(device_, FollowEdges{forest_});
+    }
+    with_neighbours(false, [&](Range part, Halo& halo) {
+      forest_.vertices = halo.fetch(halo.extend(forest_.vertices.own));
+      engine::run(device_, RenewEdges{{forest_, part}});
+    });
   }
 
   /// Blank surveys, for the rows' components and for those across their known edges.
@@ -170,8 +193,8 @@ class Boruvka {
   /// Finds each component's least known edge, and whether a bound puts that in doubt.
   ForestTally survey() {
     const Stopwatch watch;
-    neighbours_->fetch(forest_.vertices);
-    engine::run(device_, RenewEdges{forest_});
+    components_.reset();
+    renew_edges();
     borrow_components();
     device_.zero(forest_.tally, sizeof(ForestTally));
     engine::run(device_, OfferWeights{forest_});
@@ -194,12 +217,10 @@ class Boruvka {
     const ForestTally found = tally();
     if (found.searches == 0) return false;
     components_.reset();
-    neighbours_.reset();
     searcher_.least_edges(forest_.vertices.own, found.floods != 0,
                           (job_.pairs_expected - job_.pairs_done) / 4,
                           room_for(integers_, reals_, 1));
     engine::run(device_, LearnEdges{forest_, integers_, reals_});
-    borrow_vertices();
     return true;
   }
 
@@ -211,7 +232,6 @@ class Boruvka {
   engine::Shares shares_;  ///< Of the rows.
   Buffer memory_{};
   Forest forest_{};
-  std::optional<Halo> neighbours_{};
   std::optional<Halo> components_{};
   std::int64_t* integers_ = nullptr;  ///< Scratch memory, with a word for each row.
   double* reals_ = nullptr;

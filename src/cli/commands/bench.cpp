@@ -248,7 +248,7 @@ ExitStatus run_bench(Session& session) {
   Plan plan = plan_of(session.arguments(), session.options().precision);
   std::optional<Files> files;
   if (plan.from_file) {
-    plan.points = files.emplace(session).points().rows;
+    plan.points = files.emplace(session, Files::Output::numbers, false).points().rows;
     plan.dim = files->points().columns;
   }
   Device& device = *session.runtime().device;
@@ -264,15 +264,19 @@ ExitStatus run_bench(Session& session) {
   Measurement result;
   session.runtime().ranks->guard([&] { result = measure(session, plan, data, resident); });
 
-  return conclude(session, [&](Outcome& outcome) {
-    describe(plan, result, outcome);
-    outcome.set("device", device.diagnose().text);
-    outcome.line("device", device.diagnose().text);
-    if (!session.arguments().has("verify")) return;
-    outcome.verification(analysis::verify_product(data.targets, data.points, data.alpha,
-                                                  resident.fetch_y(device),
-                                                  session.method(result.report)));
-  });
+  return conclude(
+      session,
+      [&](Outcome& outcome) {
+        describe(plan, result, outcome);
+        outcome.set("device", device.diagnose().text);
+        outcome.line("device", device.diagnose().text);
+      },
+      [&] {
+        return analysis::verify_product(
+            data.targets, data.points, data.alpha,
+            session.is_root() ? resident.fetch_y(device) : std::vector<double>(),
+            session.method(result.report));
+      });
 }
 
 }  // namespace

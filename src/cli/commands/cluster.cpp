@@ -29,8 +29,7 @@ ExitStatus run_cluster(Session& session) {
                       .radius = arguments.number("radius", true)};
   kind.min_cluster_size = arguments.integer("min-cluster-size", 2).value_or(kind.min_cluster_size);
   session.on_root("checking the outputs", [&] { check_outputs(arguments); });
-  Files files(session, Files::Output::numbers, Files::Use::once);
-  files.share_rows();
+  Files files(session);
   const Clustering result = cluster(session.context(), files.points(), kind, session.options());
   const SpreadRows rows(session, files.points());
   rows.stage<std::int64_t>(arguments.has("output"), files.file("output"), result.labels,
@@ -39,23 +38,30 @@ ExitStatus run_cluster(Session& session) {
                             .row_names = &files.inputs().row_names});
   const Index own_noise = std::ranges::count(std::span(result.labels).first(rows.own().size()), -1);
   const Index noise = engine::in_rank_order(session.runtime(), own_noise).back().end;
+  // The tree has a row for each point but the last.
+  const SpreadRows merges(session, engine::overlap(rows.own(), {0, rows.all() - 1}));
+  const std::span tree(reinterpret_cast<const double*>(result.tree.data()), 4 * result.tree.size());
+  merges.stage<double>(arguments.has("tree"), files.file("tree"), tree, {.columns = 4});
+  const std::vector<double> top =
+      merges.on_root(tree, {merges.all() - (arguments.has("plot") ? 1 : 0), merges.all()}, 4);
 
-  return conclude(session, [&](Outcome& outcome) {
-    if (arguments.has("tree"))
-      files.file("tree")->stage({result.tree[0].data(), std::ssize(result.tree), 4});
-    if (arguments.has("plot")) files.stage_plot(condensed_tree_svg(result));
-    files.commit();
-    outcome.set("clusters", result.clusters);
-    outcome.set("noise", noise);
-    outcome.line("clusters",
-                 fmt::format("{}, by {}", result.clusters, kind.radius ? "DBSCAN" : "HDBSCAN"));
-    outcome.line("noise", fmt::format("{} of {} points", noise, rows.all()));
-    outcome.shape(files.outline().rows, files.outline().columns);
-    outcome.method(result.report);
-    if (!arguments.has("verify")) return;
-    outcome.verification(
-        analysis::verify_clusters(files.points(), kind, result, session.method(result.report)));
-  });
+  return conclude(
+      session,
+      [&](Outcome& outcome) {
+        if (arguments.has("plot")) files.stage_plot(condensed_tree_svg(result, top[2]));
+        files.commit();
+        outcome.set("clusters", result.clusters);
+        outcome.set("noise", noise);
+        outcome.line("clusters",
+                     fmt::format("{}, by {}", result.clusters, kind.radius ? "DBSCAN" : "HDBSCAN"));
+        outcome.line("noise", fmt::format("{} of {} points", noise, rows.all()));
+        outcome.shape(files.outline().rows, files.outline().columns);
+        outcome.method(result.report);
+      },
+      [&] {
+        return analysis::verify_clusters(files.points(), kind, result,
+                                         session.method(result.report));
+      });
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ void check_form(const Arguments& arguments) {
 
 std::int64_t find_control(const std::string& control, const Files& files,
                           const std::string& source) {
-  const Names& names = files.label_names();
+  const Names& names = files.labels().names;
   for (const std::string& spelling : {control, io::respelled_label(control)}) {
     const auto found = std::find(names.begin(), names.end(), spelling);
     if (found != names.end()) return found - names.begin();
@@ -134,7 +134,7 @@ std::string table_of(const Comparisons& result, const Names& names, const char* 
 
 void describe(const Comparisons& result, const EnergyOptions& test, const Files& files,
               Outcome& outcome) {
-  const Names& names = files.label_names();
+  const Names& names = files.labels().names;
   const char* title = is_kernel(result.metric) ? "MMD^2" : "energy";
   if (result.size() == 1) {
     const Comparison pair = result[0];
@@ -183,32 +183,31 @@ ExitStatus run_energy(Session& session) {
     note("--seed has no effect without --permutations; there will be no test");
   }
   Files files(session);
-  files.share_rows();
   if (arguments.has("control")) test.control = share_control(session, files);
 
   const Context& context = session.context();
   const Options& options = session.options();
-  std::optional<analysis::Verification> verification;
-  const auto compare = [&](const auto& rest) {
-    Comparisons result = analysis::compare(context, files.points(), rest, test, options);
-    if (arguments.has("verify")) {
-      verification =
-          analysis::verify_energy(context, files.points(), rest, excerpt_of(result), options);
-    }
-    return result;
-  };
   const bool grouped = arguments.has("labels");
+  const Labels labels = files.labels().codes;
   const Comparisons result =
-      grouped ? compare(files.own_labels(files.labels())) : compare(files.other_points());
+      grouped ? analysis::compare(context, files.points(), labels, test, options)
+              : analysis::compare(context, files.points(), files.other_points(), test, options);
 
-  return conclude(session, [&](Outcome& outcome) {
-    if (arguments.has("output")) {
-      write(files, result, grouped ? files.label_names() : arguments.files(),
-            test.permutations > 0);
-    }
-    describe(result, test, files, outcome);
-    if (verification) outcome.verification(*verification);
-  });
+  return conclude(
+      session,
+      [&](Outcome& outcome) {
+        if (arguments.has("output")) {
+          write(files, result, grouped ? files.labels().names : arguments.files(),
+                test.permutations > 0);
+        }
+        describe(result, test, files, outcome);
+      },
+      [&] {
+        const Energy excerpt = excerpt_of(result);
+        return grouped ? analysis::verify_energy(context, files.points(), labels, excerpt, options)
+                       : analysis::verify_energy(context, files.points(), files.other_points(),
+                                                 excerpt, options);
+      });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/rows.hpp"
 #include "analysis/verify.hpp"
 #include "cli/files.hpp"
 #include "cli/outcome.hpp"
@@ -13,6 +14,7 @@
 #include "core/metric.hpp"
 #include "engine/schedule/grid.hpp"
 #include "io/message.hpp"
+#include "io/select.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::cli {
@@ -35,7 +37,7 @@ void check_flags(const Session& session) {
 }
 
 std::vector<double> logarithms_of(const io::Matrix& alpha) {
-  const MatrixView& view = alpha.view;
+  const MatrixView view = io::held_rows(alpha);
   const Elements weights(view);
   std::vector<double> logarithms(view.rows * view.columns);
   for (Index row = 0; row < view.rows; ++row) {
@@ -43,6 +45,7 @@ std::vector<double> logarithms_of(const io::Matrix& alpha) {
       const double weight = weights(row, column);
       logarithms[row * view.columns + column] = std::log(weight);
       if (weight >= 0 && std::isfinite(weight)) continue;
+      row += alpha.own ? alpha.own->first : 0;
       io::refuse(view.name,
                  "row {}{}, column {} (counting from 0) is {}, and under --log a weight is finite "
                  "and not negative; correct it, or give logarithms with --log-alpha",
@@ -65,7 +68,7 @@ class Product {
         has_gradient_(session.arguments().has("gradient")),
         weights_(files.alpha()),
         columns_(weights_.data == nullptr ? 1 : weights_.columns) {
-    session.on_root("checking alpha", [&] { prepare(session.arguments()); });
+    session.on_each("checking alpha", [&] { prepare(session.arguments()); });
     columns_ = engine::greatest_of(session.runtime(), columns_, "checking alpha");
   }
 
@@ -114,9 +117,11 @@ class Product {
   [[nodiscard]] analysis::Verification verify() const {
     const MatrixView& points = files_.points();
     const analysis::Method method = session_.method(report_);
-    if (log_) return analysis::verify_log_sum(targets_, points, weights_, y_, gradient_, method);
-    if (!has_gradient_) return analysis::verify_product(targets_, points, weights_, y_, method);
-    return analysis::verify_gradient(targets_, points, weights_, y_, gradient_, method);
+    const analysis::OwnedMatrix beside = analysis::beside(session_.runtime(), weights_, points);
+    const MatrixView& weights = beside.view;
+    if (log_) return analysis::verify_log_sum(targets_, points, weights, y_, gradient_, method);
+    if (!has_gradient_) return analysis::verify_product(targets_, points, weights, y_, method);
+    return analysis::verify_gradient(targets_, points, weights, y_, gradient_, method);
   }
 
  private:
@@ -125,10 +130,11 @@ class Product {
       io::refuse(weights_.name, "has {} columns, and --gradient takes one; run it for each",
                  columns_);
     }
-    if (log_ && arguments.has("alpha")) {
+    if (log_ && arguments.has("alpha") && weights_.data != nullptr) {
       logarithms_ = logarithms_of(*files_.inputs().alpha);
       weights_ = matrix_view(logarithms_.data(), weights_.rows, columns_);
       weights_.name = files_.alpha().name;
+      weights_.local = files_.alpha().local;
     }
   }
 
@@ -141,8 +147,7 @@ class Product {
 
   void make_room(const Operator& matrix) {
     const Context& context = session_.context();
-    const bool spread = matrix.report().distribution == Distribution::sharded &&
-                        !session_.arguments().has("verify");
+    const bool spread = matrix.report().distribution == Distribution::sharded;
     rows_.emplace(session_, engine::block_share(matrix.targets(), spread ? 1 : matrix.targets(),
                                                 context.rank(), context.ranks()));
     dim_ = matrix.dim();
@@ -153,8 +158,7 @@ class Product {
   }
 
   [[nodiscard]] Output room(std::vector<double>& values) const {
-    return {values.empty() ? nullptr : values.data(), Memory::host, std::ssize(values),
-            rows_->is_spread() || files_.points().local};
+    return {values.empty() ? nullptr : values.data(), Memory::host, std::ssize(values), true};
   }
 
   /// On rank 0, ln Σ exp.
@@ -188,15 +192,17 @@ class Product {
 
 ExitStatus run_matvec(Session& session) {
   check_flags(session);
-  Files files(session, Files::Output::numbers, Files::Use::once);
+  Files files(session);
   Product product(session, files);
   product.compute();
   product.stage();
-  return conclude(session, [&](Outcome& outcome) {
-    files.commit();
-    product.describe(outcome);
-    if (session.arguments().has("verify")) outcome.verification(product.verify());
-  });
+  return conclude(
+      session,
+      [&](Outcome& outcome) {
+        files.commit();
+        product.describe(outcome);
+      },
+      [&] { return product.verify(); });
 }
 
 }  // namespace

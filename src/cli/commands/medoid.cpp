@@ -28,7 +28,7 @@ Found locate(const Medoids& result, const io::Inputs& inputs) {
 
 void write_medoids(Files& files, const Medoids& result, const Found& found) {
   std::vector<double> values;
-  io::Labels groups{.codes = {}, .names = files.label_names(), .source = {}};
+  io::Labels groups{.codes = {}, .names = files.labels().names, .source = {}};
   for (std::int32_t group = 0; group < std::ssize(found.rows); ++group) {
     values.push_back(static_cast<double>(found.rows[group]));
     values.push_back(result.sums[group]);
@@ -74,24 +74,26 @@ void describe_groups(const Medoids& result, const Found& found,
 
 ExitStatus run_medoid(Session& session) {
   Files files(session);
-  files.share_rows();
-  const std::vector<std::int64_t> labels = files.own_labels(files.labels());
+  const std::vector<std::int64_t>& labels = files.labels().codes;
   const Medoids result = medoid(session.context(), files.points(), labels, session.options());
 
-  return conclude(session, [&](Outcome& outcome) {
-    const Found found = locate(result, files.inputs());
-    write_medoids(files, result, found);
-    if (files.labels() == nullptr) {
-      describe_one(result, found, outcome);
-    } else {
-      describe_groups(result, found, files.label_names(), outcome);
-    }
-    outcome.shape(files.outline().rows, files.outline().columns);
-    outcome.method(result.report);
-    if (!session.arguments().has("verify")) return;
-    outcome.verification(
-        analysis::verify_medoids(files.points(), labels, result, session.method(result.report)));
-  });
+  return conclude(
+      session,
+      [&](Outcome& outcome) {
+        const Found found = locate(result, files.inputs());
+        write_medoids(files, result, found);
+        if (files.labels().names.empty()) {
+          describe_one(result, found, outcome);
+        } else {
+          describe_groups(result, found, files.labels().names, outcome);
+        }
+        outcome.shape(files.outline().rows, files.outline().columns);
+        outcome.method(result.report);
+      },
+      [&] {
+        return analysis::verify_medoids(files.points(), labels, result,
+                                        session.method(result.report));
+      });
 }
 
 }  // namespace

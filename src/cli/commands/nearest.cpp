@@ -86,16 +86,19 @@ class Nearest {
     rows_->stage<double>(has("distances"), files_.file("distances"), distances_,
                          {.columns = query_.k.value_or(1)});
     if (has("output")) stage_output();
-    return conclude(session_, [&](Outcome& outcome) {
-      if (output_) output_->commit();
-      files_.commit();
-      describe(closest, outcome);
-      if (!has("verify")) return;
-      if (query_.k) found_.starts = starts_of(rows_->all(), *query_.k);
-      outcome.verification(analysis::verify_neighbours(
-          targets(), files_.points(), {found_.starts, indices_, distances_}, query_.radius,
-          session_.method(found_.report)));
-    });
+    return conclude(
+        session_,
+        [&](Outcome& outcome) {
+          if (output_) output_->commit();
+          files_.commit();
+          describe(closest, outcome);
+        },
+        [&] {
+          if (query_.k) found_.starts = starts_of(rows_->own().size(), *query_.k);
+          return analysis::verify_neighbours(targets(), files_.points(),
+                                             {found_.starts, indices_, distances_}, query_.radius,
+                                             session_.method(found_.report));
+        });
   }
 
  private:
@@ -108,7 +111,7 @@ class Nearest {
   Files open(Session& session) {
     session.on_root("checking the outputs",
                     [&] { open_output(session.arguments(), query_, output_); });
-    return Files(session, Files::Output::left_to_the_command, Files::Use::once);
+    return Files(session, Files::Output::left_to_the_command);
   }
 
   [[nodiscard]] bool has(const char* flag) const { return session_.arguments().has(flag); }
@@ -119,7 +122,6 @@ class Nearest {
   void search_within(double radius) {
     const Context& context = session_.context();
     const Options& options = session_.options();
-    files_.share_rows();
     found_ = has("targets") ? within_radius(context, *targets(), files_.points(), radius, options)
                             : within_radius(context, files_.points(), radius, options);
     rows_.emplace(session_, has("targets") ? *targets() : files_.points());
@@ -136,7 +138,7 @@ class Nearest {
     engine::Searcher searcher =
         engine::searcher_for(session_.context(), targets(), files_.points(), session_.options(), k);
     rows_.emplace(session_, searcher.own_rows());
-    const bool at_once = has("verify") || (output_ && output_->takes_all_at_once());
+    const bool at_once = output_ && output_->takes_all_at_once();
     if (engine::greatest_of(runtime, at_once ? 1 : 0, "checking the outputs") != 0) {
       rows_.emplace(session_, engine::on_first_rank(runtime, rows_->all()));
     }
@@ -144,7 +146,7 @@ class Nearest {
     runtime.ranks->agree("making room for the neighbours",
                          [&] { make_room(rows_->own().size(), k); });
     const NeighbourOutput room{indices_.data(), distances_.data(), Memory::host,
-                               std::ssize(indices_), rows_->is_spread() || files_.points().local};
+                               std::ssize(indices_), true};
     searcher.nearest(k, room.size > 0 ? room : NeighbourOutput{}, {"ask for fewer neighbours"});
     found_.report = searcher.job().finish();
   }

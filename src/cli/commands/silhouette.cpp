@@ -17,34 +17,21 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// This rank's labels, as the library takes them. Each is a place in the file's names.
-struct Labeling {
-  // Collective. `read` is null except on rank 0.
-  Labeling(const Files& files, const io::Labels* read)
-      : codes(files.own_labels(read)), all_names(read != nullptr ? &read->names : nullptr) {}
+using Labeling = Files::Labeling;
 
-  // Dropped rows may leave some unused.
-  [[nodiscard]] Names names_of(const Groups& groups) const {
-    Names names;
-    for (const std::int64_t label : groups.labels) names.push_back((*all_names)[label]);
-    return names;
-  }
-
-  std::vector<std::int64_t> codes;
-  const Names* all_names;
-};
+// Dropped rows may leave some names unused.
+Names names_of(const Labeling& labeling, const Groups& groups) {
+  Names names;
+  for (const std::int64_t label : groups.labels) names.push_back(labeling.names[label]);
+  return names;
+}
 
 struct Request {
-  // Collective.
   Request(const Arguments& arguments, const Files& files)
-      : plots(arguments.has("plot")), sources(arguments.later("labels")) {
-    const std::vector<io::Labels>& more = files.inputs().more_labels;
-    const auto later = [&](std::size_t i) {
-      return Labeling(files, i < more.size() ? &more[i] : nullptr);
-    };
-    labelings.emplace_back(files, files.labels());
-    for (std::size_t i = 0; i < sources.size(); ++i) labelings.push_back(later(i));
-    if (arguments.has("within")) within = later(sources.size());
+      : plots(arguments.has("plot")),
+        sources(arguments.later("labels")),
+        labelings(files.labelings().data(), sources.size() + 1),
+        within(arguments.has("within") ? &files.labelings().back() : nullptr) {
     sources.insert(sources.begin(), arguments.text("labels"));
   }
 
@@ -63,8 +50,8 @@ struct Request {
 
   bool plots;
   Names sources;
-  std::vector<Labeling> labelings;
-  std::optional<Labeling> within;
+  std::span<const Labeling> labelings;
+  const Labeling* within;
 };
 
 std::string table_of(const char* title, const Names& names, const Groups& groups,
@@ -79,23 +66,25 @@ std::string table_of(const char* title, const Names& names, const Groups& groups
 
 Json json_of(const Silhouette& result, const Labeling& labeling, const Request& request) {
   Json json{{"score", result.score},
-            {"groups", labeling.names_of(result.groups)},
+            {"groups", names_of(labeling, result.groups)},
             {"sizes", result.groups.sizes},
             {"scores", result.group_scores}};
-  if (!request.within) return json;
-  json["parts"] = request.within->names_of(result.parts);
+  if (request.within == nullptr) return json;
+  json["parts"] = names_of(*request.within, result.parts);
   json["part_sizes"] = result.parts.sizes;
   json["part_scores"] = result.part_scores;
   json["mixing"] = result.mixing;
   return json;
 }
 
-void show_one(const Silhouette& result, const Request& request, Files& files, Outcome& outcome) {
+// `codes` are those of all rows, for a plot.
+void show_one(const Silhouette& result, const std::vector<std::int64_t>& codes,
+              const Request& request, Files& files, Outcome& outcome) {
   const Labeling& labeling = request.labelings[0];
-  const Names names = labeling.names_of(result.groups);
+  const Names names = names_of(labeling, result.groups);
   if (request.plots) {
     std::vector<Index> places;
-    for (const std::int32_t code : files.labels()->codes)
+    for (const std::int64_t code : codes)
       places.push_back(std::ranges::lower_bound(result.groups.labels, code) -
                        result.groups.labels.begin());
     files.stage_plot(silhouette_svg(result, places, names));
@@ -103,8 +92,8 @@ void show_one(const Silhouette& result, const Request& request, Files& files, Ou
   const Json keys = json_of(result, labeling, request);
   for (const auto& item : keys.items()) outcome.set(item.key(), item.value());
   outcome.block(table_of("cluster", names, result.groups, result.group_scores));
-  if (request.within) {
-    outcome.block(table_of("within", request.within->names_of(result.parts), result.parts,
+  if (request.within != nullptr) {
+    outcome.block(table_of("within", names_of(*request.within, result.parts), result.parts,
                            result.part_scores));
   }
   outcome.line("silhouette", fmt::format("{}", result.score));
@@ -118,7 +107,7 @@ void show_several(const std::vector<Silhouette>& results, const Request& request
   const Names names = request.short_names();
   if (request.plots) files.stage_plot(labelings_svg(results, names));
   Json list = Json::array();
-  Table table({"labeling", "clusters", "silhouette", request.within ? "mixing" : ""}, 1);
+  Table table({"labeling", "clusters", "silhouette", request.within != nullptr ? "mixing" : ""}, 1);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Silhouette& result = results[i];
     list.push_back({{"labels", request.sources[i]}});
@@ -134,9 +123,10 @@ void show_several(const std::vector<Silhouette>& results, const Request& request
   outcome.shape(files.outline().rows, files.outline().columns);
 }
 
-// Collective. Afterwards rank 0 has all samples if it plots them.
-void stage_samples(Session& session, const Request& request, Files& files,
-                   std::vector<Silhouette>& results) {
+// Collective. Afterwards rank 0 has all samples if it plots them, and then it returns all rows'
+// labels.
+std::vector<std::int64_t> stage_samples(Session& session, const Request& request, Files& files,
+                                        std::vector<Silhouette>& results) {
   const SpreadRows rows(session, files.points());
   const io::Inputs& inputs = files.inputs();
   const bool one = results.size() == 1;
@@ -150,12 +140,15 @@ void stage_samples(Session& session, const Request& request, Files& files,
                       .one_dimensional = one,
                       .column_names = one ? Names{"silhouette"} : request.short_names(),
                       .row_names = &inputs.row_names,
-                      .labels = one ? files.labels() : nullptr,
                       .kept_rows = inputs.kept_rows,
-                      .file_rows = inputs.file_rows});
-  if (!request.plots || !rows.is_spread()) return;
-  for (Silhouette& result : results)
-    result.samples = rows.on_root(result.samples, {0, rows.all()}, 1);
+                      .file_rows = inputs.file_rows},
+                     one ? &files.labels() : nullptr);
+  if (!request.plots) return {};
+  for (Silhouette& result : results) {
+    std::vector<double> all = rows.on_root(result.samples, {0, rows.all()}, 1);
+    if (session.is_root()) result.samples = std::move(all);
+  }
+  return rows.on_root(files.labels().codes, {0, rows.all()}, 1);
 }
 
 ExitStatus run_silhouette(Session& session) {
@@ -166,33 +159,35 @@ ExitStatus run_silhouette(Session& session) {
   constexpr std::string_view kBetween[] = {"nearest", "others"};
   SilhouetteOptions kind{.between = static_cast<Between>(arguments.choice("between", kBetween))};
   Files files(session);
-  files.share_rows();
   const Request request(arguments, files);
-  if (request.within) kind.within = request.within->codes;
+  if (request.within != nullptr) kind.within = request.within->codes;
   std::vector<Labels> labelings;
   labelings.reserve(request.labelings.size());
   for (const Labeling& labeling : request.labelings) labelings.emplace_back(labeling.codes);
   std::vector<Silhouette> results =
       silhouettes(session.context(), files.points(), labelings, kind, session.options());
-  stage_samples(session, request, files, results);
+  const std::vector<std::int64_t> codes = stage_samples(session, request, files, results);
 
-  return conclude(session, [&](Outcome& outcome) {
-    if (results.size() == 1) {
-      show_one(results[0], request, files, outcome);
-    } else {
-      show_several(results, request, files, outcome);
-    }
-    files.commit();
-    outcome.method(results[0].report);
-    if (!arguments.has("verify")) return;
-    std::optional<analysis::Verification> worst;
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const analysis::Verification found = analysis::verify_silhouette(
-          files.points(), labelings[i], results[i], session.method(results[i].report), kind);
-      if (!worst || !found.passed() || found.worst_error > worst->worst_error) worst = found;
-    }
-    if (worst) outcome.verification(*worst);
-  });
+  return conclude(
+      session,
+      [&](Outcome& outcome) {
+        if (results.size() == 1) {
+          show_one(results[0], codes, request, files, outcome);
+        } else {
+          show_several(results, request, files, outcome);
+        }
+        files.commit();
+        outcome.method(results[0].report);
+      },
+      [&] {
+        analysis::Verification worst;
+        for (std::size_t i = 0; i < results.size(); ++i) {
+          const analysis::Verification found = analysis::verify_silhouette(
+              files.points(), labelings[i], results[i], session.method(results[i].report), kind);
+          if (i == 0 || !found.passed() || found.worst_error > worst.worst_error) worst = found;
+        }
+        return worst;
+      });
 }
 
 }  // namespace

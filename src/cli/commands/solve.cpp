@@ -107,21 +107,16 @@ void describe(Outcome& outcome, const Solution& solution, const SolveOptions& sy
 }
 
 /// Collective. Checks the product that the residual comes from.
-std::optional<analysis::Verification> verify(Session& session, const Files& files,
-                                             Solution solution, const Options& options) {
-  if (!session.arguments().has("verify")) return std::nullopt;
+analysis::Verification verify(Session& session, const MatrixView& points, Solution solution,
+                              const Options& options) {
   solution.mean.clear();
-  std::vector<double> fitted(solution.alpha.size());
-  const Report report = predict(session.context(), files.points(), files.points(), solution,
-                                {.data = fitted.data()}, options);
-  analysis::Verification verification;
-  session.on_root("verifying", [&] {
-    const MatrixView alpha =
-        matrix_view(solution.alpha.data(), files.alpha().rows, files.alpha().columns);
-    verification = analysis::verify_product(files.points(), files.points(), alpha, fitted,
-                                            session.method(report));
-  });
-  return verification;
+  const Index columns = std::ssize(solution.residuals);
+  std::vector<double> fitted(points.rows * columns);
+  const Report report = predict(session.context(), points, points, solution,
+                                {fitted.data(), Memory::host, std::ssize(fitted), true}, options);
+  return analysis::verify_product(points, points,
+                                  matrix_view(solution.alpha.data(), points.rows, columns), fitted,
+                                  session.method(report));
 }
 
 ExitStatus run_solve(Session& session) {
@@ -129,7 +124,6 @@ ExitStatus run_solve(Session& session) {
   SolveOptions system = system_of(arguments);
   const bool predicts = arguments.has("predictions");
   Files files(session);
-  files.share_rows();
   const io::Inputs& inputs = files.inputs();
   const SpreadRows rows(session, files.points());
   const SpreadRows targets(session, files.other_points());
@@ -164,7 +158,6 @@ ExitStatus run_solve(Session& session) {
     predict(session.context(), files.other_points(), files.points(), solution,
             {.data = predictions.data()}, options);
   }
-  const auto verification = verify(session, files, solution, options);
 
   const auto stage = [&](const SpreadRows& own, const char* flag, const std::vector<double>& values,
                          const io::Strings& names, const char* stem) {
@@ -175,17 +168,19 @@ ExitStatus run_solve(Session& session) {
   stage(targets, "variances", solution.variances, inputs.target_names(), "variance");
   stage(rows, "output", solution.alpha, inputs.row_names, "alpha");
 
-  return conclude(session, [&](Outcome& outcome) {
-    files.commit();
-    describe_process(outcome, solution, system);
-    describe(outcome, solution, system);
-    outcome.shape(files.outline().rows, files.outline().columns,
-                  fmt::format("; {} of values, ridge {}", counted(files.alpha().columns, "column"),
-                              solution.ridge));
-    outcome.set("columns", files.alpha().columns);
-    outcome.method(solution.report);
-    if (verification) outcome.verification(*verification);
-  });
+  return conclude(
+      session,
+      [&](Outcome& outcome) {
+        files.commit();
+        describe_process(outcome, solution, system);
+        describe(outcome, solution, system);
+        outcome.shape(files.outline().rows, files.outline().columns,
+                      fmt::format("; {} of values, ridge {}",
+                                  counted(files.alpha().columns, "column"), solution.ridge));
+        outcome.set("columns", files.alpha().columns);
+        outcome.method(solution.report);
+      },
+      [&] { return verify(session, files.points(), solution, options); });
 }
 
 }  // namespace

@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <xxhash.h>
+#include <zlib.h>
 
 #include <bit>
 #include <cerrno>
 #include <functional>
-#include <memory>
 #include <system_error>
 
 #include "comm/solo.hpp"
+#include "engine/checkpoint/format1.hpp"
 #include "engine/runtime/agreement.hpp"
 #include "pairsum/error.hpp"
 
@@ -26,34 +27,18 @@ constexpr Index kPieceBytes = Index{1} << 20;
 
 constexpr std::string_view kReading = "reading the checkpoint";
 
-using Sink = std::function<void(std::string_view)>;
+std::uint64_t crc_of(std::uint64_t before, std::string_view bytes) {
+  return crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
 
-class Checksum {
- public:
-  Checksum() {
-    if (!state_) throw std::bad_alloc();
-    XXH3_64bits_reset(state_.get());
-  }
-
-  void add(std::string_view bytes) { XXH3_64bits_update(state_.get(), bytes.data(), bytes.size()); }
-  [[nodiscard]] std::uint64_t value() const { return XXH3_64bits_digest(state_.get()); }
-
- private:
-  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
-                                                                  &XXH3_freeState};
-};
-
+/// A CRC is linear, so each rank takes that of its own bytes, and their XOR is that of the file.
 class Writer {
  public:
-  Writer(comm::Ranks& ranks, const Sink& sink) : ranks_(ranks), sink_(sink) {}
+  Writer(comm::Ranks& ranks, const CheckpointSink& sink, bool together)
+      : ranks_(ranks), sink_(sink), together_(together) {}
 
-  void bytes(const void* data, std::size_t size) {
-    if (ranks_.rank() != 0 || size == 0) return;
-    const std::string_view more(static_cast<const char*>(data), size);
-    checksum_.add(more);
-    pending_ += more;
-    if (std::ssize(pending_) >= kPieceBytes) flush();
-  }
+  /// For what all ranks have.
+  void bytes(const void* data, std::size_t size) { add(ranks_.rank() == 0 ? data : nullptr, size); }
 
   template <class T>
   void value(const T& item) {
@@ -68,23 +53,56 @@ class Writer {
   template <class T>
   void array(const Stored<T>& items) {
     value(items.size());
-    items.visit(ranks_, [&](std::span<const T> piece) { bytes(piece.data(), piece.size_bytes()); });
+    if (together_) {
+      items.visit_runs(ranks_.rank(),
+                       [&](const T* run, Index count) { add(run, count * sizeof(T)); });
+    } else {
+      items.visit(ranks_,
+                  [&](std::span<const T> piece) { bytes(piece.data(), piece.size_bytes()); });
+    }
   }
 
   void finish() {
-    value(checksum_.value());
+    flush();
+    std::vector<std::int64_t> parts(Index{2} * ranks_.size());
+    parts[Index{2} * ranks_.rank()] = offset_;
+    parts[Index{2} * ranks_.rank() + 1] = static_cast<std::int64_t>(crc_);
+    ranks_.allreduce(parts.data(), std::ssize(parts), comm::Reduce::sum, "saving the checkpoint");
+    std::int64_t whole = 0;
+    for (std::size_t i = 0; i < (together_ ? parts.size() : 2); i += 2) {
+      if (parts[i] != parts[0]) throw std::logic_error("the ranks have different checkpoints");
+      whole ^= parts[i + 1];
+    }
+    value(whole);
     flush();
   }
 
  private:
+  /// Without `data`, it passes over another rank's bytes.
+  void add(const void* data, std::size_t size) {
+    if (size == 0) return;
+    if (data == nullptr || pending_.size() + size > kPieceBytes) flush();
+    const std::string_view more(static_cast<const char*>(data), data != nullptr ? size : 0);
+    if (data == nullptr || size > kPieceBytes) return put(more, size);
+    pending_ += more;
+  }
+
   void flush() {
-    if (!pending_.empty()) sink_(pending_);
+    if (!pending_.empty()) put(pending_, pending_.size());
     pending_.clear();
   }
 
+  void put(std::string_view own, std::size_t size) {
+    if (!own.empty()) sink_(own, offset_);
+    crc_ = crc32_combine(crc_, crc_of(0, own), static_cast<z_off_t>(size));
+    offset_ += static_cast<Index>(size);
+  }
+
   comm::Ranks& ranks_;
-  const Sink& sink_;
-  Checksum checksum_;
+  const CheckpointSink& sink_;
+  bool together_;
+  std::uint64_t crc_ = 0;
+  Index offset_ = 0;  ///< Of the pending bytes.
   std::string pending_;
 };
 
@@ -213,16 +231,19 @@ std::optional<std::ifstream> open_checkpoint(const std::string& path) {
         path, fmt::format("has format {}, but this release reads formats up to {}", head.format(),
                           kVersion)));
   }
-  Checksum checksum;
-  file.seekg(0);
-  for (Index left = status.st_size - kTailBytes; left > 0 && file; left -= kPieceBytes) {
-    bytes.resize(std::min(left, kPieceBytes));
-    file.read(bytes.data(), std::ssize(bytes));
-    checksum.add(bytes);
-  }
+  std::uint64_t crc = 0;
+  const auto read_all = [&](const std::function<void(std::string_view)>& add) {
+    file.seekg(0);
+    for (Index left = status.st_size - kTailBytes; left > 0 && file; left -= kPieceBytes) {
+      bytes.resize(std::min(left, kPieceBytes));
+      file.read(bytes.data(), std::ssize(bytes));
+      add(bytes);
+    }
+  };
+  if (head.format() == kVersion) read_all([&](std::string_view more) { crc = crc_of(crc, more); });
+  const std::uint64_t found = head.format() == kVersion ? crc : format1_checksum(read_all);
   std::uint64_t stored = 0;
-  head.expect(file.read(reinterpret_cast<char*>(&stored), kTailBytes) &&
-              stored == checksum.value());
+  head.expect(file.read(reinterpret_cast<char*>(&stored), kTailBytes) && stored == found);
   return file;
 }
 
@@ -234,8 +255,9 @@ Checkpoint parse_checkpoint(const Runtime& runtime, std::istream* file, const st
   }
 }
 
-void write_checkpoint(comm::Ranks& ranks, const Checkpoint& checkpoint, const Sink& sink) {
-  Writer out(ranks, sink);
+void write_checkpoint(comm::Ranks& ranks, const Checkpoint& checkpoint, const CheckpointSink& sink,
+                      bool together) {
+  Writer out(ranks, sink, together);
   out.bytes(kMagic.data(), kMagic.size());
   out.value(kVersion);
   out.value(checkpoint.fingerprint);

@@ -108,9 +108,13 @@ class CheckpointReader {
 /// Collective. From rank 0's file of the present format.
 Checkpoint parse_checkpoint(const Runtime& runtime, std::istream* file, const std::string& path);
 
-/// Collective. Rank 0's `sink` gets the bytes of the file, and must not throw.
-void write_checkpoint(comm::Ranks& ranks, const Checkpoint& checkpoint,
-                      const std::function<void(std::string_view)>& sink);
+/// Takes some bytes of a file, and their offset. It must not throw.
+using CheckpointSink = std::function<void(std::string_view, Index)>;
+
+/// Collective. Rank 0's `sink` gets the whole file in order or, if the ranks write `together`, each
+/// rank's gets what that rank holds.
+void write_checkpoint(comm::Ranks& ranks, const Checkpoint& checkpoint, const CheckpointSink& sink,
+                      bool together = false);
 
 /// The message for a file that cannot be resumed. `reason` follows its name.
 std::string unusable_checkpoint(const std::string& path, std::string_view reason);

@@ -1,8 +1,10 @@
-// Format 1 is format 2 without names, errors and integers. A finished batch has its columns, a
-// *floor* that bounds the absolute error of its sums, and its results. Those of a product are each
-// column's total, and then the rows of y. The rows that the floor may have spoilt are marked here
-// for the second pass.
+// Format 1 is format 2 without names, errors and integers, and with XXH3-64 as its checksum. A
+// finished batch has its columns, a *floor* that bounds the absolute error of its sums, and its
+// results. Those of a product are each column's total, and then the rows of y. The rows that the
+// floor may have spoilt are marked here for the second pass.
 #include "engine/checkpoint/format1.hpp"
+
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
@@ -75,7 +77,8 @@ class Converter {
       result_.partials.back().words = std::move(partial.sums);
     }
     std::string bytes;
-    write_checkpoint(*alone_, result_, [&](std::string_view piece) { bytes += piece; });
+    write_checkpoint(*alone_, result_,
+                     [&](std::string_view piece, Index /*offset*/) { bytes += piece; });
     return bytes;
   }
 
@@ -552,6 +555,16 @@ Checkpoint converted(const Runtime& runtime, const std::string& path,
 }
 
 }  // namespace
+
+std::uint64_t format1_checksum(
+    const std::function<void(const std::function<void(std::string_view)>&)>& read) {
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                       &XXH3_freeState);
+  if (!state) throw std::bad_alloc();
+  XXH3_64bits_reset(state.get());
+  read([&](std::string_view more) { XXH3_64bits_update(state.get(), more.data(), more.size()); });
+  return XXH3_64bits_digest(state.get());
+}
 
 std::optional<Checkpoint> convert_format1(const Runtime& runtime, std::istream* file,
                                           const std::string& path, std::string_view identity,

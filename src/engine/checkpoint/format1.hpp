@@ -12,6 +12,10 @@ namespace pairsum::engine {
 
 struct PreparedPoints;
 
+/// Of the bytes that `read` shows, a piece at a time.
+std::uint64_t format1_checksum(
+    const std::function<void(const std::function<void(std::string_view)>&)>& read);
+
 /// Collective. Takes rank 0's file, and a job's identity, inputs and precision as `Journal` does.
 /// Returns nothing for a product.
 std::optional<Checkpoint> convert_format1(const Runtime& runtime, std::istream* file,

@@ -13,6 +13,8 @@
 namespace pairsum::engine {
 namespace {
 
+constexpr std::string_view kSaving = "saving the checkpoint";
+
 /// Computing a shorter job again costs little, beside which saving it would be a burden.
 constexpr double kWorthKeepingSeconds = 10;
 
@@ -54,6 +56,7 @@ Journal::Journal(const Runtime& runtime, const Options& options, const std::stri
       every_seconds_(options.checkpoint_every_seconds) {
   comm::Ranks& ranks = *runtime.ranks;
   const std::string job = describe_job(runtime, options, identity, inputs);
+  contents_.producer = describe_producer(runtime, options);
   std::int64_t format = 0;  // Of a file that this job can resume.
   ranks.agree("reading the checkpoint", [&] {
     if (!(every_seconds_ >= 0)) {
@@ -64,7 +67,6 @@ Journal::Journal(const Runtime& runtime, const Options& options, const std::stri
     file_.emplace(path_);
     unread_ = open_checkpoint(path_);
     contents_.fingerprint = fingerprint_of(job);
-    contents_.producer = describe_producer(runtime, options);
     on_disk_ = unread_.has_value();
     if (!unread_) return;
     const auto alone = comm::solo_ranks();
@@ -169,6 +171,36 @@ void Journal::refuse_contents() const {
   refuse(runtime_, unusable_checkpoint(path_, "does not fit this job's sizes"));
 }
 
+std::string Journal::write() {
+  comm::Ranks& ranks = *runtime_.ranks;
+  // After a failure, a rank must still take its part in what the others do.
+  std::string failure;
+  const auto attempt = [&](bool applies, const std::function<void()>& work) {
+    try {
+      if (applies && failure.empty()) work();
+    } catch (const Error& error) {
+      failure = fmt::format("the checkpoint was not saved, and any earlier one is intact: {}",
+                            error.what());
+    }
+  };
+  const bool root = ranks.rank() == 0;
+  std::string name;
+  attempt(root, [&] { claim_->confirm(); });
+  attempt(root && ranks.size() > 1, [&] { name = file_->share(); });
+  const std::optional<FilePart> part = open_together(runtime_, name, path_);
+  const auto sink = [&](std::string_view bytes, Index offset) {
+    attempt(true, [&] { part ? part->write(bytes, offset) : file_->write(bytes); });
+  };
+  write_checkpoint(ranks, contents_, sink, part.has_value());
+  attempt(part.has_value(), [&] { part->finish(); });
+  for (const std::string& other : ranks.allgather(failure, kSaving)) {
+    if (failure.empty()) failure = other;
+  }
+  attempt(root, [&] { file_->commit(); });
+  if (root) file_->discard();
+  return failure;
+}
+
 void Journal::save(const std::function<Snapshot()>& snapshot, bool vital) {
   const TraceRange trace("pairsum: checkpoint");
   const Stopwatch watch;
@@ -178,22 +210,9 @@ void Journal::save(const std::function<Snapshot()>& snapshot, bool vital) {
     contents_.orders = std::move(now.orders);
     contents_.partials.push_front(std::move(now.partial));
   }
-  // After a failure, rank 0 must still take the other ranks' pieces.
-  std::string failure;
-  const auto attempt = [&](const std::function<void()>& work) {
-    try {
-      if (file_ && failure.empty()) work();
-    } catch (const Error& error) {
-      failure = fmt::format("the checkpoint was not saved, and any earlier one is intact: {}",
-                            error.what());
-    }
-  };
-  attempt([&] { claim_->confirm(); });
-  write_checkpoint(*runtime_.ranks, contents_,
-                   [&](std::string_view bytes) { attempt([&] { file_->write(bytes); }); });
-  attempt([&] { file_->commit(); });
+  const std::string failure = write();
   if (snapshot) contents_.partials.pop_front();
-  runtime_.ranks->agree("saving the checkpoint", [&] {
+  runtime_.ranks->agree(kSaving, [&] {
     if (!failure.empty() && vital) throw Error(failure);
     if (!failure.empty()) runtime_.say(failure);
   });
@@ -204,7 +223,7 @@ void Journal::save(const std::function<Snapshot()>& snapshot, bool vital) {
 
 void Journal::close() {
   std::int64_t wanted = changed_ && (on_disk_ || age_.seconds() >= kWorthKeepingSeconds) ? 1 : 0;
-  runtime_.ranks->broadcast(&wanted, sizeof wanted, 0, "saving the checkpoint");
+  runtime_.ranks->broadcast(&wanted, sizeof wanted, 0, kSaving);
   if (wanted != 0) save({}, false);
   changed_ = false;
 }

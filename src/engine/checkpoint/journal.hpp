@@ -72,6 +72,9 @@ class Journal {
 
  private:
   void adopt(Checkpoint found);
+  /// Collective. Each rank writes what it holds, if all can reach the file. Returns what went
+  /// wrong.
+  std::string write();
 
   const Runtime& runtime_;
   std::string path_;

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "engine/schedule/intervals.hpp"
+#include "engine/schedule/grid.hpp"
 #include "engine/shares/shares.hpp"
 
 namespace pairsum::engine {
@@ -43,8 +43,9 @@ class Stored {
     }
   }
   /// The same for items that every rank has.
-  void append_once(const Runtime& runtime, std::vector<T> all) {
-    append(runtime, runtime.ranks->rank() == 0 ? std::move(all) : std::vector<T>());
+  void append_once(const Runtime& runtime, const std::vector<T>& all) {
+    const Range own = block_share(std::ssize(all), 1, runtime.ranks->rank(), runtime.ranks->size());
+    append(runtime, {all.begin() + own.begin, all.begin() + own.end});
   }
 
   [[nodiscard]] Stored part(Range items) const {
@@ -73,6 +74,12 @@ class Stored {
         see({piece, static_cast<std::size_t>(count)});
       }
     }
+  }
+
+  /// Shows each run of items, with no data where another rank holds it.
+  void visit_runs(int rank, const std::function<void(const T*, Index count)>& see) const {
+    for (const Run& run : runs_)
+      see(run.holder == rank ? run.data->data() + run.items.begin : nullptr, run.items.size());
   }
 
   /// Collective. The items that this rank wants.

@@ -364,7 +364,9 @@ void PreparedPoints::arrange(const Sets& arranged, Index room) {
 void PreparedPoints::connect() {
   if (!kernel || !sharded() || runtime->ranks->size() == 1) return;
   const PointSet& smaller = targets().count <= sources().count ? targets() : sources();
-  exchange = std::make_unique<BlockExchange>(*runtime, smaller, *kernel, lends_blocks() ? 2 : 1);
+  const bool both_visit = lends_blocks() && sets.size() == 1;
+  exchange = std::make_unique<BlockExchange>(*runtime, smaller, *kernel, both_visit ? 2 : 1);
+  if (lends_blocks()) std::ignore = exchange_of(&smaller == &sources() ? targets() : sources());
 }
 
 void PreparedPoints::regroup(Job::State& job, std::span<const std::int32_t> groups) {
@@ -396,8 +398,9 @@ void PreparedPoints::locate_and_pack(PointSet& set) {
 }
 
 Index PreparedPoints::extra_bytes(const PointSet& set) const {
-  // Beyond the footprint's: an unscaled copy travels too, and in a search the sources always do.
-  const Index messages = (set.unscaled ? 1 : 0) + (searches && set.role == "points" ? 1 : 0);
+  // Beyond the footprint's: an unscaled copy travels too, and so may the larger side.
+  const Index messages = (set.unscaled ? 1 : 0) + (searches && set.role == "points" ? 1 : 0) +
+                         (lends_blocks() && set.role == "targets" ? 1 : 0);
   return (local_centres ? ceil_div(set.count, set.strip) * set.dim * 8 : 0) +
          (lends_blocks() ? ceil_div(std::min(set.block, set.count), kPanel) * kernel->packed_bytes()
                          : 0) +
@@ -431,15 +434,20 @@ Index PreparedPoints::second_pass_bytes(bool gradient) const {
 }
 
 Index PreparedPoints::stride(const PointSet& set) const {
-  return exchange && &exchange->set() == &set ? exchange->places() : set.places();
+  const bool visits =
+      exchange && (&exchange->set() == &set || (lends_blocks() && sets.size() == 2));
+  return visits ? exchange_of(set).places() : set.places();
 }
 
-BlockExchange& PreparedPoints::source_exchange() const {
-  if (&exchange->set() == &sources()) return *exchange;
-  if (!source_exchange_) {
-    source_exchange_ = std::make_unique<BlockExchange>(*runtime, sources(), *kernel);
-  }
-  return *source_exchange_;
+BlockExchange& PreparedPoints::exchange_of(const PointSet& set) const {
+  if (&exchange->set() == &set) return *exchange;
+  if (!other_exchange_) other_exchange_ = std::make_unique<BlockExchange>(*runtime, set, *kernel);
+  return *other_exchange_;
+}
+
+void PreparedPoints::settle() const {
+  if (exchange) exchange->settle();
+  if (other_exchange_) other_exchange_->settle();
 }
 
 Index PreparedPoints::spare(std::optional<Index> need) const {

@@ -101,10 +101,13 @@ struct PreparedPoints : Frame {
   [[nodiscard]] Index stride(const PointSet& set) const;
   /// Whether a rank may compute between two blocks of others, since skipping leaves uneven work.
   [[nodiscard]] bool lends_blocks() const {
-    return kernel && sharers > 1 && skips && !searches && sets.size() == 1;
+    return kernel && sharers > 1 && skips && !searches &&
+           std::min(sources().count, targets().count) >= sizes.block;
   }
   /// Collective, where there is an `exchange`.
-  [[nodiscard]] BlockExchange& source_exchange() const;
+  [[nodiscard]] BlockExchange& exchange_of(const PointSet& set) const;
+  /// Collective. As `BlockExchange::settle`, for both sides.
+  void settle() const;
 
   /// Collective. The bytes that are left for a batch.
   [[nodiscard]] Index spare(std::optional<Index> need = std::nullopt) const;
@@ -149,8 +152,8 @@ struct PreparedPoints : Frame {
   Geometry geometry_{};  ///< As `choose_kernel` was given it, and the room.
   Index room_ = 0;
   Index reserved_ = 0;  ///< Besides the room: for the packed points and a batch, which come later.
-  /// Made when first needed, where `exchange` passes the targets.
-  mutable std::unique_ptr<BlockExchange> source_exchange_{};
+  /// For the larger side. Unless blocks are lent, it is made when first needed.
+  mutable std::unique_ptr<BlockExchange> other_exchange_{};
 };
 
 }  // namespace pairsum::engine

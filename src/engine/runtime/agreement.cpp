@@ -1,5 +1,7 @@
 #include "engine/runtime/agreement.hpp"
 
+#include <fcntl.h>
+
 #include <array>
 
 #include "pairsum/error.hpp"
@@ -31,6 +33,15 @@ bool all_equal(const Runtime& runtime, std::int64_t value, std::string_view what
   std::array<std::int64_t, 2> most{value, ~value};
   runtime.ranks->allreduce(most.data(), 2, comm::Reduce::max, what);
   return most[0] == ~most[1];
+}
+
+std::optional<FilePart> open_together(const Runtime& runtime, std::string name, std::string path) {
+  constexpr std::string_view kOpening = "opening a file together";
+  comm::broadcast(*runtime.ranks, name, kOpening);
+  comm::broadcast(*runtime.ranks, path, kOpening);
+  FilePart part{Descriptor(open(name.c_str(), O_WRONLY | O_CLOEXEC)), std::move(path)};
+  if (least_of(runtime, part.shared.is_open() ? 1 : 0, kOpening) == 0) return std::nullopt;
+  return part;
 }
 
 std::string corruption_message(const std::string& data) {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "core/atomic_file.hpp"
 #include "engine/runtime/runtime.hpp"
 
 namespace pairsum::engine {
@@ -29,6 +31,10 @@ Index least_of(const Runtime& runtime, Index value, std::string_view what);
 
 /// Collective: whether every rank passed the same value.
 bool all_equal(const Runtime& runtime, std::int64_t value, std::string_view what);
+
+/// Collective: each rank's way into a file that rank 0 has shared under this `name`, or nothing
+/// unless all can reach it. Both names count on rank 0.
+std::optional<FilePart> open_together(const Runtime& runtime, std::string name, std::string path);
 
 /// The message for data that changed on its way to a device.
 std::string corruption_message(const std::string& data);

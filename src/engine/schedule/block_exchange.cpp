@@ -202,21 +202,26 @@ Panels BlockExchange::fetch(Journey& journey, int slot, Range wanted) {
   return points;
 }
 
-void BlockExchange::bring_together(std::span<const Pair> pairs, const Meet& meet,
-                                   const Cargo& cargo) {
-  const auto journey = begin(cargo, true);
+void BlockExchange::bring_together(BlockExchange& targets, std::span<const Pair> pairs,
+                                   const Meet& meet, const Cargo& cargo) {
+  const bool one_set = &targets == this;
+  const auto journey = begin(one_set ? cargo : Cargo{cargo.weights, cargo.weight_lines}, true);
+  const auto targets_journey =
+      one_set ? journey : targets.begin({.sums = cargo.sums, .sum_lines = cargo.sum_lines}, true);
+  const int slot = one_set ? 1 : 0;
   const Index turns = greatest_of(runtime_, std::ssize(pairs), kPassing);
   for (Index turn = 0; turn < turns; ++turn) {
     const auto [first, second] = turn < std::ssize(pairs) ? pairs[turn] : Pair{};
-    const bool same = first == second;
-    std::array sides{fetch(*journey, 0, first), fetch(*journey, 1, same ? Range{} : second)};
-    if (same) sides[1] = sides[0];
-    const auto place = [&](int slot) {
-      return sides[slot].positions == set_.held ? 0 : place_in(same ? 0 : slot);
-    };
-    meet(turn, sides, {place(0), place(1)});
-    settle();
+    const bool same = one_set && first == second;
+    std::array sides{targets.fetch(*targets_journey, 0, first),
+                     fetch(*journey, slot, same ? Range{} : second)};
+    std::array places{sides[0].positions == targets.set_.held ? 0 : targets.place_in(0),
+                      sides[1].positions == set_.held ? 0 : place_in(slot)};
+    if (same) std::tie(sides[1], places[1]) = std::pair(sides[0], places[0]);
+    meet(turn, sides, places);
+    targets.settle();
     journey->present.clear();
+    targets_journey->present.clear();
   }
   runtime_.device->wait();
 }

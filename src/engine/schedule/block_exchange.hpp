@@ -47,9 +47,11 @@ class BlockExchange {
   /// a few blocks, which would leave most of a ring idle.
   void broadcast(Range positions, const Visit& visit, const Cargo& cargo = {});
 
-  /// Collective. Each rank meets its own pairs of blocks in turn, wherever those are held. All
-  /// ranks call `meet` equally often, also past their last pair. It needs room for two visitors.
-  void bring_together(std::span<const Pair> pairs, const Meet& meet, const Cargo& cargo);
+  /// Collective. Each rank meets its own pairs of blocks in turn, wherever those are held: one of
+  /// the targets, and one of these sources. All ranks call `meet` equally often, also past their
+  /// last pair. If the `targets` are this same set, it needs room for two visitors.
+  void bring_together(BlockExchange& targets, std::span<const Pair> pairs, const Meet& meet,
+                      const Cargo& cargo);
 
   /// Collective. Ends the exchange in flight and sends the visitors' sums home, so that `visit` may
   /// use the device's collectives, and finds all sums with their owners.

@@ -75,11 +75,15 @@ void CellSchedule::walk(Rounds& rounds, const Reduction& reduction) {
   });
 }
 
+const PointSet& CellSchedule::side(bool home) const {
+  return home == grid_.home_is_targets() ? points_.targets() : points_.sources();
+}
+
 /// A cell is computed where its home strip is held, and the away side travels.
 void CellSchedule::walk_sharded(Rounds& rounds, const Epilogue& epilogue, Cargo cargo) {
   const bool home_is_targets = grid_.home_is_targets();
-  const PointSet& home = home_is_targets ? points_.targets() : points_.sources();
-  const PointSet& away = home_is_targets ? points_.sources() : points_.targets();
+  const PointSet& home = side(true);
+  const PointSet& away = side(false);
   const int ranks = points_.runtime->ranks->size();
   if (!symmetric_) (home_is_targets ? cargo.sum_lines : cargo.weight_lines) = 0;
   const BlockExchange::Visit visit = [&](const Panels& block) {
@@ -104,12 +108,12 @@ void CellSchedule::walk_sharded(Rounds& rounds, const Epilogue& epilogue, Cargo 
 }
 
 bool CellSchedule::holds_uneven_work(const Intervals& restored) const {
-  const PointSet& set = points_.sources();
+  const PointSet& set = side(true);
   Index most = 0;
   Index all = 0;
   for (const Range share : set.shares) {
     const Index work =
-        work_in(without(grid_.cells(share, {0, set.count}), restored), work_before());
+        work_in(without(grid_.cells(share, {0, side(false).count}), restored), work_before());
     most = std::max(most, work);
     all += work;
   }
@@ -120,20 +124,25 @@ bool CellSchedule::holds_uneven_work(const Intervals& restored) const {
 /// The ranks have the cells that replicated ones would, and both sides travel where they must.
 void CellSchedule::walk_evenly(Rounds& rounds, const Epilogue& epilogue, const Cargo& cargo,
                                const Intervals& own) {
-  const PointSet& set = points_.sources();
   const Intervals others = without(grid_.cells(), own);
-  const auto cells_of = [&](Range home, Range away) {
-    return without(grid_.cells(home, away), others);
+  const auto cells_of = [&](const BlockExchange::Pair& pair) {
+    const int home = grid_.home_is_targets() ? 0 : 1;
+    return without(grid_.cells(pair[home], pair[1 - home]), others);
+  };
+  const PointSet& targets = points_.targets();
+  const PointSet& sources = points_.sources();
+  const auto pair_of = [&](Range home, Range away) {
+    return grid_.home_is_targets() ? BlockExchange::Pair{home, away}
+                                   : BlockExchange::Pair{away, home};
   };
   std::vector<std::pair<Index, BlockExchange::Pair>> by_work;
-  const Index blocks = ceil_div(set.count, set.block);
-  for (Index home = 0; home < blocks; ++home) {
-    const Range homes = run_of(home, set.block, set.count);
-    if (cells_of(homes, {0, set.count}).empty()) continue;
-    for (Index away = 0; away < blocks; ++away) {
-      const Range aways = run_of(away, set.block, set.count);
-      const Index work = work_in(cells_of(homes, aways), work_before());
-      if (work > 0) by_work.push_back({work, {homes, aways}});
+  for (Index home = 0; home * sources.block < side(true).count; ++home) {
+    const Range homes = run_of(home, sources.block, side(true).count);
+    if (cells_of(pair_of(homes, {0, side(false).count})).empty()) continue;
+    for (Index away = 0; away * sources.block < side(false).count; ++away) {
+      const auto pair = pair_of(homes, run_of(away, sources.block, side(false).count));
+      if (const Index work = work_in(cells_of(pair), work_before()); work > 0)
+        by_work.emplace_back(work, pair);
     }
   }
   // The ranks wait for each other after each pair, so all take their largest ones first.
@@ -141,15 +150,13 @@ void CellSchedule::walk_evenly(Rounds& rounds, const Epilogue& epilogue, const C
   std::vector<BlockExchange::Pair> pairs;
   pairs.reserve(by_work.size());
   for (const auto& [work, pair] : by_work) pairs.push_back(pair);
-  const int targets = grid_.home_is_targets() ? 0 : 1;
   const auto meet = [&](Index turn, const std::array<Panels, 2>& sides, std::array<Index, 2> at) {
-    const auto [home, away] = turn < std::ssize(pairs) ? pairs[turn] : BlockExchange::Pair{};
-    rounds.run(cells_of(home, away), [&](const Intervals& cells) {
-      rounds.multiply_at(at[targets], at[1 - targets],
-                         {sides[targets], sides[1 - targets], epilogue}, tasks(cells));
-    });
+    rounds.run(cells_of(turn < std::ssize(pairs) ? pairs[turn] : BlockExchange::Pair{}),
+               [&](const Intervals& cells) {
+                 rounds.multiply_at(at[0], at[1], {sides[0], sides[1], epilogue}, tasks(cells));
+               });
   };
-  points_.exchange->bring_together(pairs, meet, cargo);
+  points_.exchange_of(sources).bring_together(points_.exchange_of(targets), pairs, meet, cargo);
 }
 
 }  // namespace pairsum::engine

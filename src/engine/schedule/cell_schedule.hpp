@@ -24,6 +24,7 @@ class CellSchedule final : public Schedule {
   [[nodiscard]] WorkBefore work_before() const;
   [[nodiscard]] Intervals share(int part, int parts) const;
   [[nodiscard]] std::vector<Task> tasks(const Intervals& cells) const;
+  [[nodiscard]] const PointSet& side(bool home) const;
   void walk_sharded(Rounds& rounds, const Epilogue& epilogue, Cargo cargo);
   [[nodiscard]] bool holds_uneven_work(const Intervals& restored) const;
   void walk_evenly(Rounds& rounds, const Epilogue& epilogue, const Cargo& cargo,

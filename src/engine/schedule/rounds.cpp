@@ -98,7 +98,7 @@ void Rounds::run(const Intervals& units, const Launch& launch) {
     const Index work = restored_work_ + sums[0];
     if (work == load_.work) return;
     job_.tell_progress(pairs_in(work));
-    if (points_.exchange && (job_.save_agreed || job_.stop_agreed)) points_.exchange->settle();
+    if (job_.save_agreed || job_.stop_agreed) points_.settle();
     job_.save_or_stop([this] { return snapshot(); });
     if (sums[1] == 0) return;
   }

@@ -10,9 +10,9 @@
 namespace pairsum::engine {
 namespace {
 
-/// The most room for lists. A GPU wants many targets in a launch, and a CPU wants its cache.
+/// The most room for lists. A GPU wants many targets in a launch, and a thread wants its cache.
 constexpr Index kGpuListBytes = Index{2} << 30;
-constexpr Index kCpuListBytes = Index{16} << 20;
+constexpr Index kCpuListBytes = Index{2} << 20;
 
 /// Among this many sources, a larger allocation costs less than the launches that it saves.
 constexpr Index kManySources = 1 << 21;
@@ -84,7 +84,7 @@ bool copies_sources(const PreparedPoints& points, Index k) {
 }
 
 Index most_list_bytes(const PreparedPoints& points) {
-  if (points.runtime->device->is_host()) return kCpuListBytes;
+  if (points.runtime->device->is_host()) return kCpuListBytes * points.runtime->host_threads();
   if (points.sources().count >= kManySources) return kLongListBytes;
   return points.sources().count <= kFewSources ? kShortListBytes : kGpuListBytes;
 }
@@ -278,7 +278,7 @@ void Search::meet_others(const Rounds& rounds, Range targets) {
     needed[runtime_.ranks->rank() * words + block / 64] |= std::int64_t{1} << block % 64;
   }
   runtime_.ranks->allreduce(needed.data(), std::ssize(needed), comm::Reduce::sum, "computing");
-  points_.source_exchange().ring(
+  points_.exchange_of(sources).ring(
       [&](int rank, Range positions) {
         const Index block = positions.begin / sources.block;
         return (needed[rank * words + block / 64] >> block % 64 & 1) != 0;

@@ -95,10 +95,11 @@ class Route {
 /// Collective. The items with some `numbers`, of an array of which this rank has its `own` share.
 template <class T>
 std::vector<T> looked_up(const Runtime& runtime, const Shares& shares, const std::vector<T>& own,
-                         std::span<const Row> numbers) {
-  if (is_spread(shares)) return Route(runtime, shares, numbers).pulled(own);
-  std::vector<T> items(numbers.size());
-  std::ranges::transform(numbers, items.begin(), [&](Row number) { return own[number]; });
+                         std::span<const Row> numbers, Index width = 1) {
+  if (is_spread(shares)) return Route(runtime, shares, numbers).pulled(own, width);
+  std::vector<T> items(numbers.size() * width);
+  for (Index i = 0; i < std::ssize(numbers); ++i)
+    std::copy_n(&own[numbers[i] * width], width, &items[i * width]);
   return items;
 }
 

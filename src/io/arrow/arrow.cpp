@@ -1,8 +1,10 @@
 // Parquet and Arrow IPC, as one file or as shards. This side chooses the columns and applies the
 // limits, and worker.py decodes.
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "core/element.hpp"
 #include "io/arrow/worker.hpp"
@@ -50,14 +52,15 @@ class ArrowReader {
         plan_(plan_columns(schema_, reading)) {}
 
   void run() {
-    if (reading_.request.only_points) {
-      plan_ = {.inputs = plan_.inputs, .keys = {}, .left_out = {}};
-      reading_.inputs.resize(1);
-    }
+    if (!reading_.wants_row_names()) plan_ = {.inputs = plan_.inputs, .keys = {}, .left_out = {}};
     for (std::size_t i = 0; i < reading_.inputs.size(); ++i) {
-      const Input& input = *reading_.inputs[i];
-      (input.role == Role::labels ? order_text(plan_.inputs[i][0])
-                                  : order_matrix(input, plan_.inputs[i]));
+      Input& input = *reading_.inputs[i];
+      if (input.role != Role::labels) {
+        order_matrix(input, plan_.inputs[i]);
+        continue;
+      }
+      input.labels.own = own_rows(input, 1, ElementType::i64, plan_.inputs[i]);
+      order_text(plan_.inputs[i][0], input.labels.own);
     }
     for (const Indices& key : plan_.keys) {
       for (const std::int64_t column : key) order_text(column);
@@ -74,17 +77,31 @@ class ArrowReader {
   }
 
  private:
-  void order_text(std::int64_t column) {
+  /// A column, its first row and the number of rows.
+  using Text = std::array<std::int64_t, 3>;
+
+  std::optional<OwnRows> own_rows(const Input& input, std::uint64_t width, ElementType type,
+                                  const Indices& columns) const {
+    auto own = reading_.own_rows(input, rows_, width, type, !plan_.keys.empty());
+    if (own) own->note_columns(columns);
+    return own;
+  }
+
+  Text text_of(std::int64_t column, const std::optional<OwnRows>& own = std::nullopt) const {
+    return {column, own ? own->first : 0, own ? own->count : static_cast<std::int64_t>(rows_)};
+  }
+
+  void order_text(std::int64_t column, const std::optional<OwnRows>& own = std::nullopt) {
     const Column::Kind kind = schema_.columns[column].kind;
     if (kind == Column::Kind::list || kind == Column::Kind::other) {
       refuse(reading_.path, "column {} holds neither text nor single numbers; name another",
              shown(schema_.names[column]));
     }
-    if (std::count(texts_.begin(), texts_.end(), column) == 0) texts_.push_back(column);
+    texts_.insert(text_of(column, own));
   }
 
   /// Columns of one type keep it, and those of several become float64.
-  void order_matrix(const Input& input, const Indices& columns) {
+  void order_matrix(Input& input, const Indices& columns) {
     std::string type;
     std::uint64_t width = 0;
     for (const std::int64_t column : columns) {
@@ -98,8 +115,8 @@ class ArrowReader {
     }
     const ElementType element = *npy_element_type(type);
     reading_.admit(input, {rows_, width}, is_narrow(element));
-    const auto own = reading_.own_rows(input, rows_, width, element, Json(columns).dump());
-    if (own) own_ = own;
+    const auto own = own_rows(input, width, element, columns);
+    input.matrix = {.view = {.rows = static_cast<std::int64_t>(rows_)}, .own = own};
     const std::uint64_t rows = own ? own->count : rows_;
     const std::uint64_t size = saturating_product(rows, width * element_bytes(element));
     check_memory(reading_.path, size);
@@ -112,7 +129,7 @@ class ArrowReader {
     bytes_ += size / kAlignment * kAlignment + kAlignment;
   }
 
-  Matrix matrix_of(const Json& order, Bytes memory, const std::string& name) const {
+  Matrix matrix_of(const Json& order, Bytes memory, const Input& input) const {
     const Indices columns = order["columns"];
     const bool lists = std::any_of(columns.begin(), columns.end(), [this](std::int64_t column) {
       return schema_.columns[column].kind == Column::Kind::list;
@@ -120,18 +137,19 @@ class ArrowReader {
     Shape shape{rows_};
     if (lists || columns.size() > 1) shape.push_back(order["width"]);
     memory.data.remove_prefix(order["offset"]);
-    Matrix matrix =
-        dense_matrix(memory, *npy_element_type(order["type"].get<std::string>()), shape, name);
+    Matrix matrix = dense_matrix(memory, *npy_element_type(order["type"].get<std::string>()), shape,
+                                 input.name);
+    matrix.own = input.matrix.own;
     if (!lists) matrix.column_names = pick_names(schema_.names, columns);
     return matrix;
   }
 
   void deliver_all(const Bytes& memory) {
-    std::map<std::int64_t, Strings> texts;
+    std::map<Text, Strings> texts;
     std::string_view rest = memory.data.substr(bytes_);
-    for (const std::int64_t column : texts_) {
-      Strings& cells = texts[column];
-      for (std::uint64_t row = 0; row < rows_; ++row) {
+    for (const Text& text : texts_) {
+      Strings& cells = texts[text];
+      for (std::int64_t row = 0; row < text[2]; ++row) {
         const std::size_t end = rest.find('\0');
         cells.push_back(rest.substr(0, end));
         rest.remove_prefix(end + 1);
@@ -141,27 +159,26 @@ class ArrowReader {
     for (std::size_t i = 0; i < reading_.inputs.size(); ++i) {
       Input& input = *reading_.inputs[i];
       if (input.role == Role::labels) {
-        input.labels = labels_of(texts[plan_.inputs[i][0]], input.name);
+        input.labels = labels_of(texts[text_of(plan_.inputs[i][0], input.labels.own)], input);
       } else {
-        input.matrix = matrix_of(*order++, memory, input.name);
-        if (&input == &reading_.points) input.matrix.own = own_;
+        input.matrix = matrix_of(*order++, memory, input);
       }
     }
     RowKeys keys(schema_, plan_, reading_);
     for (std::uint64_t row = 0; row < rows_ && !plan_.keys.empty(); ++row) {
-      keys.add_row([&](std::int64_t column) { return std::string(texts[column][row]); });
+      keys.add_row([&](std::int64_t column) { return std::string(texts[text_of(column)][row]); });
     }
     keys.deliver();
     note_left_out(schema_, plan_, reading_);
   }
 
   /// Nulls are apart from the text, so NA is a label.
-  static Labels labels_of(const Strings& cells, const std::string& name) {
-    LabelCollector collector(name);
+  static Labels labels_of(const Strings& cells, const Input& input) {
+    LabelCollector collector(input.name);
     for (std::int64_t row = 0; row < cells.size(); ++row) {
       collector.add_code(cells[row].empty() ? Labels::kMissing : collector.code_of(cells[row]));
     }
-    return std::move(collector).finish();
+    return std::move(collector).finish(input.labels.own);
   }
 
   static constexpr std::uint64_t kAlignment = 64;
@@ -173,8 +190,7 @@ class ArrowReader {
   Schema schema_;
   ColumnPlan plan_;
   Json matrices_ = Json::array();
-  std::optional<OwnRows> own_;  ///< Of the points.
-  Indices texts_;
+  std::set<Text> texts_;
   std::uint64_t bytes_ = kAlignment;  ///< Of the matrices. An empty file could not be mapped.
 };
 

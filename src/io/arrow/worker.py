@@ -233,13 +233,19 @@ def as_text(values: Any) -> bytes:
     return ("\0".join(cells) + "\0").encode()
 
 
+def wanted_rows(order: Json, first: int, count: int) -> slice | None:
+    """Those of a batch of rows that are ordered, if any."""
+    begin, end = max(order["first"] - first, 0), min(order["first"] + order["rows"] - first, count)
+    return slice(begin, end) if begin < end else None
+
+
 class Decoder:
     """Puts each matrix of the order at its offset in the memory, and the texts behind them."""
 
     def __init__(self, order: Json, columns: list[Json], memory: int) -> None:
         self.memory = memory
         self.room_for_text = order["room_for_text"]
-        self.texts = [columns[i] for i in order["texts"]]
+        self.texts = [columns[i] | {"first": a, "rows": n} for i, a, n in order["texts"]]
         self.matrices = [(m, [columns[i] for i in m["columns"]]) for m in order["matrices"]]
         numbers = [column for _, own in self.matrices for column in own]
         self.wanted = {column["name"]: column for column in self.texts + numbers}
@@ -261,9 +267,7 @@ class Decoder:
     def store_numbers(self, batch: Any, group: RowGroup, row: int) -> None:
         """Writing to the memory is quicker than mapping it, which faults on each page."""
         for matrix, columns in self.matrices:
-            start = group.row_in_all + row - matrix["first"]
-            begin, end = max(-start, 0), min(matrix["rows"] - start, len(batch))
-            if begin >= end:
+            if not (own := wanted_rows(matrix, group.row_in_all + row, len(batch))):
                 continue
             rows, first = np.empty((len(batch), matrix["width"]), matrix["type"]), 0
             for column in columns:
@@ -271,17 +275,17 @@ class Decoder:
                 out = rows[:, first : first + column["width"]]
                 copy_numbers(values, column, out, group.file, group.row_in_file + row)
                 first += column["width"]
-            rows = rows[begin:end]
-            offset = matrix["offset"] + (start + begin) * rows[:1].nbytes
+            rows, before = rows[own], group.row_in_all + row + own.start - matrix["first"]
+            offset = matrix["offset"] + before * rows[:1].nbytes
             if os.pwrite(self.memory, rows.data, offset) < rows.nbytes:
                 raise MemoryError
 
     def decode(self, group: RowGroup) -> list[bytearray]:
         self.check_schema(group)
         texts, done = [bytearray() for _ in self.texts], 0
-        names = [column["name"] for column in self.texts]
-        for matrix, columns in self.matrices:
-            if -group.rows < group.row_in_all - matrix["first"] < matrix["rows"]:
+        names = []
+        for order, columns in [(text, [text]) for text in self.texts] + self.matrices:
+            if -group.rows < group.row_in_all - order["first"] < order["rows"]:
                 names += [column["name"] for column in columns]
         if not names:  # Other ranks read these rows.
             return texts
@@ -291,8 +295,9 @@ class Decoder:
                     raise OSError("it has more rows than it claims")
                 self.store_numbers(batch, group, done)
                 for column, text in zip(self.texts, texts, strict=True):
-                    text += (more := as_text(column_of(batch, column["name"])))
-                    self.room_for_text -= len(more)
+                    if own := wanted_rows(column, group.row_in_all + done, len(batch)):
+                        text += (more := as_text(column_of(batch, column["name"])[own]))
+                        self.room_for_text -= len(more)
                 if self.room_for_text < 0:
                     raise Refusal(group.file, "its text expands beyond the limit; shorten it")
                 done += len(batch)

@@ -20,8 +20,8 @@ class Clustering(NamedTuple):
 
     labels: Any  #: As int64, with -1 for noise.
     probabilities: Any  #: How firmly each point belongs to its cluster, from 0 to 1.
-    #: SciPy's linkage matrix, always in NumPy. It is None with a radius, and with local points on
-    #: other ranks than 0.
+    #: SciPy's linkage matrix, always in NumPy. It is None with a radius. With local points, a rank
+    #: has the rows whose numbers are those of its points.
     tree: Any
     core_distances: Any
 
@@ -73,5 +73,4 @@ def cluster(
         model.move_result(array) if model else array
         for array in (found.labels, found.probabilities, found.core_distances)
     )
-    has_tree = radius is None and (call.is_root or not call.is_local)
-    return Clustering(labels, probabilities, found.tree if has_tree else None, core_distances)
+    return Clustering(labels, probabilities, found.tree if radius is None else None, core_distances)

@@ -30,13 +30,11 @@ VarianceBounds::VarianceBounds(const Process& process)
       device_(system_.device()),
       sites_(process.sites_of(process.points, "points")),
       points_(engine::upload(device_, sites_.points)) {
-  std::vector<Index> places(sites_.size());
-  for (Index p = 0; p < sites_.size(); ++p) places[sites_.rows[p]] = p;
-  std::vector<double> points;
-  for (const Row row : system_.layout().order) {
-    std::ranges::copy(sites_.at({places[row], places[row] + 1}), std::back_inserter(points));
-  }
-  positions_ = engine::upload(device_, points);
+  const engine::Runtime& runtime = system_.runtime();
+  const std::vector<Row> by_row =
+      engine::scattered(runtime, sites_.shares, engine::numbers_in(sites_.held), sites_.rows);
+  const auto places = engine::looked_up(runtime, sites_.shares, by_row, system_.layout().order);
+  positions_ = engine::upload(device_, sites_.at(runtime, places));
 }
 
 void VarianceBounds::make_room(Index observations, Index bytes) {
@@ -63,6 +61,7 @@ std::vector<double> VarianceBounds::by_all(Targets targets) {
   if (rank_ != -1) {
     make_room(sites_.size());
     rank_ = -1;
+    points_ = engine::upload(device_, sites_.at(system_.runtime(), Range{0, sites_.size()}));
     const bool sound = cholesky_->factor(sites_.kernel, data_of<double>(points_),
                                          single_cells({0, sites_.size()}), system_.ridge());
     if (engine::least_of(system_.runtime(), sound ? 1 : 0, "solving") == 0) {
@@ -81,12 +80,15 @@ std::vector<double> VarianceBounds::by_all(Targets targets) {
 /// the points are dense.
 const VarianceBounds::Cells& VarianceBounds::cells_of(Index size) {
   if (cells_.contains(size)) return cells_.at(size);
-  std::vector<double> diagonals = sites_.diagonals;
-  const auto widest = diagonals.begin() + (sites_.size() - 1) / size;
-  std::ranges::nth_element(diagonals, widest, std::greater());
+  const engine::Runtime& runtime = system_.runtime();
+  std::vector<std::uint64_t> keys(sites_.diagonals.size());
+  std::ranges::transform(sites_.diagonals, keys.begin(), [](double d) { return ~bits_of(d); });
+  std::ranges::sort(keys);
+  const double widest = from_bits(~nth_key(runtime, keys, (sites_.size() - 1) / size));
   std::vector<Range> places;
-  for (Index p = 0; p < sites_.size(); ++p) {
-    if (p % (4 * size) == 0 || sites_.diagonals[p] > *widest) places.push_back({p, p});
+  for (Index p = sites_.held.begin; p < sites_.held.end; ++p) {
+    if (p % (4 * size) == 0 || sites_.diagonals[p - sites_.held.begin] > widest)
+      places.push_back({p, p});
     ++places.back().end;
   }
   std::vector<double> centres(places.size() * sites_.dim);
@@ -96,21 +98,23 @@ const VarianceBounds::Cells& VarianceBounds::cells_of(Index size) {
       centres[c * sites_.dim + i % sites_.dim] += points[i] / static_cast<double>(places[c].size());
     }
   }
-  Points prepared(system_.context(), matrix_view(centres.data(), std::ssize(places), sites_.dim));
-  return cells_.emplace(size, Cells{std::move(places), std::move(prepared)}).first->second;
+  MatrixView view = matrix_view(centres.data(), std::ssize(places), sites_.dim);
+  view.local = true;
+  Cells cells{engine::in_rank_order(runtime, view.rows), std::move(places),
+              Points(system_.context(), view)};
+  return cells_.emplace(size, std::move(cells)).first->second;
 }
 
 void VarianceBounds::search(Targets targets, const Cells& cells, Index near,
                             const NeighbourOutput& output) {
-  nearest(
-      system_.context(), matrix_view(targets.data(), std::ssize(targets) / sites_.dim, sites_.dim),
-      cells.centres, near, output,
-      {.memory_limit = process_.options.memory_limit, .should_stop = process_.options.should_stop});
+  nearest(system_.context(),
+          matrix_view(targets.data(), std::ssize(targets) / sites_.dim, sites_.dim), cells.centres,
+          near, output, system_.search_options());
 }
 
 std::vector<double> VarianceBounds::reaches(Targets targets, Index near) {
   const Cells& cells = cells_of(1);
-  near = std::min(near, std::ssize(cells.places));
+  near = std::min(near, cells.size());
   std::vector<double> reaches(targets.size() / sites_.dim);
   std::vector<double> distances(reaches.size() * near);
   search(targets, cells, near, {.distances = distances.data()});
@@ -137,17 +141,49 @@ std::vector<Index> VarianceBounds::list_cells(Targets targets, const Cells& cell
   return numbers;
 }
 
+std::vector<Range> VarianceBounds::renumber(const Cells& cells, std::vector<std::int64_t>& lists) {
+  if (!engine::is_spread(cells.shares)) return cells.places;
+  std::unordered_map<Index, Index> number_of;
+  std::vector<Row> listed;
+  for (std::int64_t& cell : lists) {
+    const auto [found, fresh] = number_of.try_emplace(cell, std::ssize(listed));
+    if (fresh) listed.push_back(static_cast<Row>(cell));
+    cell = found->second;
+  }
+  return engine::looked_up(system_.runtime(), cells.shares, cells.places, listed);
+}
+
+void VarianceBounds::observe(std::vector<Group> groups, const double* targets, double* explained) {
+  system_.job().poll();
+  if (engine::is_spread(sites_.shares)) {
+    std::vector<Row> wanted;
+    for (Group& group : groups) {
+      for (Range& run : group.observed) {
+        std::ranges::copy(engine::numbers_in(run), std::back_inserter(wanted));
+        run = {std::ssize(wanted) - run.size(), std::ssize(wanted)};
+      }
+    }
+    points_ = engine::upload(device_, sites_.at(system_.runtime(), wanted));
+  }
+  for (const Group& group : groups) {
+    cholesky_->factor(sites_.kernel, data_of<double>(points_), group.observed, system_.ridge());
+    cholesky_->explain(targets, group.targets, explained);
+  }
+}
+
 std::vector<double> VarianceBounds::by_cells(Targets targets, Index near, Index size, bool pools) {
   const Cells& cells = cells_of(size);
   const Index room = most_pooled(near, size);
   make_room(std::min(room, sites_.size()));
-  near = std::min(near, std::ssize(cells.places));
+  near = std::min(near, cells.size());
   std::vector<std::int64_t> lists;
   const std::vector<Index> numbers = list_cells(targets, cells, near, pools && size > 1, lists);
+  const std::vector<Range> places = renumber(cells, lists);
   return left_after(targets, [&](const double* points, Index count, double* explained) {
     const Context& context = system_.context();
     std::vector<Index> last_group(count, -1);  // Of each list.
-    std::vector<std::uint8_t> pieces(cells.places.size());
+    std::vector<std::uint8_t> pieces(places.size());
+    std::vector<Group> own;
     for (Index group = 0, next = 0; next < count; ++group) {
       const Index first = next;
       std::vector<Index> pooled;
@@ -155,8 +191,7 @@ std::vector<double> VarianceBounds::by_cells(Targets targets, Index near, Index 
         if (std::exchange(last_group[numbers[next]], group) == group) continue;
         const std::int64_t* list = &lists[numbers[next] * near];
         const auto more_pieces = [&](Index j) {
-          const Index wanted =
-              std::min(size > 1 ? pieces_of(j, near) : 1, cells.places[list[j]].size());
+          const Index wanted = std::min(size > 1 ? pieces_of(j, near) : 1, places[list[j]].size());
           return std::max<Index>(wanted - pieces[list[j]], 0);
         };
         for (Index j = 0; j < near; ++j) used += more_pieces(j);
@@ -168,15 +203,15 @@ std::vector<double> VarianceBounds::by_cells(Targets targets, Index near, Index 
       }
       std::vector<Range> observed;
       for (const Index cell : pooled) {
-        const auto [begin, end] = cells.places[cell];
+        const auto [begin, end] = places[cell];
         const Index length = ceil_div(end - begin, std::exchange(pieces[cell], 0));
         for (Index p = begin; p < end; p += length)
           observed.push_back({p, std::min(p + length, end)});
       }
-      if (group % (8 * context.ranks()) == 0) system_.job().poll();
-      if (group % context.ranks() != context.rank()) continue;
-      cholesky_->factor(sites_.kernel, data_of<double>(points_), observed, system_.ridge());
-      cholesky_->explain(points, {first, next}, explained);
+      if (group % context.ranks() == context.rank())
+        own.push_back({{first, next}, std::move(observed)});
+      if (next == count || (group + 1) % (8 * context.ranks()) == 0)
+        observe(std::exchange(own, {}), points, explained);
     }
     combine_shares(system_.runtime(), explained, count);
   });

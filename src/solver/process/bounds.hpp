@@ -38,8 +38,16 @@ class VarianceBounds {
 
  private:
   struct Cells {
-    std::vector<Range> places;
+    engine::Shares shares;
+    std::vector<Range> places;  ///< Of this rank's share.
     Points centres;
+
+    [[nodiscard]] Index size() const { return shares.back().end; }
+  };
+  /// Consecutive targets, and the runs of places whose sums they observe.
+  struct Group {
+    Range targets;
+    std::vector<Range> observed;
   };
   /// Gets the targets on the device, and adds to the variance that is explained at each.
   using Explain = std::function<void(const double* targets, Index count, double* explained)>;
@@ -50,6 +58,10 @@ class VarianceBounds {
   /// Finds lists of near cells, and returns the number of each target's list.
   std::vector<Index> list_cells(Targets targets, const Cells& cells, Index near, bool shares,
                                 std::vector<std::int64_t>& lists);
+  /// Renumbers the cells in the lists from 0, and returns their places.
+  std::vector<Range> renumber(const Cells& cells, std::vector<std::int64_t>& lists);
+  /// Fetches the points of this rank's groups, and adds what each explains.
+  void observe(std::vector<Group> groups, const double* targets, double* explained);
   /// Drops the last factor, and refuses a new one that memory cannot hold beside so many bytes.
   void make_room(Index observations, Index bytes = 0);
   void observe_low_rank(Index rank);
@@ -60,7 +72,7 @@ class VarianceBounds {
   System& system_;
   Device& device_;
   const Sites sites_;
-  Buffer points_;     ///< In the sites' order.
+  Buffer points_;     ///< Those of the factor's observations, or else the held sites.
   Buffer positions_;  ///< This rank's share, in the engine's.
   std::map<Index, Cells> cells_;
   std::optional<Cholesky> cholesky_;

@@ -76,8 +76,10 @@ std::vector<double> exact_terms(const Process& process, const Vectors& values) {
   System& system = process.system;
   const Sites sites = process.sites_of(process.points, "points");
   std::vector<Range> cells(sites.size());
-  for (Index p = 0; p < sites.size(); ++p) cells[sites.rows[p]] = {p, p + 1};
-  const Buffer points = engine::upload(system.device(), sites.points);
+  const std::vector<Row> rows = engine::concatenated(system.runtime(), sites.rows);
+  for (Index p = 0; p < sites.size(); ++p) cells[rows[p]] = {p, p + 1};
+  const Buffer points =
+      engine::upload(system.device(), engine::concatenated(system.runtime(), sites.points));
   engine::require_memory(system.runtime(), Cholesky::bytes_for(sites.size()) - process.spare,
                          "the likelihood");
   Cholesky cholesky(system.runtime(), system.dense(), sites.size());

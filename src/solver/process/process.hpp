@@ -42,9 +42,9 @@ struct Process {
     inverse.make_room();
   }
 
-  /// The points, or targets, with all of them on every rank.
+  /// Of the points, or of targets.
   [[nodiscard]] Sites sites_of(const MatrixView& view, const std::string& role) const {
-    return Sites(system.runtime(), view, role, system.dim(), options).joined(system.runtime());
+    return {system.runtime(), view, role, system.dim(), options};
   }
 
   System& system;
@@ -70,7 +70,7 @@ LikelihoodTerms likelihood_terms(const Process& process, const Vectors& values,
                                  const std::vector<double>& squares);
 
 struct Variances {
-  std::vector<double> bounds{};  ///< By row, for a signal variance of 1.
+  std::vector<double> bounds{};  ///< For a signal variance of 1: by row, as the targets were given.
   double excess = 0;
 };
 

@@ -76,9 +76,8 @@ Sites::Sites(const engine::Runtime& runtime, const MatrixView& view, const std::
     : dim(features), count(engine::holders_of(runtime, view).back().end) {
   // Only nodes above this size can lie in several shares.
   const int ranks = runtime.ranks->size();
-  const auto block =
-      static_cast<Index>(std::bit_floor<std::uint64_t>(ceil_div(count, 4 * Index{ranks})));
-  engine::Shares shares;
+  const auto block = static_cast<Index>(
+      std::bit_floor<std::uint64_t>(std::max(count / (16 * Index{ranks}), kLeastBlock)));
   for (int rank = 0; rank < ranks; ++rank)
     shares.push_back(engine::block_share(count, block, rank, ranks));
   held = shares[runtime.ranks->rank()];
@@ -88,15 +87,13 @@ Sites::Sites(const engine::Runtime& runtime, const MatrixView& view, const std::
   rows = engine::numbers_in(held);
   diagonals.resize(held.size());
   const auto top = static_cast<Index>(std::bit_floor<std::uint64_t>(count));
-  for (Index half = top; half >= block; half /= 2) split_shared(runtime, shares, half);
+  for (Index half = top; half >= block; half /= 2) split_shared(runtime, half);
   std::vector<Row> places = engine::numbers_in({0, held.size()});
   for (Index half = top; half > 0; half /= 2) {
     split_own(half, places, runtime.host_threads());
     runtime.ranks->pulse(kOrdering);
   }
-  const std::vector<double> unsorted = points;
-  for (Index p = 0; p < held.size(); ++p)
-    std::copy_n(&unsorted[places[p] * dim], dim, &points[p * dim]);
+  points = engine::looked_up(runtime, {}, points, places, dim);
   rows = engine::looked_up(runtime, {}, rows, places);
 }
 
@@ -122,7 +119,7 @@ void Sites::scale(const engine::Runtime& runtime, const Options& options) {
   }
 }
 
-void Sites::split_shared(const engine::Runtime& runtime, const engine::Shares& shares, Index half) {
+void Sites::split_shared(const engine::Runtime& runtime, Index half) {
   using engine::operator+;
   std::vector<Range> nodes;
   std::vector<std::uint64_t> sides(held.size());  // Of each point's node, and below that its row.
@@ -182,12 +179,12 @@ void Sites::split_own(Index half, std::span<Row> places, int threads) {
   }
 }
 
-Sites Sites::joined(const engine::Runtime& runtime) && {
-  held = {0, count};
-  rows = dealt(runtime, std::move(rows), held);
-  points = dealt(runtime, std::move(points), {0, count * dim});
-  diagonals = dealt(runtime, std::move(diagonals), held);
-  return std::move(*this);
+std::vector<double> Sites::at(const engine::Runtime& runtime, Range places) const {
+  std::vector<double> found(places.size() * dim);
+  engine::Dealing{runtime, shares, places, engine::kHostPieceBytes}.run(
+      Lines::of(points.data(), dim).hosted(), Lines::of(found.data(), dim).hosted(), dim,
+      kOrdering);
+  return found;
 }
 
 }  // namespace pairsum::solver

@@ -22,16 +22,24 @@ struct Sites {
   Sites(const engine::Runtime& runtime, const MatrixView& view, const std::string& role,
         Index features, const Options& options);
 
-  /// Collective. The same with all places on every rank.
-  [[nodiscard]] Sites joined(const engine::Runtime& runtime) &&;
-
   [[nodiscard]] Index size() const { return count; }
   [[nodiscard]] std::span<const double> at(Range places) const {
     return std::span(points).subspan((places.begin - held.begin) * dim, places.size() * dim);
   }
+  /// Collective. The points at any places, which may differ from rank to rank.
+  [[nodiscard]] std::vector<double> at(const engine::Runtime& runtime,
+                                       std::span<const Row> places) const {
+    return engine::looked_up(runtime, shares, points, places, dim);
+  }
+  /// Collective. The same for a run of places.
+  [[nodiscard]] std::vector<double> at(const engine::Runtime& runtime, Range places) const;
+
+  /// No aligned run of this many places lies in several shares.
+  static constexpr Index kLeastBlock = 1024;
 
   Index dim;
   Index count = 0;
+  engine::Shares shares;
   Range held{};
   /// The input's length that is 1 here: a power of two, so that coordinates stay exact.
   double unit = 1;
@@ -45,7 +53,7 @@ struct Sites {
  private:
   void scale(const engine::Runtime& runtime, const Options& options);
   /// Of the nodes whose halves have this many places, those that lie in several shares or in one.
-  void split_shared(const engine::Runtime& runtime, const engine::Shares& shares, Index half);
+  void split_shared(const engine::Runtime& runtime, Index half);
   void split_own(Index half, std::span<Row> places, int threads);
 };
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/remedy.hpp"
+#include "engine/runtime/local.hpp"
 #include "solver/process/bounds.hpp"
 
 namespace pairsum::solver {
@@ -51,13 +52,17 @@ class VarianceSearch {
         points_(process.system.size()),
         tolerance_(process.request.variance_tolerance),
         targets_(process.sites_of(targets, "targets")),
+        wanted_(engine::is_local(runtime(), targets)
+                    ? engine::holders_of(runtime(), targets)[runtime().ranks->rank()]
+                    : Range{0, targets_.size()}),
         bounds_(process) {}
 
   Variances run() {
     if (is_exact(points_, process_.request)) return by_row(apply(by_all()));
     process_.set_columns(columns_at_once(points_));
     solve_sample();
-    if (std::ssize(sample_) == targets_.size()) return by_row(solved_);
+    if (std::ssize(sample_) == targets_.size())
+      return by_row(engine::dealt(runtime(), {}, solved_, targets_.held));
     const std::vector<Method> all = methods();
     const Method* best = &all.front();
     double least = INFINITY;
@@ -68,28 +73,27 @@ class VarianceSearch {
       // The margin is for the targets outside the sample.
       if (least <= tolerance_ / 2) break;
     }
-    Variances found = by_row(apply(*best));
-    for (std::size_t i = 0; i < sample_.size(); ++i) {
-      found.excess =
-          std::max(found.excess, excess_of(found.bounds[targets_.rows[sample_[i]]], solved_[i]));
-    }
+    const std::vector<double> bounds = apply(*best);
+    Variances found = by_row(bounds);
+    const std::vector<double> sampled =
+        engine::looked_up(runtime(), targets_.shares, bounds, sample_);
+    for (std::size_t i = 0; i < sample_.size(); ++i)
+      found.excess = std::max(found.excess, excess_of(raised(sampled[i]), solved_[i]));
     if (found.excess > tolerance_) process_.ledger.miss(advice_for(found.excess));
     return found;
   }
 
  private:
-  [[nodiscard]] std::vector<double> gather(const std::vector<Index>& places) const {
-    std::vector<double> points;
-    for (const Index p : places)
-      std::ranges::copy(targets_.at({p, p + 1}), std::back_inserter(points));
-    return points;
+  [[nodiscard]] const engine::Runtime& runtime() const { return process_.system.runtime(); }
+  [[nodiscard]] std::vector<double> gather(const std::vector<Row>& places) const {
+    return targets_.at(runtime(), places);
   }
 
   /// Bounds fail where the points are densest or sparsest, so the sample spans that range.
   void solve_sample() {
     const Index count = std::min<Index>(targets_.size(), 16384);
-    std::vector<Index> places(count);
-    for (Index i = 0; i < count; ++i) places[i] = i * targets_.size() / count;
+    std::vector<Row> places(count);
+    for (Index i = 0; i < count; ++i) places[i] = static_cast<Row>(i * targets_.size() / count);
     const Index size = std::min(count, process_.system.columns());
     sample_ = places;
     if (size < count) {
@@ -178,28 +182,31 @@ class VarianceSearch {
     return found[0];
   }
 
+  /// For the held places.
   std::vector<double> apply(const Method& method) {
     std::vector<double> variances;
     for (Index first = 0; first < targets_.size(); first += method.at_once) {
       const Range part{first, std::min(first + method.at_once, targets_.size())};
       job_.expect_pairs(static_cast<double>((targets_.size() - first) * points_));
-      std::ranges::copy(
+      const std::vector<double> found =
           process_.ledger.take(job_, "variances", static_cast<double>(part.size() * points_),
-                               [&] { return method.bound(targets_.at(part)); }),
-          std::back_inserter(variances));
+                               [&] { return method.bound(targets_.at(runtime(), part)); });
+      const Range own = engine::overlap(part, targets_.held);
+      for (Index p = own.begin; p < own.end; ++p) variances.push_back(found[p - first]);
     }
     return variances;
   }
 
   /// No variance is below the one that all points would leave if they lay on the target.
-  [[nodiscard]] Variances by_row(const std::vector<double>& variances) const {
+  [[nodiscard]] double raised(double variance) const {
     const double ridge = process_.request.ridge;
-    Variances found{std::vector<double>(variances.size())};
-    for (Index p = 0; p < targets_.size(); ++p) {
-      found.bounds[targets_.rows[p]] =
-          std::max(variances[p], ridge / (ridge + static_cast<double>(points_)));
-    }
-    return found;
+    return std::max(variance, ridge / (ridge + static_cast<double>(points_)));
+  }
+
+  [[nodiscard]] Variances by_row(std::vector<double> variances) const {
+    for (double& variance : variances) variance = raised(variance);
+    variances = engine::scattered(runtime(), targets_.shares, variances, targets_.rows);
+    return {engine::dealt(runtime(), targets_.shares, std::move(variances), wanted_)};
   }
 
   [[nodiscard]] std::string advice_for(double excess) const {
@@ -219,8 +226,9 @@ class VarianceSearch {
   Index points_;
   double tolerance_;
   Sites targets_;
+  Range wanted_;  ///< The rows of the result.
   VarianceBounds bounds_;
-  std::vector<Index> sample_;  ///< Places among the targets.
+  std::vector<Row> sample_;  ///< Places among the targets.
   std::vector<double> solved_;
   Index hardest_ = 0;  ///< Of the sample.
 };
@@ -228,7 +236,8 @@ class VarianceSearch {
 }  // namespace
 
 Index process_bytes(const System& system, const SolveOptions& request, Index targets) {
-  const Index sites = (system.size() + targets) * (32 * system.dim() + 32);
+  const Index sites =
+      (system.size() + targets) * (32 * system.dim() + 32) / system.context().ranks();
   if (is_exact(system.size(), request)) return sites;
   // The iteration has four vectors, a product six and the sparse preconditioner three.
   const Index vectors =

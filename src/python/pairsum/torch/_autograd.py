@@ -140,11 +140,10 @@ class Sum(Function):  # type: ignore[misc, unused-ignore]
         alphas = [None] if weights is None else _columns(weights)
         columns = list(zip(_columns(g), alphas, strict=True))
         by_points = by_targets = None
-        for column, alpha in columns if ctx.moves_targets else ():
-            own = operator.apply_with_gradient(alpha, ctx.log)[1] if gradient is None else gradient
-            by_targets = _add(
-                by_targets, _times(own, column, points if targets is None else targets)
-            )
+        rows = points if targets is None else targets
+        for column, alpha in columns if ctx.moves_targets and gradient is None else ():
+            own = operator.apply_with_gradient(alpha, ctx.log)[1]
+            by_targets = _add(by_targets, _times(own, column, rows))
         by_columns = []
         if wants_points or wants_weights:
             swapped = operator if targets is None else operator.transpose()
@@ -161,6 +160,8 @@ class Sum(Function):  # type: ignore[misc, unused-ignore]
                 by_columns.append(by_alpha)
                 if moved is not None:
                     by_points = _add(by_points, moved)
+        if gradient is not None:  # It comes last, since the library would wait for it.
+            by_targets = _times(gradient, g, rows)
         by_weights = None
         if wants_weights:
             by_weights = by_columns[0] if g.dim() == 1 else torch.stack(by_columns, 1)

@@ -15,9 +15,9 @@ Index most_targets(Index points) { return std::max(Index{1} << 18, points / 16);
 
 /// The rows that are factored at once.
 Index rows_at_once(const System& system, Index neighbours) {
-  constexpr Index kValues = Index{1} << 23;
+  const Index values = Index{1} << (system.device().is_host() ? 19 : 23);
   const Index width = neighbours + 1;
-  return std::clamp<Index>(kValues / (width * (width + system.dim())), 1,
+  return std::clamp<Index>(values / (width * (width + system.dim())), 1,
                            ceil_div(system.size(), 64) + 32);
 }
 

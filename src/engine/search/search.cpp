@@ -10,9 +10,9 @@
 namespace pairsum::engine {
 namespace {
 
-/// The most room for lists. A GPU wants many targets in a launch, and a thread wants its cache.
+/// The most room for lists. A GPU wants many targets in a launch, and a CPU wants its cache.
 constexpr Index kGpuListBytes = Index{2} << 30;
-constexpr Index kCpuListBytes = Index{2} << 20;
+constexpr Index kCpuListBytes = Index{16} << 20;
 
 /// Among this many sources, a larger allocation costs less than the launches that it saves.
 constexpr Index kManySources = 1 << 21;
@@ -84,7 +84,12 @@ bool copies_sources(const PreparedPoints& points, Index k) {
 }
 
 Index most_list_bytes(const PreparedPoints& points) {
-  if (points.runtime->device->is_host()) return kCpuListBytes * points.runtime->host_threads();
+  if (points.runtime->device->is_host()) {
+    // The lists should not outweigh a small share.
+    const Index share = points.targets().exact_bytes(points.targets().most_places());
+    return points.exchange ? std::clamp(4 * share, kCpuListBytes / 8, kCpuListBytes)
+                           : kCpuListBytes;
+  }
   if (points.sources().count >= kManySources) return kLongListBytes;
   return points.sources().count <= kFewSources ? kShortListBytes : kGpuListBytes;
 }

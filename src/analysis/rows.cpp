@@ -58,16 +58,17 @@ OwnedMatrix stack_on_device(Device& device, const MatrixView& top, const MatrixV
 
 /// Collective. Fills this rank's `own` rows of the result with those of a part that starts at
 /// `first`.
-void deal_part(const engine::Runtime& runtime, const OwnedMatrix& given, Index first, Range own,
+void deal_part(const engine::Runtime& runtime, const MatrixView& part, Index first, Range own,
                const OwnedMatrix& result) {
   using engine::operator+;
+  const OwnedMatrix given = checked_on_host(runtime, part);
   const Index columns = result.view.columns;
   const Reals to = reals_of(result);
   if (!result.view.local)
     return copy_rows(runtime, given.view, to.from(own.size() > 0 ? first * columns : 0));
   const OwnedMatrix dense = dense_on_host(to.single, given.view.rows, columns);
   copy_rows(runtime, given.view, reals_of(dense));
-  const engine::Shares have = engine::holders_of(runtime, given.view);
+  const engine::Shares have = engine::holders_of(runtime, part);
   const Range wanted = engine::overlap(own + -first, {0, have.back().end});
   const auto rows_at = [&](void* data) {
     return Lines::by_item(data, columns, to.element_bytes()).hosted();
@@ -146,21 +147,10 @@ OwnedMatrix stack(const engine::Runtime& runtime, const MatrixView& top, const M
                             : engine::on_first_rank(runtime, shape.rows);
     ranks.agree(kPooling, [&] { result = dense_on_host(shape.single, own.size(), shape.columns); });
     result.view.local = local;
-    deal_part(runtime, checked_on_host(runtime, top), 0, own, result);
-    deal_part(runtime, checked_on_host(runtime, bottom), shape.first, own, result);
+    deal_part(runtime, top, 0, own, result);
+    deal_part(runtime, bottom, shape.first, own, result);
   }
   result.view.name = fmt::format("{} followed by {}", top.name, bottom.name);
-  return result;
-}
-
-OwnedMatrix beside(const engine::Runtime& runtime, const MatrixView& weights,
-                   const MatrixView& points) {
-  const Index columns = engine::greatest_of(runtime, weights.columns, "dealing the weights");
-  if (columns == 0 || weights.local || !points.local) return {weights};
-  const Range own = engine::holders_of(runtime, points)[runtime.ranks->rank()];
-  OwnedMatrix result = dense_on_host(false, own.size(), columns);
-  result.view.local = true;
-  deal_part(runtime, {weights}, 0, own, result);
   return result;
 }
 

@@ -28,11 +28,6 @@ OwnedMatrix gather(const MatrixView& matrix, std::span<const Index> rows);
 /// stay on the GPU.
 OwnedMatrix stack(const engine::Runtime& runtime, const MatrixView& top, const MatrixView& bottom);
 
-/// Collective. The rows of `weights` that belong to the points that this rank gave, if there are
-/// any.
-OwnedMatrix beside(const engine::Runtime& runtime, const MatrixView& weights,
-                   const MatrixView& points);
-
 /// Threads for work on the host.
 int host_threads(const Device& device);
 

@@ -199,13 +199,9 @@ struct Surroundings {
   }
 };
 
-}  // namespace
-
-Verification verify_neighbours(const MatrixView* targets, const MatrixView& points,
-                               const FoundLists& found, std::optional<double> radius,
-                               const Method& method) {
-  const Sample sample(method, targets == nullptr ? points : *targets,
-                      rows_to_check(method, points));
+/// `among` is whether the targets are the points.
+double error_of_lists(const Sample& sample, bool among, const MatrixView& points,
+                      const FoundLists& found, std::optional<double> radius, const Method& method) {
   const SampledLists lists(method, sample, found);
   const Spread spread(method, points.rows);
   std::vector<double> exact(lists.stated.size());
@@ -220,11 +216,34 @@ Verification verify_neighbours(const MatrixView* targets, const MatrixView& poin
   std::vector<double> errors(sample.size());
   sample.for_each(method, [&](Index i) {
     errors[i] = error_of_list(Distances(sample.view(), i, points, method), spread,
-                              targets == nullptr ? sample.rows[i] : -1,
-                              lists.of(i, std::span(lists.stated)), lists.of(i, std::span(exact)),
-                              radius, method);
+                              among ? sample.rows[i] : -1, lists.of(i, std::span(lists.stated)),
+                              lists.of(i, std::span(exact)), radius, method);
   });
-  return {sample.size(), std::ranges::max(of_all_ranks(method, errors)), tolerance(Precision::f64)};
+  return std::ranges::max(of_all_ranks(method, errors));
+}
+
+}  // namespace
+
+Verification verify_neighbours(const MatrixView* targets, const MatrixView& points,
+                               const FoundLists& found, std::optional<double> radius,
+                               const Method& method) {
+  constexpr Index kListedAtOnce = 1 << 16;
+  const MatrixView& from = targets == nullptr ? points : *targets;
+  const std::vector<Index> rows =
+      sample(Spread(method, from.rows).count, rows_to_check(method, points));
+  const auto lengths = picked(method, rows, std::ssize(found.starts) - 1, 1, [&](Index row, Index) {
+    return found.starts[row + 1] - found.starts[row];
+  });
+  Verification outcome{std::ssize(rows), 0, tolerance(Precision::f64)};
+  for (std::size_t next = 0; next < rows.size();) {
+    std::vector<Index> some;
+    for (Index listed = 0; next < rows.size() && listed < kListedAtOnce; listed += lengths[next++])
+      some.push_back(rows[next]);
+    outcome.worst_error = std::max(
+        outcome.worst_error,
+        error_of_lists({method, from, some}, targets == nullptr, points, found, radius, method));
+  }
+  return outcome;
 }
 
 Verification verify_clusters(const MatrixView& points, const ClusterOptions& kind,

@@ -14,7 +14,6 @@
 #include "core/atomic_file.hpp"
 #include "core/checkpoint_claim.hpp"
 #include "core/element.hpp"
-#include "engine/runtime/local.hpp"
 #include "io/select.hpp"
 #include "io/text.hpp"
 #include "pairsum/error.hpp"
@@ -26,10 +25,6 @@ namespace fs = std::filesystem;
 
 /// One rank decodes less than this sooner than all ranks could start to.
 constexpr std::uint64_t kLeastSharedBytes = std::uint64_t{256} << 20;
-
-std::uint64_t least_shared_bytes(const Session& session) {
-  return session.options().distribution == Distribution::sharded ? 0 : kLeastSharedBytes;
-}
 
 bool same_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
@@ -97,58 +92,50 @@ void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
   view.column_stride = -view.column_stride;
 }
 
-}  // namespace
-
-Files::Files(Session& session, Output output, bool shares) : session_(session) {
-  constexpr std::string_view kReading = "reading the input";
-  const Stopwatch watch;
-  const Arguments& arguments = session.arguments();
-  const Context& context = session.context();
-  shares =
-      shares && context.ranks() > 1 && session.options().distribution != Distribution::replicated;
-  io::Request request = request_of(arguments);
-  if (shares && !request.drop_unlabelled)
-    request.share = {context.rank(), context.ranks(), least_shared_bytes(session)};
-  request.more_labels = arguments.later("labels");
-  if (arguments.has("within")) request.more_labels.push_back(arguments.text("within"));
-  session.on_root(kReading, [&] { open(arguments, request, output); });
-  if (shares && !read_own_rows(session, request, inputs_,
-                               [&](const io::Request& own) { read(arguments, own); })) {
-    inputs_ = {};
-    request.share = {};
-    session.on_root(kReading, [&] { read(arguments, request); });
+io::Inputs read(const Arguments& arguments, const io::Request& request) {
+  io::Inputs inputs = io::read_inputs(request);
+  std::optional<io::Matrix>& other = inputs.other_points;
+  if (arguments.text("coordinates") == "latlon") {
+    put_latitude_first(inputs.points, other ? *other : inputs.points);
+    if (other) put_latitude_first(*other, inputs.points);
   }
-  points_ = given(&inputs_.points, shares);
-  others_ = given(inputs_.other_points ? &*inputs_.other_points : nullptr, shares);
-  alpha_ = given(inputs_.alpha ? &*inputs_.alpha : nullptr, false);
-  deal_labels(1 + request.more_labels.size());
-  session.add_reading(watch.seconds());
+  // The library's messages count the rows of the matrix that it is given.
+  if (!inputs.kept_rows.empty()) inputs.points.view.name += " without its unlabelled rows";
+  if (request.transpose) inputs.points.view.name += " transposed";
+  if (request.transpose && other) other->view.name += " transposed";
+  return inputs;
 }
 
-MatrixView Files::given(const io::Matrix* matrix, bool local_if_large) const {
-  MatrixView view;
-  if (matrix != nullptr && (matrix->own || session_.is_root())) view = io::held_rows(*matrix);
-  const auto bytes =
-      static_cast<std::uint64_t>(view.rows * view.columns * element_bytes(view.type));
-  const bool local =
-      bytes > 0 && (matrix->own || (local_if_large && bytes >= least_shared_bytes(session_)));
-  view.local = engine::greatest_of(session_.runtime(), local ? 1 : 0, "reading the input") != 0;
+MatrixView given(const io::Matrix& matrix) {
+  MatrixView view = io::held_rows(matrix);
+  view.local = matrix.own.has_value();
   return view;
 }
 
-void Files::deal_labels(std::size_t count) {
-  const engine::Runtime& runtime = session_.runtime();
-  const std::vector<io::Labels*> read = labelings_of(inputs_);
-  labelings_.resize(count);
-  for (std::size_t i = 0; i < count && session_.arguments().has("labels"); ++i) {
-    io::Labels labels;
-    if (i < read.size() && (read[i]->own || session_.is_root())) labels = std::move(*read[i]);
-    engine::enter(runtime, [&] {
-      const Range own = engine::holders_of(runtime, points_)[runtime.ranks->rank()];
-      if (points_.local) labels.codes = engine::dealt(runtime, std::move(labels.codes), own);
-    });
-    labelings_[i] = {{labels.codes.begin(), labels.codes.end()}, std::move(labels.names)};
-  }
+}  // namespace
+
+Files::Files(Session& session, Output output, bool shares) {
+  const Stopwatch watch;
+  const Arguments& arguments = session.arguments();
+  const Distribution distribution = session.options().distribution;
+  const int ranks =
+      shares && distribution != Distribution::replicated ? session.context().ranks() : 1;
+  io::Request request = request_of(arguments);
+  request.share = {ranks > 1 ? session.context().rank() : 0, ranks,
+                   distribution == Distribution::sharded ? 0 : kLeastSharedBytes};
+  request.more_labels = arguments.later("labels");
+  if (arguments.has("within")) request.more_labels.push_back(arguments.text("within"));
+  session.on_root("reading the input", [&] { open(arguments, request, output); });
+  if (ranks > 1)
+    share_rows(session, request, inputs_,
+               [&](const io::Request& own) { return read(arguments, own); });
+  points_ = given(inputs_.points);
+  if (inputs_.other_points) others_ = given(*inputs_.other_points);
+  if (inputs_.alpha) alpha_ = given(*inputs_.alpha);
+  for (io::Labels& labels : std::exchange(inputs_.labels, {}))
+    labelings_.push_back({{labels.codes.begin(), labels.codes.end()}, std::move(labels.names)});
+  labelings_.resize(1 + request.more_labels.size());
+  session.finish_reading(watch.seconds());
 }
 
 void Files::open(const Arguments& arguments, io::Request request, Output output) {
@@ -171,28 +158,13 @@ void Files::open(const Arguments& arguments, io::Request request, Output output)
   // If another rank cannot read its rows, this one reads everything again, which no pipe allows.
   std::error_code error;
   const auto is_file = [&](const std::string& path) { return fs::is_regular_file(path, error); };
-  if (!std::ranges::all_of(paths, is_file)) request.share = {};
-  read(arguments, request);
+  if (!std::ranges::all_of(paths, is_file) || request.drop_unlabelled) request.share = {};
+  inputs_ = read(arguments, request);
   for (const std::string& line : inputs_.notes) note(line);
   if (latitude_in(inputs_.points) && !arguments.has("coordinates")) {
     note(
         "latitude and longitude count as flat coordinates; for great circles, give "
         "--coordinates latlon");
-  }
-}
-
-void Files::read(const Arguments& arguments, const io::Request& request) {
-  inputs_ = io::read_inputs(request);
-  if (arguments.text("coordinates") == "latlon") {
-    std::optional<io::Matrix>& other = inputs_.other_points;
-    put_latitude_first(inputs_.points, other ? *other : inputs_.points);
-    if (other) put_latitude_first(*other, inputs_.points);
-  }
-  // The library's messages count the rows of the matrix that it is given.
-  if (!inputs_.kept_rows.empty()) inputs_.points.view.name += " without its unlabelled rows";
-  if (request.transpose) {
-    inputs_.points.view.name += " transposed";
-    if (inputs_.other_points) inputs_.other_points->view.name += " transposed";
   }
 }
 

@@ -14,8 +14,7 @@
 
 namespace pairsum::cli {
 
-/// Large inputs are local, so that no result by point is on all ranks. Each rank has its own rows
-/// of those, where the format allows that, and otherwise rank 0 gives every row.
+/// On several ranks, large inputs are local (own_rows.hpp), and so are the results by point.
 class Files {
  public:
   /// Who writes to -o.
@@ -54,12 +53,7 @@ class Files {
 
  private:
   void open(const Arguments& arguments, io::Request request, Output output);
-  void read(const Arguments& arguments, const io::Request& request);
-  /// Collective.
-  [[nodiscard]] MatrixView given(const io::Matrix* matrix, bool local_if_large) const;
-  void deal_labels(std::size_t count);
 
-  Session& session_;
   std::map<std::string, io::ResultFile> outputs_;  ///< By flag.
   std::optional<AtomicFile> plot_;
   io::Inputs inputs_{};

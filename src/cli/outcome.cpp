@@ -46,7 +46,7 @@ void Outcome::method(const Report& report) {
   set("accumulator_floor", report.accumulator_floor);
   set("resumed", report.resumed);
   set("pairs_computed", report.pairs_computed);
-  set("bytes_sent", report.bytes_sent);
+  set("bytes_sent", session_.reading_bytes() + report.bytes_sent);
 
   std::string lengths = fmt::format("{}", fmt::join(report.bandwidths, ","));
   if (report.bandwidth) lengths = fmt::format("{}", *report.bandwidth);

@@ -1,4 +1,5 @@
-// Each rank reads its own rows of large inputs, if all ranks see the files that rank 0 sees.
+// Leaves each rank only its own rows of large inputs. It reads those itself, if the format allows
+// that and it sees the files that rank 0 sees. Otherwise rank 0 sends them.
 #pragma once
 
 #include <functional>
@@ -8,12 +9,8 @@
 
 namespace pairsum::cli {
 
-/// The first labels, and then the others.
-std::vector<io::Labels*> labelings_of(io::Inputs& inputs);
-
-/// Collective. Rank 0 has its `inputs`, of some of which it has read only its own rows. The others
-/// `read` theirs. Returns false if that failed, so that rank 0 has to read all rows after all.
-bool read_own_rows(const Session& session, io::Request request, io::Inputs& inputs,
-                   const std::function<void(const io::Request&)>& read);
+/// Collective. Rank 0 has the `inputs` that `read` gave it for its share of the request.
+void share_rows(const Session& session, const io::Request& request, io::Inputs& inputs,
+                const std::function<io::Inputs(const io::Request&)>& read);
 
 }  // namespace pairsum::cli

@@ -40,7 +40,12 @@ class Session {
   [[nodiscard]] double starting_seconds() const { return starting_seconds_; }
   [[nodiscard]] double seconds() const { return watch_.seconds(); }
   [[nodiscard]] double reading_seconds() const { return reading_seconds_; }
-  void add_reading(double seconds) { reading_seconds_ += seconds; }
+  /// Those that this rank sent on the way.
+  [[nodiscard]] Index reading_bytes() const { return reading_bytes_; }
+  void finish_reading(double seconds) {
+    reading_seconds_ = seconds;
+    reading_bytes_ = runtime().bytes_sent;
+  }
   /// Before `conclude`.
   [[nodiscard]] double writing_seconds() const { return writing_seconds_; }
   void add_writing(double seconds) { writing_seconds_ += seconds; }
@@ -53,6 +58,7 @@ class Session {
   double starting_seconds_;
   Stopwatch watch_;
   double reading_seconds_ = 0;
+  Index reading_bytes_ = 0;
   double writing_seconds_ = 0;
 };
 

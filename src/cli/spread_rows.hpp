@@ -45,9 +45,11 @@ class SpreadRows {
     const Index width =
         engine::greatest_of(session_.runtime(), session_.is_root() ? model.columns : 0, kWriting);
     values = values.first(own_.size() * width);
-    if (write_together(file != nullptr ? file->array() : nullptr, values, width,
-                       model.one_dimensional && width == 1))
+    if (write_together(file != nullptr && model.kept_rows.empty() ? file->array() : nullptr, values,
+                       width, model.one_dimensional && width == 1))
       return;
+    const std::span kept = model.kept_rows;
+    const Index file_rows = model.file_rows;
     model.integers = std::is_integral_v<T>;
     const auto stage_part = [&](Range rows, std::span<const T> part) {
       std::vector<double> converted;
@@ -56,9 +58,15 @@ class SpreadRows {
       } else {
         model.values = part.data();
       }
+      // Dropped rows go with the part that they follow.
+      const auto in_file = [&](Index row) {
+        return kept.empty() || row == 0 ? row : row < all() ? kept[row] : file_rows;
+      };
       model.rows = rows.size();
-      model.rows_before = model.first_name = rows.begin;
-      model.rows_after = all() - rows.end;
+      model.kept_rows = kept.empty() ? kept : kept.subspan(rows.begin, rows.size());
+      model.file_rows = in_file(rows.end) - in_file(rows.begin);
+      model.rows_before = model.first_name = in_file(rows.begin);
+      model.rows_after = in_file(all()) - in_file(rows.end);
       file->stage(model);
     };
     if (labels == nullptr) return stream(width, stage_part, values);

@@ -154,7 +154,10 @@ void Searcher::list_within(double radius, const UnevenLists& lists, Index own, I
   const Buffer starts = upload(device, lists.starts());
   const Index placed = lists.starts().back();
   const RowOrder order{own, set.sharded ? in_rank_order(runtime_, own).back().end : own,
-                       std::bind_front(&UnevenLists::move, &lists)};
+                       [&](void* by_place, void* by_row, bool to_rows) {
+                         lists.move(Lines::by_item(by_place, 1), Lines::by_item(by_row, 1),
+                                    to_rows);
+                       }};
   // A CPU works in the result itself, unless that must move.
   const bool in_place = device.is_host() && !set.sharded;
   found.distances.resize(in_place ? own : 0);
@@ -173,19 +176,27 @@ void Searcher::list_within(double radius, const UnevenLists& lists, Index own, I
       .run();
   const Stopwatch watch;
   refuse_unless_finite(runtime_, room.distances, placed);
-  const auto fetch = [&](Buffer array, auto& result) {
+  if (set.sharded) {  // The rows' low halves leave more room for the copies that moving takes.
+    Buffer halves = allocate_together(runtime_, placed * 4, "the neighbours");
+    run(device,
+        MoveItems{Lines::by_item(room.rows, 2, 4), Lines::by_item(halves.get(), 1, 4), placed, 1});
+    device.wait();
+    memory[1] = std::move(halves);
+  }
+  const auto fetch = [&](Buffer array, Index word_bytes, auto& result) {
     if (in_place) return;
     result.resize(own);
-    Buffer by_row = allocate_together(runtime_, set.sharded && !device.is_host() ? own * 8 : 0,
-                                      "the neighbours");
-    if (set.sharded)
-      lists.move(array.get(), device.is_host() ? static_cast<void*>(result.data()) : by_row.get(),
-                 true);
-    if (!device.is_host())
-      copy_out(runtime_, (set.sharded ? by_row : array).get(), own, result.data(), Memory::host);
+    if (!set.sharded) return copy_out(runtime_, array.get(), own, result.data(), Memory::host);
+    const Index bytes = device.is_host() ? 0 : own * 8;
+    const Buffer by_row = allocate_together(runtime_, bytes, "the neighbours");
+    device.zero(by_row.get(), bytes);
+    void* to = device.is_host() ? static_cast<void*>(result.data()) : by_row.get();
+    lists.move(Lines::by_item(array.get(), 1, word_bytes),
+               Lines::by_item(to, 8 / word_bytes, word_bytes), true);
+    if (!device.is_host()) copy_out(runtime_, to, own, result.data(), Memory::host);
   };
-  fetch(std::move(memory[0]), found.distances);
-  fetch(std::move(memory[1]), found.indices);
+  fetch(std::move(memory[0]), 8, found.distances);
+  fetch(std::move(memory[1]), 4, found.indices);
   job_->state().report.timings.reduction += watch.seconds();
 }
 

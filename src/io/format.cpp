@@ -70,11 +70,9 @@ std::optional<OwnRows> Reading::own_rows(const Input& input, std::uint64_t rows,
              (named && !holds_points())) {
     return std::nullopt;
   }
-  const auto start_of = [&](int rank) {
-    return static_cast<std::int64_t>(rows) * rank / share.ranks;
-  };
-  return OwnRows{start_of(share.rank), start_of(share.rank + 1) - start_of(share.rank),
-                 random_word(rows, width)};
+  OwnRows own = share.of(static_cast<std::int64_t>(rows));
+  own.origin = random_word(rows, width);
+  return own;
 }
 
 void read_file(Reading& reading) {

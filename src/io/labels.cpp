@@ -127,12 +127,18 @@ Labels numeric_labels(const Matrix& matrix) {
   return std::move(collector).finish(matrix.own);
 }
 
+std::vector<std::string> names_in(const std::string& text) {
+  std::vector<std::string> names;
+  for (std::size_t at = 0; at < text.size(); at += names.back().size() + 1)
+    names.emplace_back(&text[at]);
+  return names;
+}
+
 void join_names(Labels& labels, const std::vector<std::string>& by_rank) {
   LabelCollector collector(labels.source);
   for (const std::string& name : labels.names) collector.add_code(collector.code_of(name));
   for (const std::string& names : by_rank) {
-    for (const char* name = names.c_str(); *name != '\0'; name += std::strlen(name) + 1)
-      collector.add_code(collector.code_of(name));
+    for (const std::string& name : names_in(names)) collector.add_code(collector.code_of(name));
   }
   Labels all = std::move(collector).finish();
   for (std::int32_t& code : labels.codes) code = all.codes[code];

@@ -43,8 +43,11 @@ std::string respelled_label(std::string_view text);
 /// Labels from a column of integers, booleans or whole floats, where NaN is missing.
 Labels numeric_labels(const Matrix& matrix);
 
-/// Gives a rank's own labels the names and codes that all rows together would have. It takes each
-/// rank's names, with a NUL after each.
+/// Of a text that has a NUL after each.
+std::vector<std::string> names_in(const std::string& text);
+
+/// Gives a rank's own labels the names and codes that all rows together would have. It takes
+/// such a text from each rank.
 void join_names(Labels& labels, const std::vector<std::string>& by_rank);
 
 /// Refuses typed labels that look like slips: two that differ only in case, or one such as ?.

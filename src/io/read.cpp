@@ -198,15 +198,11 @@ void fit_labels(Input& points, std::vector<Input>& inputs, const Request& reques
   if (request.drop_unlabelled && std::ssize(kept) < result.file_rows) {
     result.row_names = std::exchange(points.matrix.row_names, {});
     keep_rows(points.matrix, kept);
-    points.matrix.mapped = false;  // Other ranks would map the dropped rows too.
     if (result.alpha) keep_rows(*result.alpha, kept);
     for (Input& input : inputs) input.labels.codes = pick_codes(input.labels, kept);
     result.kept_rows = std::move(kept);
   }
-  result.labels = std::move(inputs[0].labels);
-  for (std::size_t i = 1; i < inputs.size(); ++i) {
-    result.more_labels.push_back(std::move(inputs[i].labels));
-  }
+  for (Input& input : inputs) result.labels.push_back(std::move(input.labels));
 }
 
 }  // namespace

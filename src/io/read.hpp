@@ -41,6 +41,10 @@ struct Share {
   int rank = 0;
   int ranks = 1;
   std::uint64_t least_bytes = 0;  ///< Smaller points are read whole.
+
+  [[nodiscard]] OwnRows of(std::int64_t rows) const {
+    return {rows * rank / ranks, rows * (rank + 1) / ranks - rows * rank / ranks};
+  }
 };
 
 /// All inputs of one command, so that a table that serves twice is parsed once and its label and
@@ -70,8 +74,8 @@ struct Inputs {
   Matrix points;
   std::optional<Matrix> other_points;
   std::optional<Matrix> alpha;
-  std::optional<Labels> labels;  ///< None is missing, unless it has only a rank's own rows.
-  std::vector<Labels> more_labels;
+  /// The request's `labels`, and then its others. None is missing, unless they are a rank's own.
+  std::vector<Labels> labels;
 
   std::int64_t file_rows = 0;  ///< The number of points in the file, dropped ones included.
   Strings row_names;           ///< Of the file's rows, dropped ones included; may be empty.

@@ -34,8 +34,8 @@ void write_rows(const Result& result, AtomicFile& file, std::string& pending, Ap
   if (result.rows_before > 0) pending.clear();  // The first part has written this header.
   std::int64_t point = 0;
   for (std::int64_t row = 0; row < rows_written(result); ++row) {
-    const bool kept =
-        result.kept_rows.empty() || (point < result.rows && result.kept_rows[point] == row);
+    const bool kept = result.kept_rows.empty() ||
+                      (point < result.rows && result.kept_rows[point] == result.first_name + row);
     append(row, kept ? point++ : -1);
     if (pending.size() < kChunk) continue;
     file.write(pending);

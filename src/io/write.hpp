@@ -21,7 +21,7 @@ struct Result {
   std::vector<std::string> column_names{};  ///< One for each column; if empty, y or y1, y2, ...
   const Strings* row_names = nullptr;       ///< Null, empty, or one for each row written.
   const Labels* labels = nullptr;           ///< One for each of `rows`: a column "label" in text.
-  /// From `Inputs`. Unless `kept_rows` is empty, `file_rows` rows are written, in the input's
+  /// As in `Inputs`. Unless `kept_rows` is empty, `file_rows` rows are written, in the input's
   /// order, and the dropped ones hold NaN.
   std::span<const std::int64_t> kept_rows{};
   std::int64_t file_rows = 0;
@@ -30,7 +30,7 @@ struct Result {
   /// A long result may be written as several parts, in order. These count the other parts' rows.
   std::int64_t rows_before = 0;
   std::int64_t rows_after = 0;
-  std::int64_t first_name = 0;  ///< Among `row_names`, that of its first row.
+  std::int64_t first_name = 0;  ///< In the input's file, the number of its first row.
   bool integers = false;  ///< The values are whole, and no row is dropped. In .npy they are int64.
 };
 

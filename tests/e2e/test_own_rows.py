@@ -1,5 +1,6 @@
 """Sharded ranks each read their own rows of points, targets, weights and labels."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -78,14 +79,43 @@ def test_no_more_travels_than_with_mapped_files(pairsum, save):
         assert sent_for_the_same_result(pairsum, *words) == expected
 
 
-@pytest.mark.parametrize("which", range(3))
+@pytest.mark.parametrize("which", range(4))
 def test_rank_0_deals_an_input_that_is_text(pairsum, which):
     names = list(npy())
     np.savetxt("text.txt", np.load(names[which]), "%.17g")
     texts = names[:which] + ["text.txt"] + names[which + 1 :]
     for mapped, words in zip(commands(*names), commands(*texts), strict=True):
-        more = sent_for_the_same_result(pairsum, *words) - sent_for_the_same_result(pairsum, *mapped)
+        more = sent_for_the_same_result(pairsum, *words) - sent_for_the_same_result(
+            pairsum, *mapped
+        )
         assert (more != 0) == (mapped != words)
+
+
+@pytest.mark.parametrize("save", [npy, hdf5, parquet])
+def test_rank_0_reads_for_ranks_that_see_no_file(pairsum, save):
+    Path("other").mkdir()
+    for words in commands(*save()):
+        pairsum.run(*words, "-o", "alone.csv")
+        first, _, _, *program = pairsum.command(
+            *words, "-o", "apart.csv", "--verify", *RANKS[:2], ranks=3
+        )
+        others = ["-np", "2", "-wdir", Path("other").resolve(), *program]
+        command = [first, "-np", "1", *program, ":", *others]
+        subprocess.run(command, env=pairsum.environment, check=True, timeout=300)
+        assert Path("apart.csv").read_bytes() == Path("alone.csv").read_bytes()
+
+
+def test_dropped_rows_keep_their_places_in_a_result_of_several_pieces(pairsum):
+    count = 300_000
+    np.save("x.npy", RNG.random((count, 1)))
+    labels = RNG.choice([0, 1, np.nan], count, p=[0.47, 0.47, 0.06])
+    labels[[0, -1]] = np.nan
+    np.save("l.npy", labels)
+    words = ["silhouette", "x.npy", "--labels", "l.npy", "--metric", "sqeuclidean"]
+    for suffix in "npy", "csv":
+        pairsum.run(*words, "--drop-unlabelled", "-o", f"alone.{suffix}")
+        pairsum.run(*words, "--drop-unlabelled", "-o", f"shared.{suffix}", *RANKS)
+        assert Path(f"shared.{suffix}").read_bytes() == Path(f"alone.{suffix}").read_bytes()
 
 
 def test_features_are_chosen_from_each_ranks_rows(pairsum):

@@ -82,6 +82,15 @@ def test_every_command_takes_each_ranks_own_rows_of_shards(pairsum, command):
     assert alone and written(*SHARDED, ranks=3) == alone
 
 
+@pytest.mark.parametrize("command", ["cluster --tree out.npy --plot out.svg", "matvec -o out.npy"])
+def test_ranks_without_rows_write_what_one_does(pairsum, command):
+    written = []
+    for devices in "cpu", "cpu,cpu":
+        pairsum.run(*command.split(), "x.csv", "--checkpoint", "saved", "--devices", devices)
+        written.append({path.name: path.read_bytes() for path in Path().glob("out*")})
+    assert written[0] and written[0] == written[1]
+
+
 def test_ranks_that_share_no_folder_write_through_the_first(pairsum):
     words = ["nearest", "x.csv", "-k", 48, "--distances", "far.npy", "-o", "rows.npy", *SHARDED]
     pairsum.run(*words)

@@ -138,7 +138,7 @@ TEST_F(Binary, AnnData) {
   EXPECT_EQ(rows_of(inputs.points), kPoints);
   EXPECT_EQ(inputs.points.view.type, ElementType::f32);
   EXPECT_EQ(rows_of(inputs.alpha), (Rows{{1}, {3}, {7}}));
-  EXPECT_EQ(inputs.labels.value_or(Labels{}).names, (Texts{"b2", "b10", "é"}));
+  EXPECT_EQ(inputs.labels.at(0).names, (Texts{"b2", "b10", "é"}));
   EXPECT_EQ(texts_of(inputs.row_names), (Texts{"r1", "r2", "r3"}));
   EXPECT_EQ(points_of({"cells-0.7.h5ad"}), kPoints);
   EXPECT_TRUE(refused({"cells.h5ad"}, "X is sparse"));

@@ -70,9 +70,9 @@ inline Rows points_of(const Request& request) { return rows_of(read_inputs(reque
 /// Each point's label.
 inline Texts labels_of(const Inputs& inputs) {
   Texts texts;
-  if (!inputs.labels) return texts;
-  for (const std::int32_t code : inputs.labels->codes)
-    texts.push_back(inputs.labels->names.at(code));
+  if (inputs.labels.empty()) return texts;
+  for (const std::int32_t code : inputs.labels[0].codes)
+    texts.push_back(inputs.labels[0].names.at(code));
   return texts;
 }
 

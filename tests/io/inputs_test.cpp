@@ -32,7 +32,7 @@ TEST_F(Together, LabelsAndAlphaAreNotFeatures) {
   EXPECT_EQ(rows_of(inputs.points), kPoints);
   EXPECT_EQ(rows_of(inputs.alpha), (Rows{{0.5}, {1.5}, {2.5}}));
   EXPECT_TRUE(inputs.alpha && inputs.alpha->one_dimensional);
-  EXPECT_EQ(inputs.labels.value_or(Labels{}).codes, (std::vector<std::int32_t>{1, 0, 1}));
+  EXPECT_EQ(inputs.labels.at(0).codes, (std::vector<std::int32_t>{1, 0, 1}));
   EXPECT_EQ(texts_of(inputs.row_names), (Texts{"r1", "r2", "r3"}));
   EXPECT_TRUE(refused({.points = "t", .alpha = "t"}, "name the column of alpha"));
   EXPECT_TRUE(refused({.points = "t", .labels = "kind"}, "write FILE:kind"));
@@ -262,7 +262,7 @@ TEST_F(Together, MissingLabelsAreAnErrorOrDropped) {
 
 TEST_F(Together, LabelsAreInNaturalOrder) {
   save("t", "x,k\n1,c10\n1,10\n1,c9\n1,-1\n1,9\n1,-2\n1,c09b\n");
-  EXPECT_EQ(read_inputs({.points = "t", .labels = "t:k"}).labels.value_or(Labels{}).names,
+  EXPECT_EQ(read_inputs({.points = "t", .labels = "t:k"}).labels.at(0).names,
             (Texts{"-2", "-1", "9", "10", "c9", "c09b", "c10"}));
 }
 

@@ -39,7 +39,9 @@ ExitStatus run_cluster(Session& session) {
   const Index own_noise = std::ranges::count(std::span(result.labels).first(rows.own().size()), -1);
   const Index noise = engine::in_rank_order(session.runtime(), own_noise).back().end;
   // The tree has a row for each point but the last.
-  const SpreadRows merges(session, engine::overlap(rows.own(), {0, rows.all() - 1}));
+  const Index last = rows.all() - 1;
+  const SpreadRows merges(session,
+                          Range{std::min(rows.own().begin, last), std::min(rows.own().end, last)});
   const std::span tree(reinterpret_cast<const double*>(result.tree.data()), 4 * result.tree.size());
   merges.stage<double>(arguments.has("tree"), files.file("tree"), tree, {.columns = 4});
   const std::vector<double> top =

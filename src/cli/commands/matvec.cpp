@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/rows.hpp"
 #include "analysis/verify.hpp"
 #include "cli/files.hpp"
 #include "cli/outcome.hpp"
@@ -117,11 +116,9 @@ class Product {
   [[nodiscard]] analysis::Verification verify() const {
     const MatrixView& points = files_.points();
     const analysis::Method method = session_.method(report_);
-    const analysis::OwnedMatrix beside = analysis::beside(session_.runtime(), weights_, points);
-    const MatrixView& weights = beside.view;
-    if (log_) return analysis::verify_log_sum(targets_, points, weights, y_, gradient_, method);
-    if (!has_gradient_) return analysis::verify_product(targets_, points, weights, y_, method);
-    return analysis::verify_gradient(targets_, points, weights, y_, gradient_, method);
+    if (log_) return analysis::verify_log_sum(targets_, points, weights_, y_, gradient_, method);
+    if (!has_gradient_) return analysis::verify_product(targets_, points, weights_, y_, method);
+    return analysis::verify_gradient(targets_, points, weights_, y_, gradient_, method);
   }
 
  private:

@@ -44,9 +44,12 @@ std::string describe_input(const Runtime& runtime, const MatrixView& view, Preci
   std::int64_t checksum =
       sound && own.size() > 0 ? checksum_of(runtime, numbered_from(view, own.begin), own) : 0;
   runtime.ranks->allreduce(&checksum, 1, comm::Reduce::sum, "reading the input");
-  if (!sound) return "\nnone";
-  return fmt::format("\n{} {} {:d} {}", whole.rows, whole.columns,
-                     precision == Precision::automatic && is_narrow(whole.type), checksum);
+  const bool narrow = precision == Precision::automatic && is_narrow(whole.type);
+  std::string text =
+      sound ? fmt::format("\n{} {} {:d} {}", whole.rows, whole.columns, narrow, checksum)
+            : "\nnone";
+  comm::broadcast(*runtime.ranks, text, "reading the input");
+  return text;
 }
 
 Journal::Journal(const Runtime& runtime, const Options& options, const std::string& identity,

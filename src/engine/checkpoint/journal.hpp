@@ -21,7 +21,7 @@ struct Snapshot {
   Partial partial{};
 };
 
-/// Collective. On rank 0, a matrix's part in the text that a fingerprint is taken of.
+/// Collective. A matrix's part in the text that a fingerprint is taken of.
 std::string describe_input(const Runtime& runtime, const MatrixView& view, Precision precision);
 
 class Journal {

@@ -26,51 +26,49 @@ void find_strip_centres(const Runtime& runtime, PointSet& set) {
 }
 
 Hulls::Hulls(const Runtime& runtime, const PointSet& set, const double* stretches)
-    : HullsView{set.dim, kPanel, ceil_div(set.count, kPanel)}, threads_(runtime.host_threads()) {
+    : dim_(set.dim), runs_(ceil_div(set.count, kPanel)), threads_(runtime.host_threads()) {
   Device& device = *runtime.device;
-  const Index words = runs * (2 * dim + 1);
+  const Index words = runs_ * (2 * dim_ + 1);
   const Buffer found = allocate_together(runtime, words * 8, "the panels' bounds");
   device.zero(found.get(), words * 8);
   auto* extents = data_of<Extent>(found);
-  auto* radii = data_of<std::uint64_t>(found) + 2 * runs * dim;
-  run(device, FindPanelBoxes{set.reals(), set.held, dim, stretches, extents});
-  run(device, FindPanelRadii{set.reals(), set.held, dim, stretches, extents, radii});
+  auto* radii = data_of<std::uint64_t>(found) + 2 * runs_ * dim_;
+  run(device, FindPanelBoxes{set.reals(), set.held, dim_, stretches, extents});
+  run(device, FindPanelRadii{set.reals(), set.held, dim_, stretches, extents, radii});
   if (set.sharded) runtime.collectives->allreduce(data_of<std::int64_t>(found), words, kLocating);
-  boxes_ = std::make_unique_for_overwrite<Extent[]>(runs * dim);
-  Staging(runtime).fetch(data_of<double>(found), runs, 2 * dim, &boxes_[0].low, 2 * dim);
-  for (const double radius : download<double>(device, radii, runs)) {
+  boxes_ = std::make_unique_for_overwrite<Extent[]>(runs_ * dim_);
+  Staging(runtime).fetch(data_of<double>(found), runs_, 2 * dim_, &boxes_[0].low, 2 * dim_);
+  for (const double radius : download<double>(device, radii, runs_)) {
     balls_.push_back({radius, 0, radius});
   }
-  boxes = boxes_.get();
-  balls = balls_.data();
 }
 
 Hulls::Hulls(const Hulls& parts, Index run_length)
-    : HullsView{parts.dim, run_length, ceil_div(parts.runs * parts.length, run_length)},
+    : dim_(parts.dim_),
+      length_(run_length),
+      runs_(ceil_div(parts.runs_ * parts.length_, run_length)),
       threads_(parts.threads_),
-      boxes_(std::make_unique_for_overwrite<Extent[]>(runs * dim)),
-      balls_(runs) {
-  boxes = boxes_.get();
-  balls = balls_.data();
-  const Index end = parts.runs * parts.length;
-#pragma omp parallel for num_threads(threads_) if (parts.runs * dim >= kLeastParallelExtents)
-  for (Index first = 0; first < end; first += length) {
-    const Index last = std::min(first + length, end);
-    Extent* own = &boxes_[first / length * dim];
-    std::copy_n(parts.box(first), dim, own);
-    for (Index p = first; p < last; p += parts.length) {
+      boxes_(std::make_unique_for_overwrite<Extent[]>(runs_ * dim_)),
+      balls_(runs_) {
+  const Index end = parts.runs_ * parts.length_;
+#pragma omp parallel for num_threads(threads_) if (parts.runs_ * dim_ >= kLeastParallelExtents)
+  for (Index first = 0; first < end; first += length_) {
+    const Index last = std::min(first + length_, end);
+    Extent* own = &boxes_[first / length_ * dim_];
+    std::copy_n(parts.box(first), dim_, own);
+    for (Index p = first; p < last; p += parts.length_) {
       const Extent* part = parts.box(p);
-      for (Index f = 0; f < dim; ++f) own[f] = joined(own[f], part[f]);
+      for (Index f = 0; f < dim_; ++f) own[f] = joined(own[f], part[f]);
     }
     Ball whole{.least_panel = INFINITY};
-    for (Index p = first; p < last; p += parts.length) {
+    for (Index p = first; p < last; p += parts.length_) {
       const double offset = between_middles(own, parts.box(p));
       const Ball& part = parts.ball(p);
       whole = {std::max(whole.radius, offset + part.radius),
                std::max(whole.spread, offset + part.spread),
                std::min(whole.least_panel, part.least_panel)};
     }
-    balls_[first / length] = whole;
+    balls_[first / length_] = whole;
   }
 }
 

@@ -8,9 +8,31 @@
 #pragma once
 
 #include "engine/points/prepared_points.hpp"
-#include "engine/search/bands.hpp"
+#include "engine/schedule/walk.hpp"
+#include "engine/search/list_steps.hpp"
 
 namespace pairsum::engine {
+
+/// The districts that each band needs. Without marks, it needs all.
+struct DistrictMarks {
+  const std::uint64_t* marks = nullptr;
+  Index words = 0;  ///< For each band.
+  const Index* starts = nullptr;
+  const std::int32_t* of_run = nullptr;
+  Index runs = 0;
+
+  [[nodiscard]] Verdict judge(Index band, Range node) const {
+    if (marks == nullptr) return Verdict::compute;
+    const auto needs = [&](Index run) {
+      return (marks[band * words + of_run[run] / 64] >> of_run[run] % 64 & 1) != 0;
+    };
+    const Index first = last_up_to(starts, runs, node.begin);
+    for (Index run = first + 1; run < runs && starts[run] < node.end; ++run) {
+      if (needs(run) != needs(first)) return Verdict::split;
+    }
+    return needs(first) ? Verdict::compute : Verdict::skip;
+  }
+};
 
 /// For the targets that have lists. At first they need all districts.
 class Planes {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "engine/schedule/budget.hpp"
-#include "engine/search/planes.hpp"
 
 namespace pairsum::engine {
 namespace {

@@ -1,5 +1,7 @@
 #include "engine/search/search_rule.hpp"
 
+#include "engine/search/list_steps.hpp"
+
 namespace pairsum::engine {
 namespace {
 
@@ -21,22 +23,38 @@ SearchRule::SearchRule(const PreparedPoints& points, Index room, Index wanted) :
   const bool coarse = !tests_panels(*points.runtime->device, sources.dim);
   if (const std::optional<double> slack = project(points, room)) {
     const int finest = sources.districts ? 2 : 1;
-    add_view(targets.projection->bands, *sources.projection, *slack, coarse ? finest : 0);
+    views_.push_back(
+        {targets.projection->bands, sources.projection->levels, *slack, coarse ? finest : 0});
   }
   if (points.skips) {
     // Beside the planes, boxes of all features only find the bands' homes.
     const int finest = sources.districts ? static_cast<int>(sources.tree->levels.size())
                        : coarse          ? 2
                                          : 0;
-    add_view(narrow ? targets.tree->levels[0] : targets.tree->bands, *sources.tree, 0, finest);
+    views_.push_back(
+        {narrow ? targets.tree->levels[0] : targets.tree->bands, sources.tree->levels, 0, finest});
   }
   if (wanted > 0 && std::min(targets.count, sources.count) >= kLeastRepeating) find_surplus(wanted);
 }
 
-void SearchRule::add_view(const Hulls& bands, const Tree& sources, double slack, int finest) {
-  const auto& levels = levels_.emplace_back(sources.levels.begin(), sources.levels.end());
-  trees_.views[trees_.view_count++] = {static_cast<const HullsView&>(bands), levels.data(), slack,
-                                       finest};
+Verdict SearchRule::judge(Index band, double reach, int level, Index position) const {
+  if (!is_finite(reach)) return Verdict::compute;
+  for (const View& view : views_) {
+    if (level >= view.finest &&
+        view.bands.apart(band, view.levels[level], position, reach + view.slack))
+      return Verdict::skip;
+  }
+  for (const View& view : views_) {
+    if (level > view.finest && view.bands.may_part(band, view.levels[level], position, reach))
+      return Verdict::split;
+  }
+  return Verdict::compute;
+}
+
+Index SearchRule::surplus(Range node) const {
+  if (surplus_before_.empty()) return 0;
+  return surplus_before_[std::min(node.end / kPanel, std::ssize(homes_))] -
+         surplus_before_[node.begin / kPanel];
 }
 
 void SearchRule::find_surplus(Index wanted) {
@@ -64,21 +82,18 @@ void SearchRule::find_surplus(Index wanted) {
     repeats = trailing == kPanel ? repeats + trailing : trailing;
   }
   needed_ = upload(*runtime.device, needed);
-  trees_.surplus_before = surplus_before_.data();
-  trees_.panels = panels;
 }
 
 Index SearchRule::home(Index band, Range sources) const {
   const bool among = points_.sets.size() == 1 && band >= sources.begin && band < sources.end;
-  if (levels_.empty() && !among) return sources.begin / kPanel;
+  if (views_.empty() && !among) return sources.begin / kPanel;
   const auto cost = [&](int level, Index position) {
-    const SearchTrees::View& view = trees_.views[trees_.view_count - 1];
-    return view.bands.separation(band, view.levels[level], position);
+    return views_.back().bands.separation(band, views_.back().levels[level], position);
   };
   // A ragged last panel would give no limit.
   const Index last = std::max(sources.begin, sources.end - kPanel);
   const Index panel = among ? std::min(band + band_ / 2, last) / kPanel
-                            : cheapest_panel(std::ssize(levels_.back()), sources, cost);
+                            : cheapest_panel(std::ssize(views_.back().levels), sources, cost);
   return homes_.empty() ? panel : std::max(homes_[panel], sources.begin / kPanel);
 }
 

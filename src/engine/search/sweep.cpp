@@ -1,6 +1,5 @@
 #include "engine/search/sweep.hpp"
 
-#include "cpu/memory.hpp"
 #include "engine/schedule/grid.hpp"
 
 namespace pairsum::engine {
@@ -16,10 +15,7 @@ Sweep::Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets
     : points_(points),
       rule_(rule),
       targets_(targets),
-      bands_(ceil_div(targets.size(), rule.band())),
-      plans_(bands_.size() + 1),
-      runs_(
-          cpu::allocate_aligned(std::ssize(bands_) * PlanBands::kMostRuns * Index{sizeof(Range)})) {
+      bands_(ceil_div(targets.size(), rule.band())) {
   const Index count = std::ssize(bands_);
   const Index unit = Tree::band_of(points.sizes.strip);
 #pragma omp parallel for num_threads(points.runtime->host_threads()) if (count >= \
@@ -27,18 +23,46 @@ Sweep::Sweep(const PreparedPoints& points, const SearchRule& rule, Range targets
   for (Index i = 0; i < count; ++i) {
     const Index first = targets_of(i).begin;
     const Walk start(sources, rule.home(first, sources));
-    bands_[i] = {first, left_out.empty() ? Range{} : left_out[first / unit], start, start,
-                 first_panels};
+    bands_[i] = {left_out.empty() ? Range{} : left_out[first / unit], start, start, first_panels};
   }
 }
 
-void Sweep::plan(const PlanBands& walk) {
-  plans_.back() = {};
-  // Without trees, a band takes less time than a thread needs to wake.
-#pragma omp parallel for schedule(dynamic, 8)                                             \
-    num_threads(points_.runtime->host_threads()) if (walk.count >= kLeastParallelBands && \
-                                                     walk.trees.view_count > 0)
-  for (Index band = 0; band < walk.count; ++band) walk(band);
+/// A run of 3n panels after n finds about 3k sources within the limit of the k nearest so far.
+void Sweep::Band::take_status(const BandStatus& status) {
+  if (runs.empty()) return;
+  Index panels = 0;
+  for (const Range run : runs) panels += ceil_div(run.size(), kPanel);
+  if (status.overflowed != 0) {
+    overflowed = true;
+    step = ceil_div(panels, 4);
+    planned = done;
+  } else {
+    done = planned;
+    met += panels;
+    step = overflowed ? 2 * panels : 3 * met;
+  }
+}
+
+void Sweep::plan(Index number, const BandStatus& status, Index most_panels,
+                 const DistrictMarks& districts) {
+  Band& band = bands_[number];
+  band.take_status(status);
+  // No Manhattan distance is below the Euclidean one.
+  const double limit = from_bits(status.limit);
+  const double reach = PowerOfTwo(-points_.scaling.magnification)(
+      points_.formula.term == Term::absolute ? limit : std::sqrt(limit));
+  const Index first = targets_of(number).begin;
+  const auto rule = [&](int level, Index position) {
+    const Range node = node_at(level, position / kPanel);
+    const Index left_out = overlap(node, band.left_out).size();
+    const Index surplus = rule_.surplus(node);
+    if (left_out == node.size() || surplus == node.size()) return Verdict::skip;
+    const Verdict parted = districts.judge(number, {position, node.end});
+    if (parted != Verdict::compute) return parted;
+    const Verdict verdict = rule_.judge(first, reach, level, position);
+    return verdict == Verdict::compute && left_out + surplus > 0 ? Verdict::split : verdict;
+  };
+  band.runs = band.planned.runs(rule, std::min(band.step, most_panels));
 }
 
 Intervals Sweep::mutual(Index band) const {
@@ -47,11 +71,11 @@ Intervals Sweep::mutual(Index band) const {
     return run != runs.end() && run->begin <= part.begin;
   };
   Intervals others;
-  for (const Range run : runs_of(band)) {
+  for (const Range run : bands_[band].runs) {
     const Range own = overlap(run, targets_);
     for (Index i = ceil_div(own.begin - targets_.begin, rule_.band());
          i < std::ssize(bands_) && targets_of(i).end <= own.end; ++i) {
-      if (i != band && covers(runs_of(i), targets_of(band))) append(others, targets_of(i));
+      if (i != band && covers(bands_[i].runs, targets_of(band))) append(others, targets_of(i));
     }
   }
   return others;
@@ -75,19 +99,13 @@ void Sweep::add_tasks(const Runs& runs_of, Mirror mirror) {
 std::span<const Task> Sweep::next(std::span<const BandStatus> status, Index most_panels,
                                   bool mirrors, const DistrictMarks& districts) {
   const Index count = std::ssize(bands_);
-  plan({.trees = rule_.trees(),
-        .districts = districts,
-        .bands = bands_.data(),
-        .count = count,
-        .status = status.data(),
-        .shrink = PowerOfTwo(-points_.scaling.magnification),
-        .squares = points_.formula.term != Term::absolute,
-        .most_panels = most_panels,
-        .runs = data_of<Range>(runs_),
-        .plans = plans_.data()});
+  // Without trees, a band takes less time than a thread needs to wake.
+#pragma omp parallel for schedule(dynamic, 8) num_threads( \
+    points_.runtime->host_threads()) if (count >= kLeastParallelBands && rule_.has_trees())
+  for (Index band = 0; band < count; ++band) plan(band, status[band], most_panels, districts);
   tasks_.clear();
   if (!mirrors) {
-    add_tasks([&](Index band) { return runs_of(band); }, Mirror::none);
+    add_tasks([&](Index band) { return std::span<const Range>(bands_[band].runs); }, Mirror::none);
     return tasks_;
   }
   // The earlier of two bands computes their tile for both.
@@ -97,7 +115,7 @@ std::span<const Task> Sweep::next(std::span<const BandStatus> status, Index most
     num_threads(points_.runtime->host_threads()) if (count >= kLeastParallelBands)
   for (Index band = 0; band < count; ++band) {
     const Intervals others = mutual(band);
-    alone[band] = without({runs_of(band).begin(), runs_of(band).end()}, others);
+    alone[band] = without(bands_[band].runs, others);
     for_both[band] = without(others, {{0, targets_of(band).end}});
   }
   add_tasks([&](Index band) { return std::span<const Range>(for_both[band]); }, Mirror::all);

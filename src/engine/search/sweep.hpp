@@ -2,8 +2,12 @@
 // nearest to it, and goes on through ever larger runs around that. Its limits are then tight early,
 // and it leaves out the runs that lie beyond them. Among their own sources, two bands reach each
 // other in the same launch, so one tile can serve both.
+//
+// This is the host's work: a GPU's thread is ten times slower for a band with a long walk, and all
+// others would wait for it.
 #pragma once
 
+#include "engine/search/planes.hpp"
 #include "engine/search/search_rule.hpp"
 
 namespace pairsum::engine {
@@ -22,13 +26,22 @@ class Sweep {
                              bool mirrors = false, const DistrictMarks& districts = {});
 
  private:
-  void plan(const PlanBands& walk);
+  struct Band {
+    Range left_out{};
+    Walk done{};       ///< Past the nodes that it has met or left out.
+    Walk planned{};    ///< The same after the launch under way.
+    Index step = 0;    ///< The panels that a launch may hold.
+    Index met = 0;     ///< Panels.
+    Intervals runs{};  ///< Those of the launch under way.
+    bool overflowed = false;
+
+    void take_status(const BandStatus& status);
+  };
+
+  void plan(Index number, const BandStatus& status, Index most_panels,
+            const DistrictMarks& districts);
   [[nodiscard]] Range targets_of(Index band) const {
     return run_of(band, rule_.band(), targets_.size()) + targets_.begin;
-  }
-  [[nodiscard]] std::span<const Range> runs_of(Index band) const {
-    return {data_of<Range>(runs_) + plans_[band].begin,
-            static_cast<std::size_t>(plans_[band].size())};
   }
   /// The other bands that this one meets, and that meet it.
   [[nodiscard]] Intervals mutual(Index band) const;
@@ -39,8 +52,6 @@ class Sweep {
   const SearchRule& rule_;
   Range targets_;
   std::vector<Band> bands_{};
-  std::vector<Range> plans_{};  ///< As in `PlanBands`, and so are the runs.
-  Buffer runs_{};
   std::vector<Task> tasks_{};
 };
 

@@ -19,7 +19,7 @@ UnevenLists::UnevenLists(const Runtime& runtime, const PointSet& set,
 }
 
 /// A route takes several times the memory of its words, so each serves a small part of them.
-void UnevenLists::move(void* by_place, void* by_row, bool to_rows) const {
+void UnevenLists::move(const Lines& by_place, const Lines& by_row, bool to_rows) const {
   constexpr Index kParts = 32;
   const Index at_once = ceil_div(starts_.back(), kParts);
   for (Index part = 0, place = 0; part < kParts; ++part) {
@@ -34,9 +34,9 @@ void UnevenLists::move(void* by_place, void* by_row, bool to_rows) const {
     const Route route(
         runtime_, std::ssize(wishes), [&](Index i) { return wishes[i]; }, std::identity());
     if (to_rows) {
-      route.push(Lines::by_item(by_place, 1), Lines::by_item(by_row, 1), 1);
+      route.push(by_place, by_row, 1);
     } else {
-      route.pull(Lines::by_item(by_row, 1), Lines::by_item(by_place, 1), 1);
+      route.pull(by_row, by_place, 1);
     }
   }
 }

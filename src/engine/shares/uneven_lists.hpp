@@ -18,7 +18,7 @@ class UnevenLists {
   [[nodiscard]] const std::vector<Index>& starts() const { return starts_; }
 
   /// Collective. Moves the lists' words between two arrays on the device.
-  void move(void* by_place, void* by_row, bool to_rows) const;
+  void move(const Lines& by_place, const Lines& by_row, bool to_rows) const;
 
  private:
   const Runtime& runtime_;

@@ -83,7 +83,6 @@ class Solver {
         exponents_(load(values)),
         iteration_(system_, values_, request),
         inverse_(std::make_unique<ApproximateInverse>(system_)) {
-    if (request.ridge == 0) refuse_equal_points(system_, points);
     if (has_process()) {
       const Index targets =
           engine::holders_of(system_.runtime(), request.variance_targets.value_or(MatrixView{}))
@@ -141,6 +140,7 @@ class Solver {
     engine::Job& keeper = ledger_.keeper();
     const auto state = [this] { return iteration_.state(); };
     try {
+      if (request_.ridge == 0) refuse_equal_points(system_, points_);
       note_progress();
       // Values of 0 serve a caller who wants only variances.
       const bool idle = iteration_.finished() && iteration_.iterations() == 0;

@@ -226,7 +226,7 @@ TEST_F(EnergyTest, VerificationNoticesAWrongStatistic) {
   };
   EXPECT_TRUE(passes());
   result.comparisons.back().edist += 1e-8;
-  EXPECT_EQ(passes(), world_rank() != 0);
+  EXPECT_FALSE(passes());
 }
 
 TEST(ComparisonsTest, AreInOrderUpToTheMostGroups) {

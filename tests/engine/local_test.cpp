@@ -121,8 +121,9 @@ Work clusters_of(const char* name, const Table& points, const ClusterOptions& ki
             give.keep(found, result.labels, points.rows);
             give.keep(found, result.probabilities, points.rows);
             give.keep(found, result.core_distances, points.rows);
-            const Range own = engine::overlap(give.local ? Range{0, points.rows} : own_rows(points.rows),
-                                              {0, std::ssize(result.tree)});
+            const Range own =
+                engine::overlap(give.local ? Range{0, points.rows} : own_rows(points.rows),
+                                {0, std::ssize(result.tree)});
             for (Index i = own.begin; i < own.end; ++i)
               found.insert(found.end(), result.tree[i].begin(), result.tree[i].end());
             return found;
@@ -245,8 +246,9 @@ TEST(LocalRows, EveryFunctionResumesFromItsCheckpoint) {
           .should_stop = [left = 2 << run]() mutable { return --left == 0; }};
       try {
         found = work.run({world(), spread, options});
-      } catch (const Stopped&) {
-        EXPECT_TRUE(world_rank() != 0 || access(path.c_str(), F_OK) == 0);
+      } catch (const Stopped& stop) {
+        EXPECT_TRUE(world_rank() != 0 || access(path.c_str(), F_OK) == 0)
+            << run << ": " << stop.what();
       }
     }
     EXPECT_TRUE(same_bits(*found, work.run({alone()})));

@@ -17,6 +17,7 @@
 #include "comm/solo.hpp"
 #include "engine/points/prepared_points.hpp"
 #include "engine/reductions/weighted_sum_steps.hpp"
+#include "engine/rows.hpp"
 #include "engine/runtime/local.hpp"
 #include "engine/schedule/skipping.hpp"
 
@@ -582,10 +583,17 @@ std::optional<Checkpoint> convert_format1(const Runtime& runtime, std::istream* 
 Checkpoint convert_format1(std::istream* file, const std::string& path,
                            const ProductInputs& product) {
   const Runtime& runtime = *product.points.runtime;
-  if (is_local(runtime, product.alpha)) {
-    refuse(runtime, unusable_checkpoint(path, "has format 1, which needs all of alpha on rank 0"));
+  MatrixView alpha = outline_of(runtime, product.alpha, "alpha");
+  Buffer joined;
+  if (alpha.local && alpha.rows > 0) {  // The converter needs all of it on rank 0.
+    const PointSet first{.held = on_first_rank(runtime, alpha.rows),
+                         .piece_bytes = kHostPieceBytes};
+    joined = deal_rows(runtime, first, product.alpha, alpha.columns);
+    alpha = matrix_view(data_of<double>(joined), first.held.size(), alpha.columns);
+    alpha.memory = runtime.device->is_host() ? Memory::host : Memory::device;
   }
-  return converted(runtime, path, [&] { return ProductConverter(file, path, product).convert(); });
+  const ProductInputs whole{product.points, alpha, product.logs, product.gradient};
+  return converted(runtime, path, [&] { return ProductConverter(file, path, whole).convert(); });
 }
 
 }  // namespace pairsum::engine

@@ -147,14 +147,14 @@ std::vector<Index> Searcher::count_within(double radius, Index spare) {
   return download<Index>(*runtime_.device, counts.get(), set.held.size());
 }
 
-void Searcher::list_within(double radius, const UnevenLists& lists, Index own, Index spare,
-                           Neighbourhoods& found) {
+void Searcher::list_within(double radius, const UnevenLists& lists, const Shares& have,
+                           Range wanted, Index spare, Neighbourhoods& found) {
+  const Index own = have[is_spread(have) ? runtime_.ranks->rank() : 0].size();
   Device& device = *runtime_.device;
   const PointSet& set = targets();
   const Buffer starts = upload(device, lists.starts());
   const Index placed = lists.starts().back();
-  const RowOrder order{own, set.sharded ? in_rank_order(runtime_, own).back().end : own,
-                       [&](void* by_place, void* by_row, bool to_rows) {
+  const RowOrder order{own, have.back().end, [&](void* by_place, void* by_row, bool to_rows) {
                          lists.move(Lines::by_item(by_place, 1), Lines::by_item(by_row, 1),
                                     to_rows);
                        }};
@@ -176,27 +176,34 @@ void Searcher::list_within(double radius, const UnevenLists& lists, Index own, I
       .run();
   const Stopwatch watch;
   refuse_unless_finite(runtime_, room.distances, placed);
+  const auto fetch = [&]<class T>(Buffer array, std::vector<T>& result) {
+    if (set.sharded ? device.is_host() : !in_place) result.resize(own);
+    const Buffer by_row = allocate_together(
+        runtime_, set.sharded && !device.is_host() ? own * Index{sizeof(T)} : 0, "the neighbours");
+    if (set.sharded) {
+      T* to = device.is_host() ? result.data() : data_of<T>(by_row);
+      lists.move(Lines::of(data_of<T>(array)), Lines::of(to), true);
+      if (!device.is_host()) result = download<T>(device, to, own);
+    } else if (!in_place) {
+      copy_out(runtime_, array.get(), own, result.data(), Memory::host);
+    }
+    array.reset();
+    result = dealt(runtime_, have, std::move(result), wanted);
+  };
   if (set.sharded) {  // The rows' low halves leave more room for the copies that moving takes.
     Buffer halves = allocate_together(runtime_, placed * 4, "the neighbours");
     run(device,
-        MoveItems{Lines::by_item(room.rows, 2, 4), Lines::by_item(halves.get(), 1, 4), placed, 1});
+        MoveItems{Lines::by_item(room.rows, 2, 4), Lines::of(data_of<Row>(halves)), placed, 1});
     device.wait();
-    memory[1] = std::move(halves);
+    memory[1].reset();
+    fetch(std::move(memory[0]), found.distances);
+    std::vector<Row> rows;
+    fetch(std::move(halves), rows);
+    found.indices.assign(rows.begin(), rows.end());
+  } else {
+    fetch(std::move(memory[0]), found.distances);
+    fetch(std::move(memory[1]), found.indices);
   }
-  const auto fetch = [&](Buffer array, Index word_bytes, auto& result) {
-    if (in_place) return;
-    result.resize(own);
-    if (!set.sharded) return copy_out(runtime_, array.get(), own, result.data(), Memory::host);
-    const Index bytes = device.is_host() ? 0 : own * 8;
-    const Buffer by_row = allocate_together(runtime_, bytes, "the neighbours");
-    device.zero(by_row.get(), bytes);
-    void* to = device.is_host() ? static_cast<void*>(result.data()) : by_row.get();
-    lists.move(Lines::by_item(array.get(), 1, word_bytes),
-               Lines::by_item(to, 8 / word_bytes, word_bytes), true);
-    if (!device.is_host()) copy_out(runtime_, to, own, result.data(), Memory::host);
-  };
-  fetch(std::move(memory[0]), 8, found.distances);
-  fetch(std::move(memory[1]), 4, found.indices);
   job_->state().report.timings.reduction += watch.seconds();
 }
 
@@ -234,9 +241,7 @@ Neighbourhoods Searcher::within(double radius) {
       refuse_size(radius, std::to_string(have.back().end), static_cast<double>(most), room);
     }
     if (most == 0) return;
-    list_within(radius, lists, own, spare - most * kNeighbourBytes, found);
-    found.distances = dealt(runtime_, have, std::move(found.distances), wanted);
-    found.indices = dealt(runtime_, have, std::move(found.indices), wanted);
+    list_within(radius, lists, have, wanted, spare - most * kNeighbourBytes, found);
   });
   found.report = job_->finish();
   return found;

@@ -54,9 +54,10 @@ class Searcher {
   [[nodiscard]] RowOrder order_of(Index length) const;
   /// Of the held rows.
   std::vector<Index> count_within(double radius, Index spare);
-  /// The held rows have `own` neighbours in all.
-  void list_within(double radius, const UnevenLists& lists, Index own, Index spare,
-                   Neighbourhoods& found);
+  /// The ranks `have` the neighbours of their held rows, and this one gets the `wanted` of them
+  /// all.
+  void list_within(double radius, const UnevenLists& lists, const Shares& have, Range wanted,
+                   Index spare, Neighbourhoods& found);
   /// What is left beside a result of these bytes.
   [[nodiscard]] Index spare_beside(Index result, std::optional<Index> wanted = std::nullopt) const;
   [[noreturn]] void refuse_size(double radius, const std::string& pairs, double count,

@@ -229,7 +229,7 @@ engine::Stored<double> ConjugateGradients::state() {
   std::memcpy(head.data(), &course_, sizeof course_);
   std::memcpy(&head[Lines::kIn<Course>], columns_.data(), columns_.size() * sizeof(Column));
   engine::Stored<double> state;
-  state.append_once(system_.runtime(), std::move(head));
+  state.append_once(system_.runtime(), head);
   for (const Vectors* vectors : saved_vectors())
     state.append(system_.runtime(), vectors->fetch(system_.held()));
   return state;

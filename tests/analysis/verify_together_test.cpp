@@ -12,7 +12,8 @@ class VerifyTogether : public AnalysisTest {
   static constexpr Index kRows = 240;  // All are sampled.
 
   static analysis::Method method(const Report& report, Metric metric = Metric::euclidean) {
-    return {.metric = metric, .report = report, .ranks = engine::Runtime::of(context())->ranks.get()};
+    return {
+        .metric = metric, .report = report, .ranks = engine::Runtime::of(context())->ranks.get()};
   }
 
   /// Spoils the last value of each rank in turn.
@@ -25,7 +26,8 @@ class VerifyTogether : public AnalysisTest {
       const std::vector<T> kept = values;
       const bool spoils = rank == world_rank() && !values.empty();
       if (spoils) values.back() += 1;
-      const bool any = engine::greatest_of(*engine::Runtime::of(context()), spoils ? 1 : 0, "testing") != 0;
+      const bool any =
+          engine::greatest_of(*engine::Runtime::of(context()), spoils ? 1 : 0, "testing") != 0;
       EXPECT_EQ(check().passed(), !any) << "rank " << rank;
       values = kept;
     }
@@ -44,16 +46,19 @@ TEST_F(VerifyTogether, SumsAndTheirGradients) {
   product.apply_with_gradient(alpha, {y.data()}, {gradient.data()});
   const analysis::Method how = method(product.report(), Metric::gaussian);
   expect_sound_until_spoilt(y, [&] { return verify_product(points_, points_, alpha, y, how); });
-  expect_sound_until_spoilt(gradient, [&] { return verify_gradient(points_, points_, alpha, y, gradient, how); });
+  expect_sound_until_spoilt(
+      gradient, [&] { return verify_gradient(points_, points_, alpha, y, gradient, how); });
   product.apply_log_with_gradient(alpha, {y.data()}, {gradient.data()});
   for (std::vector<double>* values : {&y, &gradient})
-    expect_sound_until_spoilt(*values, [&] { return verify_log_sum(points_, points_, alpha, y, gradient, how); });
+    expect_sound_until_spoilt(
+        *values, [&] { return verify_log_sum(points_, points_, alpha, y, gradient, how); });
 }
 
 TEST_F(VerifyTogether, NeighboursAndClusters) {
   Neighbourhoods near = within_radius(context(), points_, 0.3);
   const auto check_lists = [&](double radius) {
-    return verify_neighbours(nullptr, points_, {near.starts, near.indices, near.distances}, radius, method(near.report));
+    return verify_neighbours(nullptr, points_, {near.starts, near.indices, near.distances}, radius,
+                             method(near.report));
   };
   expect_sound_until_spoilt(near.indices, [&] { return check_lists(0.3); });
   EXPECT_FALSE(check_lists(0.301).passed());
@@ -72,7 +77,9 @@ TEST_F(VerifyTogether, SilhouettesAndMedoids) {
   for (Index row = 0; row < kRows; ++row) labels[row] = row < 200 ? row % 70 : 99;
   labels = own_part(labels, kRows);
   Silhouette scores = silhouette(context(), points_, labels);
-  expect_sound_until_spoilt(scores.samples, [&] { return verify_silhouette(points_, labels, scores, method(scores.report)); });
+  expect_sound_until_spoilt(scores.samples, [&] {
+    return verify_silhouette(points_, labels, scores, method(scores.report));
+  });
 
   Medoids best = medoid(context(), points_, labels);
   EXPECT_TRUE(verify_medoids(points_, labels, best, method(best.report)).passed());

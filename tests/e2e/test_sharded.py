@@ -13,7 +13,7 @@ import pandas
 import pytest
 
 SHARDED = ("--distribution", "sharded")
-COUNT = 7000  # With 48 values in a row, the results take two pieces.
+COUNT = 7000  # With 48 values in a row, the results take several pieces.
 
 
 @pytest.fixture(autouse=True)

@@ -84,6 +84,7 @@ void show_one(const Silhouette& result, const std::vector<std::int64_t>& codes,
   const Names names = names_of(labeling, result.groups);
   if (request.plots) {
     std::vector<Index> places;
+    places.reserve(codes.size());
     for (const std::int64_t code : codes)
       places.push_back(std::ranges::lower_bound(result.groups.labels, code) -
                        result.groups.labels.begin());

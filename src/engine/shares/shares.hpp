@@ -80,7 +80,7 @@ struct Dealing {
   void run(const Lines& from, const Lines& to, Index lines, std::string_view what) const;
 };
 
-inline constexpr Index kHostPieceBytes = Index{2} << 20;
+inline constexpr Index kHostPieceBytes = Index{1} << 19;
 
 /// Collective. The `wanted` items of an array on the hosts, of which this rank has its `own` share.
 template <class T>

@@ -45,7 +45,9 @@ class Stored {
   /// The same for items that every rank has.
   void append_once(const Runtime& runtime, const std::vector<T>& all) {
     const Range own = block_share(std::ssize(all), 1, runtime.ranks->rank(), runtime.ranks->size());
-    append(runtime, {all.begin() + own.begin, all.begin() + own.end});
+    std::vector<T> items(own.size());
+    for (Index i = 0; i < own.size(); ++i) items[i] = all[own.begin + i];
+    append(runtime, std::move(items));
   }
 
   [[nodiscard]] Stored part(Range items) const {

@@ -22,6 +22,9 @@ constexpr Index kHostBytes = 128;
 /// The same for HDBSCAN's hierarchy, which rank 0 makes.
 constexpr Index kHierarchyBytes = 48;
 
+/// A halo of fewer neighbours would save little memory, and cost as many messages.
+constexpr Index kLeastListed = 1 << 16;
+
 constexpr std::string_view kGrowing = "joining components";
 
 /// A field of each of some structures, which holds a row.
@@ -150,7 +153,7 @@ class Boruvka {
   /// of all lists would be many times a rank's share, since neighbours may have any rows.
   void with_neighbours(bool all, const std::function<void(Range, Halo&)>& work) {
     const Index k = engine::is_spread(shares_) ? forest_.k : 0;
-    const Index at_once = k > 0 ? ceil_div(set_.most_places(), k) : own();
+    const Index at_once = k > 0 ? ceil_div(std::max(set_.most_places(), kLeastListed), k) : own();
     const Buffer listed = engine::allocate_together(runtime_, at_once * k * 4, "the neighbours");
     for (Index first = 0; first < (k > 0 ? set_.most_places() : own()); first += at_once) {
       const Range part = engine::overlap({first, first + at_once}, {0, own()});

@@ -153,3 +153,5 @@ def test_a_bad_label_or_weight_gets_the_message_of_one_rank(pairsum, row, bad):
     np.save("a.npy", np.where(np.arange(COUNT) == row, -bad, ALPHA))
     for words in list(commands("x.npy", "t.npy", "a.npy", "l.npy"))[1:]:
         assert pairsum.refusal(*words, *RANKS) == pairsum.refusal(*words)
+    pandas.DataFrame({"a": np.load("a.npy")}, NAMES).fillna(-1).to_csv("a.csv")
+    assert f"'cell{row}'" in pairsum.refusal(*list(commands("x.npy", "", "a.csv", ""))[1], *RANKS)

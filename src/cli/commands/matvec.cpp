@@ -13,7 +13,6 @@
 #include "core/metric.hpp"
 #include "engine/schedule/grid.hpp"
 #include "io/message.hpp"
-#include "io/select.hpp"
 #include "pairsum/operator.hpp"
 
 namespace pairsum::cli {
@@ -35,23 +34,34 @@ void check_flags(const Session& session) {
   }
 }
 
-std::vector<double> logarithms_of(const io::Matrix& alpha) {
-  const MatrixView view = io::held_rows(alpha);
+/// Collective. Of this rank's rows. Only rank 0 has the rows' names, so it words any refusal.
+std::vector<double> logarithms_of(const Session& session, const Files& files) {
+  struct Fault {
+    Index row, column;
+    double weight;
+  };
+  const MatrixView& view = files.alpha();
+  const Index first = engine::holders_of(session.runtime(), view)[session.context().rank()].begin;
   const Elements weights(view);
   std::vector<double> logarithms(view.rows * view.columns);
-  for (Index row = 0; row < view.rows; ++row) {
+  std::vector<Fault> faults;
+  for (Index row = 0; row < view.rows && faults.empty(); ++row) {
     for (Index column = 0; column < view.columns; ++column) {
       const double weight = weights(row, column);
       logarithms[row * view.columns + column] = std::log(weight);
-      if (weight >= 0 && std::isfinite(weight)) continue;
-      row += alpha.own ? alpha.own->first : 0;
-      io::refuse(view.name,
-                 "row {}{}, column {} (counting from 0) is {}, and under --log a weight is finite "
-                 "and not negative; correct it, or give logarithms with --log-alpha",
-                 row, alpha.row_names.empty() ? "" : " (" + io::shown(alpha.row_names[row]) + ")",
-                 column, weight);
+      if (!(weight >= 0 && std::isfinite(weight))) faults.push_back({first + row, column, weight});
     }
   }
+  faults = engine::concatenated(session.runtime(), faults);
+  session.on_root("checking alpha", [&] {
+    if (faults.empty()) return;
+    const auto [row, column, weight] = faults.front();
+    const io::Strings& names = files.inputs().alpha.value().row_names;
+    io::refuse(view.name,
+               "row {}{}, column {} (counting from 0) is {}, and under --log a weight is finite "
+               "and not negative; correct it, or give logarithms with --log-alpha",
+               row, names.empty() ? "" : " (" + io::shown(names[row]) + ")", column, weight);
+  });
   return logarithms;
 }
 
@@ -67,7 +77,12 @@ class Product {
         has_gradient_(session.arguments().has("gradient")),
         weights_(files.alpha()),
         columns_(weights_.data == nullptr ? 1 : weights_.columns) {
-    session.on_each("checking alpha", [&] { prepare(session.arguments()); });
+    session.on_root("checking alpha", [&] {
+      if (!has_gradient_ || columns_ == 1) return;
+      io::refuse(weights_.name, "has {} columns, and --gradient takes one; run it for each",
+                 columns_);
+    });
+    if (log_ && session.arguments().has("alpha")) take_logarithms();
     columns_ = engine::greatest_of(session.runtime(), columns_, "checking alpha");
   }
 
@@ -122,17 +137,12 @@ class Product {
   }
 
  private:
-  void prepare(const Arguments& arguments) {
-    if (has_gradient_ && columns_ > 1) {
-      io::refuse(weights_.name, "has {} columns, and --gradient takes one; run it for each",
-                 columns_);
-    }
-    if (log_ && arguments.has("alpha") && weights_.data != nullptr) {
-      logarithms_ = logarithms_of(*files_.inputs().alpha);
-      weights_ = matrix_view(logarithms_.data(), weights_.rows, columns_);
-      weights_.name = files_.alpha().name;
-      weights_.local = files_.alpha().local;
-    }
+  void take_logarithms() {
+    logarithms_ = logarithms_of(session_, files_);
+    if (logarithms_.empty()) return;
+    weights_ = matrix_view(logarithms_.data(), weights_.rows, columns_);
+    weights_.name = files_.alpha().name;
+    weights_.local = files_.alpha().local;
   }
 
   /// `model` counts on rank 0.

@@ -11,12 +11,14 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(CMAKE_UNITY_BUILD "Compile files in batches, which share the parsing of headers" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 40)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${PAIRSUM_WERROR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # An installed program finds libraries from modules or a conda prefix where the build found them.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
+# Every processor must round alike, and so must equivalent loops, and the engine and its checks.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>")
 
 if(PAIRSUM_PORTABLE)
   # The wheel may rely only on what a system of 2014 has, and loads its user's MPI.

@@ -8,7 +8,5 @@ pairsum_part(analysis
                      splits/splits.cpp
              LINKS pairsum_engine OpenMP::OpenMP_CXX)
 target_include_directories(pairsum_analysis SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
-# Neighbours are ranked by sums without fused multiply-add.
-set_property(SOURCE verify_neighbours.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 pairsum_gpu_steps(analysis)

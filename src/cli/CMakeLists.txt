@@ -7,7 +7,7 @@ pairsum_part(cli
                      commands/cluster.cpp
              LINKS pairsum_analysis pairsum_io pairsum_solver nlohmann_json::nlohmann_json)
 target_link_libraries(pairsum_cli PRIVATE Boost::program_options)
-set_property(SOURCE run.cpp PROPERTY COMPILE_DEFINITIONS PAIRSUM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(pairsum_cli PRIVATE PAIRSUM_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and compiling it is a large part of the build.
 target_compile_options(pairsum_cli PRIVATE $<$<CONFIG:Release>:-O1> $<$<CONFIG:Sanitize>:-O0>)
 

@@ -3,8 +3,6 @@ pairsum_part(core
                      lock_file.cpp metric.cpp reference.cpp remedy.cpp shared_library.cpp
                      synthetic.cpp trace.cpp
              LINKS OpenMP::OpenMP_CXX Threads::Threads)
-# Its places on the Earth must be the engine's, bit for bit.
-set_property(SOURCE reference.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 if(PAIRSUM_PORTABLE)
   target_sources(pairsum_core PRIVATE static_fmt.cpp)

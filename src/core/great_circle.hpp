@@ -15,7 +15,7 @@ PAIRSUM_HD double unfused_product(double a, double b) {
 #ifdef __CUDA_ARCH__
   return __dmul_rn(a, b);
 #else
-  return a * b;  // Its users are compiled with -ffp-contract=off.
+  return a * b;  // The host's code is compiled with -ffp-contract=off.
 #endif
 }
 

@@ -21,10 +21,6 @@ pairsum_part(engine
   LINKS pairsum_comm pairsum_cpu pairsum_cuda)
 target_include_directories(pairsum_engine SYSTEM PRIVATE ${xxhash_INCLUDE_DIR})
 target_link_libraries(pairsum_engine PRIVATE ${xxhash_LIBRARY} ZLIB::ZLIB)
-# Every processor must round these distances and places on the Earth alike.
-set_source_files_properties(points/directions.cpp search/search.cpp PROPERTIES
-                            COMPILE_OPTIONS -ffp-contract=off)
-set_source_files_properties(checkpoint/journal.cpp PROPERTIES
-                            COMPILE_DEFINITIONS PAIRSUM_RELEASE="${PROJECT_VERSION}")
+target_compile_definitions(pairsum_engine PRIVATE PAIRSUM_RELEASE="${PROJECT_VERSION}")
 
 pairsum_gpu_steps(engine)

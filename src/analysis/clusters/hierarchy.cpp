@@ -13,11 +13,11 @@ constexpr Index kAhead = 16;
 /// Sorts the edges, and puts the end first that is nearer to row 0, as Prim's algorithm would. It
 /// peels off leaves, whose one neighbour is the XOR of those that they have left.
 void sort_and_turn(std::vector<Edge>& edges, int threads) {
-  struct Point {
+  struct Neighbours {
     Row degree = 0;
     Row left = 0;
   };
-  std::vector<Point> points(edges.size() + 1);
+  std::vector<Neighbours> points(edges.size() + 1);
   const auto change = [&](Row row, Row neighbour, Row by) {
     points[row] = {points[row].degree + by, points[row].left ^ neighbour};
   };

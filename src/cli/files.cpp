@@ -14,6 +14,7 @@
 #include "core/atomic_file.hpp"
 #include "core/checkpoint_claim.hpp"
 #include "core/element.hpp"
+#include "engine/shares/shares.hpp"
 #include "io/select.hpp"
 #include "io/text.hpp"
 #include "pairsum/error.hpp"
@@ -25,6 +26,8 @@ namespace fs = std::filesystem;
 
 /// One rank decodes less than this sooner than all ranks could start to.
 constexpr std::uint64_t kLeastSharedBytes = std::uint64_t{256} << 20;
+/// A table that is not kept takes twice as long to read.
+constexpr std::uint64_t kMostParsedBytes = std::uint64_t{4} << 30;
 
 bool same_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
@@ -87,6 +90,7 @@ void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
                     "columns lat and lon, or put the latitude first in both",
                     matrix.view.name, other.view.name));
   }
+  if (matrix.parse) return io::keep_columns(matrix, {1, 0});
   MatrixView& view = matrix.view = with_strides(matrix.view);
   view.data = static_cast<const char*>(view.data) + view.column_stride;
   view.column_stride = -view.column_stride;
@@ -121,8 +125,9 @@ Files::Files(Session& session, Output output, bool shares) {
   const int ranks =
       shares && distribution != Distribution::replicated ? session.context().ranks() : 1;
   io::Request request = request_of(arguments);
-  request.share = {ranks > 1 ? session.context().rank() : 0, ranks,
-                   distribution == Distribution::sharded ? 0 : kLeastSharedBytes};
+  const bool forced = distribution == Distribution::sharded;
+  request.share = {ranks > 1 ? session.context().rank() : 0, ranks, forced ? 0 : kLeastSharedBytes,
+                   forced ? engine::kHostPieceBytes : kMostParsedBytes};
   request.more_labels = arguments.later("labels");
   if (arguments.has("within")) request.more_labels.push_back(arguments.text("within"));
   session.on_root("reading the input", [&] { open(arguments, request, output); });

@@ -65,7 +65,8 @@ io::Matrix rows_in(const io::Inputs& inputs, std::size_t number) {
   const std::optional<io::Matrix>& other =
       number == kOtherPoints ? inputs.other_points : inputs.alpha;
   const io::Matrix* matrix = number == 0 ? &inputs.points : other ? &*other : nullptr;
-  return matrix != nullptr ? io::Matrix{.view = matrix->view, .own = matrix->own} : io::Matrix{};
+  if (matrix == nullptr) return {};
+  return {.view = matrix->view, .own = matrix->own, .parse = matrix->parse};
 }
 
 bool has_all_labels(const io::Inputs& inputs) {
@@ -102,8 +103,10 @@ io::Matrix passed(const engine::Runtime& runtime, io::Matrix from, int to) {
     std::vector<std::int64_t> piece;
     if (runtime.ranks->rank() == 0) {
       io::Buffer dense(view.name);
-      io::append_elements(dense, engine::numbered_from(view, -first), io::all_indices(count),
-                          io::all_indices(view.columns));
+      const Index row = head.own.first + first;
+      const io::Matrix part = from.parse ? from.parse({row, row + count})
+                                         : io::Matrix{engine::numbered_from(view, -first)};
+      io::append_elements(dense, part.view, io::all_indices(count), io::all_indices(view.columns));
       piece.resize(words.size());
       std::memcpy(piece.data(), dense.view().data(), count * row_bytes);
     }
@@ -239,6 +242,7 @@ class Sharing {
     if (number < kFirstLabels) {
       io::Matrix& matrix = matrix_in(inputs_, number);
       std::tie(matrix.view, matrix.owner, matrix.own) = std::tie(rows.view, rows.owner, rows.own);
+      matrix.parse = {};
       return;
     }
     io::Labels& labels = inputs_.labels[number - kFirstLabels];

@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/host_device.hpp"
 #include "core/synthetic.hpp"
 #include "pairsum/matrix.hpp"
 
@@ -56,6 +58,8 @@ struct Matrix {
   Strings column_names{};               ///< Of the columns in `view`; empty if the file has none.
   std::optional<OwnRows>
       own{};  ///< If set, the view has the whole shape but only these rows' data.
+  /// If set, the view has the whole shape and no data, and this gives any of its rows.
+  std::function<Matrix(Range)> parse{};
 };
 
 struct Labels {

@@ -193,7 +193,13 @@ void keep_rows(Matrix& matrix, const Indices& rows) {
 
 void keep_columns(Matrix& matrix, const Indices& columns) {
   MatrixView& view = matrix.view;
-  if (are_consecutive(columns)) {
+  if (matrix.parse) {
+    matrix.parse = [parse = std::move(matrix.parse), columns](Range rows) {
+      Matrix part = parse(rows);
+      keep_columns(part, columns);
+      return part;
+    };
+  } else if (are_consecutive(columns)) {
     view.data = element_at(view, 0, columns.front());
   } else {
     replace_by_copy(matrix, all_indices(held_rows(matrix).rows), columns);

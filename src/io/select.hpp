@@ -58,7 +58,7 @@ inline MatrixView held_rows(const Matrix& matrix) {
 /// Leaves a matrix that has all rows only its `own`, if there are any.
 inline void keep_own_rows(Matrix& matrix, const std::optional<OwnRows>& own) {
   matrix.own = own;
-  if (own) matrix.view.data = element_at(matrix.view, own->first, 0);
+  if (own && !matrix.parse) matrix.view.data = element_at(matrix.view, own->first, 0);
 }
 
 void transpose(Matrix& matrix);

@@ -105,6 +105,41 @@ def test_rank_0_reads_for_ranks_that_see_no_file(pairsum, save):
         assert Path("apart.csv").read_bytes() == Path("alone.csv").read_bytes()
 
 
+def long_table(count=50_000):
+    """Its points are several times what rank 0 keeps of a table."""
+    values = np.random.default_rng(1).uniform(-80, 80, (count, 4)).round(5)
+    table = pandas.DataFrame(values, columns=["lon", "lat", "z", "a"])
+    return table.assign(l=np.arange(count) % 3).rename(index='a "cell",\n{}'.format)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_long_table_is_parsed_again_for_each_rank(pairsum, line_end):
+    table = long_table()
+    parts = [table[:30_001].to_csv(), "# a comment\n\n", table[30_001:].to_csv(header=False)]
+    Path("x.csv").write_text("".join(parts), newline=line_end)
+    table[["z", "lat", "lon"]][:40_000].to_csv("t.csv", index=False)
+    points = "x.csv:lon,lat,z"
+    for words in (
+        ("nearest", points, "--targets", "t.csv"),
+        ("nearest", "x.csv:lon,lat", "--coordinates", "latlon"),
+        ("matvec", points, "--alpha", "x.csv:a", "--metric", "sqeuclidean"),
+        ("silhouette", "x.csv", "--labels", "x.csv:l", "--metric", "sqeuclidean"),
+    ):
+        pairsum.run(*words, "-o", "alone.csv")
+        pairsum.run(*words, "-o", "shared.csv", *RANKS)
+        assert Path("shared.csv").read_bytes() == Path("alone.csv").read_bytes()
+
+
+@pytest.mark.parametrize("last", ["sum", "mean", "missing"])
+def test_a_long_table_is_refused_as_on_one_rank(pairsum, last):
+    table = long_table().drop(columns="l").reset_index(drop=True)
+    table.loc[len(table)] = [1, None, 2, 3] if last == "missing" else table.agg(last)
+    table.to_csv("x.csv", index=False)
+    message = pairsum.refusal("medoid", "x.csv", *RANKS)
+    assert "line 50002" in message
+    assert message == pairsum.refusal("medoid", "x.csv")
+
+
 def test_dropped_rows_keep_their_places_in_a_result_of_several_pieces(pairsum):
     count = 300_000
     np.save("x.npy", RNG.random((count, 1)))

@@ -2,6 +2,7 @@
 // for the delimiter and the decimal mark, and header.cpp those for the lines above the rows.
 #pragma once
 
+#include <cmath>
 #include <string_view>
 #include <vector>
 
@@ -49,10 +50,27 @@ void find_header(Layout& layout, const Reading& reading);
 /// The decimal mark of the columns that are read as numbers.
 char find_decimal(const Layout& layout, const Indices& columns, const Reading& reading);
 
+struct ColumnSums {
+  std::int64_t count = 0;
+  double first = 0;
+  double sum = 0;
+  double magnitude = 0;
+  double spread = 0;  ///< About the first value.
+
+  void add(double value) {
+    if (count++ == 0) first = value;
+    sum += value;
+    magnitude += std::abs(value);
+    spread += std::abs(value - first);
+  }
+};
+
 /// Refuses `last_rows` that sum up those above them, and so are no points. `values` are the
-/// table's. Where the user has `chosen` the columns, means that begin with a number are a point.
+/// table's, below the `dropped` rows. Where the user has `chosen` the columns, means that begin
+/// with a number are a point.
 void refuse_summary(const Layout& layout, const std::vector<Record>& last_rows,
-                    const MatrixView& values, const Indices& columns, bool chosen);
+                    const std::vector<ColumnSums>& dropped, const MatrixView& values,
+                    const Indices& columns, bool chosen);
 
 /// Counts the kinds of cell in a column.
 class Census {

@@ -17,27 +17,22 @@ double last_place(std::string_view text) {
   return std::pow(10.0, exponent - (mark < end ? static_cast<double>(end - mark - 1) : 0));
 }
 
-/// Whether `record` holds each column's sum over the first `rows` rows, divided by `divisor`, with
-/// too many digits for that to be chance.
-bool holds_sums(const Record& record, const Indices& columns, const MatrixView& values, Index rows,
+/// Whether `record` holds each column's sum over the dropped rows and `rows` more, divided by
+/// `divisor`, with too many digits for that to be chance.
+bool holds_sums(const Record& record, const Indices& columns,
+                const std::vector<ColumnSums>& dropped, const MatrixView& values, Index rows,
                 double divisor) {
   constexpr double kConvincingOdds = 1e6;
   const Elements at(values);
   double odds = 1;
   for (Index column = 0; column < values.columns; ++column) {
-    double sum = 0;
-    double magnitude = 0;
-    double spread = 0;
-    for (Index row = 0; row < rows; ++row) {
-      sum += at(row, column);
-      magnitude += std::abs(at(row, column));
-      spread += std::abs(at(row, column) - at(0, column));
-    }
+    ColumnSums above = dropped[column];
+    for (Index row = 0; row < rows; ++row) above.add(at(row, column));
     const double value = at(rows, column);
     const double slack =
-        last_place(record.cells[columns[column]].raw) / 2 + 1e-12 * magnitude / divisor;
-    if (!(std::abs(sum / divisor - value) <= slack)) return false;
-    if (value != 0) odds *= std::max(1.0, spread / divisor / slack);
+        last_place(record.cells[columns[column]].raw) / 2 + 1e-12 * above.magnitude / divisor;
+    if (!(std::abs(above.sum / divisor - value) <= slack)) return false;
+    if (value != 0) odds *= std::max(1.0, above.spread / divisor / slack);
   }
   return odds >= kConvincingOdds;
 }
@@ -55,10 +50,12 @@ bool may_name_a_summary(std::string_view name) {
 }  // namespace
 
 void refuse_summary(const Layout& layout, const std::vector<Record>& last_rows,
-                    const MatrixView& values, const Indices& columns, bool chosen) {
+                    const std::vector<ColumnSums>& dropped, const MatrixView& values,
+                    const Indices& columns, bool chosen) {
   constexpr Index kFewestAbove = 3;
   bool at_end = true;
-  Index above = values.rows;
+  const Index gone = dropped.front().count;
+  Index above = gone + values.rows;
   for (auto row = last_rows.rbegin(); row != last_rows.rend(); ++row) {
     const std::string_view name = row->cells[0].raw;
     const auto is_namesake = [&](const Record& other) {
@@ -70,7 +67,7 @@ void refuse_summary(const Layout& layout, const std::vector<Record>& last_rows,
     --above;
     const auto holds = [&](Index divisor) {
       return above >= kFewestAbove &&
-             holds_sums(*row, columns, values, above, static_cast<double>(divisor));
+             holds_sums(*row, columns, dropped, values, above - gone, static_cast<double>(divisor));
     };
     const bool sums = holds(1);
     const bool may_be_centre = is_number(name) && !sums;

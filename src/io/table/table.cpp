@@ -1,4 +1,5 @@
-// Text tables: one pass over the rows fills every input that the table serves.
+// Text tables: one pass over the rows fills every input that the table serves. Many points that
+// ranks will share are only checked then, and parsed again piece by piece.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -101,144 +102,66 @@ Layout skip_and_lay_out(std::string_view text, const Reading& reading) {
   return lay_out(rest, count + 1, reading);
 }
 
-class TableParser {
+/// Where a record begins.
+struct Start {
+  const char* at;
+  std::int64_t line;
+};
+
+/// Turns records into numbers. It outlives the reading if the points are parsed again.
+class RowParser {
  public:
-  TableParser(const Layout& layout, Reading& reading)
-      : layout_(layout),
-        reading_(reading),
-        plan_(plan_columns(layout.schema, reading)),
-        keys_(layout.schema, plan_, reading),
-        left_out_(plan_.left_out.size()) {
-    Indices numeric;
-    for (std::size_t i = 0; i < reading.inputs.size(); ++i) {
-      values_.emplace_back(reading.inputs[i]->name);
-      labels_.emplace_back(reading.inputs[i]->name);
-      if (reading.inputs[i]->role == Role::labels) continue;
-      numeric.insert(numeric.end(), plan_.inputs[i].begin(), plan_.inputs[i].end());
+  RowParser(Bytes text, Layout layout, std::string path, char decimal)
+      : text_(std::move(text)),
+        layout_(std::move(layout)),
+        path_(std::move(path)),
+        decimal_(decimal) {}
+
+  /// Until `visit` returns false.
+  template <class Visit>
+  void scan(Start start, Visit visit) const {
+    constexpr std::ptrdiff_t kResidentText = 1 << 20;
+    RecordScanner scanner({start.at, layout_.text.data() + layout_.text.size()}, start.line,
+                          layout_.delimiter, path_);
+    Record record;
+    const auto release = [&] {
+      // Touching a page also maps those just before it.
+      const char* first = start.at - std::min(start.at - text_.data.data(), 2 * kResidentText);
+      start.at = std::max(start.at, record.raw.data());
+      Bytes{.data = {first, start.at}, .mapped = text_.mapped}.release_pages();
+    };
+    while (scanner.next(record) && visit(record)) {
+      if (record.raw.data() - start.at >= kResidentText) release();
     }
-    decimal_ = find_decimal(layout, numeric, reading);
+    release();
   }
 
-  void run(const Bytes& text) {
-    constexpr std::ptrdiff_t kResidentText = 4 << 20;
-    RecordScanner scanner(layout_.text, layout_.first_line, layout_.delimiter, reading_.path);
-    const char* released = text.data.data();
-    for (Record record; scanner.next(record);) {
-      if (layout_.is_comment(record)) {
-        if (record.line != layout_.header_line) comments_.add(record);
-      } else if (record.line >= layout_.body_line) {
-        add_row(record);
-      }
-      if (record.raw.data() - released < kResidentText) continue;
-      text.release_pages();
-      released = record.raw.data();
-    }
-    check_whole_table();
-    if (comments_.count > 0) {
-      note(reading_.notes, reading_.path,
-           fmt::format("{} skipped, first {}", counted(comments_.count, "comment"),
-                       comments_.first));
-    }
-    note_left_out(layout_.schema, plan_, reading_);
-    deliver_all();
-  }
-
- private:
-  struct Lines {
-    std::int64_t count = 0;
-    std::string first;
-
-    void add(const Record& record) {
-      if (count++ == 0) first = fmt::format("line {} ({})", record.line, shown(record.raw));
-    }
-  };
-
-  /// The first rows made a column look like text, but all rows have the last word.
-  struct LeftOut {
-    Census census;
-    std::int64_t line = 0;  ///< Of its first cell that is no number.
-    std::string_view cell;
-  };
-
-  void check_whole_table() const {
-    for (std::size_t i = 0; i < left_out_.size(); ++i) {
-      const LeftOut& column = left_out_[i];
-      if (column.census.is_numeric()) refuse_cell(column.line, plan_.left_out[i], column.cell);
-    }
-    if (hashed_.count > 0 && hashed_.count < rows_) {
-      refuse(reading_.path,
-             "{} may be a row or a comment; put its name in quotes, or a blank after the #",
-             hashed_.first);
-    }
-    const Record& first = layout_.sample.front();
-    if (layout_.header_line == 0 && reading_.inputs[0]->role == Role::points &&
-        !reading_.request.table.header && layout_.is_size(first, rows_ - 1) && rows_ > 3) {
-      refuse(reading_.path,
-             "line {0} ({1}) may count the rows below it; give --skip-lines {0} if it does, or "
-             "--header no if it is a row",
-             first.line, shown(first.raw));
-    }
+  /// Some `rows`, counted from the one at `start`.
+  Matrix parse_again(Start start, Range rows, const Indices& columns) const {
+    Buffer values(path_);
+    std::int64_t row = 0;
+    scan(start, [&](const Record& record) {
+      if (layout_.is_comment(record)) return true;
+      check_shape_of(record);
+      if (row >= rows.begin) add_numbers(record, columns, false, values);
+      return ++row < rows.end;
+    });
+    if (row < rows.end)
+      refuse(path_, "changed while it was being read; run again once it is written");
+    return dense_matrix(std::move(values).finish(), ElementType::f64,
+                        {static_cast<std::uint64_t>(rows.size()), columns.size()}, path_);
   }
 
   void check_shape_of(const Record& record) const {
     if (record.unclosed || (record.multiline && hides_rows(record))) {
-      refuse(reading_.path, "line {} opens a quote that it does not close; close or remove it{}",
+      refuse(path_, "line {} opens a quote that it does not close; close or remove it{}",
              record.line, layout_.advice_for(record.line));
     }
-    if (!record.fits(layout_.width)) layout_.refuse_width(record, reading_.path);
+    if (!record.fits(layout_.width)) layout_.refuse_width(record, path_);
   }
 
-  /// Whether two stray quotes, such as ditto marks, have made one record of several rows.
-  bool hides_rows(const Record& record) const {
-    std::string text(record.raw);
-    std::replace(text.begin(), text.end(), '"', '\'');
-    RecordScanner scanner(text, record.line, layout_.delimiter, reading_.path);
-    for (Record line; scanner.next(line);) {
-      if (!layout_.is_row(line) || line.count(is_number) == 0) return false;
-    }
-    return true;
-  }
-
-  void add_row(const Record& record) {
-    check_shape_of(record);
-    // #12 is a name, and so is #ff0000 among its like. Between blanks any word may be one.
-    if (record.hashed && layout_.delimiter != kBlanks && !wants_only_labels(reading_) &&
-        is_word(record.cells[0].raw.substr(1))) {
-      hashed_.add(record);
-    }
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      Input& input = *reading_.inputs[i];
-      const Indices& columns = plan_.inputs[i];
-      if (input.role != Role::labels) {
-        const bool logarithms = input.role == Role::alpha && reading_.request.alpha_is_logarithm;
-        add_numbers(record, columns, logarithms, values_[i]);
-      } else if (!labels_[i].add(record.cells[columns[0]].text()) && input.first_missing.empty()) {
-        input.first_missing = place(record.line, columns[0]);
-      }
-    }
-    keys_.add_row([&](std::int64_t column) { return record.cells[column].text(); });
-    for (std::size_t i = 0; i < left_out_.size(); ++i) {
-      const std::string_view cell = record.cells[plan_.left_out[i]].raw;
-      if (is_number(cell)) {
-        left_out_[i].census.add(cell);
-        continue;
-      }
-      if (!is_missing(cell)) left_out_[i].census.add_word(cell);
-      if (left_out_[i].line > 0) continue;
-      left_out_[i].line = record.line;
-      left_out_[i].cell = cell;
-    }
-    // A ring, so that the memory of the cells is used again.
-    constexpr std::size_t kLastRows = 6;
-    if (last_rows_.size() < kLastRows) {
-      last_rows_.push_back(record);
-    } else {
-      last_rows_[rows_ % kLastRows] = record;
-    }
-    ++rows_;
-  }
-
-  void add_numbers(const Record& record, const Indices& columns, bool logarithms, Buffer& buffer) {
+  void add_numbers(const Record& record, const Indices& columns, bool logarithms,
+                   Buffer& buffer) const {
     char* next = buffer.extend(columns.size() * sizeof(double));
     for (const std::int64_t column : columns) {
       double value = parse_short_decimal(record.cells[column].raw, decimal_);
@@ -246,22 +169,6 @@ class TableParser {
       std::memcpy(next, &value, sizeof value);
       next += sizeof value;
     }
-  }
-
-  double parse_cell(const Record& record, std::int64_t column, bool logarithm) {
-    const std::string_view text = record.cells[column].raw;
-    const std::optional<double> number = parse_number(text, decimal_);
-    // A column of text is read as numbers only where the user has named it.
-    const double value = number                       ? *number
-                         : layout_.is_numeric(column) ? NAN
-                                                      : parse_boolean(text).value_or(NAN);
-    if (logarithm && value == -HUGE_VAL) return value;
-    if (!std::isfinite(value)) refuse_cell(record.line, column, text);
-    if (loses_digits(text, value)) {
-      refuse_lost_digits(reading_.path,
-                         fmt::format("{}: {}", place(record.line, column), shown(text)));
-    }
-    return value;
   }
 
   std::string place(std::int64_t line, std::int64_t column) const {
@@ -290,8 +197,198 @@ class TableParser {
       problem += layout_.header_line == 0 ? ", give --header yes if the line is a header"
                                           : ", start the line with # if it is no row";
     }
-    refuse(reading_.path, "{}: {}, or choose other columns with --features{}", place(line, column),
-           problem, layout_.advice_for(line));
+    refuse(path_, "{}: {}, or choose other columns with --features{}", place(line, column), problem,
+           layout_.advice_for(line));
+  }
+
+ private:
+  /// Whether two stray quotes, such as ditto marks, have made one record of several rows.
+  bool hides_rows(const Record& record) const {
+    std::string text(record.raw);
+    std::replace(text.begin(), text.end(), '"', '\'');
+    RecordScanner scanner(text, record.line, layout_.delimiter, path_);
+    for (Record line; scanner.next(line);) {
+      if (!layout_.is_row(line) || line.count(is_number) == 0) return false;
+    }
+    return true;
+  }
+
+  double parse_cell(const Record& record, std::int64_t column, bool logarithm) const {
+    const std::string_view text = record.cells[column].raw;
+    const std::optional<double> number = parse_number(text, decimal_);
+    // A column of text is read as numbers only where the user has named it.
+    const double value = number                       ? *number
+                         : layout_.is_numeric(column) ? NAN
+                                                      : parse_boolean(text).value_or(NAN);
+    if (logarithm && value == -HUGE_VAL) return value;
+    if (!std::isfinite(value)) refuse_cell(record.line, column, text);
+    if (loses_digits(text, value)) {
+      refuse_lost_digits(path_, fmt::format("{}: {}", place(record.line, column), shown(text)));
+    }
+    return value;
+  }
+
+  Bytes text_;
+  Layout layout_;
+  std::string path_;
+  char decimal_;
+};
+
+Indices numeric_columns(const ColumnPlan& plan, const Reading& reading) {
+  Indices numeric;
+  for (std::size_t i = 0; i < reading.inputs.size(); ++i) {
+    if (reading.inputs[i]->role == Role::labels) continue;
+    numeric.insert(numeric.end(), plan.inputs[i].begin(), plan.inputs[i].end());
+  }
+  return numeric;
+}
+
+class TableParser {
+ public:
+  TableParser(const Bytes& text, const Layout& layout, Reading& reading)
+      : layout_(layout),
+        reading_(reading),
+        plan_(plan_columns(layout.schema, reading)),
+        parser_(text, layout, reading.path,
+                find_decimal(layout, numeric_columns(plan_, reading), reading)),
+        keys_(layout.schema, plan_, reading),
+        left_out_(plan_.left_out.size()) {
+    for (std::size_t i = 0; i < reading.inputs.size(); ++i) {
+      values_.emplace_back(reading.inputs[i]->name);
+      labels_.emplace_back(reading.inputs[i]->name);
+      dropped_.emplace_back(plan_.inputs[i].size());
+    }
+  }
+
+  void run() {
+    parser_.scan({layout_.text.data(), layout_.first_line}, [&](const Record& record) {
+      if (layout_.is_comment(record)) {
+        if (record.line != layout_.header_line) comments_.add(record);
+      } else if (record.line >= layout_.body_line) {
+        add_row(record);
+      }
+      return true;
+    });
+    check_whole_table();
+    if (comments_.count > 0) {
+      note(reading_.notes, reading_.path,
+           fmt::format("{} skipped, first {}", counted(comments_.count, "comment"),
+                       comments_.first));
+    }
+    note_left_out(layout_.schema, plan_, reading_);
+    deliver_all();
+  }
+
+ private:
+  static constexpr std::size_t kLastRows = 6;      ///< That may be summaries.
+  static constexpr std::int64_t kStartEvery = 64;  ///< Rows.
+
+  struct Lines {
+    std::int64_t count = 0;
+    std::string first;
+
+    void add(const Record& record) {
+      if (count++ == 0) first = fmt::format("line {} ({})", record.line, shown(record.raw));
+    }
+  };
+
+  /// The first rows made a column look like text, but all rows have the last word.
+  struct LeftOut {
+    Census census;
+    std::int64_t line = 0;  ///< Of its first cell that is no number.
+    std::string_view cell;
+  };
+
+  void check_whole_table() const {
+    for (std::size_t i = 0; i < left_out_.size(); ++i) {
+      const LeftOut& column = left_out_[i];
+      if (column.census.is_numeric())
+        parser_.refuse_cell(column.line, plan_.left_out[i], column.cell);
+    }
+    if (hashed_.count > 0 && hashed_.count < rows_) {
+      refuse(reading_.path,
+             "{} may be a row or a comment; put its name in quotes, or a blank after the #",
+             hashed_.first);
+    }
+    const Record& first = layout_.sample.front();
+    if (layout_.header_line == 0 && reading_.inputs[0]->role == Role::points &&
+        !reading_.request.table.header && layout_.is_size(first, rows_ - 1) && rows_ > 3) {
+      refuse(reading_.path,
+             "line {0} ({1}) may count the rows below it; give --skip-lines {0} if it does, or "
+             "--header no if it is a row",
+             first.line, shown(first.raw));
+    }
+  }
+
+  void add_row(const Record& record) {
+    parser_.check_shape_of(record);
+    if (rows_ % kStartEvery == 0) starts_.push_back({record.raw.data(), record.line});
+    // #12 is a name, and so is #ff0000 among its like. Between blanks any word may be one.
+    if (record.hashed && layout_.delimiter != kBlanks && !wants_only_labels(reading_) &&
+        is_word(record.cells[0].raw.substr(1))) {
+      hashed_.add(record);
+    }
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      Input& input = *reading_.inputs[i];
+      const Indices& columns = plan_.inputs[i];
+      if (input.role != Role::labels) {
+        const bool logarithms = input.role == Role::alpha && reading_.request.alpha_is_logarithm;
+        parser_.add_numbers(record, columns, logarithms, values_[i]);
+        if (input.role == Role::points) drop_if_many(i);
+      } else if (!labels_[i].add(record.cells[columns[0]].text()) && input.first_missing.empty()) {
+        input.first_missing = parser_.place(record.line, columns[0]);
+      }
+    }
+    keys_.add_row([&](std::int64_t column) { return record.cells[column].text(); });
+    for (std::size_t i = 0; i < left_out_.size(); ++i) {
+      const std::string_view cell = record.cells[plan_.left_out[i]].raw;
+      if (is_number(cell)) {
+        left_out_[i].census.add(cell);
+        continue;
+      }
+      if (!is_missing(cell)) left_out_[i].census.add_word(cell);
+      if (left_out_[i].line > 0) continue;
+      left_out_[i].line = record.line;
+      left_out_[i].cell = cell;
+    }
+    // A ring, so that the memory of the cells is used again.
+    if (last_rows_.size() < kLastRows) {
+      last_rows_.push_back(record);
+    } else {
+      last_rows_[rows_ % kLastRows] = record;
+    }
+    ++rows_;
+  }
+
+  /// Points that ranks will share need not stay. A square may be a distance matrix, which is
+  /// refused by its values.
+  void drop_if_many(std::size_t input) {
+    const Share& share = reading_.request.share;
+    const std::string_view held = values_[input].view();
+    const std::size_t width = plan_.inputs[input].size();
+    const std::size_t kept = kLastRows * width * sizeof(double);
+    if (share.ranks == 1 || held.size() < share.most_parsed_bytes + kept ||
+        reading_.request.transpose ||
+        rows_ < std::max<std::int64_t>(share.ranks, std::ssize(plan_.inputs[input]))) {
+      return;
+    }
+    const auto* values = reinterpret_cast<const double*>(held.data());
+    for (std::size_t i = 0; i < (held.size() - kept) / sizeof(double); ++i)
+      dropped_[input][i % width].add(values[i]);
+    values_[input].retract(held.size());
+    std::memmove(values_[input].extend(kept), held.data() + held.size() - kept, kept);
+  }
+
+  void parse_on_demand(Matrix& matrix, const Indices& columns) const {
+    matrix.view.rows = rows_;
+    matrix.view.data = nullptr;
+    matrix.owner.reset();
+    matrix.parse = [parser = parser_, starts = std::make_shared<const std::vector<Start>>(starts_),
+                    columns](Range rows) {
+      const std::int64_t above = rows.begin % kStartEvery;
+      return parser.parse_again((*starts)[rows.begin / kStartEvery], {above, above + rows.size()},
+                                columns);
+    };
   }
 
   void deliver_all() {
@@ -306,13 +403,16 @@ class TableParser {
         escapes |= std::any_of(input.labels.names.begin(), input.labels.names.end(), has_escapes);
         continue;
       }
-      Shape shape{static_cast<std::uint64_t>(rows_)};
+      const std::int64_t dropped = dropped_[i].front().count;
+      Shape shape{static_cast<std::uint64_t>(rows_ - dropped)};
       if (columns.size() > 1) shape.push_back(columns.size());
       input.matrix =
           dense_matrix(std::move(values_[i]).finish(), ElementType::f64, shape, input.name);
       input.matrix.column_names = pick_names(layout_.schema.names, columns);
       const bool chosen = !input.part.empty() || !reading_.request.features.empty();
-      if (i == 0) refuse_summary(layout_, last_rows_, input.matrix.view, columns, chosen);
+      if (i == 0)
+        refuse_summary(layout_, last_rows_, dropped_[i], input.matrix.view, columns, chosen);
+      if (dropped > 0) parse_on_demand(input.matrix, columns);
     }
     keys_.deliver();
     if (escapes || has_escapes(layout_.schema.names.joined()) ||
@@ -325,9 +425,11 @@ class TableParser {
   const Layout& layout_;
   Reading& reading_;
   const ColumnPlan plan_;
-  char decimal_ = '.';
-  std::vector<Buffer> values_;          ///< For each input.
-  std::vector<LabelCollector> labels_;  ///< The same.
+  const RowParser parser_;
+  std::vector<Buffer> values_;                    ///< For each input.
+  std::vector<LabelCollector> labels_;            ///< The same.
+  std::vector<std::vector<ColumnSums>> dropped_;  ///< The same: of the rows above its values.
+  std::vector<Start> starts_;
   RowKeys keys_;
   std::vector<LeftOut> left_out_;
   std::vector<Record> last_rows_;
@@ -342,7 +444,7 @@ void read_table(Reading& reading) {
   const Bytes text = decode_text(reading.bytes, reading.request.table.encoding, reading.path);
   refuse_binary(text.data, reading.path);
   const Layout layout = skip_and_lay_out(text.data, reading);
-  TableParser(layout, reading).run(text);
+  TableParser(text, layout, reading).run();
 }
 
 }  // namespace pairsum::io

@@ -71,11 +71,7 @@ void write_text(const Result& result, AtomicFile& file, char delimiter, bool ter
     for (const auto& name : result.labels->names) label_fields.push_back(field(name));
   }
   for (std::int64_t column = 0; column < result.columns; ++column) {
-    if (result.column_names.empty()) {
-      pending += result.columns == 1 ? "y" : fmt::format("y{}", column + 1);
-    } else {
-      pending += field(result.column_names[column]);
-    }
+    pending += field(result.column_names[column]);
     pending += column + 1 < result.columns ? delimiter : '\n';
   }
   write_rows(result, file, pending, [&](std::int64_t row, std::int64_t point) {
@@ -101,11 +97,6 @@ void write_text(const Result& result, AtomicFile& file, char delimiter, bool ter
 
 ResultFile::ResultFile(const std::string& path)
     : delimiter_(delimiter_for(path)), terminal_(is_device(path)), file_(path) {}
-
-void ResultFile::write(const Result& result) {
-  stage(result);
-  if (result.rows_after == 0) commit();
-}
 
 void ResultFile::stage(const Result& result) {
   if (delimiter_ == 0) {

@@ -18,7 +18,7 @@ struct Result {
   std::int64_t rows = 0;
   std::int64_t columns = 1;
   bool one_dimensional = false;             ///< In .npy the shape is (rows,).
-  std::vector<std::string> column_names{};  ///< One for each column; if empty, y or y1, y2, ...
+  std::vector<std::string> column_names{};  ///< One for each column of a text table.
   const Strings* row_names = nullptr;       ///< Null, empty, or one for each row written.
   const Labels* labels = nullptr;           ///< One for each of `rows`: a column "label" in text.
   /// As in `Inputs`. Unless `kept_rows` is empty, `file_rows` rows are written, in the input's
@@ -40,10 +40,8 @@ class ResultFile {
   /// Throws InputError if the name fits no format or cannot be written: construct it early.
   explicit ResultFile(const std::string& path);
 
-  /// Writes the whole file, or throws Error and leaves an earlier one untouched. A result in parts
-  /// appears with its last part.
-  void write(const Result& result);
-  /// The same in two steps, so that a full disk replaces none of a command's outputs.
+  /// Writes a result or its next part, or throws Error. Only `commit` replaces an earlier file, so
+  /// that a full disk replaces none of a command's outputs.
   void stage(const Result& result);
   void commit() { file_.commit(); }
   /// For writing a .npy file in another way. Null for other formats.

@@ -26,10 +26,16 @@ void publish(const std::string& path, std::string_view text) {
   file.commit();
 }
 
+void publish(const std::string& path, const Result& result) {
+  ResultFile file(path);
+  file.stage(result);
+  file.commit();
+}
+
 TEST_F(Writing, NpyHasNumPysOwnBytes) {
-  ResultFile("y.NPY").write({kValues, 3, 2});
+  publish("y.NPY", Result{kValues, 3, 2});
   EXPECT_EQ(contents("y.NPY"), contents("version1.npy"));
-  ResultFile("y.npy").write({kValues, 6, 1, true});
+  publish("y.npy", Result{kValues, 6, 1, true});
   EXPECT_TRUE(mentions(contents("y.npy"), "'shape': (6,)"));
 }
 
@@ -41,7 +47,7 @@ TEST_F(Writing, EveryFormatKeepsEveryBit) {
         std::ldexp(std::normal_distribution()(random), static_cast<int>(random() % 2000) - 1050);
   }
   for (const char* name : {"y.npy", "y.csv", "y.tsv"}) {
-    ResultFile(name).write({values.data(), 50'000, 4});
+    publish(name, Result{values.data(), 50'000, 4, false, {"y1", "y2", "y3", "y4"}});
     std::vector<double> read;
     for (const auto& row : points_of({name})) read.insert(read.end(), row.begin(), row.end());
     EXPECT_TRUE(read == values) << name;
@@ -54,9 +60,9 @@ TEST_F(Writing, DroppedRowsKeepTheirPlace) {
   const Labels labels{{1, 0}, {"-1", "=x"}, ""};
   const std::int64_t kept[] = {0, 2};
   const Result result{kValues, 2, 1, true, {"score"}, &names, &labels, kept, 3};
-  ResultFile("y.csv").write(result);
+  publish("y.csv", result);
   EXPECT_EQ(contents("y.csv"), ",label,score\na,'=x,1\n\"b,c\",,NaN\nd,-1,2\n");
-  ResultFile("y.npy").write(result);
+  publish("y.npy", result);
   const Rows rows = points_of({"y.npy"});
   ASSERT_EQ(rows.size(), 3U);
   EXPECT_TRUE(std::isnan(rows[1][0]));

@@ -13,14 +13,19 @@
 namespace pairsum::io {
 namespace {
 
-constexpr std::size_t kChunk = 1 << 20;
+std::string format_of(const std::string& path, bool archives) {
+  std::string extension = extension_of(path);
+  if (extension.empty() && path.starts_with("/dev/")) return "csv";
+  if (is_one_of(extension, {"npy", "csv", "tsv", "txt"}) || (archives && extension == "npz")) {
+    return extension;
+  }
+  refuse(path, "an output's name gives its format; end it in .npy, {}.csv or .tsv",
+         archives ? ".npz, " : "");
+}
 
-char delimiter_for(const std::string& path) {
-  const std::string extension = extension_of(path);
-  if (extension == "npy") return 0;
-  if (extension == "tsv" || extension == "txt") return '\t';
-  if (extension == "csv" || (extension.empty() && path.starts_with("/dev/"))) return ',';
-  refuse(path, "an output's name gives its format; end it in .npy, .csv or .tsv");
+bool is_device(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode);
 }
 
 std::int64_t rows_written(const Result& result) {
@@ -37,9 +42,7 @@ void write_rows(const Result& result, AtomicFile& file, std::string& pending, Ap
     const bool kept = result.kept_rows.empty() ||
                       (point < result.rows && result.kept_rows[point] == result.first_name + row);
     append(row, kept ? point++ : -1);
-    if (pending.size() < kChunk) continue;
-    file.write(pending);
-    pending.clear();
+    write_if_long(file, pending);
   }
   file.write(pending);
 }
@@ -58,24 +61,23 @@ void write_npy(const Result& result, AtomicFile& file) {
   });
 }
 
-void write_text(const Result& result, AtomicFile& file, char delimiter, bool terminal) {
-  const auto field = [=](std::string_view text) {
-    return terminal ? csv_field(printable(text), delimiter) : csv_field(text, delimiter);
-  };
+void write_text(const Result& result, AtomicFile& file, const TextStyle& style) {
+  const char delimiter = style.delimiter;
   const bool named = result.row_names != nullptr && !result.row_names->empty();
   std::string pending;
   if (named) pending.append(result.row_names_title) += delimiter;
   std::vector<std::string> label_fields;
   if (result.labels != nullptr) {
     pending.append(result.labels_title) += delimiter;
-    for (const auto& name : result.labels->names) label_fields.push_back(field(name));
+    for (const auto& name : result.labels->names) label_fields.push_back(style.field(name));
   }
   for (std::int64_t column = 0; column < result.columns; ++column) {
-    pending += field(result.column_names[column]);
+    pending += style.field(result.column_names[column]);
     pending += column + 1 < result.columns ? delimiter : '\n';
   }
   write_rows(result, file, pending, [&](std::int64_t row, std::int64_t point) {
-    if (named) pending.append(field((*result.row_names)[result.first_name + row])) += delimiter;
+    if (named)
+      pending.append(style.field((*result.row_names)[result.first_name + row])) += delimiter;
     if (result.labels != nullptr) {
       if (point >= 0) pending += label_fields[result.labels->codes[point]];
       pending += delimiter;
@@ -95,21 +97,29 @@ void write_text(const Result& result, AtomicFile& file, char delimiter, bool ter
 
 }  // namespace
 
-ResultFile::ResultFile(const std::string& path)
-    : delimiter_(delimiter_for(path)), terminal_(is_device(path)), file_(path) {}
+ResultFile::ResultFile(const std::string& path, bool archives)
+    : format_(format_of(path, archives)),
+      style_{format_ == "csv" ? ',' : '\t', is_device(path)},
+      file_(path) {}
 
 void ResultFile::stage(const Result& result) {
-  if (delimiter_ == 0) {
+  if (is_array()) {
     write_npy(result, file_);
   } else {
-    write_text(result, file_, delimiter_, terminal_);
+    write_text(result, file_, style_);
   }
   if (result.rows_after == 0) file_.prepare();
 }
 
-bool is_device(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode);
+std::string TextStyle::field(std::string_view text) const {
+  return terminal ? csv_field(printable(text), delimiter) : csv_field(text, delimiter);
+}
+
+void write_if_long(AtomicFile& file, std::string& pending) {
+  constexpr std::size_t kChunk = 1 << 20;
+  if (pending.size() < kChunk) return;
+  file.write(pending);
+  pending.clear();
 }
 
 std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape) {

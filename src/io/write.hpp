@@ -1,4 +1,4 @@
-// Writing results as .npy or as a text table.
+// Writing results and neighbours as NumPy's files or as text tables.
 #pragma once
 
 #include <cstdint>
@@ -34,27 +34,55 @@ struct Result {
   bool integers = false;  ///< The values are whole, and no row is dropped. In .npy they are int64.
 };
 
-/// An output whose name gives its format: .npy, .csv, or tab-separated .tsv and .txt.
+/// Borrowed lists: the neighbours of target i are those from `starts[i]` up to `starts[i + 1]`.
+struct NeighbourLists {
+  std::span<const std::int64_t> starts{};
+  std::span<const std::int64_t> indices{};
+  std::span<const double> distances{};
+  std::int64_t points = 0;
+  const Strings& target_names;  ///< Each is empty if its rows have none.
+  const Strings& point_names;
+  /// Unless the file `is_archive`, they may be written as several parts, in order. These count
+  /// the other parts' targets.
+  std::int64_t targets_before = 0;
+  std::int64_t targets_after = 0;
+};
+
+struct TextStyle {
+  char delimiter;
+  bool terminal;  ///< Whether it is a device, which may obey the control characters in a label.
+
+  [[nodiscard]] std::string field(std::string_view text) const;
+};
+
+/// An output whose name gives its format: .npy, .csv, tab-separated .tsv and .txt, or .npz.
 class ResultFile {
  public:
-  /// Throws InputError if the name fits no format or cannot be written: construct it early.
-  explicit ResultFile(const std::string& path);
+  /// Throws InputError if the name fits no format or cannot be written: construct it early. Only
+  /// a file for neighbours takes `archives`.
+  explicit ResultFile(const std::string& path, bool archives = false);
+
+  [[nodiscard]] bool is_array() const { return format_ == "npy"; }
+  [[nodiscard]] bool is_archive() const { return format_ == "npz"; }
 
   /// Writes a result or its next part, or throws Error. Only `commit` replaces an earlier file, so
   /// that a full disk replaces none of a command's outputs.
   void stage(const Result& result);
+  /// An array holds the rows of lists of one length, an archive SciPy's CSR matrix of the
+  /// distances, and text an edge list.
+  void stage(const NeighbourLists& lists);
   void commit() { file_.commit(); }
   /// For writing a .npy file in another way. Null for other formats.
-  AtomicFile* array() { return delimiter_ == 0 ? &file_ : nullptr; }
+  AtomicFile* array() { return is_array() ? &file_ : nullptr; }
 
  private:
-  char delimiter_;  ///< 0 for .npy.
-  bool terminal_;   ///< Whether it is a device, which may obey the control characters in a label.
+  std::string format_;  ///< Its extension.
+  TextStyle style_;
   AtomicFile file_;
 };
 
-/// Whether it may be a terminal.
-bool is_device(const std::string& path);
+/// Writes and clears `pending` once it is worth a call.
+void write_if_long(AtomicFile& file, std::string& pending);
 
 /// For an array in C order of at most two dimensions. `type` is as NumPy spells it.
 std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape);

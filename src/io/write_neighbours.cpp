@@ -1,24 +1,14 @@
-#include "io/write_neighbours.hpp"
+// Writing neighbours as an array, an edge list or a sparse matrix.
+#include <fmt/format.h>
 
 #include <array>
 #include <iterator>
 
-#include "io/message.hpp"
-#include "io/text.hpp"
 #include "io/write.hpp"
 #include "io/write_zip.hpp"
 
 namespace pairsum::io {
 namespace {
-
-constexpr std::size_t kPendingBytes = 1 << 20;
-
-std::string known_extension(const std::string& path) {
-  std::string extension = extension_of(path);
-  if (extension.empty() && path.starts_with("/dev/")) return "csv";
-  if (is_one_of(extension, {"npy", "npz", "csv", "tsv", "txt"})) return extension;
-  refuse(path, "an output's name gives its format; end it in .npy, .npz, .csv or .tsv");
-}
 
 template <class T>
 std::string_view bytes_of(std::span<const T> values) {
@@ -46,17 +36,15 @@ void write_csr(const NeighbourLists& lists, AtomicFile& file) {
              {"data.npy", npy_header("<f8", {edges}), bytes_of(lists.distances)}});
 }
 
-void write_edges(const NeighbourLists& lists, AtomicFile& file, char delimiter) {
-  const bool terminal = is_device(file.path());
+void write_edges(const NeighbourLists& lists, AtomicFile& file, const TextStyle& style) {
+  const char delimiter = style.delimiter;
   std::string pending = fmt::format("target{0}point{0}distance", delimiter);
   if (!lists.target_names.empty()) pending.append(1, delimiter) += "target_name";
   if (!lists.point_names.empty()) pending.append(1, delimiter) += "point_name";
   pending += '\n';
   if (lists.targets_before > 0) pending.clear();  // The first part has written this header.
   const auto add_name = [&](const Strings& names, std::int64_t row) {
-    if (names.empty()) return;
-    pending += delimiter;
-    pending += csv_field(terminal ? printable(names[row]) : std::string(names[row]), delimiter);
+    if (!names.empty()) pending.append(1, delimiter) += style.field(names[row]);
   };
   for (std::int64_t target = 0; target < targets_of(lists); ++target) {
     for (std::int64_t edge = lists.starts[target]; edge < lists.starts[target + 1]; ++edge) {
@@ -65,9 +53,7 @@ void write_edges(const NeighbourLists& lists, AtomicFile& file, char delimiter) 
       add_name(lists.target_names, lists.targets_before + target);
       add_name(lists.point_names, lists.indices[edge]);
       pending += '\n';
-      if (pending.size() < kPendingBytes) continue;
-      file.write(pending);
-      pending.clear();
+      write_if_long(file, pending);
     }
   }
   file.write(pending);
@@ -75,16 +61,13 @@ void write_edges(const NeighbourLists& lists, AtomicFile& file, char delimiter) 
 
 }  // namespace
 
-NeighbourFile::NeighbourFile(const std::string& path)
-    : extension_(known_extension(path)), file_(path) {}
-
-void NeighbourFile::stage(const NeighbourLists& lists) {
-  if (is_dense()) {
+void ResultFile::stage(const NeighbourLists& lists) {
+  if (is_array()) {
     write_rows(lists, file_);
-  } else if (extension_ == "npz") {
+  } else if (is_archive()) {
     write_csr(lists, file_);
   } else {
-    write_edges(lists, file_, extension_ == "csv" ? ',' : '\t');
+    write_edges(lists, file_, style_);
   }
   if (lists.targets_after == 0) file_.prepare();
 }

@@ -12,7 +12,6 @@
 #include "core/metric.hpp"
 #include "cpu/memory.hpp"
 #include "engine/neighbours.hpp"
-#include "io/write_neighbours.hpp"
 
 namespace pairsum::cli {
 namespace {
@@ -43,9 +42,9 @@ Query query_of(const Session& session) {
 }
 
 void open_output(const Arguments& arguments, const Query& query,
-                 std::optional<io::NeighbourFile>& file) {
-  if (arguments.has("output")) file.emplace(arguments.text("output"));
-  if (query.radius && (arguments.has("distances") || (file && file->is_dense()))) {
+                 std::optional<io::ResultFile>& file) {
+  if (arguments.has("output")) file.emplace(arguments.text("output"), /*archives=*/true);
+  if (query.radius && (arguments.has("distances") || (file && file->is_array()))) {
     throw InputError(
         "--radius gives lists of different lengths, which no .npy holds; give -o a name that "
         "ends in .npz or .csv, and it has the distances too");
@@ -138,7 +137,7 @@ class Nearest {
     engine::Searcher searcher =
         engine::searcher_for(session_.context(), targets(), files_.points(), session_.options(), k);
     rows_.emplace(session_, searcher.own_rows());
-    const bool at_once = output_ && output_->takes_all_at_once();
+    const bool at_once = output_ && output_->is_archive();
     if (engine::greatest_of(runtime, at_once ? 1 : 0, "checking the outputs") != 0) {
       rows_.emplace(session_, engine::on_first_rank(runtime, rows_->all()));
     }
@@ -191,7 +190,7 @@ class Nearest {
   void stage_lists() {
     constexpr Index kEdgesAtOnce = Index{1} << 17;
     const engine::Runtime& runtime = session_.runtime();
-    const bool whole = engine::greatest_of(runtime, output_ && output_->takes_all_at_once() ? 1 : 0,
+    const bool whole = engine::greatest_of(runtime, output_ && output_->is_archive() ? 1 : 0,
                                            "writing the result") != 0;
     const Index all = rows_->all();
     const Index at_once = whole ? all : ceil_div(all, edges_->all() / kEdgesAtOnce + 1);
@@ -212,9 +211,9 @@ class Nearest {
 
   void stage(Range rows, std::span<const std::int64_t> starts,
              std::span<const std::int64_t> indices, std::span<const double> distances) {
-    output_.value().stage({starts, indices, distances, files_.outline().rows,
-                           files_.inputs().target_names(), files_.inputs().row_names, rows.begin,
-                           rows_->all() - rows.end});
+    output_.value().stage(io::NeighbourLists{
+        starts, indices, distances, files_.outline().rows, files_.inputs().target_names(),
+        files_.inputs().row_names, rows.begin, rows_->all() - rows.end});
   }
 
   void stage_output() {
@@ -251,7 +250,7 @@ class Nearest {
 
   Session& session_;
   Query query_;
-  std::optional<io::NeighbourFile> output_{};  ///< On rank 0.
+  std::optional<io::ResultFile> output_{};  ///< On rank 0.
   Files files_;
   std::optional<SpreadRows> rows_{};
   std::optional<SpreadRows> edges_{};  ///< Within a radius.

@@ -65,151 +65,112 @@ std::vector<double> logarithms_of(const Session& session, const Files& files) {
   return logarithms;
 }
 
-/// y or its logarithm, with or without the gradient. Rank 0 has them, unless the points are
-/// sharded.
-class Product {
- public:
-  Product(Session& session, Files& files)
-      : session_(session),
-        files_(files),
-        targets_(session.arguments().has("targets") ? files.other_points() : files.points()),
-        log_(session.arguments().has("log")),
-        has_gradient_(session.arguments().has("gradient")),
-        weights_(files.alpha()),
-        columns_(weights_.data == nullptr ? 1 : weights_.columns) {
-    session.on_root("checking alpha", [&] {
-      if (!has_gradient_ || columns_ == 1) return;
-      io::refuse(weights_.name, "has {} columns, and --gradient takes one; run it for each",
-                 columns_);
-    });
-    if (log_ && session.arguments().has("alpha")) take_logarithms();
-    columns_ = engine::greatest_of(session.runtime(), columns_, "checking alpha");
-  }
-
-  void compute() {
-    const Context& context = session_.context();
-    Operator matrix = session_.arguments().has("targets")
-                          ? Operator(context, targets_, files_.points(), session_.options())
-                          : Operator(context, files_.points(), session_.options());
-    make_room(matrix);
-    if (log_ && has_gradient_) {
-      matrix.apply_log_with_gradient(weights_, room(y_), room(gradient_));
-    } else if (log_) {
-      matrix.apply_log(weights_, room(y_));
-    } else if (has_gradient_) {
-      total_ = matrix.apply_with_gradient(weights_, room(y_), room(gradient_));
-    } else {
-      total_ = matrix.apply(weights_, room(y_));
-    }
-    report_ = matrix.report();
-    if (log_) total_ = log_of_total();
-  }
-
-  /// The files appear with `Files::commit`.
-  void stage() const {
-    const io::Inputs& inputs = files_.inputs();
-    const io::Matrix ones{.view = {.columns = 1}, .one_dimensional = true};
-    io::Matrix features = inputs.points;
-    features.one_dimensional = false;
-    stage("gradient", gradient_, features, "gradient");
-    stage("output", y_, inputs.alpha ? *inputs.alpha : ones, log_ ? "log_y" : "y");
-  }
-
-  void describe(Outcome& outcome) const {
-    if (log_) {
-      outcome.set("total", std::exp(total_));
-      outcome.set("log_total", total_);
-      outcome.line("ln total", fmt::format("{}", total_));
-    } else {
-      outcome.set("total", total_);
-      outcome.line("total", fmt::format("{}", total_));
-    }
-    outcome.product_shape(files_.outline().rows, files_.outline().columns, rows_->all(), columns_);
-    outcome.method(report_);
-  }
-
-  [[nodiscard]] analysis::Verification verify() const {
-    const MatrixView& points = files_.points();
-    const analysis::Method method = session_.method(report_);
-    if (log_) return analysis::verify_log_sum(targets_, points, weights_, y_, gradient_, method);
-    if (!has_gradient_) return analysis::verify_product(targets_, points, weights_, y_, method);
-    return analysis::verify_gradient(targets_, points, weights_, y_, gradient_, method);
-  }
-
- private:
-  void take_logarithms() {
-    logarithms_ = logarithms_of(session_, files_);
-    if (logarithms_.empty()) return;
-    weights_ = matrix_view(logarithms_.data(), weights_.rows, columns_);
-    weights_.name = files_.alpha().name;
-    weights_.local = files_.alpha().local;
-  }
-
-  /// `model` counts on rank 0.
-  void stage(const std::string& flag, const std::vector<double>& values, const io::Matrix& model,
-             const std::string& stem) const {
-    rows_->stage<double>(session_.arguments().has(flag), files_.file(flag), values,
-                         result_like(model, files_.inputs().target_names(), stem));
-  }
-
-  void make_room(const Operator& matrix) {
-    const Context& context = session_.context();
-    const bool spread = matrix.report().distribution == Distribution::sharded;
-    rows_.emplace(session_, engine::block_share(matrix.targets(), spread ? 1 : matrix.targets(),
-                                                context.rank(), context.ranks()));
-    dim_ = matrix.dim();
-    session_.runtime().ranks->agree("making room for y", [&] {
-      y_.resize(rows_->own().size() * columns_);
-      gradient_.resize(has_gradient_ ? rows_->own().size() * dim_ : 0);
-    });
-  }
-
-  [[nodiscard]] Output room(std::vector<double>& values) const {
-    return {values.empty() ? nullptr : values.data(), Memory::host, std::ssize(values), true};
-  }
-
-  /// On rank 0, ln Σ exp.
-  [[nodiscard]] double log_of_total() const {
-    std::vector<double> tops;
-    if (!y_.empty()) tops.push_back(std::ranges::max(y_));
-    const double top = std::ranges::max(engine::concatenated(session_.runtime(), tops));
-    DoubleDouble sum = 0;
-    const auto add = [&](Range /*rows*/, const std::vector<double>& logarithms) {
-      for (const double logarithm : logarithms) sum += std::exp(logarithm - top);
-    };
-    rows_->stream(columns_, add, y_);
-    return std::isinf(top) ? top : top + std::log(double(sum));
-  }
-
-  Session& session_;
-  Files& files_;
-  const MatrixView& targets_;
-  bool log_;
-  bool has_gradient_;
-  MatrixView weights_;  ///< With --log, their logarithms.
-  Index columns_;
-  Index dim_ = 0;
-  std::vector<double> logarithms_;
-  std::optional<SpreadRows> rows_;
-  std::vector<double> y_;
-  std::vector<double> gradient_;
-  double total_ = 0;  ///< With --log, its logarithm.
-  Report report_{};
+/// This rank's rows of y or its logarithm, with or without the gradient. Rank 0 has all, unless the
+/// points are sharded.
+struct Product {
+  SpreadRows rows;
+  std::vector<double> y{};
+  std::vector<double> gradient{};
+  double total = 0;  ///< With --log, its logarithm.
+  Report report{};
 };
+
+/// Collective. On rank 0, ln Σ exp.
+double log_of_total(const Session& session, const Product& product, Index columns) {
+  std::vector<double> tops;
+  if (!product.y.empty()) tops.push_back(std::ranges::max(product.y));
+  const double top = std::ranges::max(engine::concatenated(session.runtime(), tops));
+  DoubleDouble sum = 0;
+  const auto add = [&](Range /*rows*/, const std::vector<double>& logarithms) {
+    for (const double logarithm : logarithms) sum += std::exp(logarithm - top);
+  };
+  product.rows.stream(columns, add, product.y);
+  return std::isinf(top) ? top : top + std::log(double(sum));
+}
+
+Product multiply(Session& session, const Files& files, const MatrixView& weights, Index columns) {
+  const Context& context = session.context();
+  const bool log = session.arguments().has("log");
+  const bool has_gradient = session.arguments().has("gradient");
+  Operator matrix = session.arguments().has("targets")
+                        ? Operator(context, files.other_points(), files.points(), session.options())
+                        : Operator(context, files.points(), session.options());
+  const bool spread = matrix.report().distribution == Distribution::sharded;
+  const Range own = engine::block_share(matrix.targets(), spread ? 1 : matrix.targets(),
+                                        context.rank(), context.ranks());
+  Product product{SpreadRows(session, own)};
+  session.runtime().ranks->agree("making room for y", [&] {
+    product.y.resize(own.size() * columns);
+    product.gradient.resize(has_gradient ? own.size() * matrix.dim() : 0);
+  });
+  const auto room = [](std::vector<double>& values) {
+    return Output{values.empty() ? nullptr : values.data(), Memory::host, std::ssize(values), true};
+  };
+  if (log && has_gradient) {
+    matrix.apply_log_with_gradient(weights, room(product.y), room(product.gradient));
+  } else if (log) {
+    matrix.apply_log(weights, room(product.y));
+  } else if (has_gradient) {
+    product.total = matrix.apply_with_gradient(weights, room(product.y), room(product.gradient));
+  } else {
+    product.total = matrix.apply(weights, room(product.y));
+  }
+  product.report = matrix.report();
+  if (log) product.total = log_of_total(session, product, columns);
+  return product;
+}
 
 ExitStatus run_matvec(Session& session) {
   check_flags(session);
+  const Arguments& arguments = session.arguments();
+  const bool log = arguments.has("log");
+  const bool has_gradient = arguments.has("gradient");
   Files files(session);
-  Product product(session, files);
-  product.compute();
-  product.stage();
+  MatrixView weights = files.alpha();  // With --log, their logarithms.
+  Index columns = weights.data == nullptr ? 1 : weights.columns;
+  session.on_root("checking alpha", [&] {
+    if (!has_gradient || columns == 1) return;
+    io::refuse(weights.name, "has {} columns, and --gradient takes one; run it for each", columns);
+  });
+  std::vector<double> logarithms;
+  if (log && arguments.has("alpha")) logarithms = logarithms_of(session, files);
+  if (!logarithms.empty()) {
+    weights = matrix_view(logarithms.data(), weights.rows, columns);
+    weights.name = files.alpha().name;
+    weights.local = files.alpha().local;
+  }
+  columns = engine::greatest_of(session.runtime(), columns, "checking alpha");
+  const Product product = multiply(session, files, weights, columns);
+
+  const io::Inputs& inputs = files.inputs();
+  io::Result gradients = result_like(inputs.points, inputs.target_names(), "gradient");
+  gradients.one_dimensional = false;
+  product.rows.stage<double>(has_gradient, files.file("gradient"), product.gradient, gradients);
+  const io::Matrix ones{.view = {.columns = 1}, .one_dimensional = true};
+  product.rows.stage<double>(
+      arguments.has("output"), files.file("output"), product.y,
+      result_like(inputs.alpha ? *inputs.alpha : ones, inputs.target_names(), log ? "log_y" : "y"));
+
   return conclude(
       session,
       [&](Outcome& outcome) {
         files.commit();
-        product.describe(outcome);
+        outcome.set("total", log ? std::exp(product.total) : product.total);
+        if (log) outcome.set("log_total", product.total);
+        outcome.line(log ? "ln total" : "total", fmt::format("{}", product.total));
+        outcome.product_shape(files.outline().rows, files.outline().columns, product.rows.all(),
+                              columns);
+        outcome.method(product.report);
       },
-      [&] { return product.verify(); });
+      [&] {
+        const MatrixView& points = files.points();
+        const MatrixView& targets = arguments.has("targets") ? files.other_points() : points;
+        const auto& [rows, y, gradient, total, report] = product;
+        const analysis::Method method = session.method(report);
+        if (log) return analysis::verify_log_sum(targets, points, weights, y, gradient, method);
+        if (!has_gradient) return analysis::verify_product(targets, points, weights, y, method);
+        return analysis::verify_gradient(targets, points, weights, y, gradient, method);
+      });
 }
 
 }  // namespace

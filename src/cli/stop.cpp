@@ -18,34 +18,6 @@ constexpr double kSecondsBetweenLooks = 0.2;
 std::atomic<bool> requested = false;
 static_assert(std::atomic<bool>::is_always_lock_free, "a signal handler sets it");
 
-class StopPoll {
- public:
-  StopPoll(bool has_checkpoint, bool speaks) : has_checkpoint_(has_checkpoint), speaks_(speaks) {
-    if (const char* file = std::getenv("PAIRSUM_STOP_FILE"); file != nullptr && speaks) {
-      file_ = file;
-    }
-  }
-
-  bool operator()() {
-    if (!file_.empty() && age_.seconds() >= next_look_) {
-      next_look_ = age_.seconds() + kSecondsBetweenLooks;
-      if (access(file_.c_str(), F_OK) == 0) requested = true;
-    }
-    if (requested && !has_checkpoint_ && speaks_) {
-      speaks_ = false;
-      note("asked to stop, but without --checkpoint there is nothing to save to; carrying on");
-    }
-    return requested && has_checkpoint_;
-  }
-
- private:
-  bool has_checkpoint_;
-  bool speaks_;
-  std::string file_;  // only one rank looks for it
-  Stopwatch age_;
-  double next_look_ = 0;
-};
-
 }  // namespace
 
 void catch_stop_signal() {
@@ -61,7 +33,19 @@ void catch_stop_signal() {
 }
 
 std::function<bool()> stop_poll(bool has_checkpoint, bool speaks) {
-  return StopPoll(has_checkpoint, speaks);
+  const char* name = std::getenv("PAIRSUM_STOP_FILE");
+  const std::string file = name != nullptr && speaks ? name : "";  // Only one rank looks for it.
+  return [=, age = Stopwatch(), next_look = 0.0]() mutable {
+    if (!file.empty() && age.seconds() >= next_look) {
+      next_look = age.seconds() + kSecondsBetweenLooks;
+      if (access(file.c_str(), F_OK) == 0) requested = true;
+    }
+    if (requested && !has_checkpoint && speaks) {
+      speaks = false;
+      note("asked to stop, but without --checkpoint there is nothing to save to; carrying on");
+    }
+    return requested && has_checkpoint;
+  };
 }
 
 }  // namespace pairsum::cli

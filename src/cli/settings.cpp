@@ -21,10 +21,6 @@ constexpr std::array<std::string_view, 2> kPairings{"auto", "position"};
 constexpr std::array<std::string_view, 2> kOnOff{"on", "off"};
 constexpr std::string_view kKernelMetrics = "gaussian, laplacian, matern32 or matern52";
 
-constexpr Flag kBandwidthFlag{"bandwidth", "H",
-                              "A kernel's length scale, or H1,H2,... with one for each feature "
-                              "(default: a sample's median distance)"};
-
 FlagGroup input_flags() {
   return {"Reading (FILE:NAME picks a part of a file, as in cells.h5ad:obsm/X_pca)",
           {{"transpose", "", "The file holds one point per column"},
@@ -49,9 +45,27 @@ FlagGroup checkpoint_flags() {
 }
 
 FlagGroup method_flags(Metrics metrics) {
+  // In the order of the enumeration.
+  constexpr std::array kMetricHelps{
+      "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
+      "laplacian, matern32, matern52",
+      "euclidean (default), sqeuclidean, cosine or manhattan",
+      "euclidean (default), sqeuclidean, cosine, manhattan, or dot (the largest products first)",
+      "gaussian (default), laplacian, matern32 or matern52"};
+  const bool solves = metrics == Metrics::kernels;
   FlagGroup group{
       "Computing",
-      {{"precision", "auto|f64|f32", "auto is f32 for float32 and float16 points, else f64"},
+      {{.name = "metric",
+        .value = "NAME",
+        .help = kMetricHelps.at(static_cast<int>(metrics)),
+        .preset = solves ? "gaussian" : nullptr},
+       {"bandwidth", "H",
+        "A kernel's length scale, or H1,H2,... with one for each feature (default: a sample's "
+        "median distance)"},
+       {"precision", "auto|f64|f32",
+        solves ? "Of the products inside: auto takes f32 where it is accurate enough. The residual "
+                 "is always from f64"
+               : "auto is f32 for float32 and float16 points, else f64"},
        {"symmetry", "on|off", "Compute each distance once for both its points (default: on)"},
        {"distribution", "MODE",
         "auto, replicated (each rank holds all points) or sharded (only its share)"},
@@ -59,31 +73,8 @@ FlagGroup method_flags(Metrics metrics) {
        {"kernel", "NAME",
         "Force the code that computes: direct, tensor, mma or portable on a GPU; direct or gram on "
         "a CPU; far-field on either (auto by default)"}}};
-  std::vector<Flag>& flags = group.flags;
-  if (metrics == Metrics::distances) {
-    flags.insert(flags.begin(),
-                 {"metric", "NAME", "euclidean (default), sqeuclidean, cosine or manhattan"});
-  } else if (metrics == Metrics::distances_and_dot) {
-    flags.insert(flags.begin(), {"metric", "NAME",
-                                 "euclidean (default), sqeuclidean, cosine, manhattan, or dot (the "
-                                 "largest products first)"});
-  } else if (metrics == Metrics::kernels) {
-    flags.front().help =
-        "Of the products inside: auto takes f32 where it is accurate enough. The residual is "
-        "always from f64";
-    flags.insert(flags.begin(), {{.name = "metric",
-                                  .value = "NAME",
-                                  .help = "gaussian (default), laplacian, matern32 or matern52",
-                                  .preset = "gaussian"},
-                                 kBandwidthFlag});
-  } else {
-    flags.insert(
-        flags.begin(),
-        {{"metric", "NAME",
-          "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
-          "laplacian, matern32, matern52"},
-         kBandwidthFlag});
-  }
+  const bool has_bandwidth = solves || metrics == Metrics::all;
+  if (!has_bandwidth) group.flags.erase(group.flags.begin() + 1);
   return group;
 }
 

@@ -33,8 +33,8 @@ struct Command {
   const char* name;
   const char* summary;  ///< One line.
   const char* usage;
-  std::size_t fewest_files;
-  std::size_t most_files;
+  std::size_t fewest_files = 1;
+  std::size_t most_files = 1;
   std::vector<FlagGroup> flags;
   const char* examples;
   /// Runs on every rank.

@@ -286,7 +286,6 @@ Command bench_command() {
           .summary = "Time the product on generated points, or on those of a file",
           .usage = "pairsum bench [POINTS] [--points N] [--dim D] [--columns K] [--runs R]",
           .fewest_files = 0,
-          .most_files = 1,
           .flags = with_common_flags(
               {{"points", "N", "Points (default: 5000)"},
                {"dim", "D", "Features of each point (default: 100)"},

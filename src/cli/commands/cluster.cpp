@@ -73,8 +73,6 @@ Command cluster_command() {
       .name = "cluster",
       .summary = "Find dense clusters and noise, by exact HDBSCAN or DBSCAN",
       .usage = "pairsum cluster POINTS [--min-cluster-size N | --radius R] [-o FILE]",
-      .fewest_files = 1,
-      .most_files = 1,
       .flags = with_file_flags(
           {{"min-cluster-size", "N", "The fewest points in a cluster (default: 5)"},
            {"min-samples", "M",

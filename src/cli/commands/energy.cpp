@@ -218,7 +218,6 @@ Command energy_command() {
           .usage =
               "pairsum energy A B [--permutations COUNT]\n"
               "       pairsum energy POINTS --labels FILE [--control NAME] [--permutations COUNT]",
-          .fewest_files = 1,
           .most_files = 2,
           .flags = with_file_flags(
               {kLabelsFlag,

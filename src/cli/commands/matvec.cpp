@@ -180,8 +180,6 @@ Command matvec_command() {
       .name = "matvec",
       .summary = "Compute y = D(targets, points) * alpha, and the sum of y",
       .usage = "pairsum matvec POINTS [--alpha FILE] [--targets FILE] [-o FILE]",
-      .fewest_files = 1,
-      .most_files = 1,
       .flags = with_file_flags(
           {{"alpha", "FILE", "N weights, or N rows of k (default: ones)"},
            {"targets", "FILE", "The points that y has rows for (default: POINTS)"},

@@ -102,8 +102,6 @@ Command medoid_command() {
   return {.name = "medoid",
           .summary = "Find the most central point, overall or in each group",
           .usage = "pairsum medoid POINTS [--labels FILE] [-o FILE]",
-          .fewest_files = 1,
-          .most_files = 1,
           .flags = with_file_flags(
               {kLabelsFlag,
                kDropFlag,

@@ -269,8 +269,6 @@ Command nearest_command() {
       .name = "nearest",
       .summary = "Find each target's exact nearest points, or all within a radius",
       .usage = "pairsum nearest POINTS [--targets FILE] [-k K | --radius R] [-o FILE]",
-      .fewest_files = 1,
-      .most_files = 1,
       .flags = with_file_flags(
           {{"neighbours,k", "K", "How many points to find for each target (default: 1)"},
            {"radius", "R", "Find all points at a distance of at most R instead"},

@@ -198,8 +198,6 @@ Command silhouette_command() {
       .name = "silhouette",
       .summary = "Compute the exact silhouette: overall, per cluster and per point",
       .usage = "pairsum silhouette POINTS --labels FILE [-o FILE] [--plot FILE.svg]",
-      .fewest_files = 1,
-      .most_files = 1,
       .flags = with_file_flags(
           {{"labels", "FILE",
             "Each point's cluster, as in table.csv:species. Repeat it to compare labelings", true},

@@ -190,8 +190,6 @@ Command solve_command() {
       .name = "solve",
       .summary = "Fit a Gaussian process or solve (K + ridge * I) * alpha = values, and predict",
       .usage = "pairsum solve POINTS --values FILE [--ridge L] [--targets FILE --predictions FILE]",
-      .fewest_files = 1,
-      .most_files = 1,
       .flags = with_file_flags(
           {{"values", "FILE", "N values, or N rows of k"},
            {"ridge", "L",

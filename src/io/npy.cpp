@@ -4,7 +4,6 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
-#include <iterator>
 #include <optional>
 
 #include "io/labels.hpp"
@@ -21,47 +20,34 @@ constexpr const char* kCut = "is cut short inside its header; copy or write it a
 std::size_t dictionary_offset(std::string_view start) { return start[6] == 1 ? 10 : 12; }
 
 /// The Python dictionary in a header. It is flat, unless it describes records.
-class Dictionary {
- public:
-  Dictionary(std::string_view text, const std::string& name) : name_(name) {
-    std::ranges::replace_copy(text, std::back_inserter(text_), '"', '\'');
-    std::erase_if(text_, [](char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; });
-  }
-
-  void read_into(NpyHeader& header) const {
-    std::string_view type = value_of("descr");
-    if (type.starts_with('[')) return;
-    type.remove_prefix(type.starts_with("u'") ? 2 : type.starts_with('\'') ? 1 : 0);  // Python 2
-    header.type = type.substr(0, type.find('\''));
-    header.fortran_order = value_of("fortran_order").starts_with("True");
-    if (!header.fortran_order && !value_of("fortran_order").starts_with("False")) fail();
-    std::string_view rest = value_of("shape");
-    for (char before = '('; rest.starts_with(before) && !rest.substr(1).starts_with(')');
-         before = ',') {
-      const char* end = rest.data() + rest.size();
-      const auto [next, error] = std::from_chars(rest.data() + 1, end, header.shape.emplace_back());
-      if (error != std::errc{}) fail();
-      rest = {next + (next != end && *next == 'L' ? 1 : 0), end};  // Python 2
-    }
-    if (!rest.starts_with(')') && !rest.starts_with(",)") && !rest.starts_with("()")) fail();
-  }
-
- private:
-  [[noreturn]] void fail() const {
-    refuse(name_, "the .npy header is damaged: {}; write the file again", shown(text_));
-  }
-
-  /// And all that follows it.
-  std::string_view value_of(std::string_view key) const {
+void read_dictionary(std::string text, const std::string& name, NpyHeader& header) {
+  std::ranges::replace(text, '"', '\'');
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; });
+  const auto fail = [&] {
+    refuse(name, "the .npy header is damaged: {}; write the file again", shown(text));
+  };
+  const auto value_of = [&](std::string_view key) {  // And all that follows it.
     const std::string start = fmt::format("'{}':", key);
-    const std::size_t at = text_.find(start);
+    const std::size_t at = text.find(start);
     if (at == std::string::npos) fail();
-    return std::string_view(text_).substr(at + start.size());
+    return std::string_view(text).substr(at + start.size());
+  };
+  std::string_view type = value_of("descr");
+  if (type.starts_with('[')) return;
+  type.remove_prefix(type.starts_with("u'") ? 2 : type.starts_with('\'') ? 1 : 0);  // Python 2
+  header.type = type.substr(0, type.find('\''));
+  header.fortran_order = value_of("fortran_order").starts_with("True");
+  if (!header.fortran_order && !value_of("fortran_order").starts_with("False")) fail();
+  std::string_view rest = value_of("shape");
+  for (char before = '('; rest.starts_with(before) && !rest.substr(1).starts_with(')');
+       before = ',') {
+    const char* end = rest.data() + rest.size();
+    const auto [next, error] = std::from_chars(rest.data() + 1, end, header.shape.emplace_back());
+    if (error != std::errc{}) fail();
+    rest = {next + (next != end && *next == 'L' ? 1 : 0), end};  // Python 2
   }
-
-  std::string text_;
-  const std::string& name_;
-};
+  if (!rest.starts_with(')') && !rest.starts_with(",)") && !rest.starts_with("()")) fail();
+}
 
 bool is_text(const NpyHeader& header) { return header.kind() == 'U' || header.kind() == 'S'; }
 
@@ -155,7 +141,8 @@ NpyHeader parse_npy_header(std::string_view start, const std::string& name) {
   NpyHeader header;
   header.size = npy_header_size(start, name);
   if (start.size() < header.size) refuse(name, kCut);
-  Dictionary(start.substr(0, header.size).substr(dictionary_offset(start)), name).read_into(header);
+  const std::string_view dictionary = start.substr(0, header.size).substr(dictionary_offset(start));
+  read_dictionary(std::string(dictionary), name, header);
   return header;
 }
 

@@ -1,9 +1,8 @@
 #include "io/array.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <bit>
-#include <cstring>
-#include <limits>
 
 #include "core/element.hpp"
 #include "io/labels.hpp"
@@ -14,11 +13,7 @@ namespace {
 
 using Kind = Entry::Kind;
 
-std::string shape_text(const Shape& shape) {
-  std::string text;
-  for (const std::uint64_t size : shape) text += (text.empty() ? "" : " x ") + std::to_string(size);
-  return text;
-}
+std::string shape_text(const Shape& shape) { return fmt::format("{}", fmt::join(shape, " x ")); }
 
 const char* role_name(Role role, const Request& request) {
   return role == Role::points ? "points" : role == Role::alpha ? request.alpha_name : "labels";
@@ -114,11 +109,7 @@ void refuse_rounded_integers(const MatrixView& view) {
   if (view.type != ElementType::i64 && view.type != ElementType::u64) return;
   for (std::int64_t row = 0; row < view.rows; ++row) {
     for (std::int64_t column = 0; column < view.columns; ++column) {
-      std::uint64_t size = 0;
-      std::memcpy(&size, element_at(view, row, column), sizeof size);
-      if (view.type == ElementType::i64 && size >> 63 != 0) size = -size;
-      const int bits = 64 - std::countl_zero(size) - std::countr_zero(size);
-      if (bits <= std::numeric_limits<double>::digits) continue;
+      if (!Elements(view).is_rounded(row, column)) continue;
       refuse_lost_digits(view.name, fmt::format("row {} (from 0)", row));
     }
   }

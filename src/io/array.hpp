@@ -23,7 +23,7 @@ void deliver(Input& input, Matrix matrix, const Reading* reading = nullptr);
 /// For a number that float64 cannot hold, such as a timestamp in nanoseconds.
 [[noreturn]] void refuse_lost_digits(std::string_view file, std::string_view place);
 
-/// Does that for 64-bit integers, in this machine's byte order, that float64 would round.
+/// Does that for 64-bit integers that float64 would round.
 void refuse_rounded_integers(const MatrixView& view);
 
 /// For formats that hold one array.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iomanip>
+#include <sstream>
 
 #include "io/limits.hpp"
 #include "io/message.hpp"
@@ -61,12 +63,9 @@ void refuse_zarr(const std::string& path, const Members& members, const std::str
 }  // namespace
 
 std::string python_string(std::string_view text) {
-  std::string literal = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') literal += '\\';
-    literal += c;
-  }
-  return literal + '"';
+  std::ostringstream literal;
+  literal << std::quoted(text);
+  return literal.str();
 }
 
 void refuse_foreign_file(const std::string& path, std::string_view extension,

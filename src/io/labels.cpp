@@ -115,8 +115,7 @@ Labels numeric_labels(const Matrix& matrix) {
   std::unordered_map<std::uint64_t, std::int32_t> by_bits;
   for (std::int64_t row = 0; row < column.rows; ++row) {
     std::uint64_t bits = 0;
-    std::memcpy(&bits, static_cast<const char*>(column.data) + row * column.row_stride,
-                element_bytes(column.type));
+    std::memcpy(&bits, element_at(column, row, 0), element_bytes(column.type));
     const auto [entry, is_new] = by_bits.try_emplace(bits, Labels::kMissing);
     if (is_new) {
       const std::string text = element_text(column, row, bits);

@@ -1,6 +1,5 @@
 // Parquet and Arrow IPC, as one file or as shards. This side chooses the columns and applies the
 // limits, and worker.py decodes.
-#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <map>
@@ -104,6 +103,7 @@ class ArrowReader {
   void order_matrix(Input& input, const Indices& columns) {
     std::string type;
     std::uint64_t width = 0;
+    bool lists = false;
     for (const std::int64_t column : columns) {
       const std::string own = description_["columns"][column]["type"];
       if (own.empty()) {
@@ -112,14 +112,18 @@ class ArrowReader {
       }
       type = type.empty() || type == own ? own : "f8";
       width += description_["columns"][column]["width"].get<std::uint64_t>();
+      lists |= schema_.columns[column].kind == Column::Kind::list;
     }
     const ElementType element = *npy_element_type(type);
     reading_.admit(input, {rows_, width}, is_narrow(element));
     const auto own = own_rows(input, width, element, columns);
-    input.matrix = {.view = {.rows = static_cast<std::int64_t>(rows_)}, .own = own};
     const std::uint64_t rows = own ? own->count : rows_;
     const std::uint64_t size = saturating_product(rows, width * element_bytes(element));
     check_memory(reading_.path, size);
+    const Shape shape = lists || columns.size() > 1 ? Shape{rows_, width} : Shape{rows_};
+    input.matrix = dense_matrix({}, element, shape, input.name);  // Its data follows.
+    input.matrix.own = own;
+    if (!lists) input.matrix.column_names = pick_names(schema_.names, columns);
     matrices_.push_back({{"columns", columns},
                          {"type", type},
                          {"width", width},
@@ -127,21 +131,6 @@ class ArrowReader {
                          {"first", own ? own->first : 0},
                          {"rows", rows}});
     bytes_ += size / kAlignment * kAlignment + kAlignment;
-  }
-
-  Matrix matrix_of(const Json& order, Bytes memory, const Input& input) const {
-    const Indices columns = order["columns"];
-    const bool lists = std::any_of(columns.begin(), columns.end(), [this](std::int64_t column) {
-      return schema_.columns[column].kind == Column::Kind::list;
-    });
-    Shape shape{rows_};
-    if (lists || columns.size() > 1) shape.push_back(order["width"]);
-    memory.data.remove_prefix(order["offset"]);
-    Matrix matrix = dense_matrix(memory, *npy_element_type(order["type"].get<std::string>()), shape,
-                                 input.name);
-    matrix.own = input.matrix.own;
-    if (!lists) matrix.column_names = pick_names(schema_.names, columns);
-    return matrix;
   }
 
   void deliver_all(const Bytes& memory) {
@@ -161,7 +150,8 @@ class ArrowReader {
       if (input.role == Role::labels) {
         input.labels = labels_of(texts[text_of(plan_.inputs[i][0], input.labels.own)], input);
       } else {
-        input.matrix = matrix_of(*order++, memory, input);
+        input.matrix.view.data = &memory.data[(*order++)["offset"].get<std::size_t>()];
+        input.matrix.owner = memory.owner;
       }
     }
     RowKeys keys(schema_, plan_, reading_);

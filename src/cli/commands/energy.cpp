@@ -34,24 +34,20 @@ void check_form(const Arguments& arguments) {
   }
 }
 
-std::int64_t find_control(const std::string& control, const Files& files,
-                          const std::string& source) {
-  const Names& names = files.labels().names;
-  for (const std::string& spelling : {control, io::respelled_label(control)}) {
-    const auto found = std::find(names.begin(), names.end(), spelling);
-    if (found != names.end()) return found - names.begin();
-  }
-  Names choices(names.size());
-  std::transform(names.begin(), names.end(), choices.begin(), io::shown);
-  io::refuse(source, "no group is called {}; give --control one of {}", io::shown(control),
-             io::listed(choices));
-}
-
-std::int64_t share_control(const Session& session, const Files& files) {
-  const Arguments& arguments = session.arguments();
+// Collective. Only rank 0 has the groups' names.
+std::int64_t find_control(const Session& session, const Names& names) {
+  const std::string control = session.arguments().text("control");
   std::int64_t code = 0;
   session.on_root("finding the control", [&] {
-    code = find_control(arguments.text("control"), files, arguments.text("labels"));
+    for (const std::string& spelling : {control, io::respelled_label(control)}) {
+      code = std::find(names.begin(), names.end(), spelling) - names.begin();
+      if (code < std::ssize(names)) return;
+    }
+    Names choices(names.size());
+    std::transform(names.begin(), names.end(), choices.begin(), io::shown);
+    io::refuse(session.arguments().text("labels"),
+               "no group is called {}; give --control one of {}", io::shown(control),
+               io::listed(choices));
   });
   session.runtime().ranks->broadcast(&code, sizeof code, 0, "finding the control");
   return code;
@@ -183,7 +179,7 @@ ExitStatus run_energy(Session& session) {
     note("--seed has no effect without --permutations; there will be no test");
   }
   Files files(session);
-  if (arguments.has("control")) test.control = share_control(session, files);
+  if (arguments.has("control")) test.control = find_control(session, files.labels().names);
 
   const Context& context = session.context();
   const Options& options = session.options();

@@ -23,7 +23,7 @@ const char* role_name(Role role, const Request& request) {
 int fitness(const Entry& entry, const Reading& reading, const Input& input) {
   const Shape& shape = entry.shape;
   if (!entry.offered || shape.empty() || shape.size() > 2) return 0;
-  const bool numeric = entry.kind == Kind::real || entry.kind == Kind::integer;
+  const bool numeric = entry.is_numeric();
   if (input.role == Role::points) return numeric ? static_cast<int>(shape.size()) : 0;
   const Input& first = *reading.inputs.front();
   if (first.role == Role::points && first.part == entry.name) return 0;

@@ -38,6 +38,8 @@ struct Entry {
   Shape shape{};
   bool offered = true;  ///< Whether it may be chosen without being named.
   bool narrow = false;  ///< Whether it is read as float32 or a narrower float.
+
+  bool is_numeric() const { return kind == Kind::real || kind == Kind::integer; }
 };
 
 /// The entry that the input names, or else the only one that fits it, which becomes its `part`.

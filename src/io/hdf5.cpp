@@ -64,16 +64,12 @@ Entry describe_array(const Hdf5File& file, const std::string& name) {
   return entry;
 }
 
-bool is_numeric(const Entry& entry) {
-  return entry.kind == Kind::real || entry.kind == Kind::integer;
-}
-
 /// A data frame as the matrix of its columns of numbers.
 Entry describe_frame(const Hdf5File& file, const std::string& name) {
   Entry frame{.name = name, .kind = Kind::real, .shape = {0, 0}, .narrow = true};
   for (const std::string& title : file.texts_of(name, "column-order")) {
     const Entry column = describe_array(file, fmt::format("{}/{}", name, title));
-    if (!is_numeric(column) || column.shape.size() != 1) continue;
+    if (!column.is_numeric() || column.shape.size() != 1) continue;
     frame.shape = {column.shape[0], frame.shape[1] + 1};
     frame.narrow &= column.narrow;
   }
@@ -112,7 +108,7 @@ std::vector<Entry> list_entries(const Hdf5File& file, const std::string& index) 
   }
   // A plain matrix is the likelier choice.
   const bool has_matrix = std::any_of(entries.begin(), entries.end(), [](const Entry& entry) {
-    return entry.offered && is_numeric(entry) && entry.shape.size() == 2;
+    return entry.offered && entry.is_numeric() && entry.shape.size() == 2;
   });
   for (Entry& frame : frames) {
     frame.offered = !has_matrix && frame.shape[1] > 1;
@@ -134,24 +130,12 @@ const Entry& choose_array(const Hdf5File& file, const std::vector<Entry>& entrie
       error.what(), printable(python_string(reading.path))));
 }
 
-/// Where the values of one input come from.
-struct Source {
-  const Hdf5File& file;
-  Input& input;
-  Reading& reading;
-  std::optional<OwnRows> own{};
-
-  [[nodiscard]] Matrix numbers(const std::string& name) const {
-    return read_variable(file, name, input, reading, own);
-  }
-};
-
 /// Any one-column dataset as labels. In `literal` text, NA is a name like any other.
 Labels plain_labels(const Source& source, const std::string& name, bool literal, bool categories) {
   const Hdf5File& file = source.file;
   const Entry entry = file.describe(name);
   if (entry.kind != Kind::text && !(categories && entry.kind == Kind::real)) {
-    return numeric_labels(source.numbers(name));
+    return numeric_labels(read_variable(source, name));
   }
   LabelCollector collector(name);
   if (entry.kind == Kind::real) {  // Categories such as doses.
@@ -214,7 +198,7 @@ Labels read_labels(const Source& source, const Datasets& datasets, bool anndata)
 
 Matrix read_matrix(const Source& source, const Datasets& datasets, const std::string& name) {
   if (!datasets.categories.empty()) refuse(name, "holds categories where numbers are needed");
-  Matrix matrix = source.numbers(datasets.values);
+  Matrix matrix = read_variable(source, datasets.values);
   matrix.view.name = name;
   const std::vector<bool> missing = read_mask(source.file, datasets, held_rows(matrix).rows);
   if (const auto row = std::find(missing.begin(), missing.end(), true); row != missing.end()) {
@@ -234,7 +218,7 @@ Indices frame_columns(const Source& source, const std::string& frame, const Stri
   Indices left_out;
   for (std::int64_t i = 0; i < titles.size(); ++i) {
     const Entry column = describe_array(source.file, fmt::format("{}/{}", frame, titles[i]));
-    (is_numeric(column) && column.shape.size() == 1 ? columns : left_out).push_back(i);
+    (column.is_numeric() && column.shape.size() == 1 ? columns : left_out).push_back(i);
   }
   if (!left_out.empty()) {
     note(source.reading.notes, input.name,

@@ -255,9 +255,8 @@ void Hdf5File::fail_to_read(const std::string& name, hid_t dataset) const {
 Matrix Hdf5File::numbers(const std::string& name, const std::optional<OwnRows>& own) const {
   require_local(name);
   const Entry entry = describe(name);
-  if (entry.kind != Entry::Kind::real && entry.kind != Entry::Kind::integer) {
+  if (!entry.is_numeric())
     refuse(path_, "{} does not hold plain numbers; name another array", name);
-  }
   const auto [element, type] = memory_type(Handle(H5Dget_type(open(name))));
   const Handle dataset = open_for_reading(name, element_bytes(element));
   const std::uint64_t columns = entry.shape.size() == 2 ? entry.shape[1] : 1;

@@ -153,8 +153,8 @@ Entry describe_variable(const Hdf5File& file, const std::string& name) {
   return entry;
 }
 
-Matrix read_variable(const Hdf5File& file, const std::string& name, const Input& input,
-                     Reading& reading, const std::optional<OwnRows>& own) {
+Matrix read_variable(const Source& source, const std::string& name) {
+  const auto& [file, input, reading, own] = source;
   const bool matlab = !file.attribute(name, "MATLAB_class").empty();
   Matrix matrix = file.numbers(name, matlab ? std::nullopt : own);
   const Packing packing(file, name, matrix.view.type);

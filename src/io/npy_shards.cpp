@@ -34,7 +34,7 @@ bool are_alike_numbers(const std::vector<std::string>& paths) {
     return parse_npy_header(load_file(path).data, path);
   };
   const std::string type = header_of(paths.front()).type;
-  return npy_element_type(std::string_view(type).substr(1)) &&
+  return !type.empty() && npy_element_type(std::string_view(type).substr(1)) &&
          std::ranges::all_of(paths, [&](const std::string& path) {
            const NpyHeader header = header_of(path);
            return header.type == type && header.shape.size() == 1;

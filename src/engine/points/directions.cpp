@@ -34,14 +34,6 @@ Buffer copy_vectors(const Runtime& runtime, const PointSet& set) {
   return copy;
 }
 
-void keep_vectors(const Runtime& runtime, PointSet& set, const Buffer& vectors, Index dim) {
-  set.unscaled =
-      allocate_together(runtime, set.exact_bytes(set.held.size()), "a copy of the " + set.role);
-  run(*runtime.device,
-      ShrinkVectors{{{vectors.get(), set.single}, set.held.size(), dim}, set.lossless(), set.dim});
-  runtime.device->wait();
-}
-
 void check_degrees(const Runtime& runtime, const Box& box, std::span<const MatrixView> views) {
   for (const int f : {0, 1}) {
     const double worst = -box.low[f] > box.high[f] ? box.low[f] : box.high[f];

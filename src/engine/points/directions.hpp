@@ -16,10 +16,6 @@ Buffer placed_inverse_lengths(const Runtime& runtime, const PointSet& set);
 /// Before the points are normalised. A copy of `set.exact`.
 Buffer copy_vectors(const Runtime& runtime, const PointSet& set);
 
-/// After that. Sets `set.unscaled` to those vectors of `dim` features, each scaled by a power of
-/// two to about unit length. A zero vector gets the feature of its own.
-void keep_vectors(const Runtime& runtime, PointSet& set, const Buffer& vectors, Index dim);
-
 /// Refuses a box that is not one of latitudes and longitudes.
 void check_degrees(const Runtime& runtime, const Box& box, std::span<const MatrixView> views);
 

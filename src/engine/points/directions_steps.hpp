@@ -41,25 +41,6 @@ struct FindInverseLengths {
 };
 PAIRSUM_STEP(FindInverseLengths);
 
-struct ShrinkVectors {
-  HeldVectors vectors{};
-  Reals to{};
-  Index to_dim = 0;
-
-  [[nodiscard]] Index indices() const { return vectors.count; }
-
-  PAIRSUM_HD void operator()(Index point) const {
-    const double largest = vectors.largest(point);
-    const PowerOfTwo shrink(largest == 0 ? 0 : -ilogb(largest));
-    for (Index f = 0; f < vectors.dim; ++f) {
-      to.set(exact_offset(point, f, to_dim), shrink(vectors.at(point, f)));
-    }
-    if (to_dim > vectors.dim)
-      to.set(exact_offset(point, vectors.dim, to_dim), largest == 0 ? 1 : 0);
-  }
-};
-PAIRSUM_STEP(ShrinkVectors);
-
 /// Makes vectors of one length with one more feature, whose distances rank as the metric does. For
 /// dot products, a target takes its own direction. The sources shrink alike into the unit ball, and
 /// the last feature takes them to its surface. A square is then 2 less a multiple of the product.

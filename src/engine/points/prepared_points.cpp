@@ -250,16 +250,10 @@ Box PreparedPoints::load_sets(const Sets& loaded, std::span<const MatrixView> vi
       box.join({std::vector(3, -kEarthRadius), std::vector(3, kEarthRadius), box.least});
     return box;
   }
-  std::vector<Buffer> vectors;
-  if (searches) {
-    for (const auto& set : loaded) vectors.push_back(copy_vectors(*runtime, *set));
-  } else if (label_starts.empty()) {
+  if (!searches && label_starts.empty()) {
     for (const auto& set : loaded) find_inverse_lengths(*runtime, *set);
   }
-  normalise(*runtime, loaded, marks_zeros, loaded[0]->piece_bytes);
-  for (std::size_t i = 0; i < vectors.size(); ++i) {
-    keep_vectors(*runtime, *loaded[i], std::exchange(vectors[i], {}), input_dim);
-  }
+  normalise(*runtime, loaded, marks_zeros, searches);
   return bound(*runtime, loaded);
 }
 

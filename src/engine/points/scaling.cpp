@@ -9,6 +9,7 @@
 #include "core/metric.hpp"
 
 #include "core/remedy.hpp"
+#include "engine/points/directions.hpp"
 #include "engine/points/scaling_steps.hpp"
 
 namespace pairsum::engine {
@@ -27,10 +28,8 @@ void add_zero_feature(const Runtime& runtime, PointSet& set, const Buffer& flag,
   for (Index first = round_up(set.held.size(), piece) - piece; first >= 0; first -= piece) {
     const Index count = round_up(std::min(piece, set.held.size() - first), kPanel);
     device.copy(scratch.get(), set.reals().from(first * set.dim).data, set.exact_bytes(count));
-    run(device, NormalisePoints{.from = {scratch.get(), set.single},
+    run(device, NormalisePoints{.from = {{scratch.get(), set.single}, count, set.dim},
                                 .to = set.reals().from(first * (set.dim + 1)),
-                                .count = count,
-                                .dim = set.dim,
                                 .to_dim = set.dim + 1,
                                 .found_zero = data_of<std::uint64_t>(flag)});
     runtime.ranks->pulse(kNormalising);
@@ -104,20 +103,29 @@ void measure(Scaling& scaling, bool single, std::optional<int> headroom) {
 
 }  // namespace
 
-void normalise(const Runtime& runtime, const Sets& sets, bool marks_zeros, Index chunk_bytes) {
+void normalise(const Runtime& runtime, const Sets& sets, bool marks_zeros, bool keeps) {
   Device& device = *runtime.device;
+  const Index dim = sets[0]->dim;
+  std::vector<Buffer> vectors;
+  for (std::size_t i = 0; keeps && i < sets.size(); ++i)
+    vectors.push_back(copy_vectors(runtime, *sets[i]));
   const Buffer flag = zeroed<std::uint64_t>(device, 1);
-  for (const auto& set : sets) {
-    run(device, NormalisePoints{.from = set->reals(),
-                                .to = set->reals(),
-                                .count = round_up(set->held.size(), kPanel),
-                                .dim = set->dim,
-                                .to_dim = set->dim,
-                                .found_zero = data_of<std::uint64_t>(flag)});
+  auto* found = data_of<std::uint64_t>(flag);
+  for (const auto& set : sets)
+    run(device, NormalisePoints{{set->reals(), set->places(), dim}, set->reals(), dim, found});
+  const std::int64_t found_zero = download<std::int64_t>(device, found, 1)[0];
+  if (greatest_of(runtime, found_zero, kNormalising) != 0 || marks_zeros) {
+    for (const auto& set : sets) add_zero_feature(runtime, *set, flag, sets[0]->piece_bytes);
   }
-  const std::int64_t found_zero = download<std::int64_t>(device, flag.get(), 1)[0];
-  if (greatest_of(runtime, found_zero, kNormalising) == 0 && !marks_zeros) return;
-  for (const auto& set : sets) add_zero_feature(runtime, *set, flag, chunk_bytes);
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    PointSet& set = *sets[i];
+    set.unscaled =
+        allocate_together(runtime, set.exact_bytes(set.held.size()), "a copy of the " + set.role);
+    const HeldVectors given{{vectors[i].get(), set.single}, set.held.size(), dim};
+    run(device, NormalisePoints{given, set.lossless(), set.dim, found, true});
+    device.wait();
+    vectors[i].reset();
+  }
 }
 
 Scaling choose_scaling(const Runtime& runtime, const MetricRecord& metric, Box box,

@@ -38,9 +38,10 @@ struct Scaling {
   int magnification = 0;
 };
 
-/// Collective. Turns the loaded points into unit vectors, with about `chunk_bytes` of scratch
-/// memory. They get a feature that marks zero vectors if there are any, or if `marks_zeros`.
-void normalise(const Runtime& runtime, const Sets& sets, bool marks_zeros, Index chunk_bytes);
+/// Collective. Turns the loaded points into unit vectors. They get a feature that marks zero
+/// vectors if there are any, or if `marks_zeros`. It `keeps` them in `unscaled`, with all their
+/// digits.
+void normalise(const Runtime& runtime, const Sets& sets, bool marks_zeros, bool keeps);
 
 /// Collective. For the points in a box. Its diagonal could grow by a factor of 2^`headroom`.
 Scaling choose_scaling(const Runtime& runtime, const MetricRecord& metric, Box box,

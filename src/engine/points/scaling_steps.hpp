@@ -1,40 +1,33 @@
 // The steps that normalise and scale points.
 #pragma once
 
-#include "core/arithmetic.hpp"
-#include "core/kernel.hpp"
-#include "core/step.hpp"
+#include "engine/points/directions_steps.hpp"
 
 namespace pairsum {
 
 /// Makes unit vectors. With one more feature in `to`, a zero vector becomes the unit vector along
 /// it; otherwise the arrays may be the same. An index is a point.
 struct NormalisePoints {
-  Reals from{};
+  HeldVectors from{};
   Reals to{};
-  Index count = 0;
-  Index dim = 0;
   Index to_dim = 0;
   std::uint64_t* found_zero = nullptr;
+  bool keeps_digits = false;  ///< It only scales by a power of two, to about unit length.
 
-  [[nodiscard]] Index indices() const { return count; }
+  [[nodiscard]] Index indices() const { return from.count; }
 
   PAIRSUM_HD void operator()(Index point) const {
-    double largest = 0;
-    for (Index f = 0; f < dim; ++f) largest = fmax(largest, fabs(at(point, f)));
+    const double largest = from.largest(point);
     if (largest == 0) atomic_max(found_zero, 1);
     const PowerOfTwo shrink(largest == 0 ? 0 : -ilogb(largest));
     CarefulSum square;
-    for (Index f = 0; f < dim; ++f) square.add(shrink(at(point, f)) * shrink(at(point, f)));
-    const double norm = largest == 0 ? 1 : sqrt(square.value());
-    for (Index f = 0; f < dim; ++f) {
-      to.set(exact_offset(point, f, to_dim), shrink(at(point, f)) / norm);
+    for (Index f = 0; f < from.dim && !keeps_digits; ++f)
+      square.add(shrink(from.at(point, f)) * shrink(from.at(point, f)));
+    const double norm = largest == 0 || keeps_digits ? 1 : sqrt(square.value());
+    for (Index f = 0; f < from.dim; ++f) {
+      to.set(exact_offset(point, f, to_dim), shrink(from.at(point, f)) / norm);
     }
-    if (to_dim > dim) to.set(exact_offset(point, dim, to_dim), largest == 0 ? 1 : 0);
-  }
-
-  [[nodiscard]] PAIRSUM_HD double at(Index point, Index feature) const {
-    return from[exact_offset(point, feature, dim)];
+    if (to_dim > from.dim) to.set(exact_offset(point, from.dim, to_dim), largest == 0 ? 1 : 0);
   }
 };
 PAIRSUM_STEP(NormalisePoints);

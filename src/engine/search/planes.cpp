@@ -43,10 +43,6 @@ void Planes::follow(std::span<const Task> tasks) {
     pairs_ += task.targets.size() * task.sources.size() * (task.mirror == Mirror::none ? 1 : 2);
   if (pairs_ < next_test_) return;
   next_test_ = kTestSpacing * pairs_;
-  mark();
-}
-
-void Planes::mark() {
   Device& device = *points_.runtime->device;
   const Centres& centres = points_.district_centres->view();
   const Index first = lists_.near.first_target;
@@ -61,11 +57,19 @@ void Planes::mark() {
   marks_ = download<std::uint64_t>(device, marks.get(), words);
 }
 
-DistrictMarks Planes::marks() const {
-  if (marks_.empty()) return {};
+Verdict Planes::judge(Index band, Range node) const {
+  if (marks_.empty()) return Verdict::compute;
   const Districts& sources = *points_.sources().districts;
-  return {marks_.data(), words_, sources.starts.data(), sources.of_run.data(),
-          std::ssize(sources.of_run)};
+  const auto needs = [&](Index run) {
+    const std::int32_t district = sources.of_run[run];
+    return (marks_[band * words_ + district / 64] >> district % 64 & 1) != 0;
+  };
+  const Index runs = std::ssize(sources.of_run);
+  const Index first = last_up_to(sources.starts.data(), runs, node.begin);
+  for (Index run = first + 1; run < runs && sources.starts[run] < node.end; ++run) {
+    if (needs(run) != needs(first)) return Verdict::split;
+  }
+  return needs(first) ? Verdict::compute : Verdict::skip;
 }
 
 }  // namespace pairsum::engine

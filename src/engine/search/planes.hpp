@@ -13,27 +13,6 @@
 
 namespace pairsum::engine {
 
-/// The districts that each band needs. Without marks, it needs all.
-struct DistrictMarks {
-  const std::uint64_t* marks = nullptr;
-  Index words = 0;  ///< For each band.
-  const Index* starts = nullptr;
-  const std::int32_t* of_run = nullptr;
-  Index runs = 0;
-
-  [[nodiscard]] Verdict judge(Index band, Range node) const {
-    if (marks == nullptr) return Verdict::compute;
-    const auto needs = [&](Index run) {
-      return (marks[band * words + of_run[run] / 64] >> of_run[run] % 64 & 1) != 0;
-    };
-    const Index first = last_up_to(starts, runs, node.begin);
-    for (Index run = first + 1; run < runs && starts[run] < node.end; ++run) {
-      if (needs(run) != needs(first)) return Verdict::split;
-    }
-    return needs(first) ? Verdict::compute : Verdict::skip;
-  }
-};
-
 /// For the targets that have lists. At first they need all districts.
 class Planes {
  public:
@@ -43,18 +22,16 @@ class Planes {
   /// launches have cost more than that does.
   void follow(std::span<const Task> tasks);
 
-  /// On the host, until the next `follow`.
-  [[nodiscard]] DistrictMarks marks() const;
+  /// Whether the band with this number needs none, some or all of a node's districts.
+  [[nodiscard]] Verdict judge(Index band, Range node) const;
 
  private:
-  void mark();
-
   const PreparedPoints& points_;
   const Lists& lists_;
   Index words_ = 0;  ///< For each band.
   Index pairs_ = 0;
   Index next_test_ = std::numeric_limits<Index>::max();  ///< In those pairs.
-  std::vector<std::uint64_t> marks_{};
+  std::vector<std::uint64_t> marks_{};  ///< A bit for each district that a band needs.
 };
 
 }  // namespace pairsum::engine

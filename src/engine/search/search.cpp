@@ -323,7 +323,7 @@ void Search::meet(const Rounds& rounds, Range targets, const Panels& block) {
   for (Index i = 0; i < *launched; ++i) sweep.next(status, most_panels);
   Planes planes(points_, lists_);
   for (std::span<const Task> tasks;
-       !(tasks = sweep.next(status, most_panels, mirrors(), planes.marks())).empty();) {
+       !(tasks = sweep.next(status, most_panels, mirrors(), &planes)).empty();) {
     // The host turns each part into items while a GPU works on the last.
     for (Index part = 0; part * kTasksAtOnce < std::ssize(tasks); ++part) {
       const Range own = run_of(part, kTasksAtOnce, std::ssize(tasks));

@@ -43,8 +43,7 @@ void Sweep::Band::take_status(const BandStatus& status) {
   }
 }
 
-void Sweep::plan(Index number, const BandStatus& status, Index most_panels,
-                 const DistrictMarks& districts) {
+void Sweep::plan(Index number, const BandStatus& status, Index most_panels, const Planes* planes) {
   Band& band = bands_[number];
   band.take_status(status);
   // No Manhattan distance is below the Euclidean one.
@@ -57,7 +56,8 @@ void Sweep::plan(Index number, const BandStatus& status, Index most_panels,
     const Index left_out = overlap(node, band.left_out).size();
     const Index surplus = rule_.surplus(node);
     if (left_out == node.size() || surplus == node.size()) return Verdict::skip;
-    const Verdict parted = districts.judge(number, {position, node.end});
+    const Verdict parted =
+        planes != nullptr ? planes->judge(number, {position, node.end}) : Verdict::compute;
     if (parted != Verdict::compute) return parted;
     const Verdict verdict = rule_.judge(first, reach, level, position);
     return verdict == Verdict::compute && left_out + surplus > 0 ? Verdict::split : verdict;
@@ -97,12 +97,12 @@ void Sweep::add_tasks(const Runs& runs_of, Mirror mirror) {
 }
 
 std::span<const Task> Sweep::next(std::span<const BandStatus> status, Index most_panels,
-                                  bool mirrors, const DistrictMarks& districts) {
+                                  bool mirrors, const Planes* planes) {
   const Index count = std::ssize(bands_);
   // Without trees, a band takes less time than a thread needs to wake.
 #pragma omp parallel for schedule(dynamic, 8) num_threads( \
     points_.runtime->host_threads()) if (count >= kLeastParallelBands && rule_.has_trees())
-  for (Index band = 0; band < count; ++band) plan(band, status[band], most_panels, districts);
+  for (Index band = 0; band < count; ++band) plan(band, status[band], most_panels, planes);
   tasks_.clear();
   if (!mirrors) {
     add_tasks([&](Index band) { return std::span<const Range>(bands_[band].runs); }, Mirror::none);

@@ -23,7 +23,7 @@ class Sweep {
   /// is each band's after the last launch. If it `mirrors`, two bands that meet each other share a
   /// task.
   std::span<const Task> next(std::span<const BandStatus> status, Index most_panels,
-                             bool mirrors = false, const DistrictMarks& districts = {});
+                             bool mirrors = false, const Planes* planes = nullptr);
 
  private:
   struct Band {
@@ -38,8 +38,7 @@ class Sweep {
     void take_status(const BandStatus& status);
   };
 
-  void plan(Index number, const BandStatus& status, Index most_panels,
-            const DistrictMarks& districts);
+  void plan(Index number, const BandStatus& status, Index most_panels, const Planes* planes);
   [[nodiscard]] Range targets_of(Index band) const {
     return run_of(band, rule_.band(), targets_.size()) + targets_.begin;
   }

@@ -97,7 +97,7 @@ FarField::FarField(const PreparedPoints& points)
   const double magnification = std::pow(lebesgue_constant(shape_.degree), dim);
   headroom_ = std::exp2(std::ceil(std::log2(1.1 * magnification)));
   aim(false);
-  const Index slots = std::max(sources().slots(), targets().slots());
+  const Index slots = std::max(sources().sizes.slots, targets().sizes.slots);
   runtime.ranks->agree(kPlanning, [&] {
     kernel_ = runtime.device->make_kernel(
         {.dim = dim,
@@ -120,15 +120,12 @@ void FarField::aim(bool in_norm) {
   if (same_order) return;
   for (std::optional<Plan>& plan : plans_) plan.reset();
   trees_.clear();
-  for (const auto& set : points_.sets) {
-    trees_.push_back(std::make_unique<ProxyTree>(*points_.runtime, *set, shape_));
-  }
+  for (const auto& set : points_.sets) trees_.emplace_back(*points_.runtime, *set, shape_);
   order_number_ = points_.order_number;
 }
 
 Index FarField::work_of(const FarTasks& tasks, Range positions) const {
-  const Index sweep =
-      positions.size() * targets().proxies_per_node() * tuning_of(points_).sweep_cost;
+  const Index sweep = positions.size() * targets().sizes.count * tuning_of(points_).sweep_cost;
   return entries_of(tasks.near) + shape_.far_cost * (entries_of(tasks.far) + sweep);
 }
 
@@ -160,7 +157,7 @@ FarField::Plan& FarField::plan(Job::State& job) {
 #pragma omp parallel for schedule(dynamic) reduction(+ : reached) num_threads(points_.runtime->host_threads())
     for (Index strip = first + turn; strip < last; strip += size) {
       FarTasks tasks = made.pairing.tasks(strip);
-      work[strip + 1] = work_of(tasks, targets().nodes()[targets().strips()[strip]].positions);
+      work[strip + 1] = work_of(tasks, targets().nodes[targets().strips[strip]].positions);
       reached += tasks.reached;
       const Intervals met = sharded ? sources_of(tasks) : Intervals();
 #pragma omp critical
@@ -175,7 +172,7 @@ FarField::Plan& FarField::plan(Job::State& job) {
   made.reached = work.back();
   std::partial_sum(work.begin(), work.end() - 1, std::back_inserter(made.work_before));
   for (std::size_t i = 0; i < trees_.size(); ++i) {
-    made.held.emplace_back(*points_.runtime, *points_.sets[i], *trees_[i],
+    made.held.emplace_back(*points_.runtime, *points_.sets[i], trees_[i],
                            std::exchange(needed, {}));
   }
   job.report.timings.preparing += watch.seconds();

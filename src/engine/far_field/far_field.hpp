@@ -53,9 +53,9 @@ class FarField final : public Strategy {
     std::deque<HeldSlots> held{};  ///< As `PreparedPoints::sets`.
   };
 
-  [[nodiscard]] const ProxyTree& targets() const { return *trees_.back(); }
-  [[nodiscard]] const ProxyTree& sources() const { return *trees_.front(); }
-  [[nodiscard]] Index strips() const { return std::ssize(targets().strips()); }
+  [[nodiscard]] const ProxyTree& targets() const { return trees_.back(); }
+  [[nodiscard]] const ProxyTree& sources() const { return trees_.front(); }
+  [[nodiscard]] Index strips() const { return std::ssize(targets().strips); }
   /// Collective. For the present order and aim.
   Plan& plan(Job::State& job);
   [[nodiscard]] Index work_of(const FarTasks& tasks, Range positions) const;
@@ -71,7 +71,7 @@ class FarField final : public Strategy {
   std::unique_ptr<Kernel> kernel_{};
   Pace pace_;
   Index order_number_ = -1;
-  std::vector<std::unique_ptr<ProxyTree>> trees_{};  ///< As `PreparedPoints::sets`.
+  std::vector<ProxyTree> trees_{};  ///< As `PreparedPoints::sets`.
   bool in_norm_ = false;
   std::array<std::optional<Plan>, 2> plans_{};  ///< By `in_norm_`.
   Buffer columns_{};

@@ -9,7 +9,7 @@ constexpr const char* kFarField = "the far field";
 
 HeldSlots::HeldSlots(const Runtime& runtime, const PointSet& set, const ProxyTree& tree,
                      std::vector<Range> needed)
-    : runtime_(runtime), set_(set), tree_(tree), view_(tree.sizes()) {
+    : runtime_(runtime), set_(set), tree_(tree), view_(tree.sizes) {
   own_levels_ = list_nodes(runtime.ranks->rank());
   if (set.sharded) shared_levels_ = list_nodes(kShared);
   for (const ProxyNode& node : nodes_) needed.push_back(node.slots);
@@ -31,10 +31,10 @@ int HeldSlots::holder(const ProxyNode& node) const {
 }
 
 std::vector<Range> HeldSlots::list_nodes(int wanted) {
-  const std::vector<ProxyNode>& all = tree_.nodes();
+  const std::vector<ProxyNode>& all = tree_.nodes;
   std::vector<Row> numbers(all.size(), -1);
   std::vector<Range> levels;
-  for (const Range level : tree_.levels()) {
+  for (const Range level : tree_.levels) {
     const Index first = std::ssize(nodes_);
     for (Index i = level.begin; i < level.end; ++i) {
       ProxyNode node = all[i];
@@ -83,7 +83,7 @@ Index HeldSlots::column_bytes() const {
 Route HeldSlots::route_to_borrowed() const {
   std::vector<Route::Wish> wishes;
   const int rank = runtime_.ranks->rank();
-  for (const ProxyNode& node : tree_.nodes()) {
+  for (const ProxyNode& node : tree_.nodes) {
     const Index run = holder_of(kept_, node.slots.begin);
     if (run == std::ssize(kept_) || holder(node) == rank || holder(node) == kShared) continue;
     // A task takes a leaf or a node's proxies whole.
@@ -111,7 +111,7 @@ void HeldSlots::place() {
   view_.axes = data_of<ProxyAxis>(axes_);
   view_.exact = data_of<double>(exact_);
   run(device, FindProxyAxes{view_, count});
-  run(device, PlaceProxies{view_, count, tree_.unit(), set_.reals(), set_.held.begin});
+  run(device, PlaceProxies{view_, count, tree_.unit, set_.reals(), set_.held.begin});
   if (!set_.sharded) return;
   const Lines exact = Lines::in_panels({view_.exact}, set_.dim);
   borrowing_.emplace(route_to_borrowed()).pull(exact, exact, set_.dim);

@@ -43,7 +43,7 @@ class HeldSlots {
   /// The rank that has all of the node's points, or `kShared`.
   [[nodiscard]] int holder(const ProxyNode& node) const;
   [[nodiscard]] Range padded(Range slots) const {
-    return {slots.begin, round_up(slots.end, tree_.unit())};
+    return {slots.begin, round_up(slots.end, tree_.unit)};
   }
   /// Lists the nodes of this holder, with the children of shared ones, and returns their levels.
   std::vector<Range> list_nodes(int wanted);

@@ -42,7 +42,7 @@ Pairing::Pairing(const PreparedPoints& points, const ProxyTree& targets, const P
   slack_ = points.least_entry(points.sources().count);
   // The norm of a symmetric D is at least N times its mean entry.
   if (in_norm)
-    slack_ += tolerance(points.precision()) * least_sum(sources.nodes()[0]) / points.pairs();
+    slack_ += tolerance(points.precision()) * least_sum(sources.nodes[0]) / points.pairs();
 }
 
 Pairing::Distances Pairing::distances(const ProxyNode& a, const ProxyNode& b) const {
@@ -76,7 +76,7 @@ double Pairing::size(double distance) const {
 double Pairing::least_sum(const ProxyNode& node) const {
   double apart = 0;
   for (Index i = node.children.begin; i < node.children.end; ++i) {
-    apart += least_sum(sources_.nodes()[i]);
+    apart += least_sum(sources_.nodes[i]);
   }
   const auto count = static_cast<double>(node.positions.size());
   return std::max({apart, count, count * count * entry(distances(node, node).span)});
@@ -118,7 +118,7 @@ Pairing::Verdict Pairing::judge(const ProxyNode& target, const ProxyNode& source
 
 void Pairing::meet(const ProxyNode& target, Index source, FarTasks& tasks,
                    std::vector<Index>& deferred) const {
-  const ProxyNode& node = sources_.nodes()[source];
+  const ProxyNode& node = sources_.nodes[source];
   switch (judge(target, node)) {
     case Verdict::skip:
       return;
@@ -134,7 +134,7 @@ void Pairing::meet(const ProxyNode& target, Index source, FarTasks& tasks,
       add(tasks.near, target.positions, node.positions, points_.sizes.strip);
       break;
     case Verdict::interpolate:
-      add(tasks.far, padded(target.slots), padded(node.slots), sources_.slots());
+      add(tasks.far, padded(target.slots), padded(node.slots), sources_.sizes.slots);
       break;
   }
   tasks.reached += target.positions.size() * node.positions.size();
@@ -145,13 +145,13 @@ void Pairing::visit(const ProxyNode& target, const std::vector<Index>& sources,
   std::vector<Index> deferred;
   for (const Index source : sources) meet(target, source, tasks, deferred);
   for (Index i = target.children.begin; i < target.children.end && !deferred.empty(); ++i) {
-    visit(targets_.nodes()[i], deferred, tasks);
+    visit(targets_.nodes[i], deferred, tasks);
   }
 }
 
 FarTasks Pairing::tasks(Index strip) const {
   FarTasks tasks;
-  visit(targets_.nodes()[targets_.strips()[strip]], {0}, tasks);
+  visit(targets_.nodes[targets_.strips[strip]], {0}, tasks);
   return tasks;
 }
 

@@ -16,31 +16,19 @@ struct ProxyShape {
   Index far_cost = 1;  ///< Of an entry between slots, in entries between points.
 };
 
-class ProxyTree {
- public:
+struct ProxyTree {
   /// Collective. Every rank has all nodes, on the host.
   ProxyTree(const Runtime& runtime, const PointSet& set, ProxyShape shape);
 
-  /// Level by level, from the root on.
-  [[nodiscard]] const std::vector<ProxyNode>& nodes() const { return nodes_; }
-  [[nodiscard]] const std::vector<Range>& levels() const { return levels_; }
-  /// The node of each strip.
-  [[nodiscard]] const std::vector<Index>& strips() const { return strips_; }
-  [[nodiscard]] Index slots() const { return sizes_.slots; }
-  [[nodiscard]] Index proxies_per_node() const { return sizes_.count; }
-  [[nodiscard]] Index unit() const { return shape_.unit; }
-  /// With no arrays.
-  [[nodiscard]] const Proxies& sizes() const { return sizes_; }
+  Index unit;                      ///< As in its shape.
+  std::vector<ProxyNode> nodes{};  ///< Level by level, from the root on.
+  std::vector<Range> levels{};
+  std::vector<Index> strips;  ///< The node of each strip.
+  Proxies sizes;              ///< With no arrays.
 
  private:
-  void split(const PointSet& set);
+  void split(const PointSet& set, Index largest_leaf);
   void find_boxes(const Hulls& panels);
-
-  ProxyShape shape_;
-  std::vector<ProxyNode> nodes_{};
-  std::vector<Range> levels_{};
-  std::vector<Index> strips_{};
-  Proxies sizes_{};
 };
 
 }  // namespace pairsum::engine

@@ -120,6 +120,12 @@ Index Searcher::spare_beside(Index result, std::optional<Index> wanted) const {
          (held_bytes_ > 0 ? 0 : result);
 }
 
+void Searcher::run_search(Query query, const RowOrder& order) {
+  query.found.without_own_row = !has_targets_;
+  query.found.by_place = targets().sharded;
+  Search(job_->state(), *points_, query, targets().sharded ? &order : nullptr).run();
+}
+
 RowOrder Searcher::order_of(Index length) const {
   return {targets().held.size() * length, targets().count * length,
           [this, length](void* by_place, void* by_row, bool to_rows) {
@@ -134,15 +140,9 @@ RowOrder Searcher::order_of(Index length) const {
 std::vector<Index> Searcher::count_within(double radius, Index spare) {
   const PointSet& set = targets();
   const Buffer counts = allocate_together(runtime_, set.held.size() * 8, "the counts");
-  const Found found{.radius = radius,
-                    .rows = data_of<std::int64_t>(counts),
-                    .without_own_row = !has_targets_,
-                    .by_place = set.sharded};
+  const Found found{.radius = radius, .rows = data_of<std::int64_t>(counts)};
   const RowOrder order = order_of(1);
-  Search(job_->state(), *points_,
-         {found, set.held.size(), points_->pairs() / 2, spare, nullptr,
-          set.sharded ? &order : nullptr})
-      .run();
+  run_search({found, set.held.size(), points_->pairs() / 2, spare}, order);
   if (set.sharded) order.move(counts.get(), counts.get(), true);
   return download<Index>(*runtime_.device, counts.get(), set.held.size());
 }
@@ -168,12 +168,8 @@ void Searcher::list_within(double radius, const UnevenLists& lists, const Shares
   const Found room{.radius = radius,
                    .starts = data_of<Index>(starts),
                    .distances = in_place ? found.distances.data() : data_of<double>(memory[0]),
-                   .rows = in_place ? found.indices.data() : data_of<std::int64_t>(memory[1]),
-                   .without_own_row = !has_targets_,
-                   .by_place = set.sharded};
-  Search(job_->state(), *points_,
-         {room, placed, points_->pairs() / 2, spare, nullptr, set.sharded ? &order : nullptr})
-      .run();
+                   .rows = in_place ? found.indices.data() : data_of<std::int64_t>(memory[1])};
+  run_search({room, placed, points_->pairs() / 2, spare}, order);
   const Stopwatch watch;
   refuse_unless_finite(runtime_, room.distances, placed);
   const auto fetch = [&]<class T>(Buffer array, std::vector<T>& result) {
@@ -250,10 +246,7 @@ Neighbourhoods Searcher::within(double radius) {
 void Searcher::search(Query query, const NeighbourOutput& output, Range wanted) {
   const PointSet& targets = points_->targets();
   Found& found = query.found;
-  found.without_own_row = !has_targets_;
-  found.by_place = targets.sharded;
   const RowOrder order = order_of(found.k);
-  if (targets.sharded) query.order = &order;
   const Index count = query.count;
   // The search works in the caller's own arrays where the device can.
   const bool in_place = !needs_transfer(*runtime_.device, output.memory) && wanted == targets.held;
@@ -274,12 +267,12 @@ void Searcher::search(Query query, const NeighbourOutput& output, Range wanted) 
     touching[i] = cpu::touch_pages(outputs[i], wanted.size() * found.k * 8,
                                    (runtime_.host_threads() + 3) / 4);
   }
-  Search(job_->state(), *points_, query).run();
+  run_search(query, order);
   const Stopwatch watch;
   touching = {};
   refuse_unless_finite(runtime_, found.distances, count);
   for (const int i : {0, 1}) {
-    if (!found.by_place) {
+    if (!targets.sharded) {
       copy_out(runtime_, static_cast<std::int64_t*>(arrays[i]) + wanted.begin * found.k,
                wanted.size() * found.k, outputs[i], output.memory);
       continue;

@@ -50,6 +50,8 @@ class Searcher {
  private:
   /// For lists of one length. The output is for the `wanted` rows.
   void search(Query query, const NeighbourOutput& output, Range wanted);
+  /// The `order` counts only if the targets are sharded.
+  void run_search(Query query, const RowOrder& order);
   /// For lists of this length, if the targets are sharded.
   [[nodiscard]] RowOrder order_of(Index length) const;
   /// Of the held rows.

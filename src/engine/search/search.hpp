@@ -19,7 +19,6 @@ struct Query {
   Index spare = 0;   ///< The bytes that are left for the lists.
   /// In a search for each one's least edge to another component: see components.hpp.
   const Vertex* vertices = nullptr;
-  const RowOrder* order = nullptr;  ///< For sharded targets.
 };
 
 class Search final : public DeviceResults {
@@ -27,12 +26,13 @@ class Search final : public DeviceResults {
   /// A search for edges has lists as for this k, since they also take in its own component.
   static constexpr Index kEdgeListK = 128;
 
-  Search(Job::State& job, PreparedPoints& points, const Query& query)
+  /// The `order` is for sharded targets.
+  Search(Job::State& job, PreparedPoints& points, const Query& query, const RowOrder* order)
       : DeviceResults(job, points, query.found.only_counts() ? "counts" : "neighbours", query.pairs,
                       query.found.only_counts()
                           ? std::nullopt
                           : std::optional(std::span(query.found.distances, query.count)),
-                      std::span(query.found.rows, query.count), query.order),
+                      std::span(query.found.rows, query.count), order),
         found_(query.found),
         spare_(query.spare),
         vertices_(query.vertices) {}

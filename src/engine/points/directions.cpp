@@ -27,13 +27,6 @@ Buffer placed_inverse_lengths(const Runtime& runtime, const PointSet& set) {
   return placed;
 }
 
-Buffer copy_vectors(const Runtime& runtime, const PointSet& set) {
-  const Index bytes = set.exact_bytes(set.held.size());
-  Buffer copy = allocate_together(runtime, bytes, "a copy of the " + set.role);
-  runtime.device->copy(copy.get(), set.exact.get(), bytes);
-  return copy;
-}
-
 void check_degrees(const Runtime& runtime, const Box& box, std::span<const MatrixView> views) {
   for (const int f : {0, 1}) {
     const double worst = -box.low[f] > box.high[f] ? box.low[f] : box.high[f];
@@ -46,7 +39,7 @@ void check_degrees(const Runtime& runtime, const Box& box, std::span<const Matri
 }
 
 void raise_onto_sphere(const Runtime& runtime, PointSet& set, Transform transform, bool keeps) {
-  const Buffer vectors = copy_vectors(runtime, set);
+  const Buffer vectors = copy_points(runtime, set);
   RaiseVectors step{
       .vectors = {{vectors.get(), set.single}, round_up(set.held.size(), kPanel), set.dim},
       .degrees = transform == Transform::sphere};

@@ -13,9 +13,6 @@ void find_inverse_lengths(const Runtime& runtime, PointSet& set);
 /// Those of the points as they lie now, on the device.
 Buffer placed_inverse_lengths(const Runtime& runtime, const PointSet& set);
 
-/// Before the points are normalised. A copy of `set.exact`.
-Buffer copy_vectors(const Runtime& runtime, const PointSet& set);
-
 /// Refuses a box that is not one of latitudes and longitudes.
 void check_degrees(const Runtime& runtime, const Box& box, std::span<const MatrixView> views);
 

@@ -65,6 +65,13 @@ Buffer gather_own(const Runtime& runtime, const PointSet& set, const Row* positi
   return rows;
 }
 
+Buffer copy_points(const Runtime& runtime, const PointSet& set, const std::string& name) {
+  const Index bytes = set.exact_bytes(set.held.size());
+  Buffer copy = allocate_together(runtime, bytes, name + " of the " + set.role);
+  runtime.device->copy(copy.get(), set.exact.get(), bytes);
+  return copy;
+}
+
 const Route& route_of(const Runtime& runtime, const PointSet& set) {
   if (!set.kept_route) set.kept_route = std::make_shared<Route>(runtime, set.shares, set.order);
   return *set.kept_route;

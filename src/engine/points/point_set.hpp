@@ -73,6 +73,9 @@ Buffer gather(const Runtime& runtime, const PointSet& set, const Reals& coordina
 /// The same where each rank has its own list, on the device. A position of -1 gets any point.
 Buffer gather_own(const Runtime& runtime, const PointSet& set, const Row* positions, Index count);
 
+/// Collective. A copy of `set.exact`, which a refusal calls by this `name`.
+Buffer copy_points(const Runtime& runtime, const PointSet& set, const std::string& name = "a copy");
+
 /// Collective. What each rank of a sharded set has, in rank order, or else this rank's own.
 template <class T>
 std::vector<T> joined(const Runtime& runtime, const PointSet& set, std::vector<T> own) {

@@ -9,7 +9,6 @@
 #include "core/metric.hpp"
 
 #include "core/remedy.hpp"
-#include "engine/points/directions.hpp"
 #include "engine/points/scaling_steps.hpp"
 
 namespace pairsum::engine {
@@ -108,7 +107,7 @@ void normalise(const Runtime& runtime, const Sets& sets, bool marks_zeros, bool 
   const Index dim = sets[0]->dim;
   std::vector<Buffer> vectors;
   for (std::size_t i = 0; keeps && i < sets.size(); ++i)
-    vectors.push_back(copy_vectors(runtime, *sets[i]));
+    vectors.push_back(copy_points(runtime, *sets[i]));
   const Buffer flag = zeroed<std::uint64_t>(device, 1);
   auto* found = data_of<std::uint64_t>(flag);
   for (const auto& set : sets)
@@ -158,11 +157,7 @@ std::vector<double> middle_of(const Scaling& scaling) {
 
 void scale_points(const Runtime& runtime, PointSet& set, const Scaling& scaling) {
   Device& device = *runtime.device;
-  if (scaling.loses_digits) {
-    const Index bytes = set.exact_bytes(set.held.size());
-    set.unscaled = allocate_together(runtime, bytes, "an unscaled copy of the " + set.role);
-    device.copy(set.unscaled.get(), set.exact.get(), bytes);
-  }
+  if (scaling.loses_digits) set.unscaled = copy_points(runtime, set, "an unscaled copy");
   const Buffer factors = scaling.factors.empty() ? Buffer() : upload(device, scaling.factors);
   run(device, ScalePoints{set.reals(), set.held.size(), set.dim, data_of<double>(factors),
                           PowerOfTwo(scaling.exponent)});

@@ -70,21 +70,21 @@ DistrictCentres::DistrictCentres(const Runtime& runtime, const PointSet& set,
   Device& device = *runtime.device;
   const Index count = districts_for(set);
   const Index bytes = count * (set.dim + 1) * 4;
-  memory_ = allocate_together(runtime, bytes + set.dim * 8, "the districts");
-  centres_ = {.count = count,
-              .dim = set.dim,
-              .origin = {memory_.get() + bytes, set.single},
-              .offsets = data_of<Centres::Run>(memory_),
-              .norms = data_of<float>(memory_) + count * set.dim};
+  memory = allocate_together(runtime, bytes + set.dim * 8, "the districts");
+  view = {.count = count,
+          .dim = set.dim,
+          .origin = {memory.get() + bytes, set.single},
+          .offsets = data_of<Centres::Run>(memory),
+          .norms = data_of<float>(memory) + count * set.dim};
   if (set.single) {
-    upload(device, centres_.origin.data, std::vector<float>(origin.begin(), origin.end()));
+    upload(device, view.origin.data, std::vector<float>(origin.begin(), origin.end()));
   } else {
-    upload(device, centres_.origin.data, origin);
+    upload(device, view.origin.data, origin);
   }
 
   const PointSet sample = sample_of(runtime, set, count * kSampledResidents);
   const Buffer numbers = allocate<std::int32_t>(device, sample.count);
-  const Residents residents{centres_, sample.reals(), sample.count, data_of<std::int32_t>(numbers)};
+  const Residents residents{view, sample.reals(), sample.count, data_of<std::int32_t>(numbers)};
   // The first centres are the means of runs of the sample.
   std::vector<std::int32_t> districts(sample.count);
   for (Index i = 0; i < sample.count; ++i)
@@ -97,10 +97,10 @@ DistrictCentres::DistrictCentres(const Runtime& runtime, const PointSet& set,
     const Buffer sorted = upload(device, members);
     const Buffer bounds = upload(device, starts);
     run(device, MoveCentres{residents, data_of<Row>(sorted), data_of<Index>(bounds)});
-    run(device, MeasureCentres{centres_});
+    run(device, MeasureCentres{view});
     device.wait();
   }
-  runtime.collectives->broadcast(memory_.get(), bytes, 0, kDividing);
+  runtime.collectives->broadcast(memory.get(), bytes, 0, kDividing);
 }
 
 void order_by_district(const Runtime& runtime, PointSet& set, const Centres& centres,

@@ -9,19 +9,15 @@
 namespace pairsum::engine {
 
 /// The same on every rank.
-class DistrictCentres {
- public:
+struct DistrictCentres {
   /// Collective. From a sample of a set that is not sharded. `origin` is a point of the precision.
   DistrictCentres(const Runtime& runtime, const PointSet& set, const std::vector<double>& origin);
 
   /// A bound on the memory that districts take for such a set.
   static Index bytes(const PointSet& set);
 
-  [[nodiscard]] const Centres& view() const { return centres_; }
-
- private:
-  Buffer memory_{};
-  Centres centres_{};
+  Buffer memory{};
+  Centres view{};  ///< Into that.
 };
 
 /// One set's districts, in its present order.

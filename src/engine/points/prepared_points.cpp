@@ -346,7 +346,7 @@ void PreparedPoints::arrange(const Sets& arranged, Index room) {
     if (!ordered) break;
     require_memory(*runtime, memory_limit > 0 ? ordering_bytes(*set) - room : 0,
                    "ordering the " + set->role);
-    if (district_centres) order_by_district(*runtime, *set, district_centres->view(), label_starts);
+    if (district_centres) order_by_district(*runtime, *set, district_centres->view, label_starts);
     order_in_space(*runtime, *set, set->districts ? set->districts->starts : label_starts);
   }
   // The C library would keep the sort's many arrays, which can outweigh a share of the results.

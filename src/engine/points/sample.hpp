@@ -19,7 +19,7 @@ struct Sample {
 inline constexpr Index kFullSample = 1024;
 
 /// Collective. At most `most` points of each set.
-Sample draw_sample(const Runtime& runtime, const Sets& sets, Index most = kFullSample);
+Sample draw_sample(const Runtime& runtime, const Sets& sets, Index most);
 
 /// The coordinate-wise median, which an outlier cannot move.
 std::vector<double> centre_of(const Sample& sample, int threads);

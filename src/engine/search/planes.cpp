@@ -33,7 +33,7 @@ const Border* borders_of(Device& device, const PointSet& sources, const Centres&
 
 Planes::Planes(const PreparedPoints& points, const Lists& lists) : points_(points), lists_(lists) {
   if (!points.sources().districts || !points.targets().districts) return;
-  const Index districts = points.district_centres->view().count;
+  const Index districts = points.district_centres->view.count;
   words_ = ceil_div(districts, 64);
   next_test_ = kTestCost * districts * lists.targets;
 }
@@ -44,7 +44,7 @@ void Planes::follow(std::span<const Task> tasks) {
   if (pairs_ < next_test_) return;
   next_test_ = kTestSpacing * pairs_;
   Device& device = *points_.runtime->device;
-  const Centres& centres = points_.district_centres->view();
+  const Centres& centres = points_.district_centres->view;
   const Index first = lists_.near.first_target;
   const Index words = ceil_div(lists_.targets, lists_.band) * words_;
   const Buffer marks = zeroed<std::uint64_t>(device, words);

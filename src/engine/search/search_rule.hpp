@@ -18,7 +18,6 @@ class SearchRule {
   /// The panel that the band at this position should start with, among these sources.
   [[nodiscard]] Index home(Index band, Range sources) const;
 
-  [[nodiscard]] bool has_trees() const { return !views_.empty(); }
   /// For the band at a position, whose neighbours lie within `reach`, and the run of a level.
   [[nodiscard]] Verdict judge(Index band, double reach, int level, Index position) const;
   /// The node's positions in panels that only repeat enough sources.

@@ -101,7 +101,7 @@ std::span<const Task> Sweep::next(std::span<const BandStatus> status, Index most
   const Index count = std::ssize(bands_);
   // Without trees, a band takes less time than a thread needs to wake.
 #pragma omp parallel for schedule(dynamic, 8) num_threads( \
-    points_.runtime->host_threads()) if (count >= kLeastParallelBands && rule_.has_trees())
+    points_.runtime->host_threads()) if (count >= kLeastParallelBands && points_.skips)
   for (Index band = 0; band < count; ++band) plan(band, status[band], most_panels, planes);
   tasks_.clear();
   if (!mirrors) {

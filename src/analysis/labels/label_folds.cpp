@@ -15,14 +15,6 @@ constexpr Index kPairsAtOnce = Index{1} << 19;
 
 }  // namespace
 
-OneLabelSums::OneLabelSums(Job::State& job, PreparedPoints& points, double pairs,
-                           std::optional<Index> chosen)
-    : LabelReduction(job, points, pairs), chosen_(chosen) {
-  if (chosen.value_or(0) < 0 || chosen.value_or(0) >= labels_) {
-    refuse(runtime_, "the problem has no group " + std::to_string(chosen.value_or(0)));
-  }
-}
-
 std::vector<double> OneLabelSums::totals(Pace& pace) {
   const std::vector<double> by_row = run(pace)[0];
   std::vector<Row> labels = engine::numbers_in(set_.held);

@@ -12,7 +12,8 @@ inline constexpr const char* kGroupDistances = "group distances";
 class OneLabelSums : public LabelReduction {
  public:
   OneLabelSums(Job::State& job, PreparedPoints& points, double pairs,
-               std::optional<Index> chosen = std::nullopt);
+               std::optional<Index> chosen = std::nullopt)
+      : LabelReduction(job, points, pairs), chosen_(chosen) {}
 
   /// Collective. Runs the pass, and adds up the results of each label's points. It does so in the
   /// input's order, which is the same on any device.

@@ -121,8 +121,8 @@ class Comparer {
     if (result_.control) {
       const double half = points.pairs() / 2;
       result_.across =
-          analysis::OneLabelSums(job_.state(), points, half, result_.control).totals(pace);
-      result_.within = analysis::OneLabelSums(job_.state(), points, half).totals(pace);
+          analysis::PointSums(job_.state(), points, half, result_.control).totals(pace);
+      result_.within = analysis::PointSums(job_.state(), points, half).totals(pace);
       return;
     }
     result_.across = analysis::LabelPairTotals::of_all(job_.state(), points, pace);

@@ -267,7 +267,7 @@ std::vector<double> own_sums(engine::Job& job, const MatrixView& points, const G
   analysis::LabelResults found;
   if (labelled) found = analysis::least_own_sums(job.state(), prepared, pace);
   if (found.empty() && grouping.count() > 1) {
-    found = analysis::OneLabelSums(job.state(), prepared, prepared.pairs()).run(pace);
+    found = analysis::PointSums(job.state(), prepared, prepared.pairs()).run(pace);
   }
   if (!found.empty())
     return dealt(*prepared.runtime, prepared.sources().shares, std::move(found[0]), grouping.rows);

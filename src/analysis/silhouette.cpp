@@ -137,14 +137,6 @@ class Scorer {
     return views;
   }
 
-  // Each point's sum over its own cluster, and then each point's mean that this is set against.
-  analysis::LabelResults sums_and_means(engine::PreparedPoints& points) {
-    engine::Pace pace(*runtime_.device);
-    return between_ == Between::nearest
-               ? analysis::nearest_label_means(job_.state(), points, pace)
-               : analysis::OtherLabelsMeans(job_.state(), points, points.pairs()).run(pace);
-  }
-
   // `rows` are those of the points among this rank's, unless they are all.
   void score(const MatrixView& points, const std::vector<Grouping>& labelings,
              std::span<const Index> rows) {
@@ -157,7 +149,9 @@ class Scorer {
       } else {
         engine.emplace(job_, engine::Problem{.points = points, .groups = labeling.codes});
       }
-      analysis::LabelResults found = sums_and_means(engine->prepared());
+      engine::Pace pace(*runtime_.device);
+      analysis::LabelResults found =
+          analysis::silhouette_terms(job_.state(), engine->prepared(), pace, between_);
       for (std::vector<double>& values : found)
         values =
             dealt(runtime_, engine->prepared().sources().shares, std::move(values), labeling.rows);

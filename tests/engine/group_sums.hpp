@@ -27,7 +27,8 @@ class GroupSums {
       : job_(job.state()), points_(driver.prepared()), pace_(*points_.runtime->device) {}
 
   GroupDistances distances() {
-    const analysis::LabelResults values = analysis::nearest_label_means(job_, points_, pace_);
+    const analysis::LabelResults values =
+        analysis::silhouette_terms(job_, points_, pace_, Between::nearest);
     return {whole(values[0]), whole(values[1])};
   }
   std::vector<double> own_sums() { return whole(sums_over(std::nullopt).run(pace_)[0]); }
@@ -43,7 +44,7 @@ class GroupSums {
     return joined(*points_.runtime, points_.sources(), own);
   }
 
-  analysis::OneLabelSums sums_over(std::optional<Index> chosen) {
+  analysis::PointSums sums_over(std::optional<Index> chosen) {
     return {job_, points_, points_.pairs(), chosen};
   }
 

@@ -50,63 +50,61 @@ std::vector<Index> first_work_of(const PreparedPoints& points, const Plan& plan)
   return work;
 }
 
-/// Fills the state of a fold by another schedule. That is followed by the accumulators of the
+/// Fills the same state by another schedule. That is followed by the accumulators of the
 /// labels' interiors.
-template <class Fold>
-class ByMoments final : public Fold {
+class ByMoments final : public PointSums {
  public:
   ByMoments(Job::State& job, PreparedPoints& points, const Plan& plan)
-      : Fold(job, points, points.pairs()), plan_(plan) {
-    this->first_work_ = first_work_of(points, plan);
-    this->list_.units = this->list_.most_units = std::ssize(this->first_work_) - 1;
+      : PointSums(job, points, points.pairs(), std::nullopt,
+                  plan.choice.silhouette ? std::optional(Between::nearest) : std::nullopt),
+        plan_(plan) {
+    first_work_ = first_work_of(points, plan);
+    list_.units = list_.most_units = std::ssize(first_work_) - 1;
   }
 
   [[nodiscard]] std::string method() const override { return kByBounds; }
   [[nodiscard]] Index column_words() const override {
-    return Fold::column_words() + this->points_.limbs() * this->set_.padded();
+    return PointSums::column_words() + points_.limbs() * set_.padded();
   }
   [[nodiscard]] std::vector<StatePart> parts() const override {
-    std::vector<StatePart> arrays = Fold::parts();
+    std::vector<StatePart> arrays = PointSums::parts();
     const Sums sums = interior_sums();
-    for (Index limb = 0; limb < this->points_.limbs(); ++limb) {
-      arrays.push_back(
-          {std::span(sums.limbs + limb * sums.stride, this->set_.places()), this->set_.sharded});
+    for (Index limb = 0; limb < points_.limbs(); ++limb) {
+      arrays.push_back({std::span(sums.limbs + limb * sums.stride, set_.places()), set_.sharded});
     }
     return arrays;
   }
 
  private:
   [[nodiscard]] Index own_words() const override {
-    return Fold::own_words() + this->points_.limbs() * this->points_.stride(this->set_);
+    return PointSums::own_words() + points_.limbs() * points_.stride(set_);
   }
 
   void plan() override {
-    const PointSet& set = this->set_;
-    if (this->points_.exchange) this->list_.held = strips_of(set.held, set.block);
-    this->list_.launch = [this, &set](const Rounds& rounds, Range blocks) {
-      const Range targets = positions_of(blocks, set.block, set.count);
+    if (points_.exchange) list_.held = strips_of(set_.held, set_.block);
+    list_.launch = [this](const Rounds& rounds, Range blocks) {
+      const Range targets = positions_of(blocks, set_.block, set_.count);
       if (candidates_) return candidates_->add(rounds, targets);
-      engine::run(*this->runtime_.device,
-                  ExpandLabels{plan_.choice.frames, targets, plan_.choice.kept});
+      engine::run(*runtime_.device, ExpandLabels{plan_.choice.frames, targets, plan_.choice.kept});
     };
-    plan_.choice.kept = {.own = this->own(), .weight = this->weight()};
-    if (plan_.choice.silhouette) plan_.choice.kept.nearest = this->template second<std::uint64_t>();
+    plan_.choice.kept = {.own = own(), .weight = weight()};
+    if (plan_.choice.silhouette) plan_.choice.kept.nearest = second<std::uint64_t>();
     if (plan_.low_rank) return;
-    candidates_.emplace(this->points_, plan_.choice, this->labelled_.value(), interior_sums(),
-                        this->room() - plan_.moment_bytes);
-    this->list_.most_units = candidates_->most_blocks();
+    candidates_.emplace(points_, plan_.choice, labelled_.value(), interior_sums(),
+                        room() - plan_.moment_bytes);
+    list_.most_units = candidates_->most_blocks();
   }
 
-  LabelResults results() override {
+  void conclude() override {
     candidates_.reset();
-    engine::run(*this->runtime_.device, KeepInteriors{{interior_sums(), this->set_.single},
-                                                      this->set_.held.size(),
-                                                      reinterpret_cast<double*>(this->state())});
-    return Fold::results();
+    engine::run(*runtime_.device, KeepInteriors{{interior_sums(), set_.single},
+                                                set_.held.size(),
+                                                reinterpret_cast<double*>(state())});
+    PointSums::conclude();
   }
 
   [[nodiscard]] Sums interior_sums() const {
-    return {this->state() + Fold::own_words(), this->points_.stride(this->set_)};
+    return {state() + PointSums::own_words(), points_.stride(set_)};
   }
 
   Plan plan_;
@@ -202,8 +200,7 @@ LabelResults sums_by_moments(Job::State& job, PreparedPoints& points, Pace& pace
   job.computing_seconds += watch.seconds();
   if (saved.empty() && !plan.low_rank && work > kMostShare * plain) return {};
 
-  LabelResults values = silhouette ? ByMoments<NearestLabelMeans>(job, points, plan).run(pace)
-                                   : ByMoments<OneLabelSums>(job, points, plan).run(pace);
+  LabelResults values = ByMoments(job, points, plan).run(pace);
   job.report.symmetry = plan.choice.interiors.symmetry;
   if (plan.low_rank) job.report.kernel = "low-rank";
   return values;
@@ -211,10 +208,12 @@ LabelResults sums_by_moments(Job::State& job, PreparedPoints& points, Pace& pace
 
 }  // namespace
 
-LabelResults nearest_label_means(Job::State& job, PreparedPoints& points, Pace& pace) {
-  LabelResults values = sums_by_moments(job, points, pace, true);
+LabelResults silhouette_terms(Job::State& job, PreparedPoints& points, Pace& pace,
+                              Between between) {
+  LabelResults values;
+  if (between == Between::nearest) values = sums_by_moments(job, points, pace, true);
   if (!values.empty()) return values;
-  return NearestLabelMeans(job, points, points.pairs()).run(pace);
+  return PointSums(job, points, points.pairs(), std::nullopt, between).run(pace);
 }
 
 LabelResults least_own_sums(Job::State& job, PreparedPoints& points, Pace& pace) {

@@ -6,10 +6,10 @@
 
 namespace pairsum::analysis {
 
-/// Collective. The results of `NearestLabelMeans`, which takes all pairs where those are cheaper.
-LabelResults nearest_label_means(Job::State& job, PreparedPoints& points, Pace& pace);
+/// Collective. Both results of `PointSums`, from all pairs unless moments are cheaper.
+LabelResults silhouette_terms(Job::State& job, PreparedPoints& points, Pace& pace, Between between);
 
-/// Collective. Those of `OneLabelSums`, but too high where they cannot be a label's least. It
+/// Collective. Its own sums alone, but too high where they cannot be a label's least. It
 /// returns none, and makes no pass, where bounds would not pay.
 LabelResults least_own_sums(Job::State& job, PreparedPoints& points, Pace& pace);
 

@@ -7,7 +7,7 @@
 
 namespace pairsum {
 
-/// The state of `OneLabelSums` or `NearestLabelMeans`, by position.
+/// The state of `PointSums`, by position.
 struct KeptSums {
   double* own = nullptr;
   std::uint64_t* nearest = nullptr;  ///< Keys' complements. Null if only own sums are wanted.

@@ -15,7 +15,7 @@ constexpr Index kPairsAtOnce = Index{1} << 19;
 
 }  // namespace
 
-std::vector<double> OneLabelSums::totals(Pace& pace) {
+std::vector<double> PointSums::totals(Pace& pace) {
   const std::vector<double> by_row = run(pace)[0];
   std::vector<Row> labels = engine::numbers_in(set_.held);
   for (Row& label : labels) label = static_cast<Row>(label_at(label));
@@ -29,15 +29,15 @@ std::vector<double> OneLabelSums::totals(Pace& pace) {
   return by_label;
 }
 
-std::vector<StatePart> OneLabelSums::parts() const {
+std::vector<StatePart> PointSums::parts() const {
   const Index count = set_.held.size();
   std::vector<StatePart> arrays{{std::span(state(), count), set_.sharded}};
-  if (second_words() > 0)
+  if (between_)
     arrays.push_back({std::span(state() + count, second_words() * count), set_.sharded});
   return arrays;
 }
 
-Entry OneLabelSums::entry() const {
+Entry PointSums::entry() const {
   Entry entry{.name = name()};
   for (const std::vector<double>& values : results_)
     entry.values.append(runtime_,
@@ -45,39 +45,55 @@ Entry OneLabelSums::entry() const {
   return entry;
 }
 
-bool OneLabelSums::restore(Entry entry) {
-  if (entry.values.size() != (second_words() > 0 ? 2 : 1) * set_.count) return false;
+bool PointSums::restore(Entry entry) {
+  if (entry.values.size() != (between_ ? 2 : 1) * set_.count) return false;
   while (entry.values.size() > 0)
     results_.push_back(entry.values.take(set_.count).read(runtime_, set_.held));
   return true;
 }
 
-void OneLabelSums::conclude() {
-  results_ = results();
+void PointSums::conclude() {
+  results_.push_back(label_sums());
+  if (between_ == Between::nearest) results_.push_back(nearest_means());
+  if (between_ == Between::others) results_.push_back(means_of_others());
   for (std::vector<double>& values : results_)
     values = scattered(runtime_, set_.shares, values, set_.order);
 }
 
-LabelReduction::SmallSums OneLabelSums::small_sums(const SmallSums::Take& take) const {
+LabelReduction::SmallSums PointSums::small_sums(const SmallSums::Take& take) const {
   return {*this, [take, held = set_.held](Index position, Index label, double sum) {
             if (position >= held.begin && position < held.end)
               take(position - held.begin, label, sum);
           }};
 }
 
-Range OneLabelSums::labels_needed(Range targets) const {
+void PointSums::settle_others(SmallSums& small, std::vector<Row> doubtful) const {
+  small.settle(std::move(doubtful), [&](std::span<const Row> positions) {
+    for (Index label = 0; label < labels_; ++label) {
+      for (const Row p : positions) {
+        if (p < starts_[label] || p >= starts_[label + 1]) small.add(p, label);
+      }
+    }
+  });
+}
+
+Range PointSums::labels_needed(Range targets) const {
+  if (between_) return {0, labels_};
   if (chosen_) return {*chosen_, *chosen_ + 1};
   return {label_at(targets.begin), label_at(targets.end - 1) + 1};
 }
 
-void OneLabelSums::fold(const LabelSums& window) {
-  engine::run(*runtime_.device, KeepLabel{window, chosen_.value_or(KeepLabel::kOwn), own()});
+void PointSums::fold(const LabelSums& window) {
+  Device& device = *runtime_.device;
+  engine::run(device, KeepLabel{window, chosen_.value_or(KeepLabel::kOwn), own()});
+  if (between_ == Between::nearest)
+    engine::run(device, KeepNearestMean{window, labelled_->starts(), second<std::uint64_t>()});
+  if (between_ == Between::others)
+    engine::run(device, AddOtherLabels{window, second<CarefulSum>()});
 }
 
-LabelResults OneLabelSums::results() {
-  LabelResults values(1);
-  std::vector<double>& sums = values[0] =
-      download<double>(*runtime_.device, state(), set_.held.size());
+std::vector<double> PointSums::label_sums() const {
+  std::vector<double> sums = download<double>(*runtime_.device, state(), set_.held.size());
   const PowerOfTwo to_result(unit_);
   SmallSums small =
       small_sums([&](Index place, Index /*label*/, double sum) { sums[place] = sum; });
@@ -95,20 +111,13 @@ LabelResults OneLabelSums::results() {
     for (const Row p : positions) small.add(p, chosen_.value_or(label_at(p)));
   });
   require_finite(runtime_, sums);
-  return values;
+  return sums;
 }
 
-void NearestLabelMeans::fold(const LabelSums& window) {
-  OneLabelSums::fold(window);
-  engine::run(*runtime_.device,
-              KeepNearestMean{window, labelled_->starts(), second<std::uint64_t>()});
-}
-
-LabelResults NearestLabelMeans::results() {
-  LabelResults values = OneLabelSums::results();
+std::vector<double> PointSums::nearest_means() const {
   const Range held = set_.held;
-  std::vector<double>& means = values.emplace_back(held.size(), INFINITY);
-  if (labels_ == 1) return values;  // No other label is near.
+  std::vector<double> means(held.size(), INFINITY);
+  if (labels_ == 1) return means;  // No other label is near.
   const auto keys = download<std::uint64_t>(*runtime_.device, state() + held.size(), held.size());
   SmallSums small = small_sums([&](Index place, Index label, double sum) {
     means[place] = std::min(means[place], sum / static_cast<double>(members(label).size()));
@@ -128,26 +137,14 @@ LabelResults NearestLabelMeans::results() {
       means[place] = to_result(from_key(~keys[place]));
     }
   }
-  small.settle(std::move(doubtful), [&](std::span<const Row> positions) {
-    for (Index label = 0; label < labels_; ++label) {
-      for (const Row p : positions) {
-        if (p < starts_[label] || p >= starts_[label + 1]) small.add(p, label);
-      }
-    }
-  });
+  settle_others(small, std::move(doubtful));
   require_finite(runtime_, means);
-  return values;
+  return means;
 }
 
-void OtherLabelsMeans::fold(const LabelSums& window) {
-  OneLabelSums::fold(window);
-  engine::run(*runtime_.device, AddOtherLabels{window, second<CarefulSum>()});
-}
-
-LabelResults OtherLabelsMeans::results() {
-  LabelResults values = OneLabelSums::results();
+std::vector<double> PointSums::means_of_others() const {
   const Range held = set_.held;
-  std::vector<double>& means = values.emplace_back(held.size());
+  std::vector<double> means(held.size());
   const auto sums = download<CarefulSum>(*runtime_.device, state() + held.size(), held.size());
   const auto take = [&](Index place, Index /*label*/, double sum) {
     const Index others = set_.count - members(label_at(held.begin + place)).size();
@@ -165,15 +162,9 @@ LabelResults OtherLabelsMeans::results() {
       doubtful.push_back(static_cast<Row>(held.begin + place));
     }
   }
-  small.settle(std::move(doubtful), [&](std::span<const Row> positions) {
-    for (const Row p : positions) {
-      for (Index label = 0, its_own = label_at(p); label < labels_; ++label) {
-        if (label != its_own) small.add(p, label);
-      }
-    }
-  });
+  settle_others(small, std::move(doubtful));
   require_finite(runtime_, means);
-  return values;
+  return means;
 }
 
 std::vector<double> LabelPairTotals::of_all(Job::State& job, PreparedPoints& points, Pace& pace) {

@@ -2,38 +2,36 @@
 #pragma once
 
 #include "analysis/labels/by_label.hpp"
+#include "pairsum/analysis.hpp"
 
 namespace pairsum::analysis {
 
 inline constexpr const char* kOwnSums = "own sums";
 inline constexpr const char* kGroupDistances = "group distances";
 
-/// Each point's sum over the `chosen` label, or else over its own.
-class OneLabelSums : public LabelReduction {
+/// Each point's sum over the `chosen` label, or else over its own. `between` adds a second result:
+/// its least mean over another label, or its mean over all the other points.
+class PointSums : public LabelReduction {
  public:
-  OneLabelSums(Job::State& job, PreparedPoints& points, double pairs,
-               std::optional<Index> chosen = std::nullopt)
-      : LabelReduction(job, points, pairs), chosen_(chosen) {}
+  PointSums(Job::State& job, PreparedPoints& points, double pairs,
+            std::optional<Index> chosen = std::nullopt,
+            std::optional<Between> between = std::nullopt)
+      : LabelReduction(job, points, pairs), chosen_(chosen), between_(between) {}
 
   /// Collective. Runs the pass, and adds up the results of each label's points. It does so in the
   /// input's order, which is the same on any device.
   std::vector<double> totals(Pace& pace);
 
-  [[nodiscard]] std::string name() const override { return chosen_ ? "control's sums" : kOwnSums; }
+  [[nodiscard]] std::string name() const final {
+    return between_ ? kGroupDistances : chosen_ ? "control's sums" : kOwnSums;
+  }
   [[nodiscard]] Index column_words() const override { return (1 + second_words()) * set_.count; }
   [[nodiscard]] std::vector<StatePart> parts() const override;
   [[nodiscard]] Entry entry() const final;
   [[nodiscard]] bool restore(Entry entry) final;
 
  protected:
-  /// What the state has for each point in a second array, which gives a second result.
-  [[nodiscard]] virtual Index second_words() const { return 0; }
-  /// Collective. By place.
-  virtual LabelResults results();
-
-  [[nodiscard]] Range labels_needed(Range targets) const override;
   [[nodiscard]] Index own_words() const override { return (1 + second_words()) * set_.held.size(); }
-  void fold(const LabelSums& window) override;
   void conclude() override;
 
   /// The state's arrays, by position.
@@ -42,41 +40,26 @@ class OneLabelSums : public LabelReduction {
   [[nodiscard]] T* second() const {
     return reinterpret_cast<T*>(state() + set_.held.size()) - set_.held.begin;
   }
+
+ private:
+  /// What the state has for each point in the second array.
+  [[nodiscard]] Index second_words() const {
+    return !between_ ? 0 : between_ == Between::nearest ? 1 : Lines::kIn<CarefulSum>;
+  }
+  [[nodiscard]] Range labels_needed(Range targets) const final;
+  void fold(const LabelSums& window) final;
+
   /// Passes on the sums of the held positions, with their places.
   [[nodiscard]] SmallSums small_sums(const SmallSums::Take& take) const;
+  /// Collective. Makes the sums of some positions over each label but their own.
+  void settle_others(SmallSums& small, std::vector<Row> doubtful) const;
+  /// Collective. The results, by place.
+  [[nodiscard]] std::vector<double> label_sums() const;
+  [[nodiscard]] std::vector<double> nearest_means() const;
+  [[nodiscard]] std::vector<double> means_of_others() const;
 
- private:
   std::optional<Index> chosen_;
-};
-
-/// Each point's sum over its own label, and then each point's least mean over another.
-class NearestLabelMeans : public OneLabelSums {
- public:
-  NearestLabelMeans(Job::State& job, PreparedPoints& points, double pairs)
-      : OneLabelSums(job, points, pairs) {}
-
-  [[nodiscard]] std::string name() const override { return kGroupDistances; }
-
- protected:
-  [[nodiscard]] Range labels_needed(Range /*targets*/) const override { return {0, labels_}; }
-  [[nodiscard]] Index second_words() const override { return 1; }
-  void fold(const LabelSums& window) override;
-  LabelResults results() override;
-};
-
-/// Each point's sum over its own label, and then each point's mean over all the other points.
-class OtherLabelsMeans final : public OneLabelSums {
- public:
-  OtherLabelsMeans(Job::State& job, PreparedPoints& points, double pairs)
-      : OneLabelSums(job, points, pairs) {}
-
-  [[nodiscard]] std::string name() const override { return kGroupDistances; }
-
- private:
-  [[nodiscard]] Range labels_needed(Range /*targets*/) const override { return {0, labels_}; }
-  [[nodiscard]] Index second_words() const override { return Lines::kIn<CarefulSum>; }
-  void fold(const LabelSums& window) override;
-  LabelResults results() override;
+  std::optional<Between> between_;
 };
 
 /// The sum over each two labels, by `pair_offset`. One pass takes the pairs whose higher label lies

@@ -84,123 +84,103 @@ double mean_of(const std::vector<double>& values) {
   return mean.value();
 }
 
-// The state of one call.
-class Scorer {
- public:
-  Scorer(const Context& context, const MatrixView& points, std::vector<Grouping> labelings,
-         std::optional<Grouping> parts, Between between, const Options& options)
-      : runtime_(*engine::Runtime::of(context)),
-        points_(with_strides(points)),
-        labelings_(std::move(labelings)),
-        parts_(std::move(parts)),
-        between_(between),
-        job_(context, options, identity(), inputs()) {
-    for (const Grouping& labeling : labelings_) {
-      results_.push_back(
-          {.samples = std::vector<double>(labeling.codes.size(), NAN), .groups = labeling.groups});
-    }
-  }
-
-  std::vector<Silhouette> run() && {
-    double pairs = 0;
-    for (const Index size : parts_ ? parts_->groups.sizes : std::vector{rows()}) {
-      pairs += static_cast<double>(size) * static_cast<double>(size);
-    }
-    job_.expect_pairs(pairs * static_cast<double>(labelings_.size()));
-    if (parts_) {
-      score_parts(*parts_);
+/// Collective. Writes each labeling's samples. `rows` are those of the points among this rank's,
+/// unless they are all.
+void score_points(engine::Job& job, const MatrixView& points,
+                  const std::vector<Grouping>& labelings, std::span<const Index> rows,
+                  Between between, std::vector<Silhouette>& results) {
+  const engine::Runtime& runtime = *job.state().runtime;
+  std::optional<engine::Engine> engine;
+  for (std::size_t i = 0; i < labelings.size(); ++i) {
+    const Grouping& labeling = labelings[i];
+    if (!can_be_scored(labeling)) continue;
+    if (engine) {
+      engine->prepared().regroup(job.state(), labeling.codes);
     } else {
-      score(points_, labelings_, {});
+      engine.emplace(job, engine::Problem{.points = points, .groups = labeling.codes});
     }
-    const Report report = job_.finish();
-    const bool local = engine::is_local(runtime_, points_);
-    for (std::size_t i = 0; i < results_.size(); ++i) {
-      results_[i].report = report;
-      summarise(labelings_[i], results_[i]);
-      if (!local) comm::broadcast(*runtime_.ranks, results_[i].samples, "sharing the silhouettes");
-    }
-    return std::move(results_);
-  }
-
- private:
-  [[nodiscard]] Index rows() const { return labelings_[0].points; }
-
-  [[nodiscard]] std::string identity() const {
-    return fmt::format("silhouette{}{}", parts_ ? " within" : "",
-                       between_ == Between::others ? " others" : "");
-  }
-
-  [[nodiscard]] std::vector<MatrixView> inputs() const {
-    std::vector<MatrixView> views{points_};
-    for (const Grouping& labeling : labelings_) views.push_back(labeling.view());
-    if (parts_) views.push_back(parts_->view());
-    return views;
-  }
-
-  // `rows` are those of the points among this rank's, unless they are all.
-  void score(const MatrixView& points, const std::vector<Grouping>& labelings,
-             std::span<const Index> rows) {
-    std::optional<engine::Engine> engine;
-    for (std::size_t i = 0; i < labelings.size(); ++i) {
-      const Grouping& labeling = labelings[i];
-      if (!can_be_scored(labeling)) continue;
-      if (engine) {
-        engine->prepared().regroup(job_.state(), labeling.codes);
-      } else {
-        engine.emplace(job_, engine::Problem{.points = points, .groups = labeling.codes});
-      }
-      engine::Pace pace(*runtime_.device);
-      analysis::LabelResults found =
-          analysis::silhouette_terms(job_.state(), engine->prepared(), pace, between_);
-      for (std::vector<double>& values : found)
-        values =
-            dealt(runtime_, engine->prepared().sources().shares, std::move(values), labeling.rows);
-      for (Index point = 0; point < labeling.rows.size(); ++point) {
-        results_[i].samples[rows.empty() ? point : rows[point]] = sample_score(
-            found[0][point], labeling.groups.sizes[labeling.codes[point]], found[1][point]);
-      }
+    engine::PreparedPoints& prepared = engine->prepared();
+    engine::Pace pace(*runtime.device);
+    analysis::LabelResults found = analysis::silhouette_terms(job.state(), prepared, pace, between);
+    for (std::vector<double>& values : found)
+      values = dealt(runtime, prepared.sources().shares, std::move(values), labeling.rows);
+    for (Index point = 0; point < labeling.rows.size(); ++point) {
+      results[i].samples[rows.empty() ? point : rows[point]] = sample_score(
+          found[0][point], labeling.groups.sizes[labeling.codes[point]], found[1][point]);
     }
   }
+}
 
-  void score_parts(const Grouping& parts) {
-    const analysis::OwnedMatrix all = analysis::checked_on_host(runtime_, points_);
-    for (const std::vector<Index>& rows : parts.members()) {
-      analysis::OwnedMatrix points;
-      runtime_.ranks->agree("gathering a part of the points",
-                            [&] { points = analysis::gather(all.view, rows); });
-      std::vector<Grouping> labelings;
-      labelings.reserve(labelings_.size());
-      for (const Grouping& labeling : labelings_)
-        labelings.push_back(labeling.among(runtime_, rows));
-      score(points.view, labelings, rows);
-    }
+/// Collective. The same within each of the `parts`.
+void score_parts(engine::Job& job, const MatrixView& points, const std::vector<Grouping>& labelings,
+                 const Grouping& parts, Between between, std::vector<Silhouette>& results) {
+  const engine::Runtime& runtime = *job.state().runtime;
+  const analysis::OwnedMatrix all = analysis::checked_on_host(runtime, points);
+  for (const std::vector<Index>& rows : parts.members()) {
+    analysis::OwnedMatrix part;
+    runtime.ranks->agree("gathering a part of the points",
+                         [&] { part = analysis::gather(all.view, rows); });
+    std::vector<Grouping> within;
+    within.reserve(labelings.size());
+    for (const Grouping& labeling : labelings) within.push_back(labeling.among(runtime, rows));
+    score_points(job, part.view, within, rows, between, results);
   }
+}
 
-  void summarise(const Grouping& labeling, Silhouette& result) const {
-    const auto sample = [&](std::size_t row) { return result.samples[row]; };
-    result.score = means_by(runtime_, labeling, sample, true)[0];
-    result.group_scores = means_by(runtime_, labeling, sample);
-    if (!parts_) return;
-    if (std::isnan(result.score)) {
-      engine::refuse(runtime_,
-                     "no part of the points has at least 2 clusters, and fewer clusters than "
-                     "points; give " +
-                         option_text("within") + " labels that cut across the clusters");
-    }
-    result.parts = parts_->groups;
-    result.part_scores = means_by(runtime_, *parts_, sample);
-    result.mixing = mean_of(
-        means_by(runtime_, *parts_, [&](std::size_t row) { return 1 - std::abs(sample(row)); }));
+/// Collective. Takes the means of the result's samples.
+void summarise(const engine::Runtime& runtime, const Grouping& labeling,
+               const std::optional<Grouping>& parts, Silhouette& result) {
+  const auto sample = [&](std::size_t row) { return result.samples[row]; };
+  result.score = means_by(runtime, labeling, sample, true)[0];
+  result.group_scores = means_by(runtime, labeling, sample);
+  if (!parts) return;
+  if (std::isnan(result.score)) {
+    engine::refuse(runtime,
+                   "no part of the points has at least 2 clusters, and fewer clusters than "
+                   "points; give " +
+                       option_text("within") + " labels that cut across the clusters");
   }
+  result.parts = parts->groups;
+  result.part_scores = means_by(runtime, *parts, sample);
+  result.mixing = mean_of(
+      means_by(runtime, *parts, [&](std::size_t row) { return 1 - std::abs(sample(row)); }));
+}
 
-  engine::Runtime& runtime_;
-  MatrixView points_;
-  std::vector<Grouping> labelings_;
-  std::optional<Grouping> parts_;
-  Between between_;
-  engine::Job job_;
-  std::vector<Silhouette> results_;
-};
+/// Collective. The job of one call, once its labels are checked.
+std::vector<Silhouette> score_all(const Context& context, const MatrixView& points,
+                                  const std::vector<Grouping>& labelings,
+                                  const std::optional<Grouping>& parts, Between between,
+                                  const Options& options) {
+  const engine::Runtime& runtime = *engine::Runtime::of(context);
+  std::vector<MatrixView> inputs{points};
+  for (const Grouping& labeling : labelings) inputs.push_back(labeling.view());
+  if (parts) inputs.push_back(parts->view());
+  const std::string identity = fmt::format("silhouette{}{}", parts ? " within" : "",
+                                           between == Between::others ? " others" : "");
+  engine::Job job(context, options, identity, inputs);
+  double pairs = 0;
+  for (const Index size : parts ? parts->groups.sizes : std::vector{labelings[0].points}) {
+    pairs += static_cast<double>(size) * static_cast<double>(size);
+  }
+  job.expect_pairs(pairs * static_cast<double>(labelings.size()));
+
+  std::vector<Silhouette> results(labelings.size());
+  for (Silhouette& result : results) result.samples.assign(labelings[0].codes.size(), NAN);
+  if (parts) {
+    score_parts(job, points, labelings, *parts, between, results);
+  } else {
+    score_points(job, points, labelings, {}, between, results);
+  }
+  const Report report = job.finish();
+  const bool local = engine::is_local(runtime, points);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    results[i].groups = labelings[i].groups;
+    results[i].report = report;
+    summarise(runtime, labelings[i], parts, results[i]);
+    if (!local) comm::broadcast(*runtime.ranks, results[i].samples, "sharing the silhouettes");
+  }
+  return results;
+}
 
 }  // namespace
 
@@ -230,8 +210,7 @@ std::vector<Silhouette> silhouettes(const Context& context, const MatrixView& po
     }
     std::optional<Grouping> parts;
     if (counts[1] > 0) parts = analysis::share_grouping(runtime, points, kind.within);
-    return Scorer(context, points, std::move(groupings), std::move(parts), kind.between, options)
-        .run();
+    return score_all(context, with_strides(points), groupings, parts, kind.between, options);
   });
 }
 

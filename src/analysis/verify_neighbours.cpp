@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "analysis/sampled_rows.hpp"
-#include "engine/shares/uneven_lists.hpp"
 
 namespace pairsum::analysis {
 namespace {
@@ -110,29 +109,18 @@ double error_of_order(const Rank& early, const Rank& late, const Method& method)
   return method.metric == Metric::cosine ? early.first - late.first : kWrong;
 }
 
-/// The lists of the sampled targets.
-struct SampledLists {
-  SampledLists(const Method& method, const Sample& sample, const FoundLists& found) {
-    const Spread targets(method, std::ssize(found.starts) - 1);
-    for (const Index row : sample.rows) {
-      if (!targets.has(row)) continue;
-      const Index first = found.starts[row - targets.own.begin];
-      starts.push_back(found.starts[row - targets.own.begin + 1] - first);
-      for (Index at = first; at < first + starts.back(); ++at)
-        stated.emplace_back(found.distances[at], found.indices[at]);
-    }
-    starts = engine::starts_of(of_all_ranks(method, starts));
-    stated = of_all_ranks(method, stated);
-  }
-
-  template <class T>
-  [[nodiscard]] std::span<T> of(Index i, std::span<T> all) const {
-    return all.subspan(starts[i], starts[i + 1] - starts[i]);
-  }
-
-  std::vector<Index> starts;
+/// The lists of the sampled targets, one after another.
+std::vector<Rank> lists_of(const Sample& sample, const FoundLists& found, const Method& method) {
+  const Spread targets(method, std::ssize(found.starts) - 1);
   std::vector<Rank> stated;
-};
+  for (const Index row : sample.rows) {
+    if (!targets.has(row)) continue;
+    const Index place = row - targets.own.begin;
+    for (Index at = found.starts[place]; at < found.starts[place + 1]; ++at)
+      stated.emplace_back(found.distances[at], found.indices[at]);
+  }
+  return of_all_ranks(method, stated);
+}
 
 /// Against this rank's points. `own` is the row that is no neighbour, or -1.
 double error_of_list(Distances distances, const Spread& points, Index own,
@@ -199,25 +187,28 @@ struct Surroundings {
   }
 };
 
-/// `among` is whether the targets are the points.
-double error_of_lists(const Sample& sample, bool among, const MatrixView& points,
-                      const FoundLists& found, std::optional<double> radius, const Method& method) {
-  const SampledLists lists(method, sample, found);
+/// `among` is whether the targets are the points. The `starts` are those of `lists_of`.
+double error_of_lists(const Sample& sample, const std::vector<Index>& starts, bool among,
+                      const MatrixView& points, const FoundLists& found,
+                      std::optional<double> radius, const Method& method) {
+  const std::vector<Rank> stated = lists_of(sample, found, method);
   const Spread spread(method, points.rows);
-  std::vector<double> exact(lists.stated.size());
+  std::vector<double> exact(stated.size());
   sample.for_each(method, [&](Index i) {
     Distances distances(sample.view(), i, points, method);
-    for (Index at = lists.starts[i]; at < lists.starts[i + 1]; ++at) {
-      const Index row = lists.stated[at].second;
+    for (Index at = starts[i]; at < starts[i + 1]; ++at) {
+      const Index row = stated[at].second;
       if (spread.has(row)) exact[at] = distances.to(row - spread.own.begin);
     }
   });
   exact = merged(method, exact);
   std::vector<double> errors(sample.size());
   sample.for_each(method, [&](Index i) {
-    errors[i] = error_of_list(Distances(sample.view(), i, points, method), spread,
-                              among ? sample.rows[i] : -1, lists.of(i, std::span(lists.stated)),
-                              lists.of(i, std::span(exact)), radius, method);
+    const Index length = starts[i + 1] - starts[i];
+    errors[i] =
+        error_of_list(Distances(sample.view(), i, points, method), spread,
+                      among ? sample.rows[i] : -1, std::span(stated).subspan(starts[i], length),
+                      std::span(exact).subspan(starts[i], length), radius, method);
   });
   return std::ranges::max(of_all_ranks(method, errors));
 }
@@ -237,11 +228,14 @@ Verification verify_neighbours(const MatrixView* targets, const MatrixView& poin
   Verification outcome{std::ssize(rows), 0, tolerance(Precision::f64)};
   for (std::size_t next = 0; next < rows.size();) {
     std::vector<Index> some;
-    for (Index listed = 0; next < rows.size() && listed < kListedAtOnce; listed += lengths[next++])
+    std::vector<Index> starts{0};
+    for (; next < rows.size() && starts.back() < kListedAtOnce; ++next) {
       some.push_back(rows[next]);
-    outcome.worst_error = std::max(
-        outcome.worst_error,
-        error_of_lists({method, from, some}, targets == nullptr, points, found, radius, method));
+      starts.push_back(starts.back() + lengths[next]);
+    }
+    outcome.worst_error = std::max(outcome.worst_error,
+                                   error_of_lists({method, from, some}, starts, targets == nullptr,
+                                                  points, found, radius, method));
   }
   return outcome;
 }

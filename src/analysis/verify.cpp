@@ -56,10 +56,6 @@ std::map<std::int64_t, std::vector<Index>> members_of(Labels labels, Index rows)
 
 Verification start(const Report& report) { return {.tolerance = tolerance(report.precision)}; }
 
-void record(Verification& verification, double error) {
-  verification.worst_error = std::max(verification.worst_error, error);
-}
-
 // One point's mean D to a set of points.
 Exact mean_of(const Exact& sum, Index count) { return {sum.value / count, sum.scale / count}; }
 
@@ -109,11 +105,11 @@ void verify_comparison(const Context& context, MatrixView pooled, Index first, c
                       options.coordinates, runtime.ranks.get()};
   const Verification rows = verify_product(pooled, pooled, alpha, y, method);
   outcome.rows += rows.rows;
-  record(outcome, rows.worst_error);
+  outcome.record(rows.worst_error);
   const std::array sizes{result.groups.sizes[pair.first], result.groups.sizes[pair.second]};
   const double biased =
       pair.edist / static_cast<double>(sizes[0]) + pair.edist / static_cast<double>(sizes[1]);
-  record(outcome, biased_statistic(y, first, sizes, method).error_of(biased));
+  outcome.record(biased_statistic(y, first, sizes, method).error_of(biased));
 }
 
 /// A point's sum over some others.
@@ -161,7 +157,7 @@ Verification verify_product(const MatrixView& targets, const MatrixView& points,
   const std::vector<double> stated = picked(method, sample.rows, y, columns);
   Verification outcome = start(method.report);
   outcome.rows = sample.size();
-  for (std::size_t i = 0; i < exact.size(); ++i) record(outcome, exact[i].error_of(stated[i]));
+  for (std::size_t i = 0; i < exact.size(); ++i) outcome.record(exact[i].error_of(stated[i]));
   return outcome;
 }
 
@@ -202,7 +198,7 @@ Verification verify_silhouette(const MatrixView& points, Labels labels, const Si
     const Meetings& met = found[i];
     if (met.clusters < 2 || met.clusters == met.own.size + met.others.size) continue;
     ++outcome.rows;
-    record(outcome, met.silhouette(kind.between).error_of(stated[i]));
+    outcome.record(met.silhouette(kind.between).error_of(stated[i]));
   }
   return outcome;
 }
@@ -225,11 +221,11 @@ Verification verify_medoids(const MatrixView& points, Labels labels, const Medoi
         exact_sums({method, points, rows}, points, &members, {}, method);
     outcome.rows += std::ssize(rows);
     const Exact& medoid = sums[own - rows.begin()];
-    record(outcome, medoid.error_of(result.sums[group]));
+    outcome.record(medoid.error_of(result.sums[group]));
     for (const Exact& rival : sums) {
       if (farness_sign(method.metric) * (rival.value - medoid.value) >= 0) continue;
       const Exact gap{medoid.value - rival.value, 2 * (medoid.scale + rival.scale)};
-      record(outcome, gap.error_of(0));
+      outcome.record(gap.error_of(0));
     }
   }
   return outcome;

@@ -4,6 +4,7 @@
 // the ranks before it. Weights, labels and results by point have the rows of the points.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -20,6 +21,7 @@ struct Verification {
   double worst_error = 0;  ///< Relative to what the accuracy promise names.
   double tolerance = 0;
 
+  void record(double error) { worst_error = std::max(worst_error, error); }
   [[nodiscard]] bool passed() const { return worst_error <= tolerance; }
 };
 

@@ -52,19 +52,6 @@ class Pair {
     if (metric_ == Metric::manhattan) size = std::sqrt(static_cast<Real>(target_.size()));
   }
 
-  [[nodiscard]] double error_of_gradient(std::span<const Real> sum, std::span<const double> stated,
-                                         Real scale) const {
-    Vector exact(sum.begin(), sum.end());
-    for (std::size_t f = 0; f < exact.size(); ++f) {
-      const Real unit = units_.empty() ? 1 : units_[f];
-      const Real lost = unit * kUnderflowError;
-      exact[f] = std::max(std::abs(exact[f] - unit * stated[f]) - lost, Real{0});
-    }
-    const Real excess = length_of(exact);
-    if (std::isnan(excess)) return kInfinity;
-    return excess == 0 ? 0 : static_cast<double>(excess / (kGradientTolerance * scale));
-  }
-
   Real log_kernel = 0;  ///< 0 under a distance.
   /// `factor`·`direction` is the gradient of a distance, or that of a kernel's logarithm.
   Vector direction;
@@ -132,21 +119,19 @@ void add_gradient(const Pair& pair, Real weight, std::span<Real> sum) {
   for (std::size_t f = 0; f < sum.size(); ++f) sum[f] += factor * pair.direction[f];
 }
 
-/// Of one column of weights, or `absent` for all rows if there are none.
-class Weights {
- public:
-  Weights(const MatrixView& view, Index column, double absent)
-      : view_(view), column_(column), absent_(absent) {}
-
-  double operator[](Index row) const {
-    return view_.data == nullptr ? absent_ : Elements(view_)(row, column_);
+/// `units` are the features' own bandwidths, if they have any.
+double error_of_gradient(std::span<const Real> sum, std::span<const double> stated, Real scale,
+                         std::span<const double> units) {
+  Vector exact(sum.begin(), sum.end());
+  for (std::size_t f = 0; f < exact.size(); ++f) {
+    const Real unit = units.empty() ? 1 : units[f];
+    const Real lost = unit * kUnderflowError;
+    exact[f] = std::max(std::abs(exact[f] - unit * stated[f]) - lost, Real{0});
   }
-
- private:
-  const MatrixView& view_;
-  Index column_;
-  double absent_;
-};
+  const Real excess = length_of(exact);
+  if (std::isnan(excess)) return kInfinity;
+  return excess == 0 ? 0 : static_cast<double>(excess / (kGradientTolerance * scale));
+}
 
 /// Sums over the points, weighted by alpha·D / exp(`top`).
 struct LogSum {
@@ -176,18 +161,18 @@ struct LogSum {
   }
 
   /// Once it has all ranks' points.
-  double error_of(const Pair& pair, double greatest, double stated,
-                  std::span<const double> slopes) {
+  double error_of(double greatest, double stated, std::span<const double> slopes,
+                  std::span<const double> units) {
     const std::span mean = std::span(sums).subspan(gradient);
     if (greatest == -kInfinity)
-      return stated == -kInfinity ? pair.error_of_gradient(mean, slopes, 0) : kInfinity;
+      return stated == -kInfinity ? error_of_gradient(mean, slopes, 0, units) : kInfinity;
     const Exact exact{greatest + (top + std::log(sums[total])), sums[scale] / sums[total]};
     const auto rounded = static_cast<double>(exact.value);
     const double error =
         stated == rounded ? 0 : exact.error_of(stated, 0x1p-52 * std::abs(rounded));
     for (Real& value : mean) value /= sums[total];
     const Real bound = (sums[scaled_size] + exact.scale * sums[size]) / sums[total];
-    return std::max(error, pair.error_of_gradient(mean, slopes, bound));
+    return std::max(error, error_of_gradient(mean, slopes, bound, units));
   }
 };
 
@@ -205,14 +190,13 @@ Verification verify_gradient(const MatrixView& targets, const MatrixView& points
                              std::span<const double> gradient, const Method& method) {
   const Sample sample = sample_for(targets, points, 2, method);
   const Index dim = sample.view().columns;
-  const Weights weights(alpha, 0, 1);
   Vector sums(sample.size() * dim);
   Vector scales(sample.size());
   sample.for_each(method, [&](Index i) {
     Pair pair(sample.view(), i, points, method);
     for (Index j = 0; j < points.rows; ++j) {
       pair.visit(j);
-      const Real weight = weights[j] * std::exp(pair.log_kernel);
+      const Real weight = (alpha.data ? Elements(alpha)(j, 0) : 1) * std::exp(pair.log_kernel);
       add_gradient(pair, weight, std::span(sums).subspan(i * dim, dim));
       scales[i] += std::abs(weight) * pair.size * (1 - pair.log_kernel);
     }
@@ -220,14 +204,14 @@ Verification verify_gradient(const MatrixView& targets, const MatrixView& points
   sums = merged(method, sums);
   scales = merged(method, scales);
   const std::vector<double> stated = picked(method, sample.rows, gradient, dim);
-  double worst = verify_product(targets, points, alpha, y, method).worst_error;
+  Verification outcome{sample.size(), 0, tolerance(method.report.precision)};
+  outcome.record(verify_product(targets, points, alpha, y, method).worst_error);
   for (Index i = 0; i < sample.size(); ++i) {
-    worst =
-        std::max(worst, Pair(sample.view(), i, points, method)
-                            .error_of_gradient(std::span(sums).subspan(i * dim, dim),
-                                               std::span(stated).subspan(i * dim, dim), scales[i]));
+    outcome.record(error_of_gradient(std::span(sums).subspan(i * dim, dim),
+                                     std::span(stated).subspan(i * dim, dim), scales[i],
+                                     method.report.bandwidths));
   }
-  return {sample.size(), worst, tolerance(method.report.precision)};
+  return outcome;
 }
 
 Verification verify_log_sum(const MatrixView& targets, const MatrixView& points,
@@ -238,31 +222,33 @@ Verification verify_log_sum(const MatrixView& targets, const MatrixView& points,
   const Index dim = Spread(method, std::ssize(gradient)).count > 0 ? sample.view().columns : 0;
   const std::vector<double> stated = picked(method, sample.rows, log_y, columns);
   const std::vector<double> slopes = picked(method, sample.rows, gradient, dim);
-  double worst = 0;
+  Verification outcome{sample.size(), 0, tolerance(method.report.precision)};
   for (Index column = 0; column < columns; ++column) {
-    const Weights logs(log_alpha, column, 0);
+    const auto log_at = [&](Index j) {
+      return log_alpha.data ? Elements(log_alpha)(j, column) : 0;
+    };
     double greatest = -kInfinity;
-    for (Index j = 0; j < points.rows; ++j) greatest = std::max(greatest, logs[j]);
+    for (Index j = 0; j < points.rows; ++j) greatest = std::max(greatest, log_at(j));
     greatest = merged(method, std::vector{greatest}, std::ranges::max)[0];
     std::vector<LogSum> found(sample.size(), {.sums = Vector(LogSum::gradient + dim)});
     sample.for_each(method, [&](Index i) {
       Pair pair(sample.view(), i, points, method);
       for (Index j = 0; j < points.rows; ++j) {
-        if (logs[j] == -kInfinity) continue;
+        if (log_at(j) == -kInfinity) continue;
         pair.visit(j);
-        found[i].add(pair, Real{logs[j]} - greatest);
+        found[i].add(pair, Real{log_at(j)} - greatest);
       }
     });
     for (Index i = 0; LogSum & sum : found) {
       sum.raise_to(merged(method, Vector{sum.top}, std::ranges::max)[0]);
       sum.sums = merged(method, sum.sums);
-      worst = std::max(worst, sum.error_of(Pair(sample.view(), i, points, method), greatest,
-                                           stated[i * columns + column],
-                                           std::span(slopes).subspan(i * dim, dim)));
+      outcome.record(sum.error_of(greatest, stated[i * columns + column],
+                                  std::span(slopes).subspan(i * dim, dim),
+                                  method.report.bandwidths));
       ++i;
     }
   }
-  return {sample.size(), worst, tolerance(method.report.precision)};
+  return outcome;
 }
 
 }  // namespace pairsum::analysis

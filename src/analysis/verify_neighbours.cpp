@@ -233,9 +233,8 @@ Verification verify_neighbours(const MatrixView* targets, const MatrixView& poin
       some.push_back(rows[next]);
       starts.push_back(starts.back() + lengths[next]);
     }
-    outcome.worst_error = std::max(outcome.worst_error,
-                                   error_of_lists({method, from, some}, starts, targets == nullptr,
-                                                  points, found, radius, method));
+    outcome.record(error_of_lists({method, from, some}, starts, targets == nullptr, points, found,
+                                  radius, method));
   }
   return outcome;
 }
@@ -272,8 +271,7 @@ Verification verify_clusters(const MatrixView& points, const ClusterOptions& kin
   }
   seen = merged(method, seen);
   for (Index i = 0; i < sample.size(); ++i)
-    outcome.worst_error =
-        std::max(outcome.worst_error, seen[i].error_of(cores[i], labels[i], kind, method.metric));
+    outcome.record(seen[i].error_of(cores[i], labels[i], kind, method.metric));
   return outcome;
 }
 

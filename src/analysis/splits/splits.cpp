@@ -1,6 +1,5 @@
 #include "analysis/splits/splits.hpp"
 
-#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -62,11 +61,7 @@ class Splitter {
     if (control_total_ < kLeastTotal) return {};
     std::vector<SplitCounts> counts(by_size_.size());
     for (Index first = 0; first < std::ssize(by_size_);) {
-      const std::vector<EqualGroups> batches = batches_from(first);
-      const std::vector<std::int64_t> words = count(batches);
-      for (std::size_t i = 0; i < words.size(); i += kCountWords) {
-        std::memcpy(static_cast<void*>(&counts[by_size_[first++]]), &words[i], sizeof(SplitCounts));
-      }
+      for (const SplitCounts& found : count(batches_from(first))) counts[by_size_[first++]] = found;
     }
     return counts;
   }
@@ -161,8 +156,8 @@ class Splitter {
     Index lanes, member_rows, parts, own, sums, samples, end;
   };
 
-  /// Collective. The `SplitCounts` of each group, as words. A unit is some splits of one batch.
-  std::vector<std::int64_t> count(const std::vector<EqualGroups>& batches) {
+  /// Collective. The counts of each group. A unit is some splits of one batch.
+  std::vector<SplitCounts> count(const std::vector<EqualGroups>& batches) {
     const Index splits =
         std::min({test_.splits, kSplitsInUnit, ceil_div(4 * kArrayValues, batches.back().size)});
     const Index chunks = ceil_div(test_.splits, splits);
@@ -200,7 +195,7 @@ class Splitter {
     engine::DeviceResults(job_, points_, "split counts", pairs, std::nullopt, counts)
         .run({.units = std::ssize(batches) * chunks, .work_before = work_before, .launch = launch},
              pace_);
-    return download<std::int64_t>(device_, counts.data(), words);
+    return download<SplitCounts>(device_, counts.data(), words / kCountWords);
   }
 
   /// Queues the row sums of a batch's pools.

@@ -1,7 +1,6 @@
 #include "engine/reductions/device_results.hpp"
 
 #include "engine/pass.hpp"
-#include "engine/reductions/device_results_steps.hpp"
 #include "engine/runtime/staging.hpp"
 
 namespace pairsum::engine {
@@ -51,8 +50,9 @@ void refuse_unless_finite(const Runtime& runtime, const double* values, Index co
                           Index stride) {
   Device& device = *runtime.device;
   const Buffer found = zeroed<std::uint64_t>(device, 1);
-  run(device, FindNotFinite{values, count, lines, stride, data_of<std::uint64_t>(found)});
-  const auto here = download<std::int64_t>(device, found.get(), 1)[0];
+  const MatrixView view{values, ElementType::f64, count, lines, 8, stride * 8};
+  run(device, FindUnfit{Elements(view), count, lines, false, data_of<std::uint64_t>(found)});
+  const Index here = download<std::uint64_t>(device, found.get(), 1)[0] != 0 ? 1 : 0;
   if (greatest_of(runtime, here, "checking the result") != 0) refuse_overflow(runtime);
 }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/host_device.hpp"
+#include "core/arithmetic.hpp"
 
 namespace pairsum {
 
@@ -22,12 +22,7 @@ enum class Synthetic : std::uint8_t {
 /// The `counter`th of a seed's random words: SplitMix64, started from the mixed seed.
 constexpr std::uint64_t random_word(std::uint64_t seed, std::uint64_t counter) {
   constexpr std::uint64_t kStep = 0x9e3779b97f4a7c15;
-  const auto mix = [](std::uint64_t z) {
-    z = (z ^ (z >> 30U)) * 0xbf58476d1ce4e5b9;
-    z = (z ^ (z >> 27U)) * 0x94d049bb133111eb;
-    return z ^ (z >> 31U);
-  };
-  return mix(mix(seed + kStep) + (counter + 1) * kStep);
+  return scramble(scramble(seed + kStep) + (counter + 1) * kStep);
 }
 
 /// Fills `points`, a dense row-major array of `dim` columns. T is float or double.

@@ -47,11 +47,9 @@ struct RankOperator {
   /// Collective. Whether rank 0 has a row for every point, and no other rank has any.
   [[nodiscard]] bool is_on_first_rank(const MatrixView& alpha) const {
     const bool fits = !alpha.local && alpha.rows == (context.rank() == 0 ? driver->points() : 0);
-    const engine::Runtime& runtime = *engine::Runtime::of(context);
-    bool all = false;
-    engine::enter(runtime,
-                  [&] { all = engine::least_of(runtime, fits ? 1 : 0, "checking alpha") != 0; });
-    return all;
+    return engine::with_runtime(context, [&](const engine::Runtime& runtime) {
+      return engine::least_of(runtime, fits ? 1 : 0, "checking alpha") != 0;
+    });
   }
 
   /// One job.

@@ -28,17 +28,14 @@ void LowRankStrategy::accumulate(Job::State& job, Reduction& reduction,
                                  const std::optional<Partial>& /*saved*/) {
   const Runtime& runtime = *points_.runtime;
   const Stopwatch watch;
-  multiply(std::get<WeightedSum>(reduction.epilogue()));
+  const auto batch = std::get<WeightedSum>(reduction.epilogue());
+  const PointSet& targets = points_.targets();
+  const auto [centres, moments] = measure(batch);
+  run(*runtime.device, ExpandMoments{targets.reals(), targets.held.size(), targets.dim, batch.count,
+                                     centres, moments, batch.sums});
   if (runtime.ranks->size() > 1) runtime.device->wait();
   job.computing_seconds += watch.seconds();
   job.synchronise({}, "computing");
-}
-
-void LowRankStrategy::multiply(const WeightedSum& batch) {
-  const PointSet& targets = points_.targets();
-  const auto [centres, moments] = measure(batch);
-  run(*points_.runtime->device, ExpandMoments{targets.reals(), targets.held.size(), targets.dim,
-                                              batch.count, centres, moments, batch.sums});
 }
 
 LowRankStrategy::Measures LowRankStrategy::measure(const WeightedSum& batch) {

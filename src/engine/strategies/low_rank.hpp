@@ -41,9 +41,6 @@ class LowRankStrategy final : public Strategy {
   Measures measure(const WeightedSum& batch);
 
  private:
-  /// Collective. Adds the whole product to the sums of the targets that this rank holds.
-  void multiply(const WeightedSum& batch);
-
   const PreparedPoints& points_;
   Buffer workspace_{};
   Index workspace_columns_ = 0;

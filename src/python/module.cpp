@@ -247,8 +247,8 @@ void define(nb::module_& module) {
       .def_rw("distribution", &Settings::distribution)
       .def_rw("memory_limit", &Settings::memory_limit)
       .def_rw("latlon", &Settings::latlon)
-      .def_rw("checkpoint", &Settings::checkpoint)
-      .def_rw("on_progress", &Settings::on_progress);
+      .def_rw("checkpoint", &Settings::checkpoint_path)
+      .def_rw("on_progress", &Settings::show_progress);
 
   nb::class_<Session>(module, "Session")
       .def("__init__", open_session, maybe, maybe, nb::arg() = "")

@@ -121,10 +121,6 @@ bool Session::interrupted() {
   return interruption_ != nullptr;
 }
 
-Options Session::interruptible_options() {
-  return {.should_stop = [this] { return interrupted(); }};
-}
-
 Session::Slot Session::add_slot() { return owned_.emplace(owned_.end()); }
 
 void Session::remove_slot(Slot slot) {

@@ -10,7 +10,6 @@
 #include <optional>
 
 #include "pairsum/context.hpp"
-#include "pairsum/options.hpp"
 
 namespace pairsum::python {
 
@@ -25,8 +24,8 @@ class Session {
   /// current. If a signal handler raised meanwhile, its exception replaces the outcome.
   void run(const std::function<void(const Context&)>& work);
 
-  /// Options under which Ctrl-C stops `run`.
-  [[nodiscard]] Options interruptible_options();
+  /// For `Options::should_stop`, so that Ctrl-C stops `run`.
+  bool interrupted();
 
   /// For a callback within `run`. What `call` raises stops the run as Ctrl-C does.
   void call_python(const std::function<void()>& call);
@@ -49,7 +48,6 @@ class Session {
   using Clock = std::chrono::steady_clock;
 
   void exclusively(const std::function<void()>& work);
-  bool interrupted();
 
   // Recursive, since the garbage collector may free an operator inside one of `run`'s callbacks.
   std::recursive_timed_mutex mutex_;

@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "core/metric.hpp"
 #include "python/session.hpp"
@@ -17,37 +16,27 @@ namespace pairsum::python {
 
 using Bandwidth = std::optional<double>;
 
-struct Settings {
-  Metric metric;
-  Bandwidth bandwidth;
-  Precision precision;
-  std::vector<double> bandwidths{};
-  Distribution distribution = Distribution::automatic;
-  Index memory_limit = 0;
+/// The options that Python sets as they are, and those that it gives in another form.
+struct Settings : Options {
   bool latlon = false;
-  std::filesystem::path checkpoint{};
+  std::filesystem::path checkpoint_path{};
   /// It takes the share that is done, and a solve's residual.
-  nanobind::object on_progress = nanobind::none();
+  nanobind::object show_progress = nanobind::none();
 
-  Settings(const std::string& metric_name, Bandwidth length, Precision arithmetic)
-      : metric(parse_metric(metric_name)), bandwidth(length), precision(arithmetic) {}
+  Settings(const std::string& name, Bandwidth length, Precision arithmetic)
+      : Options{.metric = parse_metric(name), .bandwidth = length, .precision = arithmetic} {}
 };
 
 inline Options options_for(Session& session, const Settings& settings) {
-  Options options = session.interruptible_options();
-  options.metric = settings.metric;
-  options.bandwidth = settings.bandwidth;
-  options.bandwidths = settings.bandwidths;
-  options.precision = settings.precision;
-  options.distribution = settings.distribution;
-  options.memory_limit = settings.memory_limit;
+  Options options = static_cast<const Options&>(settings);
+  options.should_stop = [&session] { return session.interrupted(); };
   if (settings.latlon) options.coordinates = Coordinates::latlon;
-  options.checkpoint = settings.checkpoint;
-  if (!settings.on_progress.is_none()) {
+  options.checkpoint = settings.checkpoint_path;
+  if (!settings.show_progress.is_none()) {
     options.on_progress = [&session, &settings](const Progress& progress) {
       session.call_python([&] {
-        settings.on_progress(progress.pairs_done / std::max(progress.pairs_total, 1.0),
-                             progress.residual);
+        settings.show_progress(progress.pairs_done / std::max(progress.pairs_total, 1.0),
+                               progress.residual);
       });
     };
   }

@@ -126,41 +126,33 @@ using Samples = nb::ndarray<double, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 Silhouette run_silhouette(Session& session, const Matrix& points, const Codes& labels,
                           const Codes& within, Between between, const Settings& settings,
                           const Samples& samples) {
-  const Options options = options_for(session, settings);
-  Silhouette result;
-  session.run([&](const Context& context) {
+  return compute(session, settings, [&](const Context& context, const Options& options) {
     const Labels only = labels_of(labels);
-    result = std::move(
+    Silhouette result = std::move(
         silhouettes(context, points.view, {&only, 1}, {labels_of(within), between}, options)[0]);
     std::ranges::copy(result.samples, samples.data());
+    return result;
   });
-  return result;
 }
 
 /// `rest` is the labels, or the second sample.
 template <class Rest>
 Energy run_energy(Session& session, const Matrix& points, const Rest& rest,
                   const Settings& settings, const EnergyOptions& test) {
-  const Options options = options_for(session, settings);
-  Energy result;
-  session.run([&](const Context& context) {
+  return compute(session, settings, [&](const Context& context, const Options& options) {
     if constexpr (std::is_same_v<Rest, Codes>) {
-      result = energy(context, points.view, labels_of(rest), test, options);
+      return energy(context, points.view, labels_of(rest), test, options);
     } else {
-      result = energy(context, points.view, rest.view, test, options);
+      return energy(context, points.view, rest.view, test, options);
     }
   });
-  return result;
 }
 
 std::vector<std::int64_t> run_medoid(Session& session, const Matrix& points, const Codes& labels,
                                      const Settings& settings) {
-  const Options options = options_for(session, settings);
-  Medoids result;
-  session.run([&](const Context& context) {
-    result = medoid(context, points.view, labels_of(labels), options);
+  return compute(session, settings, [&](const Context& context, const Options& options) {
+    return medoid(context, points.view, labels_of(labels), options).indices;
   });
-  return result.indices;
 }
 
 void translate_error(const std::exception_ptr& error, void* /*payload*/) {

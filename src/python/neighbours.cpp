@@ -27,23 +27,17 @@ void run_nearest(Session& session, const Matrix& points, const Matrix* targets, 
 
 Neighbourhoods run_within_radius(Session& session, const Matrix& points, const Matrix* targets,
                                  double radius, const Settings& settings) {
-  const Options options = options_for(session, settings);
-  Neighbourhoods found;
-  session.run([&](const Context& context) {
-    found = targets == nullptr
-                ? within_radius(context, points.view, radius, options)
-                : within_radius(context, targets->view, points.view, radius, options);
+  return compute(session, settings, [&](const Context& context, const Options& options) {
+    return targets == nullptr ? within_radius(context, points.view, radius, options)
+                              : within_radius(context, targets->view, points.view, radius, options);
   });
-  return found;
 }
 
 Clustering run_cluster(Session& session, const Matrix& points, const ClusterOptions& kind,
                        const Settings& settings) {
-  const Options options = options_for(session, settings);
-  Clustering found;
-  session.run(
-      [&](const Context& context) { found = cluster(context, points.view, kind, options); });
-  return found;
+  return compute(session, settings, [&](const Context& context, const Options& options) {
+    return cluster(context, points.view, kind, options);
+  });
 }
 
 /// A property's array keeps its object alive, so nothing is copied.

@@ -43,4 +43,13 @@ inline Options options_for(Session& session, const Settings& settings) {
   return options;
 }
 
+/// Returns `work(context, options)`, which the session runs.
+template <class Work>
+auto compute(Session& session, const Settings& settings, const Work& work) {
+  const Options options = options_for(session, settings);
+  std::invoke_result_t<Work, Context, Options> result;
+  session.run([&](const Context& context) { result = work(context, options); });
+  return result;
+}
+
 }  // namespace pairsum::python

@@ -19,15 +19,13 @@ namespace {
 Solution run_solve(Session& session, const Matrix& points, const Matrix& values,
                    const Matrix* targets, SolveOptions system, const Settings& settings,
                    const Matrix& result) {
-  const Options options = options_for(session, settings);
   if (targets != nullptr) system.variance_targets = targets->view;
-  Solution solution;
-  session.run([&](const Context& context) {
-    solution = solve(context, points.view, values.view, system, options);
+  return compute(session, settings, [&](const Context& context, const Options& options) {
+    Solution solution = solve(context, points.view, values.view, system, options);
     std::ranges::copy(targets != nullptr ? solution.variances : solution.alpha,
                       result.room<double>());
+    return solution;
   });
-  return solution;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
+@dataclass(repr=False, eq=False)
 class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[misc]
     """A Gaussian process that never stores its kernel matrix, and by default fits its settings.
 
@@ -28,30 +30,17 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # 
         n_iter_: The number of iterations.
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float | None = None,
-        metric: str = "gaussian",
-        bandwidth: Bandwidth = None,
-        mean: Any = None,
-        signal_variance: Any = None,
-        tol: float = 1e-6,
-        max_iter: int = 1000,
-        variance_tolerance: float = 0.01,
-        comm: Intracomm | None = None,
-        devices: Devices = None,
-    ) -> None:
-        self.alpha = alpha
-        self.metric = metric
-        self.bandwidth = bandwidth
-        self.mean = mean
-        self.signal_variance = signal_variance
-        self.tol = tol
-        self.max_iter = max_iter
-        self.variance_tolerance = variance_tolerance
-        self.comm = comm
-        self.devices = devices
+    _: KW_ONLY
+    alpha: float | None = None
+    metric: str = "gaussian"
+    bandwidth: Bandwidth = None
+    mean: Any = None
+    signal_variance: Any = None
+    tol: float = 1e-6
+    max_iter: int = 1000
+    variance_tolerance: float = 0.01
+    comm: Intracomm | None = None
+    devices: Devices = None
 
     def fit(self, X: Any, y: Any) -> GaussianProcessRegressor:
         """y is a vector, or has a column for each output."""

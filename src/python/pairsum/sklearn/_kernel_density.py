@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _METRICS = {"gaussian": "gaussian", "exponential": "laplacian"}
 
 
+@dataclass(repr=False, eq=False)
 class KernelDensity(DensityMixin, Estimator):  # type: ignore[misc]
     """Exact kernel densities, in log scale, so that they keep their digits far from all points.
 
@@ -30,18 +32,11 @@ class KernelDensity(DensityMixin, Estimator):  # type: ignore[misc]
     `bandwidth_` is the number. `kernel` is "gaussian" or "exponential".
     """
 
-    def __init__(
-        self,
-        *,
-        bandwidth: float | str = 1.0,
-        kernel: str = "gaussian",
-        comm: Intracomm | None = None,
-        devices: Devices = None,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.kernel = kernel
-        self.comm = comm
-        self.devices = devices
+    _: KW_ONLY
+    bandwidth: float | str = 1.0
+    kernel: str = "gaussian"
+    comm: Intracomm | None = None
+    devices: Devices = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KernelDensity:
         """Keeps a copy of the points. y is ignored."""

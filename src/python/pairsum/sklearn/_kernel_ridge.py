@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
+@dataclass(repr=False, eq=False)
 class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[misc]
     """Kernel ridge regression that never stores its kernel matrix.
 
@@ -37,36 +39,20 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[
         residual_: The true relative residual.
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        kernel: str | None = None,
-        gamma: float | None = None,
-        metric: str = "gaussian",
-        bandwidth: Bandwidth = None,
-        tol: float = 1e-6,
-        max_iter: int = 1000,
-        preconditioner: str = "auto",
-        rank: int | None = None,
-        neighbours: int | None = None,
-        precision: str = "auto",
-        comm: Intracomm | None = None,
-        devices: Devices = None,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.metric = metric
-        self.bandwidth = bandwidth
-        self.tol = tol
-        self.max_iter = max_iter
-        self.preconditioner = preconditioner
-        self.rank = rank
-        self.neighbours = neighbours
-        self.precision = precision
-        self.comm = comm
-        self.devices = devices
+    alpha: float = 1.0
+    _: KW_ONLY
+    kernel: str | None = None
+    gamma: float | None = None
+    metric: str = "gaussian"
+    bandwidth: Bandwidth = None
+    tol: float = 1e-6
+    max_iter: int = 1000
+    preconditioner: str = "auto"
+    rank: int | None = None
+    neighbours: int | None = None
+    precision: str = "auto"
+    comm: Intracomm | None = None
+    devices: Devices = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> KernelRidge:
         """y is a vector, or has a column for each output. A point's weight divides its ridge."""

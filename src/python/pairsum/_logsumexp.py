@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pairsum._arrays import Data
 from pairsum._call import Call
-from pairsum._native import core
+from pairsum._operator import apply, prepare
 from pairsum._progress import Checkpoint, running
 from pairsum._settings import Bandwidth, Devices
 
@@ -37,13 +37,7 @@ def logsumexp(
         {"X": X},
         {"log_alpha": log_alpha, "targets": targets},
         devices=devices,
-        local=(),
         coordinates=coordinates,
     )
-    model = call.arrays.get("log_alpha") or call.arrays.get("X")
-    log_y, room = call.make_room(model, (call.rows(), *call.shapes.get("log_alpha", ())[1:]))
-    points, others = call.matrices["X"], call.matrices.get("targets")
     with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
-        operator = core.Operator(call.session, points, others, settings)
-        operator.apply(call.matrices.get("log_alpha") or core.Matrix(), True, room)
-    return log_y
+        return apply(call, prepare(call, settings), call.rows(), logs=True)

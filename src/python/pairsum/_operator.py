@@ -16,16 +16,17 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
-def _prepare(call: Call, settings: core.Settings) -> core.Operator:
+def prepare(call: Call, settings: core.Settings) -> core.Operator:
     points, targets = call.matrices["X"], call.matrices.get("targets")
     return core.Operator(call.session, points, targets, settings)
 
 
-def _apply(call: Call, operator: core.Operator, rows: int) -> Any:
-    shape = (rows, *call.shapes.get("alpha", ())[1:])
-    model = call.arrays.get("alpha") or call.arrays.get("X")
+def apply(call: Call, operator: core.Operator, rows: int, logs: bool = False) -> Any:
+    name = "log_alpha" if logs else "alpha"
+    shape = (rows, *call.shapes.get(name, ())[1:])
+    model = call.arrays.get(name) or call.arrays.get("X")
     y, room = call.make_room(model, shape)
-    operator.apply(call.matrices.get("alpha") or core.Matrix(), False, room)
+    operator.apply(call.matrices.get(name) or core.Matrix(), logs, room)
     return y
 
 
@@ -76,7 +77,7 @@ def matvec(
         coordinates=coordinates,
     )
     with running(call, call.settings(metric, bandwidth, precision), checkpoint) as settings:
-        return _apply(call, _prepare(call, settings), call.rows())
+        return apply(call, prepare(call, settings), call.rows())
 
 
 class Operator:
@@ -107,7 +108,7 @@ class Operator:
         self._target_names = call.arrays["targets"].names if has_targets else call.points
         self._points, self._targets = call.keep("X"), call.keep("targets")
         settings = call.settings(metric, bandwidth, precision)
-        self._forward = _prepare(call, settings)
+        self._forward = prepare(call, settings)
         self._bandwidth = tuple(settings.bandwidths) or self._forward.bandwidth
         self._is_symmetric = "targets" not in call.shapes
         # Few callers need the transpose, so it is prepared when it is first used.
@@ -136,7 +137,7 @@ class Operator:
         if self._backward is None:
             swapped = {"X": self._targets, "targets": self._points}
             call = Call(self._comm, swapped, session=self._session, coordinates=self._coordinates)
-            self._backward = _prepare(
+            self._backward = prepare(
                 call, call.settings(self._metric, self.bandwidth, self._precision)
             )
         other = object.__new__(type(self))
@@ -153,7 +154,7 @@ class Operator:
         call = Call(
             self._comm, {"alpha": alpha}, None, self._session, self._point_names, local=local
         )
-        return _apply(call, self._forward, self._shape[0])
+        return apply(call, self._forward, self._shape[0])
 
     matmat = matvec
     __matmul__ = matvec

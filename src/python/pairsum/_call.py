@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,10 +14,7 @@ from pairsum._kept import Kept
 from pairsum._names import Names, bandwidth_in_order, check_row_order
 from pairsum._native import core
 from pairsum._sessions import session_for
-from pairsum._settings import Bandwidth, Devices, device_list, settings_of
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Bandwidth, Communicator, Devices, device_list, settings_of
 
 T = TypeVar("T")
 
@@ -27,7 +24,7 @@ def _is_empty(value: Any) -> bool:
     return is_sized and not isinstance(value, Kept) and len(value) == 0
 
 
-def agree(comm: Intracomm | None, work: Callable[[], T]) -> T:
+def agree(comm: Communicator, work: Callable[[], T]) -> T:
     """Runs `work`. If it fails on any rank it fails on all, so that none is left waiting."""
     if comm is None:
         return work()
@@ -54,7 +51,7 @@ class Call:
 
     def __init__(
         self,
-        comm: Intracomm | None,
+        comm: Communicator,
         required: dict[str, Any],
         optional: dict[str, Any] | None = None,
         session: core.Session | None = None,

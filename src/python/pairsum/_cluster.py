@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Devices
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Communicator, Devices
 
 
 class Clustering(NamedTuple):
@@ -40,7 +37,7 @@ def cluster(
     coordinates: str | None = None,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Clustering:
     """Exact HDBSCAN, or with a `radius` DBSCAN, as scikit-learn defines them.

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pairsum._arrays import Array, Snapshot
 from pairsum._native import core
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Communicator
 
 
 class Kept:
@@ -25,7 +23,7 @@ class Kept:
     _local = False
     _devices: str | None = None
 
-    def __init__(self, snapshot: Snapshot | None, comm: Intracomm | None) -> None:
+    def __init__(self, snapshot: Snapshot | None, comm: Communicator) -> None:
         self._snapshot, self._comm = snapshot, comm
         self._array: Array | None = None
         self._bound: tuple[core.Session, core.Points] | None = None

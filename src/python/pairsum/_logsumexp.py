@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._operator import apply, prepare
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Bandwidth, Devices
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Bandwidth, Communicator, Devices
 
 
 def logsumexp(
@@ -24,7 +21,7 @@ def logsumexp(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Any:
     """Returns ln(K(targets, X) @ exp(log_alpha)) for a kernel K, without underflow.

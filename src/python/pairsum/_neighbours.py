@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Devices
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Communicator, Devices
 
 
 class Neighbours(NamedTuple):
@@ -43,7 +40,7 @@ def nearest(
     coordinates: str | None = None,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Neighbours:
     """Each target's k nearest points of X, nearest first, with ties going to the lowest row.
@@ -74,7 +71,7 @@ def within_radius(
     coordinates: str | None = None,
     precision: str = "auto",
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Any:
     """The distances of at most `radius`, as a SciPy CSR matrix with a row for each target.

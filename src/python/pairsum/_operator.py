@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +10,7 @@ from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Bandwidth, Devices
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Bandwidth, Communicator, Devices
 
 
 def prepare(call: Call, settings: core.Settings) -> core.Operator:
@@ -40,7 +37,7 @@ def matvec(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Any:
     """Returns D(targets, X) @ alpha in float64, without storing D.
@@ -97,7 +94,7 @@ class Operator:
         bandwidth: Bandwidth = None,
         precision: str = "auto",
         coordinates: str | None = None,
-        comm: Intracomm | None = None,
+        comm: Communicator = None,
         devices: Devices = None,
     ) -> None:
         call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, coordinates=coordinates)

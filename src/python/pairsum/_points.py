@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,7 @@ from pairsum._call import Call
 from pairsum._foreign import is_a
 from pairsum._kept import Kept
 from pairsum._native import core
-from pairsum._settings import Devices, choose
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Communicator, Devices, choose
 
 
 class Points(Kept):
@@ -42,7 +39,7 @@ class Points(Kept):
         X: Data | None,
         *,
         precision: str = "auto",
-        comm: Intracomm | None = None,
+        comm: Communicator = None,
         local: bool = False,
         devices: Devices = None,
         distribution: str = "auto",

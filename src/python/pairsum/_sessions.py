@@ -6,22 +6,17 @@ import atexit
 import functools
 import os
 import threading
-from typing import TYPE_CHECKING
 
 from pairsum._fork import refuse_lost_cuda
 from pairsum._native import core
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Communicator
 
 _lock = threading.RLock()
 _alone: dict[int | str | None, core.Session] = {}
 _collective: list[core.Session] = []
 
 
-def session_for(
-    gpu: int | None, comm: Intracomm | None, devices: str | None = None
-) -> core.Session:
+def session_for(gpu: int | None, comm: Communicator, devices: str | None = None) -> core.Session:
     """With `gpu` None the library chooses. A communicator keeps the GPU of its first call."""
     if devices is not None:
         with _lock:

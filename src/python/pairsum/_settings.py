@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
 from pairsum._native import core
 
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
 Bandwidth: TypeAlias = float | Sequence[float] | NDArray[Any] | None
+Communicator: TypeAlias = "Intracomm | None"
 Devices: TypeAlias = str | Sequence[int | str] | None
 Choice = TypeVar("Choice", bound=enum.Enum)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,7 @@ from pairsum._call import Call
 from pairsum._labels import share
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Devices, choose
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Communicator, Devices, choose
 
 Codes = NDArray[np.int64]
 
@@ -57,7 +54,7 @@ def silhouette(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Silhouette:
     """The silhouette: overall, of each point and of each cluster.
@@ -116,7 +113,7 @@ def silhouette_score(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> float:
     """The mean silhouette of all points, as scikit-learn defines it. Labels may be text.
@@ -140,7 +137,7 @@ def silhouette_samples(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Any:
     """Each point's silhouette, as a float64 array of X's kind."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import numbers
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +17,7 @@ from pairsum._names import Names, names_of
 from pairsum._native import core
 from pairsum._operator import matvec
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Bandwidth, Devices, choose
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Bandwidth, Communicator, Devices, choose
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +36,7 @@ class Solution:
     rank: int | None
     neighbours: int | None
     _points: Snapshot | Kept | None = field(repr=False)
-    _comm: Intracomm | None = field(repr=False)
+    _comm: Communicator = field(repr=False)
     ridge: float = 0.0
     mean: Any = 0.0
     """A number, or for a matrix y a tuple with one for each column. So is the next."""
@@ -212,7 +209,7 @@ def solve(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> Solution:
     """Solves (K(X, X) + ridge·I) @ alpha = y - mean by conjugate gradients, without storing K.

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 from pairsum._arrays import Data
 from pairsum._call import Call
 from pairsum._labels import share
 from pairsum._native import core
 from pairsum._progress import Checkpoint, running
-from pairsum._settings import Bandwidth, Devices, choose
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+from pairsum._settings import Bandwidth, Communicator, Devices, choose
 
 
 def _test_of(unbiased: bool, permutations: int, seed: int, least: int = 0) -> core.EnergyOptions:
@@ -52,7 +49,7 @@ def energy_distance(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> float:
     """2·mean D(X, Y) - mean D(X, X) - mean D(Y, Y); under a kernel, the squared MMD.
@@ -76,7 +73,7 @@ def energy_test(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> EnergyTest:
     """`energy_distance`, and a permutation test of whether X and Y share one distribution.
@@ -104,7 +101,7 @@ def energy_groups(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> dict[str, list[Any]]:
     """Compares every two groups, or each with the one that is labelled `control`.
@@ -143,7 +140,7 @@ def medoid(
     precision: str = ...,
     coordinates: str | None = ...,
     checkpoint: Checkpoint = ...,
-    comm: Intracomm | None = ...,
+    comm: Communicator = ...,
     devices: Devices = ...,
 ) -> int: ...
 @overload
@@ -156,7 +153,7 @@ def medoid(
     precision: str = ...,
     coordinates: str | None = ...,
     checkpoint: Checkpoint = ...,
-    comm: Intracomm | None = ...,
+    comm: Communicator = ...,
     devices: Devices = ...,
 ) -> dict[Any, int]: ...
 def medoid(
@@ -168,7 +165,7 @@ def medoid(
     precision: str = "auto",
     coordinates: str | None = None,
     checkpoint: Checkpoint = None,
-    comm: Intracomm | None = None,
+    comm: Communicator = None,
     devices: Devices = None,
 ) -> int | dict[Any, int]:
     """The row with the least sum of distances to all points; with labels, each group's, by label.

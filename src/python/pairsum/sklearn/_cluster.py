@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from pairsum._cluster import cluster
 from pairsum._neighbours import within_radius
 from pairsum._operator import matvec
-from pairsum._settings import Devices
+from pairsum._settings import Communicator, Devices
 from pairsum.sklearn._estimator import Estimator, effective_metric
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
 
 _INFINITE, _MISSING = -2, -3
 _MERGE = [("left_node", "i8"), ("right_node", "i8"), ("value", "f8"), ("cluster_size", "i8")]
@@ -47,7 +44,7 @@ class HDBSCAN(ClusterMixin, Estimator):  # type: ignore[misc]
     store_centers: str | None = None
     copy: bool = True
     precision: str = "auto"
-    comm: Intracomm | None = None
+    comm: Communicator = None
     devices: Devices = None
 
     def fit(self, X: Any, y: object = None) -> HDBSCAN:
@@ -120,7 +117,7 @@ class DBSCAN(ClusterMixin, Estimator):  # type: ignore[misc]
     p: float | None = None
     n_jobs: int | None = None
     precision: str = "auto"
-    comm: Intracomm | None = None
+    comm: Communicator = None
     devices: Devices = None
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> DBSCAN:

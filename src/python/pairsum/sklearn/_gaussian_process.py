@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pairsum._arrays import refuse_misread
 from pairsum._names import bandwidth_in_order, check_row_order, names_of
-from pairsum._settings import Bandwidth, Devices
+from pairsum._settings import Bandwidth, Communicator, Devices
 from pairsum._solve import solve
 from pairsum.sklearn._estimator import Estimator, in_own_words
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
 
 
 @dataclass(repr=False, eq=False)
@@ -39,7 +36,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # 
     tol: float = 1e-6
     max_iter: int = 1000
     variance_tolerance: float = 0.01
-    comm: Intracomm | None = None
+    comm: Communicator = None
     devices: Devices = None
 
     def fit(self, X: Any, y: Any) -> GaussianProcessRegressor:

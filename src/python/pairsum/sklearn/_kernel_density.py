@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import DensityMixin
@@ -15,11 +15,8 @@ from pairsum._arrays import Snapshot, refuse_misread
 from pairsum._kept import Kept
 from pairsum._logsumexp import logsumexp
 from pairsum._names import Names, check_row_order, names_of
-from pairsum._settings import Devices
+from pairsum._settings import Communicator, Devices
 from pairsum.sklearn._estimator import Estimator
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
 
 _METRICS = {"gaussian": "gaussian", "exponential": "laplacian"}
 
@@ -35,7 +32,7 @@ class KernelDensity(DensityMixin, Estimator):  # type: ignore[misc]
     _: KW_ONLY
     bandwidth: float | str = 1.0
     kernel: str = "gaussian"
-    comm: Intracomm | None = None
+    comm: Communicator = None
     devices: Devices = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KernelDensity:

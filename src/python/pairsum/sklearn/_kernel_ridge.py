@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -14,13 +14,10 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 from pairsum._arrays import Snapshot, refuse_misread
 from pairsum._names import Names, bandwidth_in_order, check_row_order, names_of
 from pairsum._operator import Operator
-from pairsum._settings import Bandwidth, Devices, device_list
+from pairsum._settings import Bandwidth, Communicator, Devices, device_list
 from pairsum._solve import ConvergenceError, Solution, _real, solve
 from pairsum.sklearn._estimator import Estimator, in_own_words
 from pairsum.sklearn._weighted import solve_weighted
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
 
 
 @dataclass(repr=False, eq=False)
@@ -51,7 +48,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[
     rank: int | None = None
     neighbours: int | None = None
     precision: str = "auto"
-    comm: Intracomm | None = None
+    comm: Communicator = None
     devices: Devices = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> KernelRidge:

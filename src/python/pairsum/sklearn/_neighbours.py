@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,8 @@ from pairsum._arrays import Snapshot
 from pairsum._kept import Kept
 from pairsum._names import Names
 from pairsum._neighbours import nearest
-from pairsum._settings import Devices, settings_of
+from pairsum._settings import Communicator, Devices, settings_of
 from pairsum.sklearn._estimator import Estimator, effective_metric
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
 
 
 @dataclass(repr=False, eq=False)
@@ -44,7 +41,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
     leaf_size: int = 30
     n_jobs: int | None = None
     precision: str = "auto"
-    comm: Intracomm | None = None
+    comm: Communicator = None
     devices: Devices = None
 
     def fit(self, X: Any, y: object = None) -> KNeighborsTransformer:

@@ -180,6 +180,14 @@ def test_numbers_are_respelled_only_if_all_ranks_labels_are_whole(pairsum):
         assert report["groups"] == groups
 
 
+def test_shards_of_records_are_refused_as_on_one_rank(pairsum):
+    npy()
+    for number, part in enumerate(np.split(CODES.astype([("a", "<i4")]), 2)):
+        np.save(f"records{number}", part)
+    words = "medoid", "x.npy", "--labels", "records?.npy"
+    assert pairsum.refusal(*words, *RANKS) == pairsum.refusal(*words)
+
+
 @pytest.mark.parametrize("bad", [np.nan, 0.5])
 @pytest.mark.parametrize("row", [3, 1400])
 def test_a_bad_label_or_weight_gets_the_message_of_one_rank(pairsum, row, bad):

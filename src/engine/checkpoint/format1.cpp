@@ -190,7 +190,7 @@ class NamingConverter : Converter {
     if (finished && (!has_small_groups || small_groups(sizes.at(control), sizes))) keep_products();
   }
 
-  /// Cuts the sums between every two groups into today's passes, since commit deb5a32 had only one.
+  /// Cuts the sums between every two groups into passes, since a file may have them as one.
   /// Returns whether they are finished.
   bool pair_sums(Index groups) {
     constexpr Index kPairsAtOnce = Index{1} << 19;

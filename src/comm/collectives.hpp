@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -75,6 +76,19 @@ class Collectives {
   /// One exchange is in flight at a time, with no other call of this class.
   virtual void start_exchange(const Transfer& send, const Transfer& receive) = 0;
   virtual void finish_exchange(std::string_view what) = 0;
+
+  struct Exchange {
+    Transfer send;
+    Transfer receive;
+  };
+  /// Makes several exchanges with other peers each, at once where the transport can. Every rank
+  /// lists as many, and a send has the same place in its list as its receive.
+  virtual void exchange(std::span<const Exchange> exchanges, std::string_view what) {
+    for (const Exchange& one : exchanges) {
+      start_exchange(one.send, one.receive);
+      finish_exchange(what);
+    }
+  }
 
   /// Makes one tiny exchange with every other rank; later calls do nothing. NCCL allocates a peer's
   /// buffers and connects to it at the first exchange, which only here has a deadline. So a run

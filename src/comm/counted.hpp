@@ -25,6 +25,10 @@ class CountedCollectives final : public Collectives {
     real_->start_exchange(send, receive);
   }
   void finish_exchange(std::string_view what) override { real_->finish_exchange(what); }
+  void exchange(std::span<const Exchange> exchanges, std::string_view what) override {
+    for (const Exchange& one : exchanges) sent_ += one.send.bytes;
+    real_->exchange(exchanges, what);
+  }
   void connect_peers() override { real_->connect_peers(); }
 
  private:

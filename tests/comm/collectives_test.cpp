@@ -153,6 +153,27 @@ TEST_F(Ranks, ExchangeAfterQueuedWork) {
   expect_usable();
 }
 
+TEST_F(Ranks, ExchangeWithAllPeersAtOnce) {
+  const auto count_of = [](int from, int to) { return from == 0 ? 0 : 1000 * from + to; };
+  std::vector<Buffer> out;
+  std::vector<Buffer> in;
+  std::vector<Collectives::Exchange> exchanges;
+  for (int distance = 1; distance < size; ++distance) {
+    const int to = (rank + distance) % size;
+    const int from = (rank + size - distance) % size;
+    out.push_back(upload(pattern(rank, count_of(rank, to))));
+    in.push_back(upload(Words(count_of(from, rank))));
+    exchanges.push_back({{out.back().get(), count_of(rank, to) * kWord, to},
+                         {in.back().get(), count_of(from, rank) * kWord, from}});
+  }
+  runtime.collectives->exchange(exchanges, "testing");
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    const int from = exchanges[i].receive.peer;
+    EXPECT_TRUE(download(in[i], count_of(from, rank)) == pattern(from, count_of(from, rank)));
+  }
+  expect_usable();
+}
+
 TEST_F(Ranks, ConnectTheirPeersOnce) {
   runtime.collectives->connect_peers();
   // It would wait for the others if it sent anything again.

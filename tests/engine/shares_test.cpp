@@ -9,6 +9,7 @@
 #include "engine/points/shared_nodes.hpp"
 #include "engine/schedule/grid.hpp"
 #include "engine/sealed_device.hpp"
+#include "engine/shares/route.hpp"
 #include "pairsum/analysis.hpp"
 #include "pairsum/neighbours.hpp"
 #include "pairsum/operator.hpp"
@@ -232,6 +233,34 @@ TEST(Shares, SortAcrossRanksUnderAnyLayout) {
     }
     EXPECT_EQ(engine::sort_across_ranks(runtime, shares, nodes, own_part(keys, count)),
               own_part(expected, count));
+  }
+}
+
+// From peers that all travel together to some that travel alone.
+TEST(Shares, RouteItemsOfAnyLayout) {
+  const engine::Runtime& runtime = *engine::Runtime::of(world());
+  for (const Index wishes : {0, 7, 200'000}) {
+    const engine::Shares shares = engine::in_rank_order(runtime, world_rank() == 1 ? 0 : 1000);
+    const Range own = shares[world_rank()];
+    std::vector<std::int64_t> expected(own.size());
+    std::vector<Row> wanted;
+    for (int rank = 0; rank < world_size(); ++rank) {
+      std::mt19937_64 random(rank);
+      for (Index i = 0; i < wishes * (rank % 3 + 1); ++i) {
+        const auto item = static_cast<Row>(random() % shares.back().end);
+        if (rank == world_rank()) wanted.push_back(item);
+        if (item >= own.begin && item < own.end) expected[item - own.begin] += item;
+      }
+    }
+    const engine::Route route(runtime, shares, wanted);
+    const std::vector<Row> numbers = engine::numbers_in(own);
+    const auto pulled = route.pulled(std::vector<std::int64_t>(numbers.begin(), numbers.end()));
+    EXPECT_TRUE(std::ranges::equal(pulled, wanted));
+    const Buffer values = engine::upload(*runtime.device, pulled);
+    const Buffer sums = engine::zeroed<std::int64_t>(*runtime.device, own.size());
+    route.push(Lines::of(data_of<std::int64_t>(values)), Lines::of(data_of<std::int64_t>(sums)), 1,
+               MoveItems::Way::add);
+    EXPECT_EQ(engine::download<std::int64_t>(*runtime.device, sums.get(), own.size()), expected);
   }
 }
 

@@ -76,24 +76,12 @@ class NcclCollectives final : public Collectives {
   }
 
   void start_exchange(const Transfer& send, const Transfer& receive) override {
-    begin();
-    if (send.bytes == 0 && receive.bytes == 0) return;
-    cudaStream_t stream = exchange_stream_.get();
-    check_cuda(cudaStreamWaitEvent(stream, queued_work_.get(), 0));
-    exchanging_ = true;
-    nccl_.enqueue(
-        [&](ncclComm_t handle) {
-          // The end of the group reports the errors of the calls inside it.
-          nccl().start_group();
-          if (send.bytes > 0) {
-            nccl().send(send.data, send.bytes, ncclUint8, send.peer, handle, stream);
-          }
-          if (receive.bytes > 0) {
-            nccl().receive(receive.data, receive.bytes, ncclUint8, receive.peer, handle, stream);
-          }
-          return nccl().end_group();
-        },
-        connecting_seconds_);
+    start(std::array{Exchange{send, receive}});
+  }
+
+  void exchange(std::span<const Exchange> exchanges, std::string_view what) override {
+    start(exchanges);
+    finish_exchange(what);
   }
 
   void finish_exchange(std::string_view what) override {
@@ -148,6 +136,27 @@ class NcclCollectives final : public Collectives {
     group_.monitor().check();
     if (exchanging_) group_.fail("an earlier exchange was left unfinished");
     check_cuda(cudaEventRecord(queued_work_.get(), stream_));
+  }
+
+  void start(std::span<const Exchange> exchanges) {
+    begin();
+    const auto moves = [](const Exchange& one) { return one.send.bytes + one.receive.bytes > 0; };
+    if (std::ranges::none_of(exchanges, moves)) return;
+    cudaStream_t stream = exchange_stream_.get();
+    check_cuda(cudaStreamWaitEvent(stream, queued_work_.get(), 0));
+    exchanging_ = true;
+    nccl_.enqueue(
+        [&](ncclComm_t handle) {
+          // The end of the group reports the errors of the calls inside it.
+          nccl().start_group();
+          for (const auto& [out, in] : exchanges) {
+            if (out.bytes > 0)
+              nccl().send(out.data, out.bytes, ncclUint8, out.peer, handle, stream);
+            if (in.bytes > 0) nccl().receive(in.data, in.bytes, ncclUint8, in.peer, handle, stream);
+          }
+          return nccl().end_group();
+        },
+        connecting_seconds_);
   }
 
   void run(Index bytes, std::string_view what,

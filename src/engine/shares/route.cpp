@@ -1,15 +1,22 @@
 #include "engine/shares/route.hpp"
 
+#include <utility>
+
+#include "engine/schedule/intervals.hpp"
+
 namespace pairsum::engine {
 namespace {
 
 constexpr const char* kRouting = "moving rows between the ranks";
 
+/// Small messages cost their latency, so those of several peers travel together up to this size.
+constexpr Index kGroupBytes = Index{1} << 19;
+
 }  // namespace
 
 Route::Route(const Runtime& runtime, Index count, const std::function<Wish(Index)>& wish,
              const std::function<Row(Row)>& place_of)
-    : runtime_(runtime), busy_(runtime.ranks->size()) {
+    : runtime_(runtime), longest_(runtime.ranks->size()) {
   Device& device = *runtime.device;
   const Index rank = runtime.ranks->rank();
   const Index ranks = runtime.ranks->size();
@@ -22,8 +29,9 @@ Route::Route(const Runtime& runtime, Index count, const std::function<Wish(Index
     taken_.starts.push_back(taken_.starts.back() + own[other]);
     given_.starts.push_back(given_.starts.back() + counts[other * ranks + rank]);
     for (Index shift = 0; shift < ranks; ++shift) {
-      if (counts[other * ranks + (other + shift) % ranks] == 0) continue;
-      busy_[shift] = busy_[(ranks - shift) % ranks] = true;
+      for (const Index either : {shift, (ranks - shift) % ranks})
+        longest_[either] =
+            std::max(longest_[either], counts[other * ranks + (other + shift) % ranks]);
     }
   }
 
@@ -63,20 +71,44 @@ void Route::all_to_all(const End& start, std::byte* leaving, const End& end, Ind
                        const std::function<void(std::byte*, Range)>& take) const {
   const int rank = runtime_.ranks->rank();
   const int ranks = runtime_.ranks->size();
+  // Each group is of the shifts from a rank to those that send to it.
+  std::vector<Range> groups;
   Index most = 0;
-  for (int peer = 0; peer < ranks; ++peer) {
-    if (peer != rank) most = std::max(most, end.of(peer).size());
+  for (Index shift = 1, grouped = 0, own = 0; shift < ranks; ++shift) {
+    if (groups.empty() || (grouped + longest_[shift]) * item_bytes > kGroupBytes) {
+      groups.push_back({shift, shift});
+      grouped = own = 0;
+    }
+    ++groups.back().end;
+    grouped += longest_[shift];
+    own += end.of(static_cast<int>((rank + shift) % ranks)).size();
+    most = std::max(most, own);
   }
   const Buffer arriving = allocate_together(runtime_, most * item_bytes, kRouting);
   take(leaving + start.of(rank).begin * item_bytes, end.of(rank));
-  for (int shift = 1; shift < ranks; ++shift) {
-    if (!busy_[shift]) continue;
-    const int to = (rank + shift) % ranks;
-    const int from = (rank + ranks - shift) % ranks;
-    exchange(runtime_,
-             {leaving + start.of(to).begin * item_bytes, start.of(to).size() * item_bytes, to},
-             {arriving.get(), end.of(from).size() * item_bytes, from}, kRouting);
-    take(arriving.get(), end.of(from));
+  for (const Range shifts : groups) {
+    std::vector<comm::Collectives::Exchange> exchanges;
+    std::byte* next = arriving.get();
+    for (int shift = static_cast<int>(shifts.begin); shift < shifts.end; ++shift) {
+      if (longest_[shift] == 0) continue;
+      const int to = (rank + ranks - shift) % ranks;
+      const int from = (rank + shift) % ranks;
+      exchanges.push_back(
+          {{leaving + start.of(to).begin * item_bytes, start.of(to).size() * item_bytes, to},
+           {next, end.of(from).size() * item_bytes, from}});
+      next += exchanges.back().receive.bytes;
+    }
+    if (exchanges.empty()) continue;
+    runtime_.collectives->connect_peers();
+    runtime_.collectives->exchange(exchanges, kRouting);
+    // The senders follow each other, up to the last rank and then from the first.
+    next = arriving.get();
+    for (const Index wrap : {0, ranks}) {
+      const Range peers = overlap(shifts + (rank - wrap), {0, ranks});
+      if (peers.size() == 0) continue;
+      const Range items{end.starts[peers.begin], end.starts[peers.end]};
+      take(std::exchange(next, next + items.size() * item_bytes), items);
+    }
   }
   runtime_.device->wait();
 }

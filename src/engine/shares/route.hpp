@@ -88,8 +88,8 @@ class Route {
   const Runtime& runtime_;
   End given_{};
   End taken_{};
-  /// Whether anything moves between ranks that lie so far apart, in either direction.
-  std::vector<bool> busy_;
+  /// The most items that move between two ranks that lie so far apart, in either direction.
+  std::vector<Index> longest_;
 };
 
 /// Collective. The items with some `numbers`, of an array of which this rank has its `own` share.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "analysis/comparisons.hpp"
@@ -97,8 +98,13 @@ class Comparer {
       if (tests) result_.p_values.assign(result_.size(), NAN);
       if (tests && result_.control) test_small_groups(engine, *result_.control);
     }
+    const Report measured = job_.state().report;
     if (tests) finish_tests();
     result_.report = job_.finish();
+    // A test that is made again does not make the statistics more precise.
+    if (!blurred_.empty())
+      std::tie(result_.report.precision, result_.report.kernel) =
+          std::tie(measured.precision, measured.kernel);
     return std::move(result_);
   }
 

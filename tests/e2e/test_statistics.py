@@ -145,11 +145,12 @@ def test_a_p_value_that_float32_blurs_is_found_in_float64(pairsum):
     words = ("energy", "a.npy", "b.npy", "--permutations", 99, "--metric", "gaussian")
     assert pairsum.run(*words).stderr == ""
     narrow, wide = (
-        pairsum.run(*words, "--bandwidth", 0.5, "--precision", each, "--json")
+        pairsum.run(*words, "--bandwidth", 0.5, "--precision", each, "--json", "--verify")
         for each in ("f32", "f64")
     )
     assert narrow.stderr == wide.stderr == ""
     assert json.loads(narrow.stdout)["p_value"] == json.loads(wide.stdout)["p_value"] < 1
+    assert json.loads(narrow.stdout)["precision"] == "f32"
     assert "--permutations" in pairsum.run("energy", "a.npy", "b.npy", "--seed", 1).stderr
 
 

@@ -214,16 +214,18 @@ class Sharing {
     }
   }
 
-  /// Which inputs rank 0 has whole, although they are large, or belong to points that are.
+  /// Which inputs rank 0 has whole, although they are large or belong to points that are, or has
+  /// left unparsed.
   std::vector<std::int8_t> to_be_cut() {
     std::vector<std::int8_t> cut(origins_.size());
     for (std::size_t i = 0; i < cut.size() && session_.is_root(); ++i) {
-      const MatrixView view = rows_in(inputs_, i).view;
+      const io::Matrix rows = rows_in(inputs_, i);
+      const MatrixView& view = rows.view;
       const bool large = i > kOtherPoints ? origins_[0] != 0 || cut[0] != 0
                                           : std::cmp_greater_equal(
                                                 view.rows * view.columns * element_bytes(view.type),
                                                 request_.share.least_bytes);
-      cut[i] = origins_[i] == 0 && large && view.rows >= ranks_.size() ? 1 : 0;
+      cut[i] = origins_[i] == 0 && (large || rows.parse) && view.rows >= ranks_.size() ? 1 : 0;
     }
     comm::broadcast(ranks_, cut, kReading);
     return cut;

@@ -41,7 +41,7 @@ struct Share {
   int rank = 0;
   int ranks = 1;
   std::uint64_t least_bytes = 0;  ///< Smaller points are read whole.
-  /// A table's points beyond this, which is at least `least_bytes`, are left to `Matrix::parse`.
+  /// A table's points beyond this are left to `Matrix::parse`.
   std::uint64_t most_parsed_bytes = UINT64_MAX / 2;
 
   [[nodiscard]] OwnRows of(std::int64_t rows) const {

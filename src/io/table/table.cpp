@@ -280,8 +280,7 @@ class TableParser {
   }
 
  private:
-  static constexpr std::size_t kLastRows = 6;      ///< That may be summaries.
-  static constexpr std::int64_t kStartEvery = 64;  ///< Rows.
+  static constexpr std::size_t kLastRows = 6;  ///< That may be summaries.
 
   struct Lines {
     std::int64_t count = 0;
@@ -322,7 +321,7 @@ class TableParser {
 
   void add_row(const Record& record) {
     parser_.check_shape_of(record);
-    if (rows_ % kStartEvery == 0) starts_.push_back({record.raw.data(), record.line});
+    if (rows_ % start_every_ == 0) starts_.push_back({record.raw.data(), record.line});
     // #12 is a name, and so is #ff0000 among its like. Between blanks any word may be one.
     if (record.hashed && layout_.delimiter != kBlanks && !wants_only_labels(reading_) &&
         is_word(record.cells[0].raw.substr(1))) {
@@ -383,10 +382,11 @@ class TableParser {
     matrix.view.rows = rows_;
     matrix.view.data = nullptr;
     matrix.owner.reset();
-    matrix.parse = [parser = parser_, starts = std::make_shared<const std::vector<Start>>(starts_),
+    matrix.parse = [parser = parser_, every = start_every_,
+                    starts = std::make_shared<const std::vector<Start>>(starts_),
                     columns](Range rows) {
-      const std::int64_t above = rows.begin % kStartEvery;
-      return parser.parse_again((*starts)[rows.begin / kStartEvery], {above, above + rows.size()},
+      const std::int64_t above = rows.begin % every;
+      return parser.parse_again((*starts)[rows.begin / every], {above, above + rows.size()},
                                 columns);
     };
   }
@@ -429,6 +429,8 @@ class TableParser {
   std::vector<Buffer> values_;                    ///< For each input.
   std::vector<LabelCollector> labels_;            ///< The same.
   std::vector<std::vector<ColumnSums>> dropped_;  ///< The same: of the rows above its values.
+  /// In rows. Parsing again scans up to so many in vain.
+  const std::int64_t start_every_ = std::clamp<std::int64_t>(4096 / layout_.width, 1, 64);
   std::vector<Start> starts_;
   RowKeys keys_;
   std::vector<LeftOut> left_out_;

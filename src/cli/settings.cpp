@@ -22,19 +22,20 @@ constexpr std::array<std::string_view, 2> kOnOff{"on", "off"};
 constexpr std::string_view kKernelMetrics = "gaussian, laplacian, matern32 or matern52";
 
 FlagGroup input_flags() {
-  return {"Reading (FILE:NAME picks a part of a file, as in cells.h5ad:obsm/X_pca)",
-          {{"transpose", "", "The file holds one point per column"},
-           {"features", "LIST", "The columns to use: names, numbers from 1, or ranges such as 2-5"},
-           {"header", "yes|no", "Whether a table has a line of column names (default: detected)"},
-           {"delimiter", "CHAR", "Between a table's cells: a character, tab or space"},
-           {"decimal", "CHAR", "A table's decimal mark: . or ,"},
-           {"skip-lines", "N", "Skip this many lines above a table"},
-           {"encoding", "NAME",
-            "Of tables that are not UTF-8 and have no byte-order mark, as in CP1251"},
-           {"exact-labels", "", "Keep apart a table's labels that differ only in case or spacing"},
-           {"pair", "auto|position",
-            "Pair labels and alpha with the points by row names where both have them, or always "
-            "by position"}}};
+  return {
+      "Reading (FILE:NAME picks a part of a file, as in cells.h5ad:obsm/X_pca)",
+      {{"transpose", "", "The file holds one point per column"},
+       {"features", "LIST", "The columns to use: names, numbers from 1, or ranges such as 2-5"},
+       {"header", "yes|no", "Whether a table has a line of column names (default: detected)"},
+       {"delimiter", "CHAR", "Between a table's cells: a character, tab or space"},
+       {"decimal", "CHAR", "A table's decimal mark: . or ,"},
+       {"skip-lines", "N", "Skip this many lines above a table"},
+       {"encoding", "NAME",
+        "Of tables that are not UTF-8 and have no byte-order mark, as in CP1251"},
+       {"exact-labels", "", "Keep apart a table's labels that differ only in case or spacing"},
+       {"pair", "auto|position",
+        "Pair the other inputs' rows with the points by row names where both have them, or always "
+        "by position"}}};
 }
 
 FlagGroup checkpoint_flags() {
@@ -65,7 +66,7 @@ FlagGroup method_flags(Metrics metrics) {
        {"precision", "auto|f64|f32",
         solves ? "Of the products inside: auto takes f32 where it is accurate enough. The residual "
                  "is always from f64"
-               : "auto is f32 for float32 and float16 points, else f64"},
+               : "auto is f32 for float32 and float16 points that are not latlon, else f64"},
        {"symmetry", "on|off", "Compute each distance once for both its points (default: on)"},
        {"distribution", "MODE",
         "auto, replicated (each rank holds all points) or sharded (only its share)"},

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <string>
 
+#include "core/remedy.hpp"
 #include "pairsum/error.hpp"
 
 namespace pairsum {
@@ -61,6 +62,8 @@ Metric parse_metric(std::string_view name) {
     known.append(i == 0 ? "" : ", ").append(definitions()[i].name);
   }
   if (name == "rbf") known += "; the RBF kernel is gaussian, with a bandwidth of 1/sqrt(2*gamma)";
+  if (name == "haversine")
+    known += "; great circles are euclidean with " + option_text("coordinates", "latlon");
   if (name == "exponential")
     known += "; the exponential kernel exp(-distance/bandwidth) is laplacian";
   throw InputError("unknown metric '" + std::string(name) + "'; choose one of " + known);

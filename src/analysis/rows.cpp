@@ -151,6 +151,7 @@ OwnedMatrix stack(const engine::Runtime& runtime, const MatrixView& top, const M
     deal_part(runtime, bottom, shape.first, own, result);
   }
   result.view.name = fmt::format("{} followed by {}", top.name, bottom.name);
+  comm::broadcast(ranks, result.view.name, kPooling);
   return result;
 }
 

@@ -33,10 +33,9 @@ using Codes = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::dev
 Labels labels_of(const Codes& codes) { return {codes.data(), codes.size()}; }
 
 std::string as_keyword(std::string_view name, std::string_view value) {
-  constexpr std::array kWithoutKeyword{"backend",   "distribution", "kernel",
+  constexpr std::array kWithoutKeyword{"backend",   "distribution", "kernel", "memory-limit",
                                        "share-gpu", "symmetry",     "timeout"};
   if (std::ranges::count(kWithoutKeyword, name) > 0) return {};
-  if (name == "memory-limit") return "the memory_limit of Points";
   std::string keyword(name);
   std::ranges::replace(keyword, '-', '_');
   const std::string quote =

@@ -77,7 +77,7 @@ def test_a_checkpoint_leaves_them_as_they_were(rng, tmp_path):
 
 
 def test_their_memory_limit_is_kept(rng):
-    with pytest.raises(ValueError, match=r"too little memory.*memory_limit of Points"):
+    with pytest.raises(ValueError, match="too little memory"):
         pairsum.matvec(pairsum.Points(rng.random((5000, 30)), memory_limit=100_000))
 
 

@@ -192,11 +192,12 @@ Verification verify_gradient(const MatrixView& targets, const MatrixView& points
   const Index dim = sample.view().columns;
   Vector sums(sample.size() * dim);
   Vector scales(sample.size());
+  const Elements weights(alpha);
   sample.for_each(method, [&](Index i) {
     Pair pair(sample.view(), i, points, method);
     for (Index j = 0; j < points.rows; ++j) {
       pair.visit(j);
-      const Real weight = (alpha.data ? Elements(alpha)(j, 0) : 1) * std::exp(pair.log_kernel);
+      const Real weight = (alpha.data ? weights(j, 0) : 1) * std::exp(pair.log_kernel);
       add_gradient(pair, weight, std::span(sums).subspan(i * dim, dim));
       scales[i] += std::abs(weight) * pair.size * (1 - pair.log_kernel);
     }
@@ -223,10 +224,9 @@ Verification verify_log_sum(const MatrixView& targets, const MatrixView& points,
   const std::vector<double> stated = picked(method, sample.rows, log_y, columns);
   const std::vector<double> slopes = picked(method, sample.rows, gradient, dim);
   Verification outcome{sample.size(), 0, tolerance(method.report.precision)};
+  const Elements logarithms(log_alpha);
   for (Index column = 0; column < columns; ++column) {
-    const auto log_at = [&](Index j) {
-      return log_alpha.data ? Elements(log_alpha)(j, column) : 0;
-    };
+    const auto log_at = [&](Index j) { return log_alpha.data ? logarithms(j, column) : 0; };
     double greatest = -kInfinity;
     for (Index j = 0; j < points.rows; ++j) greatest = std::max(greatest, log_at(j));
     greatest = merged(method, std::vector{greatest}, std::ranges::max)[0];

@@ -45,20 +45,23 @@ FlagGroup checkpoint_flags() {
            {"checkpoint-every", "SECONDS", "The time between checkpoints (default: 600)"}}};
 }
 
+const char* metric_help(Metrics metrics) {
+  if (metrics == Metrics::kernels) return "gaussian (default), laplacian, matern32 or matern52";
+  if (metrics == Metrics::distances) return "euclidean (default), sqeuclidean, cosine or manhattan";
+  if (metrics == Metrics::distances_and_dot)
+    return "euclidean (default), sqeuclidean, cosine, manhattan, or dot (the largest products "
+           "first)";
+  return "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
+         "laplacian, matern32, matern52";
+}
+
 FlagGroup method_flags(Metrics metrics) {
-  // In the order of the enumeration.
-  constexpr std::array kMetricHelps{
-      "euclidean (default), sqeuclidean, cosine, manhattan, or one of the kernels gaussian, "
-      "laplacian, matern32, matern52",
-      "euclidean (default), sqeuclidean, cosine or manhattan",
-      "euclidean (default), sqeuclidean, cosine, manhattan, or dot (the largest products first)",
-      "gaussian (default), laplacian, matern32 or matern52"};
   const bool solves = metrics == Metrics::kernels;
   FlagGroup group{
       "Computing",
       {{.name = "metric",
         .value = "NAME",
-        .help = kMetricHelps.at(static_cast<int>(metrics)),
+        .help = metric_help(metrics),
         .preset = solves ? "gaussian" : nullptr},
        {"bandwidth", "H",
         "A kernel's length scale, or H1,H2,... with one for each feature (default: a sample's "
@@ -74,8 +77,9 @@ FlagGroup method_flags(Metrics metrics) {
        {"kernel", "NAME",
         "Force the code that computes: direct, tensor, mma or portable on a GPU; direct or gram on "
         "a CPU; far-field on either (auto by default)"}}};
-  const bool has_bandwidth = solves || metrics == Metrics::all;
-  if (!has_bandwidth) group.flags.erase(group.flags.begin() + 1);
+  if (!solves && metrics != Metrics::all)
+    std::erase_if(group.flags,
+                  [](const Flag& flag) { return flag.name == std::string_view("bandwidth"); });
   return group;
 }
 

@@ -107,9 +107,10 @@ void refuse_lost_digits(std::string_view file, std::string_view place) {
 
 void refuse_rounded_integers(const MatrixView& view) {
   if (view.type != ElementType::i64 && view.type != ElementType::u64) return;
+  const Elements values(view);
   for (std::int64_t row = 0; row < view.rows; ++row) {
     for (std::int64_t column = 0; column < view.columns; ++column) {
-      if (!Elements(view).is_rounded(row, column)) continue;
+      if (!values.is_rounded(row, column)) continue;
       refuse_lost_digits(view.name, fmt::format("row {} (from 0)", row));
     }
   }

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
@@ -41,7 +42,8 @@ def test_the_worked_example(pairsum):
         np.testing.assert_allclose(np.load(name)[::100], expected, rtol=1e-12)
 
 
-def test_the_readmes_commands_on_users_files(pairsum):
+@pytest.fixture
+def users_files():
     import anndata
 
     iris = load_iris(as_frame=True)
@@ -50,11 +52,31 @@ def test_the_readmes_commands_on_users_files(pairsum):
     anndata.AnnData(x, obs={"leiden": species}, obsm={"X_pca": x}).write_h5ad("cells.h5ad")
     for name, array in {"A": x[:50], "B": x[50:], "X": x, "alpha": np.ones(150)}.items():
         np.save(f"{name}.npy", array)
+    for shard, rows in enumerate(np.split(x, 2)):
+        pd.DataFrame({"embedding": list(rows)}).to_parquet(f"train-{shard}.parquet")
+
+
+def test_the_readmes_commands(pairsum, users_files):
     with_the_wheel, _, examples = shell_blocks("README.md")
     output = run_script(pairsum, examples + with_the_wheel.splitlines()[-1])
     assert output.count("0.503477") == 2
     assert Path("cells.svg").read_text().count("versicolor") >= 1
     assert np.load("y.npy").sum() == pytest.approx(56872.73675873331, rel=1e-12)
+
+
+@pytest.mark.parametrize("page", ["accuracy", "architecture", "checkpoints", "commands", "formats"])
+def test_a_page_opens_with_the_product(pairsum, users_files, page):
+    assert "56872.736758" in run_script(pairsum, shell_blocks(f"docs/{page}.md")[0])
+
+
+def test_the_page_on_statistics_shows_its_output(pairsum, users_files):
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "docs/statistics.md").read_text(), re.DOTALL)
+    assert shown[1] in run_script(pairsum, shell_blocks("docs/statistics.md")[0])
+
+
+def test_the_page_on_performance_with_fewer_points(pairsum, users_files):
+    script = shell_blocks("docs/performance.md")[0].replace("131072", "1000")
+    assert len(re.findall(r"^rate .*pair/s", run_script(pairsum, script), re.MULTILINE)) == 2
 
 
 def test_the_page_on_solving(pairsum):

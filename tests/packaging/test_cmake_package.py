@@ -61,6 +61,18 @@ def test_a_separate_project_links_the_library(run, prefix, tmp_path):
     assert [part.tolist() for part in sums] == [[25, 22], [], [20, 27, 30]]
 
 
+def test_the_manuals_example(run, prefix, tmp_path):
+    page = (ROOT / "docs/cpp.md").read_text()
+    source, linking = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("cpp", "cmake"))
+    (tmp_path / "main.cpp").write_text(source)
+    project = "cmake_minimum_required(VERSION 3.25)\nproject(mine CXX)\n"
+    project += "add_executable(my_program main.cpp)\n"
+    (tmp_path / "CMakeLists.txt").write_text(project + linking)
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path / "build")
+    assert run(tmp_path / "build/my_program") == ""  # Its status says whether the total is right.
+
+
 def test_every_missing_library_is_named_at_once(tmp_path):
     hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("MPI", "HDF5", "hwy")]
     command = ["cmake", "-S", ROOT, "-B", tmp_path, "-DPAIRSUM_CUDA=OFF", *hidden]

@@ -123,3 +123,11 @@ def test_the_manuals_examples():
     for block in re.findall(r"```python\n(?!# mpirun)(.*?)```", page, re.DOTALL):
         exec(block, names)
     assert names["y"].shape == (5000,) and names["vectors"].shape == (500, 3)
+
+
+@pytest.mark.spawns
+def test_the_manuals_example_on_ranks(python):
+    page = (HERE.parents[1] / "docs/python.md").read_text()
+    (block,) = re.findall(r"```python\n(# mpirun.*?)```", page, re.DOTALL)
+    alone = "pairsum.matvec(comm.bcast(X))"
+    assert python("-c", f"{block}print(int((y == {alone}).all()), end='')", ranks=2) == "11"

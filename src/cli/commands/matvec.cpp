@@ -120,6 +120,18 @@ Product multiply(Session& session, const Files& files, const MatrixView& weights
   return product;
 }
 
+void stage_results(const Arguments& arguments, Files& files, const Product& product) {
+  const io::Inputs& inputs = files.inputs();
+  io::Result gradients = result_like(inputs.points, inputs.target_names(), "gradient");
+  gradients.one_dimensional = false;
+  product.rows.stage<double>(arguments.has("gradient"), files.file("gradient"), product.gradient,
+                             gradients);
+  const io::Matrix ones{.view = {.columns = 1}, .one_dimensional = true};
+  product.rows.stage<double>(arguments.has("output"), files.file("output"), product.y,
+                             result_like(inputs.alpha ? *inputs.alpha : ones, inputs.target_names(),
+                                         arguments.has("log") ? "log_y" : "y"));
+}
+
 ExitStatus run_matvec(Session& session) {
   check_flags(session);
   const Arguments& arguments = session.arguments();
@@ -142,15 +154,7 @@ ExitStatus run_matvec(Session& session) {
   columns = engine::greatest_of(session.runtime(), columns, "checking alpha");
   const Product product = multiply(session, files, weights, columns);
 
-  const io::Inputs& inputs = files.inputs();
-  io::Result gradients = result_like(inputs.points, inputs.target_names(), "gradient");
-  gradients.one_dimensional = false;
-  product.rows.stage<double>(has_gradient, files.file("gradient"), product.gradient, gradients);
-  const io::Matrix ones{.view = {.columns = 1}, .one_dimensional = true};
-  product.rows.stage<double>(
-      arguments.has("output"), files.file("output"), product.y,
-      result_like(inputs.alpha ? *inputs.alpha : ones, inputs.target_names(), log ? "log_y" : "y"));
-
+  stage_results(arguments, files, product);
   return conclude(
       session,
       [&](Outcome& outcome) {

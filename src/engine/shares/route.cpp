@@ -67,22 +67,38 @@ Route::Route(const Runtime& runtime, const Shares& shares, std::span<const Row> 
           },
           std::identity()) {}
 
+std::vector<Range> Route::groups_of_shifts(Index item_bytes) const {
+  std::vector<Range> groups;
+  for (Index shift = 1, grouped = 0; shift < std::ssize(longest_); ++shift) {
+    if (groups.empty() || (grouped + longest_[shift]) * item_bytes > kGroupBytes) {
+      groups.push_back({shift, shift});
+      grouped = 0;
+    }
+    ++groups.back().end;
+    grouped += longest_[shift];
+  }
+  return groups;
+}
+
 void Route::all_to_all(const End& start, std::byte* leaving, const End& end, Index item_bytes,
                        const std::function<void(std::byte*, Range)>& take) const {
   const int rank = runtime_.ranks->rank();
   const int ranks = runtime_.ranks->size();
-  // Each group is of the shifts from a rank to those that send to it.
-  std::vector<Range> groups;
-  Index most = 0;
-  for (Index shift = 1, grouped = 0, own = 0; shift < ranks; ++shift) {
-    if (groups.empty() || (grouped + longest_[shift]) * item_bytes > kGroupBytes) {
-      groups.push_back({shift, shift});
-      grouped = own = 0;
+  // The senders of a group follow each other, up to the last rank and then from the first.
+  const auto items_of = [&](Range shifts) {
+    std::vector<Range> runs;
+    for (const Index wrap : {0, ranks}) {
+      const Range peers = overlap(shifts + (rank - wrap), {0, ranks});
+      if (peers.size() > 0) runs.push_back({end.starts[peers.begin], end.starts[peers.end]});
     }
-    ++groups.back().end;
-    grouped += longest_[shift];
-    own += end.of(static_cast<int>((rank + shift) % ranks)).size();
-    most = std::max(most, own);
+    return runs;
+  };
+  const std::vector<Range> groups = groups_of_shifts(item_bytes);
+  Index most = 0;
+  for (const Range shifts : groups) {
+    Index count = 0;
+    for (const Range items : items_of(shifts)) count += items.size();
+    most = std::max(most, count);
   }
   const Buffer arriving = allocate_together(runtime_, most * item_bytes, kRouting);
   take(leaving + start.of(rank).begin * item_bytes, end.of(rank));
@@ -101,14 +117,9 @@ void Route::all_to_all(const End& start, std::byte* leaving, const End& end, Ind
     if (exchanges.empty()) continue;
     runtime_.collectives->connect_peers();
     runtime_.collectives->exchange(exchanges, kRouting);
-    // The senders follow each other, up to the last rank and then from the first.
     next = arriving.get();
-    for (const Index wrap : {0, ranks}) {
-      const Range peers = overlap(shifts + (rank - wrap), {0, ranks});
-      if (peers.size() == 0) continue;
-      const Range items{end.starts[peers.begin], end.starts[peers.end]};
+    for (const Range items : items_of(shifts))
       take(std::exchange(next, next + items.size() * item_bytes), items);
-    }
   }
   runtime_.device->wait();
 }

@@ -81,6 +81,8 @@ class Route {
          Lines::kIn<T> * width, Way::copy);
     return download<T>(*runtime_.device, to.get(), end.starts.back() * width);
   }
+  /// A shift is the distance from a rank to one that sends to it. A group's messages go together.
+  [[nodiscard]] std::vector<Range> groups_of_shifts(Index item_bytes) const;
   /// It hands the items to `take` as they arrive, with their numbers at the end.
   void all_to_all(const End& start, std::byte* leaving, const End& end, Index item_bytes,
                   const std::function<void(std::byte*, Range)>& take) const;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <mutex>
 
 #include "cli/command.hpp"
 #include "cli/text.hpp"
@@ -46,6 +47,8 @@ void on_bus_error(int number) {
 }  // namespace
 
 void explain_cut_inputs(const std::vector<std::string>& paths) {
+  static std::mutex turn;  // Ranks may be threads.
+  const std::lock_guard lock(turn);
   for (const std::string& path : paths) {
     if (std::ranges::count(watched, path, &Watched::path) > 0) continue;
     struct stat status {};

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstring>
 #include <filesystem>
-#include <mutex>
 #include <utility>
 
 #include "cli/cut_input.hpp"
@@ -172,10 +171,6 @@ class Sharing {
   }
 
   bool try_to_read(io::Inputs& inputs) {
-    // Ranks that are threads take turns: neither the readers' libraries nor the list of watched
-    // files may be used by two at once.
-    static std::mutex turn;
-    const std::lock_guard lock(turn);
     try {
       for (std::size_t i = 0; i < origins_.size(); ++i) {
         if (!name_in(request_, i).empty()) explain_cut_inputs(io::files_of(name_in(request_, i)));

@@ -1,6 +1,7 @@
 // HDF5 files, and the way AnnData lays out columns and row names in them.
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -279,6 +280,8 @@ void name_loom_cells(const Hdf5File& file, const Entry& entry, Matrix& matrix) {
 }  // namespace
 
 void read_hdf5(Reading& reading) {
+  static std::mutex turn;  // Ranks may be threads, and the library serves only one at a time.
+  const std::lock_guard lock(turn);
   const Hdf5File file(reading.path, reading.bytes);
   const std::string index = index_of(file);
   const std::vector<Entry> entries = list_entries(file, index);

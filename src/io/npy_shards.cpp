@@ -87,6 +87,13 @@ Matrix joined_matrix(const std::vector<std::string>& paths, const Input& input, 
 }  // namespace
 
 void read_npy_shards(Reading& reading) {
+  // A rank without rows saves an empty shard. If all are, the first is refused.
+  const std::string first = reading.shards.front();
+  std::erase_if(reading.shards, [](const std::string& path) {
+    const Shape shape = parse_npy_header(load_file(path).data, path).shape;
+    return !shape.empty() && shape.front() == 0;
+  });
+  if (reading.shards.empty()) reading.shards = {first};
   for (Input* input : reading.inputs) {
     refuse_part(reading, *input);
     if (input->role == Role::labels &&

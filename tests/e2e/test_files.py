@@ -132,6 +132,18 @@ def test_a_legacy_encoding_changes_only_how_names_are_shown(pairsum):
     assert "--encoding" in plain.stderr and "--encoding" not in named.stderr
 
 
+def test_empty_shards_are_left_out(pairsum):
+    np.save("part-0.npy", np.array([]))
+    assert "part-0.npy: holds no values" in pairsum.refusal("matvec", "part-*.npy")
+    for number, (points, labels) in enumerate([(FIVE[:3], [0, 0, 0]), (FIVE[3:], [1, 1])], 1):
+        np.save(f"part-{number}.npy", points)
+        np.save(f"labels-{number}.npy", labels)
+    np.save("labels-3.npy", np.array([], int))
+    for spread in (), ("--devices", "cpu,cpu", "--backend", "cpu", "--distribution", "sharded"):
+        result = pairsum.json("silhouette", "part-*.npy", "--labels", "labels-*.npy", *spread)
+        assert result["score"] == pytest.approx(0.819893, abs=1e-6)
+
+
 def test_parts_skipped_lines_and_pairing(pairsum):
     np.save("part-2.npy", FIVE[:2])
     np.save("part-10.npy", FIVE[2:])

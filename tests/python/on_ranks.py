@@ -111,6 +111,23 @@ for mine, message in [
     with pytest.raises(ValueError, match=message):
         pairsum.matvec(mine, comm=world)
 
+# Ranks without rows know the names of the columns too.
+places = pandas.DataFrame(80 * X[:60, :2], columns=["lat", "lon"])
+turned, own = places[["lon", "lat"]] + 1, slice(0, 60 if world.rank == 1 else 0)
+local = pairsum.Points(places[own], comm=world, local=True)
+fit = functools.partial(pairsum.solve, ridge=1, bandwidth=900, coordinates="latlon")
+expected = fit(places, X[:60, 2]).predict(turned)
+assert_array_equal(fit(local, X[:60, 2][own]).predict(turned), expected)
+on_root = (places, X[:60, 2]) if world.rank == 0 else (None, None)
+assert_array_equal(fit(*on_root, comm=world).predict(turned), expected)
+sums = [pairsum.matvec(each, targets=turned, coordinates="latlon") for each in (local, places)]
+assert_array_equal(*sums)
+kernel = {"metric": "gaussian", "bandwidth": [90, 9]}
+local = pairsum.Points(turned[own], comm=world, local=True)
+expected = pairsum.Operator(places, targets=turned, **kernel).T @ np.ones(60)
+found = pairsum.Operator(places, targets=local, **kernel).T @ np.ones(60)[own]
+assert_array_equal(found, expected)
+
 endless = pairsum.Operator(rng.random((1_000_000, 4)), metric="gaussian", bandwidth=1, comm=world)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if world.rank == 1:

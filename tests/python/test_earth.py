@@ -49,6 +49,12 @@ def test_points_must_have_the_latitude_first(places):
     assert_allclose(found, arcs(places[:9], places).sum(1), 1e-11)
 
 
+def test_points_tell_a_solution_which_column_is_the_latitude(places):
+    known, options = places[["lat", "lon"]], {"ridge": 1, "bandwidth": 200, **LATLON}
+    fits = [pairsum.solve(X, places.lat, **options) for X in (known, pairsum.Points(known))]
+    assert_allclose(fits[1].predict(places[:9]), fits[0].predict(known[:9]), 1e-12)
+
+
 def test_float32_degrees_are_not_rounded_again():
     pair = np.array([[60, 10], [60, 10.00001]], np.float32)
     wanted = 6371 * haversine_distances(np.radians(pair.astype(float)))[0, 1]

@@ -110,3 +110,14 @@ def test_tensors_give_tensors(rng):
     y = pairsum.torch.matvec(points, targets=moving)
     torch.testing.assert_close(y, wanted)
     assert torch.autograd.grad(y.sum(), moving)[0].isfinite().all()
+
+
+def test_a_transpose_keeps_each_bandwidth_with_its_feature(rng):
+    X = pd.DataFrame(rng.random((6, 2)), columns=["a", "b"])
+    targets = pd.DataFrame(rng.random((4, 2)), columns=["b", "a"])
+    matrix = np.exp(-cdist(X / [3, 0.1], targets[["a", "b"]] / [3, 0.1], "sqeuclidean") / 2)
+    kept = pairsum.Points(targets)
+    operator = pairsum.Operator(X, targets=kept, metric="gaussian", bandwidth=[3, 0.1])
+    for transposed in operator.T, pickle.loads(pickle.dumps(operator.T)):
+        assert_allclose(transposed @ np.ones(4), matrix.sum(1), 1e-11)
+    assert (np.array(kept) == targets.to_numpy()).all()

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <mutex>
 #include <system_error>
 
 namespace pairsum::io {
@@ -70,6 +71,9 @@ int spawn(pid_t& process, std::vector<std::string> words) {
 }  // namespace
 
 ArrowWorker::ArrowWorker(const Reading& reading) : reading_(reading), memory_(file_in_memory()) {
+  // A worker that another thread starts meanwhile would hold the other end open.
+  static std::mutex turn;
+  const std::lock_guard lock(turn);
   int ends[2] = {};
   checked(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
   channel_.reset(ends[0]);

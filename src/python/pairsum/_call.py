@@ -94,11 +94,9 @@ class Call:
             self.points = self.points._replace(columns=self.from_root(self.points.columns))
         gpus = [array.gpu for array in self.arrays.values() if array.gpu is not None]
         self.session = session or session_for(gpus[0] if gpus else None, comm, self.devices)
-        ready = self.agree(self._match)
-        if comm is not None:
-            ready.intersection_update(*comm.allgather(ready))
-        self.matrices = self.agree(lambda: self._borrow(ready))
-        for name in sorted(ready):
+        self._ready = set.intersection(*self.from_all(self.agree(self._match)))
+        self.matrices = self.agree(self._borrow)
+        for name in sorted(self._ready):
             self.matrices[name] = self._kept[name]._matrix(name, self.session)
 
     def agree(self, work: Callable[[], T]) -> T:
@@ -140,10 +138,13 @@ class Call:
 
     def keep(self, name: str) -> Snapshot | Kept | None:
         """What a later call takes in place of an array that was given: a copy, on rank 0."""
-        if name in self._kept and self._kept[name]._comm is self.comm:
+        if name in self._ready:
             return self._kept[name]
         is_held = (self.is_root or name in self._local) and name in self.arrays
-        return self.agree(lambda: self.arrays[name].snapshot() if is_held else None)
+        snapshot = self.agree(lambda: self.arrays[name].snapshot() if is_held else None)
+        if name in self._kept and self._kept[name]._comm is self.comm:
+            return self._kept[name]._reordered(snapshot)
+        return snapshot
 
     def make_room(
         self, model: Array | None, shape: tuple[int, ...], dtype: str = "float64"
@@ -235,13 +236,13 @@ class Call:
         moved = {name for name in columns if self.arrays[name].names.columns != columns[name]}
         return {name for name, kept in self._kept.items() if kept._comm is self.comm} - moved
 
-    def _borrow(self, ready: set[str]) -> dict[str, core.Matrix]:
+    def _borrow(self) -> dict[str, core.Matrix]:
         matrices = {name: core.Matrix() for name in self.shapes}
         for name, array in self.arrays.items():
             # The library compares the other ranks' points with rank 0's, which may be reordered.
             is_compared = name == "X" or (name in POINTS and array.names.columns is None)
             counts = self.is_root or name in self._local
-            if name not in ready and (counts or (is_compared and name not in self._kept)):
+            if name not in self._ready and (counts or (is_compared and name not in self._kept)):
                 matrices[name] = array.borrow(self.session.stream)
                 matrices[name].local = name in self._local
         any(array.finish_writes() for array in self.arrays.values())

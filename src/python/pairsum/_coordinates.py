@@ -15,21 +15,19 @@ def _places(columns: list[Any] | None) -> list[int | None]:
     return [1 if "lon" in name or "lng" in name else 0 if "lat" in name else None for name in names]
 
 
-def _names(name: str, value: Any) -> Names:
-    if not isinstance(value, Kept) or value._snapshot is None:
-        return names_of(name, value)
-    names = value._snapshot.names
-    if _places(names.columns) == [1, 0]:
-        raise ValueError(
-            f"Points have the columns {names.columns}; make them with the latitude first"
-        )
-    return names
+def columns_of(points: Any) -> list[Any] | None:
+    return points._columns if isinstance(points, Kept) else names_of("X", points).columns
 
 
 def latitudes_first(arrays: dict[str, Any], known: Names | None = None) -> dict[str, Any]:
     """A call's arrays, with the latitude first in its points. `known` may stand for X."""
-    names = {n: _names(n, arrays[n]) for n in ("X", "Y", "targets") if arrays.get(n) is not None}
-    places = {n: _places(own.columns) for n, own in names.items()}
+    names = {n: columns_of(arrays[n]) for n in ("X", "Y", "targets") if arrays.get(n) is not None}
+    places = {n: _places(columns) for n, columns in names.items()}
+    for name, order in places.items():
+        if order == [1, 0] and isinstance(arrays[name], Kept):
+            raise ValueError(
+                f"Points have the columns {names[name]}; make them with the latitude first"
+            )
     orders = [*places.values(), *([_places(known.columns)] if known else [])]
     if [1, 0] in orders and any(order not in ([0, 1], [1, 0]) for order in orders):
         raise ValueError(
@@ -38,7 +36,7 @@ def latitudes_first(arrays: dict[str, Any], known: Names | None = None) -> dict[
         )
     turned = {}
     for name in (name for name, order in places.items() if order == [1, 0]):
-        frame, columns = arrays[name], (names[name].columns or [])[::-1]
+        frame, columns = arrays[name], (names[name] or [])[::-1]
         turned[name] = frame.select(columns) if hasattr(frame, "select") else frame[columns]
     return arrays | turned
 

@@ -25,8 +25,15 @@ class Kept:
 
     def __init__(self, snapshot: Snapshot | None, comm: Communicator) -> None:
         self._snapshot, self._comm = snapshot, comm
+        self._columns = None if snapshot is None else snapshot.names.columns
         self._array: Array | None = None
         self._bound: tuple[core.Session, core.Points] | None = None
+
+    def _reordered(self, snapshot: Snapshot | None) -> Kept:
+        """The same points and choices, with the columns in the order of the snapshot."""
+        twin = copy.copy(self)
+        Kept.__init__(twin, snapshot, self._comm)
+        return twin
 
     def _as_array(self, name: str) -> Array | None:
         if self._array is None and self._snapshot is not None:

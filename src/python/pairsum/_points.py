@@ -54,6 +54,8 @@ class Points(Kept):
         call = Call(comm, {"X": X}, devices=devices, local=["X"] if local else [])
         kept = call.keep("X")
         super().__init__(kept._snapshot if isinstance(kept, Kept) else kept, call.comm)
+        columns = call.from_root(call.points.columns)
+        self._columns = self._columns if self._snapshot else columns
         self._precision, self._distribution = precision, distribution
         self._memory_limit = int(memory_limit or 0)
         self._devices = call.devices

@@ -11,9 +11,9 @@ import numpy as np
 
 from pairsum._arrays import Array, Data, Snapshot
 from pairsum._call import Call, agree
-from pairsum._coordinates import latitudes_first
+from pairsum._coordinates import columns_of, latitudes_first
 from pairsum._kept import Kept
-from pairsum._names import Names, names_of
+from pairsum._names import Names
 from pairsum._native import core
 from pairsum._operator import matvec
 from pairsum._progress import Checkpoint, running
@@ -257,7 +257,7 @@ def solve(
         method,
         call.devices,
         coordinates,
-        Names("X", names_of("X", X).columns),
+        Names("X", call.from_root(columns_of(X))),
     )
     if not found.converged:
         raise ConvergenceError(f"the solve did not converge: {found.advice}", solution)

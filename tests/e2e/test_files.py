@@ -134,7 +134,8 @@ def test_a_legacy_encoding_changes_only_how_names_are_shown(pairsum):
 
 def test_empty_shards_are_left_out(pairsum):
     np.save("part-0.npy", np.array([]))
-    assert "part-0.npy: holds no values" in pairsum.refusal("matvec", "part-*.npy")
+    np.save("part-9.npy", np.empty((0, 2)))
+    assert "holds no values" in pairsum.refusal("matvec", "part-*.npy")
     for number, (points, labels) in enumerate([(FIVE[:3], [0, 0, 0]), (FIVE[3:], [1, 1])], 1):
         np.save(f"part-{number}.npy", points)
         np.save(f"labels-{number}.npy", labels)

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <filesystem>
 #include <utility>
 
@@ -72,14 +72,18 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
 
 // The column of the latitude, if the matrix has only that and a longitude.
 std::optional<int> latitude_in(const io::Matrix& matrix) {
-  const auto has = [&](int place, const char* part) {
-    return boost::algorithm::icontains(matrix.column_names[place], part);
+  if (matrix.column_names.size() != 2) return std::nullopt;
+  const auto count = [&](int place, const char* part) {
+    const std::string name(matrix.column_names[place]);
+    std::vector<std::string> found;
+    return boost::algorithm::ifind_all(found, name, part).size();
   };
-  for (int place = 0; place < 2 && matrix.column_names.size() == 2; ++place) {
-    const auto is_longitude = [&](int column) { return has(column, "lon") || has(column, "lng"); };
-    if (has(place, "lat") && !is_longitude(place) && is_longitude(1 - place)) return place;
-  }
-  return std::nullopt;
+  const auto fit = [&](int place) {
+    return count(1 - place, "lon") + count(1 - place, "lng") > 0 ? count(place, "lat") : 0;
+  };
+  // Both places fit latlng.lat and latlng.lng.
+  const int place = fit(1) > fit(0) ? 1 : 0;
+  return fit(place) > 0 ? std::optional(place) : std::nullopt;
 }
 
 void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {

@@ -63,7 +63,9 @@ def test_a_separate_project_links_the_library(run, prefix, tmp_path):
 
 def test_the_manuals_example(run, prefix, tmp_path):
     page = (ROOT / "docs/cpp.md").read_text()
-    source, linking = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("cpp", "cmake"))
+    source, linking = (
+        re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("cpp", "cmake")
+    )
     (tmp_path / "main.cpp").write_text(source)
     project = "cmake_minimum_required(VERSION 3.25)\nproject(mine CXX)\n"
     project += "add_executable(my_program main.cpp)\n"

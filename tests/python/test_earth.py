@@ -93,3 +93,15 @@ def test_a_gaussian_process(places):
         solution.predict(targets.to_numpy())
     with pytest.raises(ValueError, match="latitude 1.*latitude first"):
         pairsum.solve(known.abs().to_numpy(), values, ridge=0.01, **LATLON)
+
+
+@pytest.mark.parametrize("prefix", ["cyclone_", "latlng.", "relative_", "LonLat."])
+@pytest.mark.parametrize("names", [["lon", "lat"], ["lat", "lon"]])
+def test_a_prefix_does_not_hide_the_latitude(prefix, names, command_line, tmp_path):
+    pair = pd.DataFrame({"lon": [-80.5, -60.5], "lat": [25.5, 25.5]})
+    named = pair[names].add_prefix(prefix)
+    assert_allclose(pairsum.matvec(named, **LATLON), arcs(pair, pair).sum(1), 1e-11)
+    named.to_csv(tmp_path / "pair.csv", index=False)
+    done = command_line("matvec", "pair.csv", "--coordinates", "latlon", "-o", "y.npy")
+    assert done.returncode == 0, done.stderr
+    assert_allclose(np.load(tmp_path / "y.npy"), arcs(pair, pair).sum(1), 1e-11)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pairsum import ConvergenceError
-from pairsum.sklearn import KernelRidge, KNeighborsTransformer
+from pairsum.sklearn import KernelDensity, KernelRidge, KNeighborsTransformer
 from scipy.spatial.distance import cdist
 from sklearn import kernel_ridge, neighbors
 
@@ -47,6 +47,19 @@ def test_kernel_ridge_takes_scikit_learns_keywords(y, weights, gamma):
     assert ours.residual_ <= 1e-11
     assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=1e-8, strict=True)
     assert_allclose(ours.predict(NEW), theirs.predict(NEW), atol=1e-8, strict=True)
+
+
+@pytest.mark.parametrize("heavy", [1e8, 1e14])
+def test_a_heavy_point_does_not_end_a_fit_early(heavy):
+    weights, keywords = np.r_[heavy, np.ones(len(X) - 1)], {"alpha": 0.1, "kernel": "rbf"}
+    theirs = kernel_ridge.KernelRidge(**keywords).fit(X, Y, weights)
+    ours = KernelRidge(**keywords).fit(X, Y, weights)
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=2e-5 * abs(Y).max())
+
+
+def test_a_density_keeps_its_lightest_point():
+    density = KernelDensity().fit([[0.0], [100.0]], sample_weight=[1e30, 1e-300])
+    assert_allclose(density.score([[100.0]]), -330 * np.log(10) - np.log(2 * np.pi) / 2, 1e-12)
 
 
 def test_a_weighted_fit_that_misses_its_tolerance_raises():

@@ -121,3 +121,11 @@ def test_a_transpose_keeps_each_bandwidth_with_its_feature(rng):
     for transposed in operator.T, pickle.loads(pickle.dumps(operator.T)):
         assert_allclose(transposed @ np.ones(4), matrix.sum(1), 1e-11)
     assert (np.array(kept) == targets.to_numpy()).all()
+
+
+def test_a_transpose_has_the_precision_of_its_operator(rng):
+    X, targets = 1e4 + rng.random((2, 30, 3))
+    operator = pairsum.Operator(
+        pairsum.Points(X, precision="f64"), targets=pairsum.Points(targets, precision="f32")
+    )
+    assert_allclose(operator.T @ np.ones(30), cdist(X, targets).sum(1), 1e-12)

@@ -94,7 +94,7 @@ def refuse_rounded(name: str, value: Any, array: NDArray[Any]) -> None:
     matrix = array.reshape(len(array), -1)
     large = np.isfinite(matrix) & (abs(matrix) >= _EXACT_INTEGERS)
     # A frame's columns keep their types only if they go to NumPy one by one.
-    if names_of(name, value).columns is None:
+    if names_of(name, value).columns is None or is_a(value, "pairsum._kept", "Kept"):
         value = np.asarray(value, object).reshape(matrix.shape)
     table = value.iloc if is_a(value, "pandas", "DataFrame") else value
     for column in np.flatnonzero(large.any(0)).tolist():

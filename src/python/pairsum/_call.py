@@ -11,7 +11,7 @@ import numpy as np
 from pairsum._arrays import POINTS, Array, Snapshot, refuse_turned
 from pairsum._coordinates import is_latlon, latitudes_first
 from pairsum._kept import Kept
-from pairsum._names import Names, bandwidth_in_order, check_row_order
+from pairsum._names import Names, check_row_order, in_order
 from pairsum._native import core
 from pairsum._sessions import session_for
 from pairsum._settings import Bandwidth, Communicator, Devices, device_list, settings_of
@@ -62,6 +62,8 @@ class Call:
     ) -> None:
         given = required | (optional or {})
         self._coordinates = coordinates
+        #: That of the latest `settings`.
+        self.precision = "auto"
         self._kept = {name: value for name, value in given.items() if isinstance(value, Kept)}
         self.devices = device_list(devices)
         for kept in self._kept.values():
@@ -124,10 +126,14 @@ class Call:
     def settings(self, metric: str, bandwidth: Bandwidth, precision: str) -> core.Settings:
         """With what rank 0's `Points` have chosen, X's before the targets'."""
         choices = [(k._precision, k._distribution, k._memory_limit) for k in self._kept.values()]
-        columns, choices = self.from_root((self.points.columns, choices))
+        # Points without names are paired in order, so those of the others then stand for theirs.
+        named = [array.names.columns for name, array in self.arrays.items() if name in POINTS]
+        named = [self.points.columns, *named, *(kept._columns for kept in self._kept.values())]
+        columns, choices = self.from_root((next(filter(None, named), None), choices))
         for own, _, _ in choices:
             precision = own if precision == "auto" else precision
-        bandwidth = bandwidth_in_order(Names(self.points.owner, columns), bandwidth)
+        self.precision = precision
+        bandwidth = in_order(Names(self.points.owner, columns), "bandwidth", bandwidth)
         settings = settings_of(metric, bandwidth, precision)
         settings.latlon = is_latlon(self._coordinates, columns)
         for _, distribution, memory_limit in reversed(choices):

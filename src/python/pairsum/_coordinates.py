@@ -3,39 +3,41 @@
 from __future__ import annotations
 
 import logging
+import re
 from typing import Any
 
+from pairsum._arrays import POINTS
 from pairsum._kept import Kept
 from pairsum._names import Names, names_of
 
 
-def _places(columns: list[Any] | None) -> list[int | None]:
-    """0 for a latitude, and 1 for a longitude."""
-    names = [str(name).lower() for name in columns or []]
-    return [1 if "lon" in name or "lng" in name else 0 if "lat" in name else None for name in names]
-
-
-def columns_of(points: Any) -> list[Any] | None:
-    return points._columns if isinstance(points, Kept) else names_of("X", points).columns
+def _latitude_in(columns: list[Any] | None) -> int | None:
+    """Its place, if there are only that and a longitude."""
+    if columns is None or len(columns) != 2:
+        return None
+    names = [str(name).lower() for name in columns]
+    fits = [at for at in (0, 1) if "lat" in names[at] and re.search("lon|lng", names[1 - at])]
+    # Both places fit latlng.lat and latlng.lng.
+    return max(fits, key=lambda at: names[at].count("lat"), default=None)
 
 
 def latitudes_first(arrays: dict[str, Any], known: Names | None = None) -> dict[str, Any]:
     """A call's arrays, with the latitude first in its points. `known` may stand for X."""
-    names = {n: columns_of(arrays[n]) for n in ("X", "Y", "targets") if arrays.get(n) is not None}
-    places = {n: _places(columns) for n, columns in names.items()}
-    for name, order in places.items():
-        if order == [1, 0] and isinstance(arrays[name], Kept):
+    names = {n: names_of(n, arrays[n]).columns for n in POINTS if arrays.get(n) is not None}
+    places = {name: _latitude_in(columns) for name, columns in names.items()}
+    for name, place in places.items():
+        if place == 1 and isinstance(arrays[name], Kept):
             raise ValueError(
                 f"Points have the columns {names[name]}; make them with the latitude first"
             )
-    orders = [*places.values(), *([_places(known.columns)] if known else [])]
-    if [1, 0] in orders and any(order not in ([0, 1], [1, 0]) for order in orders):
+    found = [*places.values(), *([_latitude_in(known.columns)] if known else [])]
+    if 1 in found and None in found:
         raise ValueError(
             "some of the points have the longitude first, and the other points do not say which "
             "comes first; put the latitude first in both"
         )
     turned = {}
-    for name in (name for name, order in places.items() if order == [1, 0]):
+    for name in (name for name, place in places.items() if place == 1):
         frame, columns = arrays[name], (names[name] or [])[::-1]
         turned[name] = frame.select(columns) if hasattr(frame, "select") else frame[columns]
     return arrays | turned
@@ -44,7 +46,7 @@ def latitudes_first(arrays: dict[str, Any], known: Names | None = None) -> dict[
 def is_latlon(coordinates: str | None, columns: list[Any] | None) -> bool:
     if coordinates not in (None, "cartesian", "latlon"):
         raise ValueError(f"coordinates is {coordinates!r}; choose one of 'cartesian', 'latlon'")
-    if coordinates is None and _places(columns) in ([0, 1], [1, 0]):
+    if coordinates is None and _latitude_in(columns) is not None:
         logging.getLogger("pairsum").warning(
             "latitude and longitude count as flat coordinates; for great circles, give "
             "coordinates='latlon'"

@@ -15,6 +15,8 @@ class Names(NamedTuple):
 
 
 def names_of(owner: str, value: Any) -> Names:
+    if is_a(value, "pairsum._kept", "Kept"):
+        return Names(owner, value._columns, value._snapshot and value._snapshot.names.index)
     if is_a(value, "pandas", "DataFrame"):
         return Names(owner, list(value.columns), value.index)
     if is_a(value, "pandas", "Series"):
@@ -55,12 +57,12 @@ def column_order(points: Names, other: Names) -> list[int] | None:
     return None
 
 
-def bandwidth_in_order(points: Names, bandwidth: Any) -> Any:
-    """A pandas Series, such as `X.std()`, is paired with the points' columns by its index."""
-    if not is_a(bandwidth, "pandas", "Series"):
-        return bandwidth
-    order = column_order(points, Names("bandwidth", list(bandwidth.index)))
-    return bandwidth if order is None else bandwidth.iloc[order]
+def in_order(array: Names, keyword: str, value: Any) -> Any:
+    """A pandas Series, such as `X.std()`, is paired with the array's columns by its index."""
+    if not is_a(value, "pandas", "Series"):
+        return value
+    order = column_order(array, Names(keyword, list(value.index)))
+    return value if order is None else value.iloc[order]
 
 
 def check_row_order(points: Names, other: Names) -> None:

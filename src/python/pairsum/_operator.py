@@ -99,13 +99,13 @@ class Operator:
     ) -> None:
         call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, coordinates=coordinates)
         self._comm, self._session, self._metric = call.comm, call.session, metric
-        self._precision, self._shape = precision, (call.rows(), call.rows("X"))
+        self._shape = call.rows(), call.rows("X")
         self._point_names, self._devices, self._coordinates = call.points, call.devices, coordinates
         has_targets = "targets" in call.arrays
         self._target_names = call.arrays["targets"].names if has_targets else call.points
         self._points, self._targets = call.keep("X"), call.keep("targets")
         settings = call.settings(metric, bandwidth, precision)
-        self._forward = prepare(call, settings)
+        self._forward, self._precision = prepare(call, settings), call.precision
         self._bandwidth = tuple(settings.bandwidths) or self._forward.bandwidth
         self._is_symmetric = "targets" not in call.shapes
         # Few callers need the transpose, so it is prepared when it is first used.

@@ -11,9 +11,9 @@ import numpy as np
 
 from pairsum._arrays import Array, Data, Snapshot
 from pairsum._call import Call, agree
-from pairsum._coordinates import columns_of, latitudes_first
+from pairsum._coordinates import latitudes_first
 from pairsum._kept import Kept
-from pairsum._names import Names
+from pairsum._names import Names, in_order, names_of
 from pairsum._native import core
 from pairsum._operator import matvec
 from pairsum._progress import Checkpoint, running
@@ -233,8 +233,10 @@ def solve(
         ConvergenceError: The tolerance was missed. The message says what would help.
     """
     method = tolerance, max_iterations, preconditioner, rank, neighbours
-    system = _system(ridge, mean, signal_variance, *method)
     call = Call(comm, {"X": X, "y": y}, devices=devices, coordinates=coordinates)
+    outputs = Names("y", next(filter(None, call.from_all(names_of("y", y).columns)), None))
+    mean = in_order(outputs, "mean", mean)
+    system = _system(ridge, mean, in_order(outputs, "signal_variance", signal_variance), *method)
     settings = call.settings(metric, bandwidth, precision)
     points, values = call.keep("X"), call.keep("y")
     alpha, found = _run(call, system, settings, checkpoint)
@@ -257,7 +259,7 @@ def solve(
         method,
         call.devices,
         coordinates,
-        Names("X", call.from_root(columns_of(X))),
+        Names("X", call.from_root(names_of("X", X).columns)),
     )
     if not found.converged:
         raise ConvergenceError(f"the solve did not converge: {found.advice}", solution)

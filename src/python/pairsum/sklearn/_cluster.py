@@ -16,7 +16,7 @@ from pairsum._cluster import cluster
 from pairsum._neighbours import within_radius
 from pairsum._operator import matvec
 from pairsum._settings import Communicator, Devices
-from pairsum.sklearn._estimator import Estimator, effective_metric
+from pairsum.sklearn._estimator import Estimator, check_beside, effective_metric
 
 _INFINITE, _MISSING = -2, -3
 _MERGE = [("left_node", "i8"), ("right_node", "i8"), ("value", "f8"), ("cluster_size", "i8")]
@@ -127,6 +127,7 @@ class DBSCAN(ClusterMixin, Estimator):  # type: ignore[misc]
         """
         metric = effective_metric(self.metric, 2 if self.p is None else self.p, self.metric_params)
         how: dict[str, Any] = {"metric": metric, "precision": self.precision, **self._where()}
+        check_beside(X, sample_weight=sample_weight)
         X = self._validated(X)
         if sample_weight is None and len(X) > self.min_samples:
             found = cluster(X, min_samples=self.min_samples, radius=float(self.eps), **how)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from pairsum._arrays import refuse_misread, refuse_rounded
+from pairsum._names import Names, check_row_order, column_order, names_of
 from pairsum._solve import ConvergenceError
 
 
@@ -29,6 +30,13 @@ def in_own_words() -> Iterator[None]:
         raise ConvergenceError(renamed(error), error.solution) from None
     except ValueError as error:
         raise ValueError(renamed(error)) from None
+
+
+def check_beside(X: Any, **arrays: Any) -> None:
+    """Checks arrays that have a row for each point, while they still have their names and masks."""
+    for name, value in arrays.items():
+        refuse_misread(name, value)
+        check_row_order(names_of("X", X), names_of(name, value))
 
 
 _MINKOWSKI = {1: "manhattan", 2: "euclidean"}
@@ -49,6 +57,8 @@ def effective_metric(metric: str, p: Any, metric_params: dict[str, Any] | None) 
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """It has the parameters `comm` and `devices`."""
 
+    _fitted_names = Names("the fitted X")
+
     def __sklearn_clone__(self) -> Any:
         """A communicator cannot be copied, so the clone shares it."""
         alone = copy.copy(self).set_params(comm=None)
@@ -61,4 +71,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         refuse_misread("X", X)
         valid = validate_data(self, X, dtype=[np.float64, np.float32], **checks)
         refuse_rounded("X", X, valid[0] if "y" in checks else valid)
-        return valid
+        names = names_of("X", X)
+        if checks.get("reset", True):
+            self._fitted_names = self._fitted_names._replace(columns=names.columns)
+            return valid
+        # scikit-learn compares only the names of data frames, and only text.
+        order = column_order(self._fitted_names, names)
+        return valid if order is None else valid[:, order]

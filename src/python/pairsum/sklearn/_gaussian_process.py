@@ -8,11 +8,10 @@ from typing import Any
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from pairsum._arrays import refuse_misread
-from pairsum._names import bandwidth_in_order, check_row_order, names_of
+from pairsum._names import in_order, names_of
 from pairsum._settings import Bandwidth, Communicator, Devices
 from pairsum._solve import solve
-from pairsum.sklearn._estimator import Estimator, in_own_words
+from pairsum.sklearn._estimator import Estimator, check_beside, in_own_words
 
 
 @dataclass(repr=False, eq=False)
@@ -41,21 +40,20 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # 
 
     def fit(self, X: Any, y: Any) -> GaussianProcessRegressor:
         """y is a vector, or has a column for each output."""
-        names = names_of("X", X)
-        refuse_misread("y", y)
-        check_row_order(names, names_of("y", y))
+        check_beside(X, y=y)
+        outputs = names_of("y", y)
         X, y = self._validated(X, y=y, multi_output=True, y_numeric=True)
         with in_own_words():
             self._solution = found = solve(
                 X,
                 y,
                 ridge=self.alpha,
-                mean=self.mean,
-                signal_variance=self.signal_variance,
+                mean=in_order(outputs, "mean", self.mean),
+                signal_variance=in_order(outputs, "signal_variance", self.signal_variance),
                 tolerance=self.tol,
                 max_iterations=self.max_iter,
                 metric=self.metric,
-                bandwidth=bandwidth_in_order(names, self.bandwidth),
+                bandwidth=in_order(self._fitted_names, "bandwidth", self.bandwidth),
                 **self._where(),
             )
         self.ridge_, self.bandwidth_, self.n_iter_ = found.ridge, found.bandwidth, found.iterations

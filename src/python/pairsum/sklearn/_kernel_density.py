@@ -8,15 +8,16 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
-from pairsum._arrays import Snapshot, refuse_misread
+from pairsum._arrays import Snapshot
 from pairsum._kept import Kept
 from pairsum._logsumexp import logsumexp
-from pairsum._names import Names, check_row_order, names_of
+from pairsum._names import Names
 from pairsum._settings import Communicator, Devices
-from pairsum.sklearn._estimator import Estimator
+from pairsum.sklearn._estimator import Estimator, check_beside
 
 _METRICS = {"gaussian": "gaussian", "exponential": "laplacian"}
 
@@ -37,8 +38,7 @@ class KernelDensity(DensityMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> KernelDensity:
         """Keeps a copy of the points. y is ignored."""
-        refuse_misread("sample_weight", sample_weight)
-        check_row_order(names_of("X", X), names_of("sample_weight", sample_weight))
+        check_beside(X, sample_weight=sample_weight)
         X = self._validated(X, copy=True)
         weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
         if not weights.any():
@@ -60,7 +60,8 @@ class KernelDensity(DensityMixin, Estimator):  # type: ignore[misc]
         if self.kernel == "exponential":
             volume += math.lgamma(dim) - math.lgamma(dim / 2) + (1 - dim / 2) * math.log(2)
         with np.errstate(divide="ignore"):
-            self._log_weights = np.log(weights / weights.sum()) - volume
+            logs = np.log(weights)
+        self._log_weights = logs - special.logsumexp(logs) - volume
         self._points, self._metric = Kept(Snapshot(X, Names("X")), self.comm), _METRICS[self.kernel]
         return self
 

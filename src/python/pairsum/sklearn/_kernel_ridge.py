@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
-from pairsum._arrays import Snapshot, refuse_misread
-from pairsum._names import Names, bandwidth_in_order, check_row_order, names_of
+from pairsum._arrays import Snapshot
+from pairsum._names import Names, in_order
 from pairsum._operator import Operator
 from pairsum._settings import Bandwidth, Communicator, Devices, device_list
 from pairsum._solve import ConvergenceError, Solution, _real, solve
-from pairsum.sklearn._estimator import Estimator, in_own_words
+from pairsum.sklearn._estimator import Estimator, check_beside, in_own_words
 from pairsum.sklearn._weighted import solve_weighted
 
 
@@ -53,12 +53,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> KernelRidge:
         """y is a vector, or has a column for each output. A point's weight divides its ridge."""
-        names = names_of("X", X)
-        for name, value in ("y", y), ("sample_weight", sample_weight):
-            refuse_misread(name, value)
-            check_row_order(names, names_of(name, value))
+        check_beside(X, y=y, sample_weight=sample_weight)
         X, y = self._validated(X, y=y, multi_output=True, y_numeric=True)
-        bandwidth = bandwidth_in_order(names, self._wanted_bandwidth())
+        bandwidth = in_order(self._fitted_names, "bandwidth", self._wanted_bandwidth())
         with in_own_words():
             if sample_weight is None:
                 solution = self._solve(X, y, bandwidth)

@@ -16,11 +16,13 @@ def solve_weighted(
 ) -> tuple[NDArray[Any], int, float]:
     """The coefficients, and the iterations and the true relative residual of the worst column.
 
-    With S = sqrt(weights) they are S·z for (S·K·S + ridge·I)·z = S·y, which allows weights of 0.
+    The system is K + ridge/weights, scaled from both sides to a diagonal of ones. That allows
+    weights of 0, and keeps a heavy point from hiding the others' residuals.
     """
-    roots = np.sqrt(weights)
+    diagonal = np.where(weights > 0, weights + ridge, 1)
+    roots, ridges = np.sqrt(weights / diagonal), np.where(weights > 0, ridge / diagonal, 1)
     system = LinearOperator(
-        kernel.shape, lambda z: roots * (kernel @ (roots * z)) + ridge * z, dtype=np.float64
+        kernel.shape, lambda z: roots * (kernel @ (roots * z)) + ridges * z, dtype=np.float64
     )
 
     def solve_column(column: NDArray[Any]) -> tuple[NDArray[Any], int, float]:

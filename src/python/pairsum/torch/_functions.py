@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from pairsum._arrays import refuse_turned
-from pairsum._foreign import refuse_torch_func
+from pairsum._foreign import is_a, refuse_torch_func
 from pairsum._kept import Kept
+from pairsum._names import column_order, in_order, names_of
 from pairsum._settings import Devices, device_list
 from pairsum.torch._autograd import EnergyDistance, Sum
 from pairsum.torch._operator import Method
@@ -24,6 +25,17 @@ def _tensor_of(value: Any) -> Any:
         return value
     held = value._snapshot.value
     return held if isinstance(held, Tensor) else torch.tensor(held)
+
+
+def _by_name(named: dict[str, Any], bandwidth: Any) -> tuple[dict[str, Any], Any]:
+    """Tensors in place of `Points`, with the columns of data frames paired by name."""
+    names = [names_of(name, value) for name, value in named.items()]
+    first = next((own for own in names if own.columns), names[0])
+    tensors = {name: _tensor_of(value) for name, value in named.items()}
+    for own in names:
+        if order := column_order(first, own):
+            tensors[own.owner] = tensors[own.owner][:, order]
+    return tensors, in_order(first, "bandwidth", bandwidth)
 
 
 def _devices_for(devices: Devices, *given: Any) -> str | None:
@@ -54,7 +66,8 @@ def _points_of(named: dict[str, Any], bandwidth: Any) -> tuple[list[Tensor], Any
     A bandwidth that wants a gradient divides the points, where autograd sees it.
     """
     refuse_torch_func()
-    named = {name: _tensor_of(value) for name, value in named.items()}
+    if any(isinstance(value, Kept) for value in named.values()):
+        named, bandwidth = _by_name(named, bandwidth)
     matrices: list[Tensor] = []
     for name, value in named.items():
         _check(name, value, named["X"])
@@ -66,6 +79,8 @@ def _points_of(named: dict[str, Any], bandwidth: Any) -> tuple[list[Tensor], Any
     if not isinstance(bandwidth, Tensor | list | tuple) and getattr(bandwidth, "ndim", 0) == 0:
         return matrices, bandwidth
     X = matrices[0]
+    if is_a(bandwidth, "pandas", "Series"):  # PyTorch would index it by label.
+        bandwidth = bandwidth.tolist()
     real = torch.promote_types(X.dtype, torch.float32) if X.is_floating_point() else torch.float64
     lengths = torch.as_tensor(bandwidth, dtype=real, device=X.device)
     if (

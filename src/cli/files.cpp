@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/split.hpp>
 #include <filesystem>
 #include <utility>
 
@@ -70,25 +69,9 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
   }
 }
 
-// The column of the latitude, if the matrix has only that and a longitude.
-std::optional<int> latitude_in(const io::Matrix& matrix) {
-  if (matrix.column_names.size() != 2) return std::nullopt;
-  const auto count = [&](int place, const char* part) {
-    const std::string name(matrix.column_names[place]);
-    std::vector<std::string> found;
-    return boost::algorithm::ifind_all(found, name, part).size();
-  };
-  const auto fit = [&](int place) {
-    return count(1 - place, "lon") + count(1 - place, "lng") > 0 ? count(place, "lat") : 0;
-  };
-  // Both places fit latlng.lat and latlng.lng.
-  const int place = fit(1) > fit(0) ? 1 : 0;
-  return fit(place) > 0 ? std::optional(place) : std::nullopt;
-}
-
 void put_latitude_first(io::Matrix& matrix, const io::Matrix& other) {
-  if (latitude_in(matrix) != 1) return;
-  if (!latitude_in(other)) {
+  if (io::latitude_in(matrix) != 1) return;
+  if (!io::latitude_in(other)) {
     throw InputError(
         fmt::format("{} has the longitude first, and {} does not say which comes first; name its "
                     "columns lat and lon, or put the latitude first in both",
@@ -170,7 +153,7 @@ void Files::open(const Arguments& arguments, io::Request request, Output output)
   if (!std::ranges::all_of(paths, is_file) || request.drop_unlabelled) request.share = {};
   inputs_ = read(arguments, request);
   for (const std::string& line : inputs_.notes) note(line);
-  if (latitude_in(inputs_.points) && !arguments.has("coordinates")) {
+  if (io::latitude_in(inputs_.points) && !arguments.has("coordinates")) {
     note(
         "latitude and longitude count as flat coordinates; for great circles, give "
         "--coordinates latlon");

@@ -55,6 +55,22 @@ std::string as_choice(const Indices& columns, const Schema& schema, const Input&
   return (features ? "--features " : reading.path + ":") + as_list(columns, schema.names);
 }
 
+/// Those of another file's `count` columns that stand where the points' chosen ones do, if that
+/// can be told. Its `indexes` count only if both files have the same width.
+std::optional<Indices> same_places(const Input& points, std::int64_t count, const Indices& indexes,
+                                   bool leading) {
+  const auto is_index = [&](std::int64_t c) { return std::ranges::binary_search(indexes, c); };
+  if (count == points.columns_in_file && std::ranges::none_of(points.chosen, is_index))
+    return points.chosen;
+  Indices others = all_indices(count);
+  std::erase_if(others, is_index);
+  if (leading ? others.size() < points.chosen.size() : std::ssize(others) != points.columns_in_file)
+    return std::nullopt;
+  Indices columns = points.chosen;
+  for (std::int64_t& column : columns) column = others[column];
+  return columns;
+}
+
 class ColumnPlanner {
  public:
   ColumnPlanner(const Schema& schema, const Reading& reading)
@@ -97,7 +113,14 @@ class ColumnPlanner {
       return !column.fractions || !schema_.columns[0].distinct;
     }
     const bool positions = name.empty() || (at == 0 && names_positions(name));
-    return column.integers && (names_an_id(name) || (positions && column.distinct));
+    return is_whole(at) && (names_an_id(name) || (positions && column.distinct));
+  }
+
+  /// After a merge or a missing value, pandas writes the id 101 as 101.0.
+  bool is_whole(std::int64_t at) const {
+    const Column& column = schema_.columns[at];
+    return column.integers ||
+           (names_an_id(name_of(at)) && column.kind == Column::Kind::number && !column.fractions);
   }
 
   bool is_free(std::int64_t column) const {
@@ -162,7 +185,9 @@ class ColumnPlanner {
       refuse(input.name, "also holds points, so name the column of {}, as in {}:NAME",
              request.alpha_name, input.name);
     } else if (!request.transpose) {  // Otherwise the features are rows, and are chosen later.
-      chosen = choose_features(input, reading_.points, schema_.names, width_);
+      Indices indexes = all_indices(width_);
+      std::erase_if(indexes, [this](auto c) { return !index_[c]; });
+      chosen = choose_features(input, reading_.points, schema_.names, width_, indexes);
     }
     const Indices columns = chosen ? *chosen : default_columns(input);
     if (input.role == Role::points || (!chosen && width_ > 1)) {
@@ -224,7 +249,8 @@ class ColumnPlanner {
     constexpr std::size_t kMostKeys = 4;
     const auto can_name = [this](std::int64_t at) {
       const Column& column = schema_.columns[at];
-      return column.distinct && (column.kind == Column::Kind::text || column.integers);
+      return (column.distinct || (at == 0 && names_groups(at) && !uses_[at])) &&
+             (column.kind == Column::Kind::text || is_whole(at));
     };
     Indices levels = all_indices(width_);
     std::erase_if(levels, [this](auto c) { return !schema_.columns[c].index || !can_be_text(c); });
@@ -282,7 +308,7 @@ void note_left_out(const Schema& schema, const ColumnPlan& plan, const Reading& 
 }
 
 std::optional<Indices> choose_features(Input& input, const Input& points, const Strings& names,
-                                       std::int64_t count) {
+                                       std::int64_t count, const Indices& indexes) {
   const std::string list = std::exchange(input.features, {});
   const bool follows = input.role == Role::points && &input != &points;
   if (follows) {
@@ -294,21 +320,29 @@ std::optional<Indices> choose_features(Input& input, const Input& points, const 
     return input.chosen = choose_columns(list, names, count, input.name);
   }
   const std::int64_t features = std::ssize(points.chosen);
-  const bool leading = points.chosen == all_indices(features) && count >= features;
-  if (count != points.columns_in_file && !leading) return std::nullopt;
-  if (names.empty()) return points.chosen;
+  const bool leading = points.chosen == all_indices(features);
+  const std::optional<Indices> columns = same_places(points, count, indexes, leading);
+  if (!columns || points.matrix.column_names.empty()) return columns;
+  if (names.empty()) {
+    if (leading || count > features) return columns;
+    refuse(input.name,
+           "has no names for its columns, so their order may be that of {0} or that of --features; "
+           "leave that option out, and give the order of these columns as {0}:NAME,NAME",
+           points.name);
+  }
   const Strings wanted = all_folded(points.matrix.column_names);
   const Strings own = all_folded(names);
   const auto known = set_of(own);
   for (std::int64_t i = 0; i < wanted.size(); ++i) {
-    if (own[points.chosen[i]] == wanted[i] || (leading && !known.contains(wanted[i]))) continue;
+    if (own[(*columns)[i]] == wanted[i] || (leading && !known.contains(wanted[i]))) continue;
     refuse(input.name,
            "has {} where {} has the feature {}; give both the same names, or choose its columns "
            "in the points' order, as in {}:NAME,NAME",
-           shown(names[points.chosen[i]]), points.name, shown(points.matrix.column_names[i]),
+           shown(names[(*columns)[i]]), points.name, shown(points.matrix.column_names[i]),
            input.name);
   }
-  return choose_columns(list, names, count, input.name);
+  choose_columns(list, names, count, input.name);  // It refuses a name that this file lacks.
+  return columns;
 }
 
 RowKeys::RowKeys(const Schema& schema, const ColumnPlan& plan, const Reading& reading)
@@ -319,7 +353,8 @@ RowKeys::RowKeys(const Schema& schema, const ColumnPlan& plan, const Reading& re
         columns.size() == 1 && !schema.names.empty() && !names_positions(schema.names[columns[0]]);
     keys_.push_back({.title = std::string(titled ? schema.names[columns[0]] : ""),
                      .feature = reading.holds_points() &&
-                                std::count(features.begin(), features.end(), columns[0]) > 0});
+                                std::count(features.begin(), features.end(), columns[0]) > 0,
+                     .repeats = columns.size() == 1 && !schema.columns[columns[0]].distinct});
   }
 }
 

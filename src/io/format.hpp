@@ -20,6 +20,7 @@ struct RowKey {
   std::string title;  ///< Empty if the column has no name of its own.
   Strings names{};
   bool feature = false;  ///< It is also read as a feature.
+  bool repeats = false;  ///< The first rows show that it cannot tell all rows apart.
 };
 
 /// What the lines that --skip-lines names look like: no part of the table, its header, or more.

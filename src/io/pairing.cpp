@@ -44,13 +44,16 @@ bool are_small_integers(const Strings& names) {
   return true;
 }
 
-/// R turns AAAC-1 into AAAC.1, and other programs into AAAC_1.
-Strings with_one_sign(const Strings& names) {
+/// R turns AAAC-1 into AAAC.1, and other programs into AAAC_1. 101 may be 00101 or 101.0.
+Strings in_one_spelling(const Strings& names) {
   Strings result;
   for (std::int64_t i = 0; i < names.size(); ++i) {
     std::string name(names[i]);
     std::replace_if(
         name.begin(), name.end(), [](unsigned char c) { return c == ' ' || std::ispunct(c); }, '.');
+    if (name.ends_with(".0") && is_integer(name.substr(0, name.size() - 2)))
+      name.resize(name.size() - 2);
+    if (is_integer(name)) name.erase(0, std::min(name.find_first_not_of('0'), name.size() - 1));
     result.push_back(name);
   }
   return result;
@@ -65,7 +68,9 @@ struct Key {
 
 std::vector<Key> keys_of(const Input& input) {
   std::vector<Key> keys{{&input.matrix.row_names, input.row_names_title, false, true}};
-  for (const RowKey& key : input.keys) keys.push_back({&key.names, key.title, key.feature});
+  for (const RowKey& key : input.keys) {
+    if (!key.repeats) keys.push_back({&key.names, key.title, key.feature});
+  }
   std::erase_if(keys, [](const Key& key) { return key.names->empty(); });
   return keys;
 }
@@ -81,14 +86,17 @@ bool may_name_the_same(const Key& own, const Key& other) {
 }
 
 /// Refuses two lists that name rows, and yet cannot be paired. Other columns than row names do so
-/// only if they share a name, and integers only if they share half, lest that be chance.
+/// only if they share a name, and integers only if they share half or a title, lest that be chance.
 void refuse_other_names(const Input& points, const Input& input, const Key& own, const Key& other) {
   const auto known = set_of(*own.names);
   Indices strangers = all_indices(other.names->size());
   std::erase_if(strangers, [&](std::int64_t row) { return known.contains((*other.names)[row]); });
   const std::int64_t shared = other.names->size() - std::ssize(strangers);
   if (is_integer((*own.names)[0]) || is_integer((*other.names)[0])) {
-    if (2 * shared < other.names->size()) return;
+    const bool titled = own.row_names && other.row_names && !own.title.empty() &&
+                        folded(own.title) == folded(other.title) && !are_positions(*own.names) &&
+                        !are_positions(*other.names);
+    if (2 * shared < other.names->size() && !titled) return;
   } else if (shared == 0 && !(own.row_names && other.row_names)) {
     return;
   }
@@ -118,6 +126,27 @@ void refuse_other_numbering(const Input& points, const Input& input) {
          points.name, kInOrder);
 }
 
+/// An id that repeats cannot pair the rows, but it can show that they are in another order.
+void refuse_other_order(const Input& points, const Input& input) {
+  if (points.keys.empty() || input.keys.empty()) return;
+  const auto sorted = [](const Strings& names) {
+    std::vector<std::string_view> all(names.size());
+    for (std::int64_t i = 0; i < names.size(); ++i) all[i] = names[i];
+    std::ranges::sort(all);
+    return all;
+  };
+  const RowKey& own = points.keys.front();
+  const RowKey& other = input.keys.front();
+  if (!own.repeats || folded(own.title) != folded(other.title)) return;
+  const Strings ours = in_one_spelling(own.names);
+  const Strings theirs = in_one_spelling(other.names);
+  if (ours == theirs || sorted(ours) != sorted(theirs)) return;
+  refuse(input.name,
+         "its column {} has the values of {} in another order, and some come twice; save both in "
+         "one order, or give {}",
+         shown(other.title), points.name, kInOrder);
+}
+
 std::optional<Indices> pair_by_name(const Input& points, const Input& input, Notes& notes) {
   std::vector<std::pair<Key, Key>> pairs;  // The points' and the input's, likeliest first.
   for (const Key& own : keys_of(points)) {
@@ -141,7 +170,7 @@ std::optional<Indices> pair_by_name(const Input& points, const Input& input, Not
     const bool same = *own.names == *other.names;
     if (same && pairs.size() == 1) return std::nullopt;
     auto order = match_names(*own.names, *other.names);
-    if (!order) order = match_names(with_one_sign(*own.names), with_one_sign(*other.names));
+    if (!order) order = match_names(in_one_spelling(*own.names), in_one_spelling(*other.names));
     agree |= same;
     if (!order) continue;
     if (same) return std::nullopt;
@@ -153,6 +182,7 @@ std::optional<Indices> pair_by_name(const Input& points, const Input& input, Not
   if (agree) return std::nullopt;
   for (const auto& [own, other] : pairs) refuse_other_names(points, input, own, other);
   refuse_other_numbering(points, input);
+  refuse_other_order(points, input);
   return std::nullopt;
 }
 

@@ -256,6 +256,8 @@ Inputs read_inputs(const Request& request) {
   read_files(given, request, result.notes);
   result.file_rows = points.matrix.view.rows;
   if (!other.name.empty()) {
+    const auto latitude = latitude_in(points.matrix);
+    if (latitude && latitude_in(other.matrix) == 1 - *latitude) keep_columns(other.matrix, {1, 0});
     check_features(points.matrix, other.matrix, result.notes);
     result.other_points = std::move(other.matrix);
   }

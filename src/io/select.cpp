@@ -148,6 +148,22 @@ std::optional<Indices> match_columns(const Strings& wanted, const Strings& names
   return match_names(all_folded(wanted), all_folded(names));
 }
 
+std::optional<int> latitude_in(const Matrix& matrix) {
+  if (matrix.column_names.size() != 2) return std::nullopt;
+  const auto count = [&](int place, const char* part) {
+    const std::string name = folded(matrix.column_names[place]);
+    int found = 0;
+    for (auto at = name.find(part); at != std::string::npos; at = name.find(part, at + 1)) ++found;
+    return found;
+  };
+  const auto fit = [&](int place) {
+    return count(1 - place, "lon") + count(1 - place, "lng") > 0 ? count(place, "lat") : 0;
+  };
+  // Both places fit latlng.lat and latlng.lng.
+  const int place = fit(1) > fit(0) ? 1 : 0;
+  return fit(place) > 0 ? std::optional(place) : std::nullopt;
+}
+
 Strings all_folded(const Strings& names) {
   Strings result;
   for (std::int64_t i = 0; i < names.size(); ++i) result.push_back(folded(names[i]));

@@ -35,6 +35,9 @@ std::optional<Indices> match_names(const Strings& wanted, const Strings& names);
 /// none.
 std::optional<Indices> match_columns(const Strings& wanted, const Strings& names);
 
+/// The column of the latitude, if the matrix has only that and a longitude.
+std::optional<int> latitude_in(const Matrix& matrix);
+
 Strings all_folded(const Strings& names);
 
 /// Empty if `names` is.

@@ -75,3 +75,9 @@ def test_torch_pairs_the_columns_of_points():
     kernel = {"metric": "gaussian", "bandwidth": LENGTHS[["b", "c", "a"]]}
     found = matvec(Points(X), targets=Points(X[TURNED]), **kernel)
     assert_allclose(found, pairsum.matvec(X, **kernel), 1e-11)
+
+
+def test_a_latitude_meets_a_latitude():
+    places = X[["a", "b"]].set_axis(["lon", "lat"], axis=1)
+    turned = X[["b", "a"]].set_axis(["Latitude", "Longitude"], axis=1)
+    assert_allclose(pairsum.matvec(places, targets=turned), pairsum.matvec(places), 1e-12)

@@ -180,7 +180,8 @@ def describe(groups: list[RowGroup]) -> list[Json]:
         code = np.result_type(*codes).str[1:] if codes else ""
         columns.append({"name": name, "kind": kind, "type": code, "width": 1})
         columns[-1] |= {"integers": integers, "index": name in indexes}
-        if name in known and (integers or kind in ("list", "text")):
+        is_id = kind == "number" and name.lower().endswith("id")
+        if name in known and (integers or is_id or kind in ("list", "text")):
             sampled[name] = columns[-1]
     for name, column in sampled.items():
         values = column_of(next(group.batches([name], SAMPLE_ROWS)), name)
@@ -189,6 +190,8 @@ def describe(groups: list[RowGroup]) -> list[Json]:
             column["width"] = next(filter(None, lengths), 1)
             continue
         cells = values.to_pylist()
+        if column["kind"] == "number":  # After a merge, pandas keeps ids as floats.
+            column["integers"] |= all(cell is not None and cell % 1 == 0 for cell in cells)
         short = all(len(str(cell)) <= LONGEST_NAME for cell in cells)
         column["distinct"] = short and len(set(cells)) == len(cells)
         column["counts"] = cells in (list(range(len(cells))), list(range(1, len(cells) + 1)))

@@ -3,34 +3,23 @@
 from __future__ import annotations
 
 import logging
-import re
 from typing import Any
 
 from pairsum._arrays import POINTS
 from pairsum._kept import Kept
-from pairsum._names import Names, names_of
-
-
-def _latitude_in(columns: list[Any] | None) -> int | None:
-    """Its place, if there are only that and a longitude."""
-    if columns is None or len(columns) != 2:
-        return None
-    names = [str(name).lower() for name in columns]
-    fits = [at for at in (0, 1) if "lat" in names[at] and re.search("lon|lng", names[1 - at])]
-    # Both places fit latlng.lat and latlng.lng.
-    return max(fits, key=lambda at: names[at].count("lat"), default=None)
+from pairsum._names import Names, latitude_in, names_of
 
 
 def latitudes_first(arrays: dict[str, Any], known: Names | None = None) -> dict[str, Any]:
     """A call's arrays, with the latitude first in its points. `known` may stand for X."""
     names = {n: names_of(n, arrays[n]).columns for n in POINTS if arrays.get(n) is not None}
-    places = {name: _latitude_in(columns) for name, columns in names.items()}
+    places = {name: latitude_in(columns) for name, columns in names.items()}
     for name, place in places.items():
         if place == 1 and isinstance(arrays[name], Kept):
             raise ValueError(
                 f"Points have the columns {names[name]}; make them with the latitude first"
             )
-    found = [*places.values(), *([_latitude_in(known.columns)] if known else [])]
+    found = [*places.values(), *([latitude_in(known.columns)] if known else [])]
     if 1 in found and None in found:
         raise ValueError(
             "some of the points have the longitude first, and the other points do not say which "
@@ -46,7 +35,7 @@ def latitudes_first(arrays: dict[str, Any], known: Names | None = None) -> dict[
 def is_latlon(coordinates: str | None, columns: list[Any] | None) -> bool:
     if coordinates not in (None, "cartesian", "latlon"):
         raise ValueError(f"coordinates is {coordinates!r}; choose one of 'cartesian', 'latlon'")
-    if coordinates is None and _latitude_in(columns) is not None:
+    if coordinates is None and latitude_in(columns) is not None:
         logging.getLogger("pairsum").warning(
             "latitude and longitude count as flat coordinates; for great circles, give "
             "coordinates='latlon'"

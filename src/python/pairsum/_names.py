@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from typing import Any, NamedTuple
 
 from pairsum._foreign import is_a
@@ -32,6 +33,16 @@ def _folded(names: list[Any]) -> list[Any]:
     return [name.casefold() if isinstance(name, str) else name for name in names]
 
 
+def latitude_in(columns: list[Any] | None) -> int | None:
+    """Its place, if there are only that and a longitude."""
+    if columns is None or len(columns) != 2:
+        return None
+    names = [str(name).lower() for name in columns]
+    fits = [at for at in (0, 1) if "lat" in names[at] and re.search("lon|lng", names[1 - at])]
+    # Both places fit latlng.lat and latlng.lng.
+    return max(fits, key=lambda at: names[at].count("lat"), default=None)
+
+
 def column_order(points: Names, other: Names) -> list[int] | None:
     """Where each of the points' columns is in `other`, if it has them in another order."""
     ours, theirs = points.columns, other.columns
@@ -41,6 +52,8 @@ def column_order(points: Names, other: Names) -> list[int] | None:
         places = {name: place for place, name in enumerate(given)}
         if len(places) == len(given) and places.keys() == set(wanted):
             return [places[name] for name in wanted]
+    if {latitude_in(ours), latitude_in(theirs)} == {0, 1}:
+        return [1, 0]
     shared = set(_folded(ours)) & set(_folded(theirs))
     for place, (our, their) in enumerate(zip(_folded(ours), _folded(theirs), strict=True)):
         if our != their and (our in shared or their in shared):

@@ -1,0 +1,81 @@
+"""Columns and rows of two files, as pandas saves them, meet their own partners or are refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+RANDOM = np.random.default_rng(0)
+X, TARGETS = np.split(RANDOM.random((52, 3)) * [1, 5, 20], [40])
+WEIGHTS, SHUFFLE = RANDOM.random(40), RANDOM.permutation(40)
+IDS = 101 + 3 * np.arange(40)
+
+
+def product(pairsum, *words):
+    pairsum.run("matvec", *words, "-o", "y.npy")
+    return np.load("y.npy")
+
+
+@pytest.mark.parametrize(("features", "columns"), [("1-2", [0, 1]), ("3,1", [2, 0])])
+@pytest.mark.parametrize("names", [None, ["x", "y", "z"]])
+@pytest.mark.parametrize("index", [None, pd.Index(IDS[:12], name="id")])
+def test_numbers_of_features_skip_the_targets_index(pairsum, features, columns, names, index):
+    np.save("X.npy", X)
+    pd.DataFrame(TARGETS, index, names).to_csv("T.csv")
+    found = product(pairsum, "X.npy", "--features", features, "--targets", "T.csv")
+    assert_allclose(found, cdist(TARGETS[:, columns], X[:, columns]).sum(1), 1e-12)
+
+
+def test_targets_without_names_are_not_reordered_by_a_guess(pairsum):
+    pd.DataFrame(X[:, :2], columns=["x", "y"]).to_csv("X.csv", index=False)
+    np.save("T.npy", TARGETS[:, [1, 0]])
+    words = "X.csv", "--features", "y,x", "--targets", "T.npy"
+    assert "X.csv:NAME,NAME" in pairsum.refusal("matvec", *words)
+    found = product(pairsum, "X.csv:y,x", "--targets", "T.npy")
+    assert_allclose(found, cdist(TARGETS[:, :2], X[:, :2]).sum(1), 1e-12)
+
+
+def test_a_latitude_meets_a_latitude(pairsum):
+    pd.DataFrame(X[:, :2], columns=["lon", "lat"]).to_csv("X.csv")
+    pd.DataFrame(TARGETS[:, [1, 0]], columns=["Latitude", "Longitude"]).to_csv("T.csv")
+    found = product(pairsum, "X.csv", "--targets", "T.csv")
+    assert_allclose(found, cdist(TARGETS[:, :2], X[:, :2]).sum(1), 1e-12)
+
+
+def with_shuffled_weights(ours, theirs, kind="csv"):
+    points = pd.DataFrame({"id": ours, "x": X[:, 0], "y": X[:, 1], "z": X[:, 2]})
+    weights = pd.DataFrame({"id": theirs, "w": WEIGHTS}).iloc[SHUFFLE]
+    for name, frame in ("X", points), ("w", weights):
+        getattr(frame, f"to_{kind}")(f"{name}.{kind}", index=False)
+    return f"X.{kind}", "--alpha", f"w.{kind}:w"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "kind"),
+    [
+        (IDS, IDS * 1.0, "csv"),
+        (IDS * 1.0, IDS * 1.0, "csv"),
+        ([f"{each:05}" for each in IDS], IDS, "csv"),
+        (IDS * 1.0, IDS, "parquet"),
+    ],
+)
+def test_ids_are_compared_by_value(pairsum, ours, theirs, kind):
+    found = product(pairsum, *with_shuffled_weights(ours, theirs, kind=kind))
+    assert_allclose(found, cdist(X, X) @ WEIGHTS, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (IDS, IDS + 1000),
+        ([f"S{each}" for each in IDS], IDS),
+        (IDS.clip(104), IDS.clip(104)),
+        [[f"S{each}" for each in IDS.clip(104)]] * 2,
+    ],
+)
+def test_ids_that_cannot_pair_the_rows_are_refused(pairsum, ours, theirs):
+    words = with_shuffled_weights(ours, theirs)
+    assert "--pair position" in pairsum.refusal("matvec", *words)
+    found = product(pairsum, *words, "--pair", "position")
+    assert_allclose(found, cdist(X, X) @ WEIGHTS[SHUFFLE], 1e-12)

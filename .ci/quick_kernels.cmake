@@ -1,5 +1,5 @@
-# Makes the wheel of .ci/run, which is for checks alone, in a third of the time. No GPU runs its
-# kernels, so only those are optimised whose machine code tests/cuda/test_compiled_code.py reads.
+# The wheel of .ci/run is for checks alone, and no GPU runs its kernels. To save time, only those are
+# optimised whose machine code tests/cuda/test_compiled_code.py reads.
 
 function(pairsum_quick_kernels)
   set_target_properties(pairsum_ampere PROPERTIES CUDA_ARCHITECTURES OFF)

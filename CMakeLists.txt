@@ -14,7 +14,8 @@ include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 
-foreach(part core io comm cpu cuda engine analysis solver cli)
+# Compiling starts in this order. With the short parts last, no core waits at the end.
+foreach(part cuda io engine analysis solver cli cpu comm core)
   add_subdirectory(src/${part})
 endforeach()
 

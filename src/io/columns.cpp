@@ -56,10 +56,10 @@ std::string as_choice(const Indices& columns, const Schema& schema, const Input&
 }
 
 /// Those of another file's `count` columns that stand where the points' chosen ones do, if that
-/// can be told. Its `indexes` count only if both files have the same width.
-std::optional<Indices> same_places(const Input& points, std::int64_t count, const Indices& indexes,
-                                   bool leading) {
-  const auto is_index = [&](std::int64_t c) { return std::ranges::binary_search(indexes, c); };
+/// can be told. Its index columns count only if both files have the same width.
+std::optional<Indices> same_places(const Input& points, std::int64_t count,
+                                   const std::vector<bool>& index, bool leading) {
+  const auto is_index = [&](std::int64_t c) { return !index.empty() && index[c]; };
   if (count == points.columns_in_file && std::ranges::none_of(points.chosen, is_index))
     return points.chosen;
   Indices others = all_indices(count);
@@ -185,9 +185,7 @@ class ColumnPlanner {
       refuse(input.name, "also holds points, so name the column of {}, as in {}:NAME",
              request.alpha_name, input.name);
     } else if (!request.transpose) {  // Otherwise the features are rows, and are chosen later.
-      Indices indexes = all_indices(width_);
-      std::erase_if(indexes, [this](auto c) { return !index_[c]; });
-      chosen = choose_features(input, reading_.points, schema_.names, width_, indexes);
+      chosen = choose_features(input, reading_.points, schema_.names, width_, index_);
     }
     const Indices columns = chosen ? *chosen : default_columns(input);
     if (input.role == Role::points || (!chosen && width_ > 1)) {
@@ -308,7 +306,7 @@ void note_left_out(const Schema& schema, const ColumnPlan& plan, const Reading& 
 }
 
 std::optional<Indices> choose_features(Input& input, const Input& points, const Strings& names,
-                                       std::int64_t count, const Indices& indexes) {
+                                       std::int64_t count, const std::vector<bool>& index) {
   const std::string list = std::exchange(input.features, {});
   const bool follows = input.role == Role::points && &input != &points;
   if (follows) {
@@ -321,7 +319,7 @@ std::optional<Indices> choose_features(Input& input, const Input& points, const 
   }
   const std::int64_t features = std::ssize(points.chosen);
   const bool leading = points.chosen == all_indices(features);
-  const std::optional<Indices> columns = same_places(points, count, indexes, leading);
+  const std::optional<Indices> columns = same_places(points, count, index, leading);
   if (!columns || points.matrix.column_names.empty()) return columns;
   if (names.empty()) {
     if (leading || count > features) return columns;

@@ -46,9 +46,9 @@ void note_left_out(const Schema& schema, const ColumnPlan& plan, const Reading& 
 
 /// Applies and clears the input's --features. Its numbers count the columns of the points' file, so
 /// other points take the same features by name, and by number only where that means the same.
-/// Nothing if the choice is left to the reader. A table names its `indexes`, in rising order.
+/// Nothing if the choice is left to the reader. A table marks its `index` columns.
 std::optional<Indices> choose_features(Input& input, const Input& points, const Strings& names,
-                                       std::int64_t count, const Indices& indexes = {});
+                                       std::int64_t count, const std::vector<bool>& index = {});
 
 /// Collects the plan's keys, and gives them to the inputs that need them.
 class RowKeys {

@@ -75,10 +75,14 @@ std::vector<Key> keys_of(const Input& input) {
   return keys;
 }
 
+bool are_one_title(std::string_view own, std::string_view other) {
+  return !own.empty() && folded(own) == folded(other);
+}
+
 /// Two columns of small integers easily agree by chance, so they need more than their values.
 bool may_name_the_same(const Key& own, const Key& other) {
   const int positions = (are_positions(*own.names) ? 1 : 0) + (are_positions(*other.names) ? 1 : 0);
-  if (!own.title.empty() && folded(own.title) == folded(other.title)) {
+  if (are_one_title(own.title, other.title)) {
     return own.feature || positions < 2;
   }
   if (own.feature || positions > 0) return false;
@@ -93,9 +97,8 @@ void refuse_other_names(const Input& points, const Input& input, const Key& own,
   std::erase_if(strangers, [&](std::int64_t row) { return known.contains((*other.names)[row]); });
   const std::int64_t shared = other.names->size() - std::ssize(strangers);
   if (is_integer((*own.names)[0]) || is_integer((*other.names)[0])) {
-    const bool titled = own.row_names && other.row_names && !own.title.empty() &&
-                        folded(own.title) == folded(other.title) && !are_positions(*own.names) &&
-                        !are_positions(*other.names);
+    const bool titled = own.row_names && other.row_names && are_one_title(own.title, other.title) &&
+                        !are_positions(*own.names) && !are_positions(*other.names);
     if (2 * shared < other.names->size() && !titled) return;
   } else if (shared == 0 && !(own.row_names && other.row_names)) {
     return;
@@ -137,7 +140,7 @@ void refuse_other_order(const Input& points, const Input& input) {
   };
   const RowKey& own = points.keys.front();
   const RowKey& other = input.keys.front();
-  if (!own.repeats || folded(own.title) != folded(other.title)) return;
+  if (!own.repeats || !are_one_title(own.title, other.title)) return;
   const Strings ours = in_one_spelling(own.names);
   const Strings theirs = in_one_spelling(other.names);
   if (ours == theirs || sorted(ours) != sorted(theirs)) return;

@@ -236,6 +236,7 @@ void define(nb::module_& module) {
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<const std::string&, Bandwidth, Precision>(), value, maybe, value)
       .def_rw("bandwidths", &Settings::bandwidths)
+      .def_ro("precision", &Settings::precision)
       .def_rw("distribution", &Settings::distribution)
       .def_rw("memory_limit", &Settings::memory_limit)
       .def_rw("latlon", &Settings::latlon)

@@ -62,8 +62,6 @@ class Call:
     ) -> None:
         given = required | (optional or {})
         self._coordinates = coordinates
-        #: That of the latest `settings`.
-        self.precision = "auto"
         self._kept = {name: value for name, value in given.items() if isinstance(value, Kept)}
         self.devices = device_list(devices)
         for kept in self._kept.values():
@@ -132,7 +130,6 @@ class Call:
         columns, choices = self.from_root((next(filter(None, named), None), choices))
         for own, _, _ in choices:
             precision = own if precision == "auto" else precision
-        self.precision = precision
         bandwidth = in_order(Names(self.points.owner, columns), "bandwidth", bandwidth)
         settings = settings_of(metric, bandwidth, precision)
         settings.latlon = is_latlon(self._coordinates, columns)

@@ -105,7 +105,7 @@ class Operator:
         self._target_names = call.arrays["targets"].names if has_targets else call.points
         self._points, self._targets = call.keep("X"), call.keep("targets")
         settings = call.settings(metric, bandwidth, precision)
-        self._forward, self._precision = prepare(call, settings), call.precision
+        self._forward, self._precision = prepare(call, settings), settings.precision.name
         self._bandwidth = tuple(settings.bandwidths) or self._forward.bandwidth
         self._is_symmetric = "targets" not in call.shapes
         # Few callers need the transpose, so it is prepared when it is first used.

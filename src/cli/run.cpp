@@ -106,7 +106,7 @@ ExitStatus serve(const Wanted& request, const comm::Launch& launch, const Stopwa
   options_of(request.arguments);  // Bad ones are refused before any device starts.
   const Context context = open_context(request.arguments, launch);
   // Otherwise each rank's heap would keep arrays of up to 32 MiB after they are freed.
-  if (context.ranks() > 1) mallopt(M_MMAP_THRESHOLD, 1 << 19);
+  if (context.ranks() > 1) mallopt(M_MMAP_THRESHOLD, 1 << 16);
   return engine::on_threads(context, [&](const engine::Thread& own) {
     engine::Runtime::of(own.context)->device->activate();
     Session session(request.arguments, own.context, since_start);

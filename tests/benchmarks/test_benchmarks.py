@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -85,6 +87,24 @@ def test_times_solves_and_finds_their_true_residuals():
     assert done.returncode == 0, done.stdout + done.stderr
     residuals = [float(row.split("|")[5]) for row in done.stdout.splitlines()[2:]]
     assert len(residuals) == 6 and max(residuals) <= 1e-6
+
+
+def test_the_manuals_projection_follows_from_the_counted_bytes():
+    done = script("ranks.py", os.environ["PAIRSUM_BIN"])
+    assert done.returncode == 0, done.stderr
+    rows = done.stdout.splitlines()[1:]
+    page = (BENCHMARKS.parent / "docs/cluster.md").read_text().splitlines()
+    assert len(rows) == 3 and set(rows) <= set(page)
+
+
+def test_the_manuals_commands_on_fewer_points(tmp_path):
+    page = (BENCHMARKS.parent / "docs/performance.md").read_text()
+    (block,) = re.findall(r"```sh\n(python benchmarks/measure.py cpu.*?)```", page, re.DOTALL)
+    block = block.replace("--backend", "--points 300 --backend").replace("n=20000", "n=300")
+    (tmp_path / "benchmarks").symlink_to(BENCHMARKS)
+    command = ["sh", "-ec", block.replace("python ", f"{shlex.quote(sys.executable)} ")]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=300)
+    assert "| f64, d = 100 | 300 |" in printed and "failed" not in printed
 
 
 def test_the_far_fields_table_and_plot(tmp_path):

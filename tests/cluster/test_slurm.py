@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 
+import numpy as np
 import pytest
-from harness import JOBS, PROGRAM, errors_in, json_in, points_that_take, until, write_problem
+from harness import JOBS, PROGRAM, Batch, errors_in, json_in, points_that_take, until, write_problem
 
 TWO_BY_FOUR = ["--ntasks-per-node=4", "--gpus-per-node=4"]
 SRUN = ["srun", "--nodes=2", "--ntasks-per-node=4", "--kill-on-bad-exit=1"]
@@ -48,6 +50,28 @@ def test_two_nodes_stop_requeue_and_resume(slurm):
     )
     assert (slurm.folder / "y.npy").read_bytes() == (slurm.folder / "alone.npy").read_bytes()
     assert not leftovers(slurm)
+
+
+def test_the_manuals_jobs(slurm):
+    """As they are written, but shrunk to the two small nodes."""
+    page = (JOBS.parent / "docs/cluster.md").read_text()
+    on_gpus, on_cpus, *_ = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    (slurm.folder / "jobs").symlink_to(JOBS)
+    _, check = write_problem(slurm.folder, 500)
+
+    def log_of(line, **env):
+        line = line.replace("--nodes=4", "--nodes=2").replace("task=64", "task=2")
+        line = line.replace("sbatch ", "sbatch --parsable --ntasks-per-node=1 ", 1)
+        number = slurm.run("sh", "-c", line, env={"PAIRSUM_BIN": PROGRAM} | env).stdout
+        return Batch(slurm, number.strip()).finish()
+
+    selftest, product = (log_of(line, PAIRSUM_BACKEND="cpu") for line in on_gpus.splitlines())
+    assert "passed" in selftest and "2 on cpu" in product
+    check()
+    assert "2 on cpu" in log_of(on_cpus)
+    x = np.load(slurm.folder / "X.npy")
+    first = np.linalg.norm(x - x[0], axis=1).sum()
+    assert np.load(slurm.folder / "y.npy")[0] == pytest.approx(first, rel=1e-12)
 
 
 def test_a_job_never_takes_the_cpu_unasked(slurm):

@@ -97,11 +97,15 @@ class ColumnPlanner {
     return schema_.names.empty() ? "" : schema_.names[column];
   }
 
+  bool is_marked_as_index(std::int64_t at) const {
+    return schema_.columns[at].index || names_an_old_index(name_of(at));
+  }
+
   bool is_index(std::int64_t at) const {
     const Column& column = schema_.columns[at];
     const std::string_view name = name_of(at);
     if (schema_.names.empty() || width_ == 1) return false;
-    if (column.index || names_an_old_index(name)) return true;
+    if (is_marked_as_index(at)) return true;
     if (column.kind == Column::Kind::other) return false;
     // pandas gives each level of an index an unnamed column, and needs a further one only where the
     // first does not tell the rows apart.
@@ -224,6 +228,15 @@ class ColumnPlanner {
              column_list({columns[0]}, schema_.names),
              as_choice({columns.begin() + 1, columns.end()}, schema_, input, reading_),
              as_choice(columns, schema_, input, reading_));
+    }
+    if (index_[0] && is_free(0) && !is_marked_as_index(0) && names_positions(name_of(0))) {
+      Indices with = columns;
+      with.push_back(0);
+      plan_.if_repeated = fmt::format(
+          "column {} begins like an index, but repeats a value; give {} to leave it out, or {} to "
+          "use it",
+          column_list({0}, schema_.names), as_choice(columns, schema_, input, reading_),
+          as_choice(with, schema_, input, reading_));
     }
     plan_.left_out =
         free_columns([this](auto c) { return !index_[c] && kind_of(c) != Column::Kind::number; });
@@ -357,6 +370,10 @@ RowKeys::RowKeys(const Schema& schema, const ColumnPlan& plan, const Reading& re
 }
 
 void RowKeys::deliver() {
+  if (plan_.has_row_names && !plan_.if_repeated.empty() &&
+      std::ssize(set_of(keys_[0].names)) < keys_[0].names.size()) {
+    throw_input_error(reading_.path, plan_.if_repeated);
+  }
   for (std::size_t i = reading_.inputs.size(); i-- > 0;) {
     Input& input = *reading_.inputs[i];
     // Columns of the points' own table need no names to be paired with them.

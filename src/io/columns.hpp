@@ -37,7 +37,9 @@ struct ColumnPlan {
   /// Each is the columns that together may tell rows apart, where another file has the same rows.
   std::vector<Indices> keys;
   bool has_row_names = false;  ///< They are the first key.
-  Indices left_out;            ///< Those that are no features only because they lack numbers.
+  /// The refusal if the row names repeat, where only their being distinct made them no numbers.
+  std::string if_repeated{};
+  Indices left_out;  ///< Those that are no features only because they lack numbers.
 };
 
 ColumnPlan plan_columns(const Schema& schema, const Reading& reading);

@@ -23,6 +23,22 @@ bool is_stored_elsewhere(hid_t dataset) {
   return H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0;
 }
 
+/// As a writer leaves it that stopped early. One that chose a fill value means the gaps.
+bool lacks_chunks(hid_t dataset, const Shape& shape) {
+  const Handle creation(H5Dget_create_plist(dataset));
+  std::array<hsize_t, 2> chunk{1, 1};
+  H5D_fill_value_t fill{};
+  hsize_t written = 0;
+  if (H5Pget_chunk(creation, 2, chunk.data()) < 0 || H5Pfill_value_defined(creation, &fill) < 0 ||
+      fill == H5D_FILL_VALUE_USER_DEFINED ||
+      H5Dget_num_chunks(dataset, Handle(H5Dget_space(dataset)), &written) < 0) {
+    return false;
+  }
+  hsize_t all = 1;
+  for (std::size_t i = 0; i < shape.size(); ++i) all *= (shape[i] + chunk.at(i) - 1) / chunk.at(i);
+  return written < all;
+}
+
 /// The type to read numbers as. Floats narrower than float64 become float32.
 std::pair<ElementType, Handle> memory_type(hid_t stored) {
   using enum ElementType;
@@ -233,6 +249,12 @@ Handle Hdf5File::open_for_reading(const std::string& name, std::size_t element_s
   check_expansion(path_ + ":" + name, stored, bytes);
   if (stored == 0 && bytes > 0) {
     refuse(path_, "{} was created but never written; check the step that wrote the file", name);
+  }
+  if (lacks_chunks(dataset, shape)) {
+    refuse(path_,
+           "parts of {} were never written; check the step that wrote the file, or if they are "
+           "meant to be zeros, write those too",
+           name);
   }
   return dataset;
 }

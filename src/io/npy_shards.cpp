@@ -11,6 +11,10 @@
 namespace pairsum::io {
 namespace {
 
+NpyHeader header_of(const std::string& path) {
+  return parse_npy_header(load_file(path).data, path);
+}
+
 Input read_part(const std::string& path, Role role) {
   Input part{role, path};
   read_npy_array(load_file(path), part);
@@ -19,7 +23,14 @@ Input read_part(const std::string& path, Role role) {
 
 Labels joined_labels(const std::vector<std::string>& paths, const std::string& name) {
   LabelCollector collector(name);
+  const auto has_booleans = [](const std::string& path) {
+    return header_of(path).type.ends_with("b1");
+  };
   for (const std::string& path : paths) {
+    if (has_booleans(path) != has_booleans(paths.front())) {
+      refuse(path, "only one of it and {} holds True and False; save the labels with one type",
+             paths.front());
+    }
     const Labels part = read_part(path, Role::labels).labels;
     for (const std::int32_t code : part.codes) {
       collector.add_code(code == Labels::kMissing ? code : collector.code_of(part.names[code]));
@@ -30,9 +41,6 @@ Labels joined_labels(const std::vector<std::string>& paths, const std::string& n
 
 /// Whether all shards are columns of one type of number.
 bool are_alike_numbers(const std::vector<std::string>& paths) {
-  const auto header_of = [](const std::string& path) {
-    return parse_npy_header(load_file(path).data, path);
-  };
   const std::string type = header_of(paths.front()).type;
   return !type.empty() && npy_element_type(std::string_view(type).substr(1)) &&
          std::ranges::all_of(paths, [&](const std::string& path) {
@@ -90,7 +98,7 @@ void read_npy_shards(Reading& reading) {
   // A rank without rows saves an empty shard. If all are, the first is refused.
   const std::string first = reading.shards.front();
   std::erase_if(reading.shards, [](const std::string& path) {
-    const Shape shape = parse_npy_header(load_file(path).data, path).shape;
+    const Shape shape = header_of(path).shape;
     return !shape.empty() && shape.front() == 0;
   });
   if (reading.shards.empty()) reading.shards = {first};

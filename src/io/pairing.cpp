@@ -64,12 +64,13 @@ struct Key {
   std::string_view title{};
   bool feature = false;
   bool row_names = false;
+  bool repeats = false;
 };
 
 std::vector<Key> keys_of(const Input& input) {
   std::vector<Key> keys{{&input.matrix.row_names, input.row_names_title, false, true}};
   for (const RowKey& key : input.keys) {
-    if (!key.repeats) keys.push_back({&key.names, key.title, key.feature});
+    keys.push_back({&key.names, key.title, key.feature, false, key.repeats});
   }
   std::erase_if(keys, [](const Key& key) { return key.names->empty(); });
   return keys;
@@ -81,6 +82,7 @@ bool are_one_title(std::string_view own, std::string_view other) {
 
 /// Two columns of small integers easily agree by chance, so they need more than their values.
 bool may_name_the_same(const Key& own, const Key& other) {
+  if (own.repeats || other.repeats) return false;
   const int positions = (are_positions(*own.names) ? 1 : 0) + (are_positions(*other.names) ? 1 : 0);
   if (are_one_title(own.title, other.title)) {
     return own.feature || positions < 2;
@@ -129,25 +131,27 @@ void refuse_other_numbering(const Input& points, const Input& input) {
          points.name, kInOrder);
 }
 
-/// An id that repeats cannot pair the rows, but it can show that they are in another order.
+/// An id that repeats cannot pair the rows, but it can show that they are in another order. It may
+/// have repeated within the first rows of only one of the files.
 void refuse_other_order(const Input& points, const Input& input) {
-  if (points.keys.empty() || input.keys.empty()) return;
   const auto sorted = [](const Strings& names) {
     std::vector<std::string_view> all(names.size());
     for (std::int64_t i = 0; i < names.size(); ++i) all[i] = names[i];
     std::ranges::sort(all);
     return all;
   };
-  const RowKey& own = points.keys.front();
-  const RowKey& other = input.keys.front();
-  if (!own.repeats || !are_one_title(own.title, other.title)) return;
-  const Strings ours = in_one_spelling(own.names);
-  const Strings theirs = in_one_spelling(other.names);
-  if (ours == theirs || sorted(ours) != sorted(theirs)) return;
-  refuse(input.name,
-         "its column {} has the values of {} in another order, and some come twice; save both in "
-         "one order, or give {}",
-         shown(other.title), points.name, kInOrder);
+  for (const Key& own : keys_of(points)) {
+    for (const Key& other : keys_of(input)) {
+      if (!(own.repeats || other.repeats) || !are_one_title(own.title, other.title)) continue;
+      const Strings ours = in_one_spelling(*own.names);
+      const Strings theirs = in_one_spelling(*other.names);
+      if (ours == theirs || sorted(ours) != sorted(theirs)) continue;
+      refuse(input.name,
+             "its column {} has the values of {} in another order, and some come twice; save both "
+             "in one order, or give {}",
+             shown(other.title), points.name, kInOrder);
+    }
+  }
 }
 
 std::optional<Indices> pair_by_name(const Input& points, const Input& input, Notes& notes) {

@@ -127,6 +127,21 @@ def test_shards_with_other_types_of_numbers(pairsum):
     assert "'x' is string, not number" in pairsum.refusal("matvec", "?.parquet")
 
 
+@pytest.mark.parametrize("first", [None, "0", False])
+def test_numbers_are_not_dropped_for_another_kind_in_the_first_shard(pairsum, first):
+    save("a.parquet", x=[0.0], y=[first])
+    save("b.parquet", x=FIVE[1:, 0], y=FIVE[1:, 1])
+    assert "a.parquet: its column 'y' is" in pairsum.refusal("matvec", "?.parquet")
+
+
+def test_columns_are_judged_beyond_the_first_row_group(pairsum):
+    rows, x = np.array([5, 3] * 6), np.linspace(0, 1, 12)
+    both = np.column_stack([rows, x])
+    total = pairsum.json("matvec", save(row=rows, x=x))["total"]
+    assert total == pytest.approx(cdist(both, both).sum(), rel=1e-12)
+    assert "counts the rows" in pairsum.refusal("matvec", save(n=np.arange(12), x=x))
+
+
 @pytest.mark.parametrize("name", ["id", None])
 def test_a_range_index_names_the_rows(pairsum, name):
     frame = pd.DataFrame(FIVE, pd.RangeIndex(101, 106, name=name), ["x", "y"])

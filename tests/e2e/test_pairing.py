@@ -79,3 +79,24 @@ def test_ids_that_cannot_pair_the_rows_are_refused(pairsum, ours, theirs):
     assert "--pair position" in pairsum.refusal("matvec", *words)
     found = product(pairsum, *words, "--pair", "position")
     assert_allclose(found, cdist(X, X) @ WEIGHTS[SHUFFLE], 1e-12)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("ids", [np.arange(1200) + 5000, [f"S{i}" for i in range(1200)]])
+@pytest.mark.parametrize("grouped", ["X", "w"])
+def test_an_id_that_repeats_late_still_shows_another_order(pairsum, kind, ids, grouped):
+    visits = pd.DataFrame({"id": np.tile(ids, 2), "x": RANDOM.random(2400)})
+    for name in "X", "w":
+        frame = visits.sort_values("id") if name == grouped else visits
+        getattr(frame, f"to_{kind}")(f"{name}.{kind}", index=False)
+    assert "some come twice" in pairsum.refusal("matvec", f"X.{kind}", "--alpha", f"w.{kind}:x")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_feature_that_begins_like_an_index_is_not_dropped(pairsum, kind):
+    grid = pd.DataFrame({"row": np.tile(np.arange(1200), 2), "col": np.repeat([7, 9], 1200)})
+    getattr(grid, f"to_{kind}")(f"X.{kind}", index=False)
+    message = pairsum.refusal("matvec", f"X.{kind}")
+    assert "--features 2 to leave it out, or --features 1-2 to use it" in message
+    found = product(pairsum, f"X.{kind}", "--features", "1-2")
+    assert_allclose(found, cdist(grid, grid).sum(1), 1e-12)

@@ -120,6 +120,27 @@ def test_labels_that_were_saved_as_objects(pairsum):
     assert pairsum.json(*words)["score"] == pytest.approx(0.819893, abs=1e-6)
 
 
+def test_a_dataset_that_was_written_in_part(pairsum):
+    with h5py.File("a.h5", "w") as file:
+        for name, fill in {"cut": None, "mended": None, "meant": 0}.items():
+            dataset = file.create_dataset(name, (5, 2), "f8", chunks=(2, 1), fillvalue=fill)
+            dataset[:, 0] = FIVE[:, 0]
+        file["mended"][:, 1] = 0
+    assert "parts of cut were never written" in pairsum.refusal("matvec", "a.h5:cut")
+    for name in "mended", "meant":
+        assert pairsum.json("matvec", f"a.h5:{name}")["total"] == 124
+
+
+def test_shards_of_labels_with_and_without_booleans(pairsum):
+    np.save("X.npy", FIVE)
+    np.save("part-0.npy", [False, False])
+    np.save("part-1.npy", [0, 1, 1])
+    words = ("silhouette", "X.npy", "--labels", "part-*.npy")
+    assert "with one type" in pairsum.refusal(*words)
+    np.save("part-0.npy", [0, 0])
+    assert pairsum.json(*words)["score"] == pytest.approx(0.819893, abs=1e-6)
+
+
 def test_loom_has_a_column_for_each_cell(pairsum):
     with h5py.File("cells.loom", "w") as file:
         file["matrix"] = FIVE.T

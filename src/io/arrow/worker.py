@@ -23,11 +23,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-SAMPLE_ROWS = 256
+SAMPLE_ROWS = 1000  # As many as of a text table.
 LONGEST_NAME = 256  # A column of longer texts holds documents, and names no rows.
 BATCH_VALUES = 1 << 18
 BATCH_ROWS = 1 << 13
 MOST_THREADS = 16  # Each holds some megabytes of pages.
+KINDS = ["list", "number", "text", "boolean", "other"]  # Where shards differ, the first counts.
 UNNAMED = "__index_level_0__"  # What pyarrow calls an index without a name of its own.
 
 Json = dict[str, Any]
@@ -158,6 +159,25 @@ def column_of(batch: Any, name: str) -> Any:
     return values.take(column.indices)
 
 
+def sample_of(groups: list[RowGroup], name: str, kind: str) -> list[Any]:
+    """A column's first cells, or the lengths of its lists, however the rows are cut into groups."""
+    cells: list[Any] = []
+    for group in groups:
+        if len(cells) >= SAMPLE_ROWS:
+            break
+        if name not in group.schema.names or meaning_of(group.schema.field(name).type)[0] != kind:
+            continue  # It is refused if the column is read.
+        with blaming(group.file):
+            for batch in group.batches([name], SAMPLE_ROWS):
+                values = column_of(batch, name)
+                if kind == "list":
+                    return list(pc.list_value_length(values).to_pylist())
+                cells += values.to_pylist()
+                if len(cells) >= SAMPLE_ROWS:
+                    break
+    return cells[:SAMPLE_ROWS]
+
+
 def describe(groups: list[RowGroup]) -> list[Json]:
     """The columns, judged by the first rows, with types that hold the numbers of every shard."""
     group = groups[0]
@@ -167,14 +187,15 @@ def describe(groups: list[RowGroup]) -> list[Json]:
             meanings.setdefault(field.name, []).append(meaning_of(field.type))
     # The numbers of later shards are listed too, so that they cannot be overlooked.
     known = set(group.schema.names)
-    later = [name for name in meanings if name not in known and meanings[name][0][1]]
+    numeric = [name for name, found in meanings.items() if any(code for _, code in found)]
+    later = [name for name in numeric if name not in known]
     names = group.schema.names + [name for name in later if name != UNNAMED]
     if all(each.has_default_index() for each in groups):
         names = [name for name in names if name != UNNAMED]
     indexes = [group.range_name, *(group.schema.pandas_metadata or {}).get("index_columns", [])]
     columns, sampled = [], {}
     for name in names:
-        kind = meanings[name][0][0]
+        kind = min((own for own, _ in meanings[name]), key=KINDS.index)
         codes = {code for own, code in meanings[name] if own == kind and code}
         integers = kind == "number" and any(code[0] != "f" for code in codes)
         code = np.result_type(*codes).str[1:] if codes else ""
@@ -184,12 +205,10 @@ def describe(groups: list[RowGroup]) -> list[Json]:
         if name in known and (integers or is_id or kind in ("list", "text")):
             sampled[name] = columns[-1]
     for name, column in sampled.items():
-        values = column_of(next(group.batches([name], SAMPLE_ROWS)), name)
+        cells = sample_of(groups, name, column["kind"])
         if column["kind"] == "list":
-            lengths = pc.list_value_length(values).to_pylist()
-            column["width"] = next(filter(None, lengths), 1)
+            column["width"] = next(filter(None, cells), 1)
             continue
-        cells = values.to_pylist()
         if column["kind"] == "number":  # After a merge, pandas keeps ids as floats.
             column["integers"] |= all(cell is not None and cell % 1 == 0 for cell in cells)
         short = all(len(str(cell)) <= LONGEST_NAME for cell in cells)
@@ -262,7 +281,7 @@ class Decoder:
             if name not in found:
                 problem = f"has no column '{name}', which another shard has"
             elif meaning_of(found[name])[0] != column["kind"]:
-                problem = f"its column '{name}' is {found[name]}, not {column['kind']} as before"
+                problem = f"its column '{name}' is {found[name]}, not {column['kind']} as elsewhere"
             else:
                 continue
             raise Refusal(group.file, f"{problem}; save the shards alike, or name other columns")
@@ -318,7 +337,7 @@ def serve(channel: Any, memory: int, paths: list[bytes]) -> Json:
         group.row_in_all, rows = rows, rows + group.rows
     with blaming(groups[0].file):
         columns = describe(groups)
-    sampled = min(SAMPLE_ROWS, groups[0].rows)
+    sampled = min(SAMPLE_ROWS, rows)
     print(json.dumps({"rows": rows, "sampled": sampled, "columns": columns}), file=channel)
     channel.flush()
     decoder = Decoder(json.loads(channel.readline()), columns, memory)

@@ -60,7 +60,8 @@ struct Options {
   /// A file that progress is saved to, and resumed from if it exists.
   std::string checkpoint{};
   double checkpoint_every_seconds = 600;
-  /// Called now and then on rank 0, on the calling thread.
+  /// Called now and then on rank 0, on the calling thread. If a callback throws, its rank has
+  /// failed, whatever the kind of the exception. To stop and keep the context, use `should_stop`.
   std::function<void(const Progress&)> on_progress{};
   /// Polled on the calling thread. When it is true on any rank, all of them throw `Stopped`.
   std::function<bool()> should_stop{};

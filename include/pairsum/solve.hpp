@@ -88,7 +88,8 @@ PAIRSUM_API Solution solve(const Context& context, const MatrixView& points,
                            const Options& options = {.metric = Metric::gaussian});
 
 /// Writes mean + K(targets, points)·alpha, with the solution's metric, bandwidth and coordinates
-/// whatever the options say. It computes in float64, since alpha's terms cancel.
+/// whatever the options say. It computes in float64, since alpha's terms cancel. The points are
+/// given as they were to `solve`: whole, or as the same local rows.
 PAIRSUM_API Report predict(const Context& context, const MatrixView& targets,
                            const MatrixView& points, const Solution& solution,
                            const Output& predictions, const Options& options = {});

@@ -245,6 +245,8 @@ Energy list_comparisons(const Context& context, const MatrixView& points, const 
 Comparisons analysis::compare(const Context& context, const MatrixView& points, Labels labels,
                               const EnergyOptions& test, const Options& options) {
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {
+    // A checkpoint serves both statistics, so the job's identity leaves this out.
+    engine::require_same_options(runtime, test.unbiased ? "unbiased" : "");
     Grouping grouping = analysis::share_grouping(runtime, points, labels);
     runtime.ranks->agree("checking the groups",
                          [&] { check(grouping, engine::name_of(points, "points"), test); });
@@ -270,7 +272,8 @@ Comparisons analysis::compare(const Context& context, const MatrixView& a, const
 Energy energy(const Context& context, const MatrixView& points, Labels labels,
               const EnergyOptions& test, const Options& options) {
   return engine::on_threads(context, [&](const engine::Thread& own) {
-    return list_comparisons(own.context, own.input(points), labels, test, own.options(options));
+    return list_comparisons(own.context, own.input(points), own.input(labels), test,
+                            own.options(options));
   });
 }
 

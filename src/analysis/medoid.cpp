@@ -282,7 +282,7 @@ Medoids medoid(const Context& context, const MatrixView& points, Labels labels,
                const Options& options) {
   if (engine::Team::of(context) != nullptr) {
     return engine::on_threads(context, [&](const engine::Thread& own) {
-      return medoid(own.context, own.input(points), labels, own.options(options));
+      return medoid(own.context, own.input(points), own.input(labels), own.options(options));
     });
   }
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {

@@ -189,7 +189,10 @@ std::vector<Silhouette> silhouettes(const Context& context, const MatrixView& po
                                     const SilhouetteOptions& kind, const Options& options) {
   if (engine::Team::of(context) != nullptr) {
     return engine::on_threads(context, [&](const engine::Thread& own) {
-      return silhouettes(own.context, own.input(points), labelings, kind, own.options(options));
+      SilhouetteOptions own_kind = kind;
+      own_kind.within = own.input(kind.within);
+      return silhouettes(own.context, own.input(points), own.input(labelings), own_kind,
+                         own.options(options));
     });
   }
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {

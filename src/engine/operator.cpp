@@ -20,7 +20,8 @@ struct RankOperator {
       problem.points.store.reset();
       if (problem.targets) problem.targets->store.reset();
     }
-    engine::Job job(context, set_up_options, identity, {});
+    engine::Job job(context, set_up_options,
+                    options.checkpoint.empty() ? "set up" : "set up to save", {});
     driver.emplace(job, problem);
     report = job.state().report;
     set_up = report.timings;

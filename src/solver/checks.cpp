@@ -107,15 +107,15 @@ Index check_request(const engine::Runtime& runtime, const MatrixView& own_points
     engine::check_view(points, "points");
     engine::check_view(values, "values");
     if (values.rows != points.rows) {
-      throw InputError(fmt::format("{} has {} rows, but there are {} points; pass one row for each",
-                                   engine::name_of(values, "values"), values.rows, points.rows));
+      throw InputError(
+          fmt::format("{} has {} rows, but there are {} points; pass one row for each{}",
+                      engine::name_of(values, "values"), values.rows, points.rows,
+                      points.local && !values.local ? ", or mark them as local" : ""));
     }
   });
-  const engine::Fingerprint digest = engine::fingerprint_of(fmt::format(
-      "{} {} {}", identity_of(system), system.max_iterations, static_cast<int>(options.precision)));
-  if (!engine::all_equal(runtime, static_cast<Index>(digest[0]), "checking the input")) {
-    engine::refuse(runtime, "the ranks were given different options; pass the same on every rank");
-  }
+  engine::require_same_options(
+      runtime, fmt::format("{} {} {} {}", identity_of(system), system.max_iterations,
+                           static_cast<int>(options.precision), options.checkpoint.empty()));
   if (const auto& targets = system.variance_targets) {
     engine::agree_on_shape(runtime, {.points = own_points, .targets = targets}, options);
     const Range own = engine::holders_of(runtime, *targets)[runtime.ranks->rank()];

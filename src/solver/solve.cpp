@@ -325,9 +325,13 @@ Report predict(const Context& context, const MatrixView& targets, const MatrixVi
   matrix.apply(alpha, predictions);
   std::vector<double> mean = solution.mean;
   mean.resize(columns);
-  const Index rows = predictions.local ? predictions.size / columns
-                     : targets.local   ? targets.rows
-                                       : matrix.targets();
+  const Index rows = engine::on_threads(context, [&](const engine::Thread& own) {
+    return engine::with_runtime(own.context, [&](const engine::Runtime& runtime) {
+      if (engine::greatest_of(runtime, predictions.local ? 1 : 0, "adding the mean") != 0)
+        return predictions.size / columns;
+      return engine::is_local(runtime, targets) ? targets.rows : matrix.targets();
+    });
+  });
   solver::shift_columns(*engine::Runtime::of(context)->device, predictions.memory,
                         {predictions.data, rows, columns, columns, 1}, mean);
   return matrix.report();

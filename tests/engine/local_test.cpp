@@ -231,6 +231,48 @@ TEST(LocalRows, EveryFunctionLeavesTheDevicesMemoryToTheDevice) {
   }
 }
 
+TEST(LocalRows, PredictionsStayWithinTheOutputsWhereOnlySomeRanksSayLocal) {
+  const Table points = make_points(Data::uniform, 60, 2);
+  const Table values = make_alpha(points.rows, 1);
+  const Solution solution = solve(world(), points.view(), values.view(), {.ridge = 1, .mean = {9}});
+  std::vector<double> whole(points.rows);
+  predict(world(), points.view(), points.view(), solution, output_to(whole));
+  std::vector<double> expected = own_part(whole, points.rows);
+  expected.resize(points.rows, -1);
+  for (const bool local_targets : {true, false}) {
+    std::vector<double> room(points.rows, -1);
+    Output own = output_to(std::span(room).first(own_rows(points.rows).size()));
+    own.local = !local_targets && world_rank() == 0;
+    predict(world(), local_targets ? local_view(points) : points.view(), points.view(), solution,
+            own);
+    EXPECT_TRUE(same_bits(room, expected));
+  }
+}
+
+TEST(LocalRows, ThreadsTakeThemWithTheirLabels) {
+  if (world_size() > 1) GTEST_SKIP() << "threads need a process of their own";
+  const Context threads({.devices = on_gpu() ? "0,0,0" : "cpu,cpu,cpu"});
+  for (const Work& work : {silhouette_of("silhouette", circle(300), 4, Metric::euclidean, true),
+                           energy_of("energy", circle(300), {.permutations = 9}, 2),
+                           medoid_of("medoids", circle(300), 5, Metric::euclidean)}) {
+    EXPECT_TRUE(same_bits(work.run({threads, true}), work.run({alone()}))) << work.name;
+  }
+}
+
+TEST(LocalRows, OptionsOfOneRankAloneAreRefused) {
+  if (world_size() == 1) GTEST_SKIP() << "it takes two ranks";
+  const Table points = circle(300);
+  const bool first = world_rank() == 0;
+  const Options saving{.metric = Metric::gaussian,
+                       .checkpoint = first ? testing::TempDir() + "pairsum-unwritten" : ""};
+  const MatrixView view = local_view(points);
+  EXPECT_THROW(Operator(world(), view, saving), InputError);
+  EXPECT_THROW(medoid(world(), view, {}, saving), InputError);
+  EXPECT_THROW(within_radius(world(), view, 1, {.checkpoint = saving.checkpoint}), InputError);
+  EXPECT_THROW(solve(world(), view, view, {.ridge = 1}, saving), InputError);
+  EXPECT_THROW(energy(world(), view, view, {.unbiased = first}), InputError);
+}
+
 // Each run gets a little further than the last, and takes the other layout.
 TEST(LocalRows, EveryFunctionResumesFromItsCheckpoint) {
   std::string path = testing::TempDir() + "pairsum-every-" + std::to_string(getpid());

@@ -35,6 +35,12 @@ bool all_equal(const Runtime& runtime, std::int64_t value, std::string_view what
   return most[0] == ~most[1];
 }
 
+void require_same_options(const Runtime& runtime, const std::string& description) {
+  const auto digest = static_cast<Index>(std::hash<std::string>()(description) >> 1);
+  if (all_equal(runtime, digest, "checking the options")) return;
+  refuse(runtime, "the ranks were given different options; pass the same on every rank");
+}
+
 std::optional<FilePart> open_together(const Runtime& runtime, std::string name, std::string path) {
   constexpr std::string_view kOpening = "opening a file together";
   comm::broadcast(*runtime.ranks, name, kOpening);

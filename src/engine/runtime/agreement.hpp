@@ -32,6 +32,9 @@ Index least_of(const Runtime& runtime, Index value, std::string_view what);
 /// Collective: whether every rank passed the same value.
 bool all_equal(const Runtime& runtime, std::int64_t value, std::string_view what);
 
+/// Collective. Refuses the call unless all ranks describe their options alike.
+void require_same_options(const Runtime& runtime, const std::string& description);
+
 /// Collective: each rank's way into a file that rank 0 has shared under this `name`, or nothing
 /// unless all can reach it. Both names count on rank 0.
 std::optional<FilePart> open_together(const Runtime& runtime, std::string name, std::string path);

@@ -77,10 +77,7 @@ Job::Job(const Context& context, const Options& options, const std::string& iden
          std::span<const MatrixView> inputs, bool may_replace_checkpoint)
     : state_(std::make_unique<State>(context, options)) {
   enter(*state_->runtime, [&] {
-    const auto digest = static_cast<Index>(std::hash<std::string>()(identity) >> 1);
-    if (!all_equal(*state_->runtime, digest, "checking the options"))
-      refuse(*state_->runtime,
-             "the ranks were given different options; pass the same on every rank");
+    require_same_options(*state_->runtime, identity + (options.checkpoint.empty() ? "" : " saved"));
     if (options.checkpoint.empty()) return;
     const Stopwatch watch;
     state_->journal.emplace(*state_->runtime, options, identity, inputs, may_replace_checkpoint);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -19,6 +20,10 @@ struct Thread {
   int number = 0;
 
   [[nodiscard]] MatrixView input(const MatrixView& view) const;
+  template <class Label>
+  [[nodiscard]] std::span<Label> input(std::span<Label> labels) const {
+    return labels.first(number == 0 ? labels.size() : 0);
+  }
   [[nodiscard]] Options options(Options given) const;
   template <class Room>
   [[nodiscard]] Room output(const Room& room) const {

@@ -245,8 +245,9 @@ Energy list_comparisons(const Context& context, const MatrixView& points, const 
 Comparisons analysis::compare(const Context& context, const MatrixView& points, Labels labels,
                               const EnergyOptions& test, const Options& options) {
   return engine::with_runtime(context, [&](engine::Runtime& runtime) {
-    // A checkpoint serves both statistics, so the job's identity leaves this out.
-    engine::require_same_options(runtime, test.unbiased ? "unbiased" : "");
+    // A checkpoint serves any choice of these, so the job's identity leaves them out.
+    engine::require_same_options(
+        runtime, fmt::format("{} {}", test.unbiased, static_cast<int>(test.correction)));
     Grouping grouping = analysis::share_grouping(runtime, points, labels);
     runtime.ranks->agree("checking the groups",
                          [&] { check(grouping, engine::name_of(points, "points"), test); });

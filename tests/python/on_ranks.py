@@ -12,6 +12,7 @@ import pytest
 from mpi4py import MPI
 from numpy.testing import assert_array_equal
 from pairsum.sklearn import KernelRidge, KNeighborsTransformer
+from scipy.sparse.linalg import cg
 from sklearn.base import clone
 
 world = MPI.COMM_WORLD
@@ -87,7 +88,26 @@ assert_array_equal(ours.predict(queries, return_std=True), [each[own_targets] fo
 frame = pandas.DataFrame(X[own], columns=list("abcdefghijkl"))
 turned = pairsum.Points(frame.iloc[:, ::-1] if world.rank == 2 else frame, comm=world, local=True)
 assert_array_equal(pairsum.matvec(turned), pairsum.matvec(X)[own])
+shuffled = pandas.Series(alpha[:, 0]).sample(frac=1, random_state=0)
+indexed = pairsum.Points(pandas.DataFrame(X).iloc[own], comm=world, local=True)
+by_position = pairsum.matvec(X, shuffled.to_numpy())[own]
+assert_array_equal(pairsum.matvec(indexed, shuffled.reset_index(drop=True).iloc[own]), by_position)
+third = slice(300 * world.rank, 300 * world.rank + 300)
+part = [X[third], pandas.DataFrame(X[third]), pandas.DataFrame(X[third]).iloc[:, ::-1]][world.rank]
+partly_named = pairsum.Points(part, comm=world, local=True)
+assert_array_equal(pairsum.matvec(partly_named), pairsum.matvec(X)[third])
+# SciPy would solve for each rank's rows as if they were all.
+with pytest.raises(ValueError, match="incompatible|[Ss]hapes"):
+    cg(pairsum.Operator(partly_named, metric="laplacian"), alpha[third, 0])
 for call, message in [
+    (lambda: pairsum.matvec(indexed, shuffled.iloc[own]), "another order"),
+    (lambda: pairsum.medoid(indexed, (shuffled > 0).iloc[own]), "another order"),
+    (lambda: pairsum.medoid(points, np.ones(len(points), [int, int, str][world.rank])), "one type"),
+    (lambda: pairsum.Points(X[third], comm=world), "differs between ranks"),
+    (lambda: pairsum.matvec(pairsum.Points(X[third]), comm=world), "differs between ranks"),
+    (lambda: pairsum.nearest(points, targets=pandas.DataFrame(X[third])), "differs between ranks"),
+    (lambda: pairsum.nearest(points, min(5, len(points))), "k is 0"),
+    (lambda: KernelRidge(comm=world).fit(None if world.rank else X, alpha), "array"),
     (lambda: pairsum.matvec(points, alpha), "900 rows on rank 0, which gave 0 points"),
     (lambda: pairsum.medoid(points, labels), "one label per point"),
     (lambda: pairsum.medoid(points, None if world.rank else labels), "one label per point"),

@@ -11,7 +11,7 @@ import numpy as np
 from pairsum._arrays import POINTS, Array, Snapshot, refuse_turned
 from pairsum._coordinates import is_latlon, latitudes_first
 from pairsum._kept import Kept
-from pairsum._names import Names, check_row_order, in_order
+from pairsum._names import Names, check_row_order, in_order, index_sums, refuse_row_order
 from pairsum._native import core
 from pairsum._sessions import session_for
 from pairsum._settings import Bandwidth, Communicator, Devices, device_list, settings_of
@@ -22,6 +22,16 @@ T = TypeVar("T")
 def _is_empty(value: Any) -> bool:
     is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
     return is_sized and not isinstance(value, Kept) and len(value) == 0
+
+
+def checked(comm: Communicator) -> Communicator:
+    if comm is not None:
+        mpi = sys.modules.get("mpi4py.MPI")
+        if mpi is None or not isinstance(comm, mpi.Intracomm):
+            raise ValueError(f"comm is {comm!r}; give an mpi4py communicator, or None")
+        if not comm or not mpi.Is_initialized() or mpi.Is_finalized():
+            raise ValueError("the communicator is null or freed, or MPI is not running")
+    return comm
 
 
 def agree(comm: Communicator, work: Callable[[], T]) -> T:
@@ -70,13 +80,7 @@ class Call:
                 self.devices = kept._devices
         if comm is not None and self.devices is not None:
             raise ValueError("devices is for a process alone; with a communicator, leave it out")
-        if comm is not None:
-            mpi = sys.modules.get("mpi4py.MPI")
-            if mpi is None or not isinstance(comm, mpi.Intracomm):
-                raise ValueError(f"comm is {comm!r}; give an mpi4py communicator, or None")
-            if not comm or not mpi.Is_initialized() or mpi.Is_finalized():
-                raise ValueError("the communicator is null or freed, or MPI is not running")
-        self.comm = comm
+        self.comm = checked(comm)
         self.is_root = comm is None or comm.Get_rank() == 0
         if coordinates == "latlon":
             given = self.agree(lambda: latitudes_first(given))
@@ -84,13 +88,17 @@ class Call:
         self.arrays = self.agree(lambda: self._read(required, given))
         if "X" in self.arrays and (self.is_root or "X" in self._local):
             points = self.arrays["X"].names
-        #: Empty on other ranks than 0, unless the points are local.
+        #: Other ranks than 0 have only the columns, unless the points are local.
         self.points = points or Names("X")
         #: Those of rank 0's arrays, or of all ranks' rows together.
         self.shapes = self.from_root({name: array.shape for name, array in self.arrays.items()})
         for name in sorted(self._local):
             self._join(name, name in required)
-        if self._local:  # Local targets follow the columns of points that only rank 0 has.
+            if name not in POINTS:
+                self.check_joined_order(
+                    name, self.arrays[name].names if name in self.arrays else None
+                )
+        if comm is not None:  # All ranks' points follow the columns that only rank 0 may know.
             self.points = self.points._replace(columns=self.from_root(self.points.columns))
         gpus = [array.gpu for array in self.arrays.values() if array.gpu is not None]
         self.session = session or session_for(gpus[0] if gpus else None, comm, self.devices)
@@ -149,6 +157,12 @@ class Call:
             return self._kept[name]._reordered(snapshot)
         return snapshot
 
+    def check_joined_order(self, name: str, own: Names | None) -> None:
+        """Local rows that were shuffled as a whole have other indexes on each rank, too."""
+        ours, theirs, differ = zip(*self.from_all(index_sums(self.points, own)), strict=True)
+        if any(differ) and (sum(ours) - sum(theirs)) % 2**64 == 0:
+            refuse_row_order(self.points.owner, name)
+
     def make_room(
         self, model: Array | None, shape: tuple[int, ...], dtype: str = "float64"
     ) -> tuple[Any, core.Matrix]:
@@ -183,7 +197,7 @@ class Call:
             if is_required:
                 raise ValueError(f"{name} has no rows on any rank; give an array")
             return
-        shape, columns = parts[0]
+        shape, columns = next((part for part in parts if part[1]), parts[0])
         if any(theirs[1:] != shape[1:] for theirs, _ in parts):
             raise ValueError(f"{name} has other columns on some ranks; give rows of one array")
         self.shapes[name] = (sum(theirs[0] for theirs, _ in parts), *shape[1:])
@@ -207,11 +221,15 @@ class Call:
         }
         return {name: array for name, array in arrays.items() if array is not None}
 
+    def _is_compared(self, name: str) -> bool:
+        """The library compares all points that this rank has with rank 0's."""
+        return name in POINTS and (name not in self._kept or bool(self._kept[name]._snapshot))
+
     def _match_with_points(self) -> None:
         points = self.shapes.get("X")
         for name, array in self.arrays.items():
             axis = int(name in POINTS)
-            if not self.is_root and name not in self._local:
+            if not self.is_root and name not in self._local and not self._is_compared(name):
                 continue
             if points and (*self.shapes[name], 1)[axis] != (*points, 1)[axis] and not self._local:
                 refuse_turned(name, array.shape, points, axis, array.names.index is not None)
@@ -242,10 +260,8 @@ class Call:
     def _borrow(self) -> dict[str, core.Matrix]:
         matrices = {name: core.Matrix() for name in self.shapes}
         for name, array in self.arrays.items():
-            # The library compares the other ranks' points with rank 0's, which may be reordered.
-            is_compared = name == "X" or (name in POINTS and array.names.columns is None)
-            counts = self.is_root or name in self._local
-            if name not in self._ready and (counts or (is_compared and name not in self._kept)):
+            counts = self.is_root or name in self._local or self._is_compared(name)
+            if counts and name not in self._ready:
                 matrices[name] = array.borrow(self.session.stream)
                 matrices[name].local = name in self._local
         any(array.finish_writes() for array in self.arrays.values())

@@ -98,5 +98,12 @@ def share(
     codes, own = call.agree(read)
     if not call.is_local:
         return codes, call.from_root(own)
-    names = _in_order(list(dict.fromkeys(each for theirs in call.from_all(own) for each in theirs)))
+    call.check_joined_order(name, names_of(name, labels))
+    by_rank = call.from_all(own)
+    kinds = [{(isinstance(n, str), isinstance(n, bytes)) for n in part} for part in by_rank if part]
+    if kinds and not set.intersection(*kinds):
+        raise ValueError(
+            f"{name}: their type differs between ranks, as 1 and '1' do; give all one type"
+        )
+    names = _in_order(list(dict.fromkeys(each for theirs in by_rank for each in theirs)))
     return _numbered(own, names)[codes], names

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import re
-from typing import Any, NamedTuple
+import sys
+from typing import Any, NamedTuple, NoReturn
 
 from pairsum._foreign import is_a
 
@@ -84,8 +85,20 @@ def check_row_order(points: Names, other: Names) -> None:
     if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
         return
     if ours.nlevels == theirs.nlevels and ours.isin(theirs).all() and theirs.isin(ours).all():
-        raise ValueError(
-            f"{other.owner} has the index of {points.owner} in another order; pass "
-            f"{other.owner}.loc[{points.owner}.index] to pair the rows by index, or "
-            f"{other.owner}.to_numpy() to pair them by position"
-        )
+        refuse_row_order(points.owner, other.owner)
+
+
+def refuse_row_order(points: str, other: str) -> NoReturn:
+    raise ValueError(
+        f"{other} has the index of {points} in another order; pass {other}.loc[{points}.index] to "
+        f"pair the rows by index, or {other}.to_numpy() to pair them by position"
+    )
+
+
+def index_sums(points: Names, other: Names | None) -> tuple[int, int, bool]:
+    """Each index's sum of hashes modulo 2⁶⁴, which no order changes, and whether the two differ."""
+    if points.index is None or other is None or other.index is None:
+        return 0, 0, False
+    hashes = sys.modules["pandas"].util.hash_pandas_object
+    ours, theirs = (int(hashes(each.index).to_numpy().sum()) for each in (points, other))
+    return ours, theirs, not points.index.equals(other.index)

@@ -51,7 +51,7 @@ def nearest(
     `coordinates="latlon"` the points are degrees, and the distances are great circles in km.
     """
     call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, coordinates=coordinates)
-    _check_count(k, call)
+    call.agree(lambda: _check_count(k, call))
     shape = (call.rows(), int(k))
     model = call.arrays.get("targets") or call.arrays.get("X")
     indices, index_room = call.make_room(model, shape, "int64")

@@ -99,7 +99,8 @@ class Operator:
     ) -> None:
         call = Call(comm, {"X": X}, {"targets": targets}, devices=devices, coordinates=coordinates)
         self._comm, self._session, self._metric = call.comm, call.session, metric
-        self._shape = call.rows(), call.rows("X")
+        self._own_rows = call.rows(), call.rows("X")
+        self._shape = call.shapes.get("targets", call.shapes["X"])[0], call.shapes["X"][0]
         self._point_names, self._devices, self._coordinates = call.points, call.devices, coordinates
         has_targets = "targets" in call.arrays
         self._target_names = call.arrays["targets"].names if has_targets else call.points
@@ -113,7 +114,10 @@ class Operator:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The numbers of targets and of points. Of local ones, it counts this rank's."""
+        """The numbers of targets and of points, on all ranks together.
+
+        SciPy's solvers so refuse a rank's local rows, which they would take for a whole system.
+        """
         return self._shape
 
     @property
@@ -142,7 +146,7 @@ class Operator:
         other._forward, other._backward = self._backward, self._forward
         other._points, other._targets = self._targets, self._points
         other._point_names, other._target_names = self._target_names, self._point_names
-        other._shape = self._shape[1], self._shape[0]
+        other._shape, other._own_rows = self._shape[::-1], self._own_rows[::-1]
         return other
 
     def matvec(self, alpha: Data | None) -> Any:
@@ -151,7 +155,7 @@ class Operator:
         call = Call(
             self._comm, {"alpha": alpha}, None, self._session, self._point_names, local=local
         )
-        return apply(call, self._forward, self._shape[0])
+        return apply(call, self._forward, self._own_rows[0])
 
     matmat = matvec
     __matmul__ = matvec

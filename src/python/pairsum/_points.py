@@ -52,6 +52,8 @@ class Points(Kept):
         ):
             raise ValueError(f"memory_limit is {memory_limit!r}; give a number of bytes, or None")
         call = Call(comm, {"X": X}, devices=devices, local=["X"] if local else [])
+        if comm is not None and not call.is_local:
+            core.Points(call.session, call.matrices["X"])  # It refuses rows that differ by rank.
         kept = call.keep("X")
         super().__init__(kept._snapshot if isinstance(kept, Kept) else kept, call.comm)
         columns = call.from_root(call.points.columns)

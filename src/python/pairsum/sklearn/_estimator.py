@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from pairsum._arrays import refuse_misread, refuse_rounded
+from pairsum._call import agree, checked
 from pairsum._names import Names, check_row_order, column_order, names_of
 from pairsum._solve import ConvergenceError
 
@@ -68,6 +69,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return {"comm": self.comm, "devices": self.devices}
 
     def _validated(self, X: Any, **checks: Any) -> Any:
+        return agree(checked(self.comm), lambda: self._validated_here(X, checks))
+
+    def _validated_here(self, X: Any, checks: dict[str, Any]) -> Any:
         refuse_misread("X", X)
         valid = validate_data(self, X, dtype=[np.float64, np.float32], **checks)
         refuse_rounded("X", X, valid[0] if "y" in checks else valid)

@@ -91,7 +91,8 @@ def _draw(count: int, size: int, random_state: Any) -> Any:
 def _sample(call: Call, codes: Codes, size: int, random_state: Any) -> tuple[Codes, Codes]:
     """The sample, as a part. The other points share a label, so they are left out."""
     count = call.shapes["X"][0]
-    rows = call.from_root(call.agree(lambda: call.is_root and _draw(count, size, random_state)))
+    drawn = call.agree(lambda: _draw(count, size, random_state) if call.is_root else codes[:0])
+    rows = call.from_root(drawn)
     first = sum(call.from_all(len(codes))[: call.comm.Get_rank() if call.comm else 0])
     chosen = np.zeros_like(codes)
     chosen[rows[(rows >= first) & (rows < first + len(codes))] - first] = 1

@@ -26,8 +26,9 @@ Labels joined_labels(const std::vector<std::string>& paths, const std::string& n
   const auto has_booleans = [](const std::string& path) {
     return header_of(path).type.ends_with("b1");
   };
+  const bool booleans = has_booleans(paths.front());
   for (const std::string& path : paths) {
-    if (has_booleans(path) != has_booleans(paths.front())) {
+    if (has_booleans(path) != booleans) {
       refuse(path, "only one of it and {} holds True and False; save the labels with one type",
              paths.front());
     }

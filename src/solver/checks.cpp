@@ -7,7 +7,6 @@
 
 #include "core/metric.hpp"
 #include "core/remedy.hpp"
-#include "engine/checkpoint/format.hpp"
 #include "engine/runtime/local.hpp"
 #include "pairsum/error.hpp"
 #include "pairsum/neighbours.hpp"

@@ -112,6 +112,7 @@ Clustering cluster(const Context& context, const MatrixView& points, const Clust
   const std::string identity = fmt::format("forest {} {}", samples, kind.radius.value_or(-1));
   return engine::with_runtime(context, [&](const engine::Runtime& runtime) {
     const MatrixView whole = engine::outline_of(runtime, points, "points");
+    engine::require_same(runtime, with_strides(points), "points");
     std::optional<engine::Searcher> searcher(
         std::in_place, context, nullptr, unshared, options, identity,
         [&](Index /*choices*/) { check_clustering(kind, whole, options.metric); });

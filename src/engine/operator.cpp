@@ -56,6 +56,11 @@ struct RankOperator {
   /// One job.
   double run(const MatrixView& alpha, const Output& y, const std::optional<Output>& gradient,
              bool logs) {
+    const engine::Runtime& runtime = *engine::Runtime::of(context);
+    engine::enter(runtime, [&] {
+      if (engine::all_equal(runtime, number, "checking the operator")) return;
+      engine::refuse(runtime, "the ranks called different operators; call them in one order");
+    });
     const std::string kind = std::string(logs ? "log " : "") + (gradient ? "gradient " : "");
     MatrixView view = with_strides(alpha);
     if (driver->prepared().sources().given) view.local = !is_on_first_rank(view);
@@ -66,7 +71,7 @@ struct RankOperator {
       claim.emplace(options.checkpoint, CheckpointClaim::Purpose::keep);
     }
     if (engine::Job::State& state = job.state(); state.journal) {
-      engine::enter(*state.runtime, [&] {
+      engine::enter(runtime, [&] {
         state.journal->begin_product({driver->prepared(), view, logs, gradient.has_value()});
       });
       state.report.resumed = state.journal->resumed();
@@ -92,6 +97,7 @@ struct RankOperator {
 
   Context context;
   Options options;
+  Index number = ++engine::Runtime::of(context)->made;
   std::string identity = "apply";
   std::optional<engine::Engine> driver{};
   Timings set_up{};

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <array>
-#include <atomic>
 #include <tuple>
 
 #include "engine/runtime/local.hpp"
@@ -120,7 +119,7 @@ Points::Points(const Context& context, const MatrixView& matrix, Hold hold)
     store_->others = std::move(others);
     return;
   }
-  static std::atomic<Index> made = 0;
+  store_->number = ++engine::Runtime::of(context)->made;
   const engine::Runtime& runtime = *store_->runtime;
   engine::enter(runtime, [&] {
     MatrixView view = with_strides(matrix);
@@ -134,11 +133,10 @@ Points::Points(const Context& context, const MatrixView& matrix, Hold hold)
       store_->view = hold == Hold::copy ? engine::copy_of(runtime, view, store_->copy) : view;
     });
     engine::require_same(runtime, view, "points");
-    std::array<Index, 3> shared{++made, whole.rows, whole.columns};
+    std::array<Index, 2> shared{whole.rows, whole.columns};
     runtime.ranks->broadcast(shared.data(), sizeof shared, 0, "checking the points");
-    store_->number = shared[0];
-    store_->view.rows = whole.local ? view.rows : shared[1];
-    store_->view.columns = shared[2];
+    store_->view.rows = whole.local ? view.rows : shared[0];
+    store_->view.columns = shared[1];
     store_->view.local = whole.local;
     store_->view = with_strides(store_->view);
     store_->view.store.reset();

@@ -27,6 +27,7 @@ struct Runtime {
   std::vector<Member> members{};  ///< By rank.
   std::set<std::string> said{};
   Index bytes_sent = 0;  ///< By `collectives`, so far.
+  Index made = 0;        ///< Operators and `Points` so far, which numbers them alike on all ranks.
 
   static const std::shared_ptr<Runtime>& of(const Context& context) { return context.runtime_; }
   /// Collective. As `Context(MPI_Comm)`, also where MPI is only loaded at run time.

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/remedy.hpp"
+#include "engine/points/store.hpp"
 #include "engine/runtime/agreement.hpp"
 #include "engine/runtime/buffers.hpp"
 #include "engine/runtime/local.hpp"
@@ -63,6 +64,15 @@ std::string bad_value_message(const Runtime& runtime, const MatrixView& view,
                      std::isnan(value) ? "NaN" : "infinite");
 }
 
+/// Collective: whether all ranks that have a value have the same.
+bool are_alike(const Runtime& runtime, std::optional<Index> value) {
+  constexpr Index kNone = std::numeric_limits<Index>::min();
+  std::array<Index, 2> most{kNone, kNone};
+  if (value) most = {*value, ~*value};
+  runtime.ranks->allreduce(most.data(), 2, comm::Reduce::max, "comparing the ranks' points");
+  return most[0] == ~most[1] || most[0] == most[1];
+}
+
 }  // namespace
 
 void convert_on_host(const Runtime& runtime, ConvertRows step) {
@@ -103,19 +113,24 @@ void check_elements(const Runtime& runtime, const MatrixView& view, const std::s
 
 void require_same(const Runtime& runtime, const MatrixView& view, const std::string& role) {
   constexpr Index kSampledRows = 256;
-  constexpr Index kNone = std::numeric_limits<Index>::min();
-  if (runtime.ranks->size() == 1 || is_local(runtime, view)) return;
-  std::array<Index, 2> most{kNone, kNone};
+  if (runtime.ranks->size() == 1) return;
+  // Of `Points`, the other ranks have no rows to compare.
+  const auto store = std::static_pointer_cast<Points::Store>(view.store.lock());
+  const bool is_ours = store && store->runtime.get() == &runtime;
+  if (!are_alike(runtime, is_ours ? std::optional(store->number) : std::nullopt)) {
+    refuse(runtime, fmt::format("the ranks gave different Points as {}; pass the same on each",
+                                name_of(view, role)));
+  }
+  if (is_local(runtime, view)) return;
+  std::optional<Index> digest;
   if (view.data != nullptr && view.rows > 0 && view.columns > 0) {
     MatrixView sample = view;
     const Index spacing = ceil_div(view.rows, kSampledRows);
     sample.row_stride *= spacing;
-    const Index digest = checksum_of(runtime, sample, {0, ceil_div(view.rows, spacing)}) ^
-                         static_cast<Index>(scramble(view.rows) + view.columns);
-    most = {digest, ~digest};
+    digest = checksum_of(runtime, sample, {0, ceil_div(view.rows, spacing)}) ^
+             static_cast<Index>(scramble(view.rows) + view.columns);
   }
-  runtime.ranks->allreduce(most.data(), 2, comm::Reduce::max, "comparing the ranks' points");
-  if (most[0] == ~most[1] || most[0] == most[1]) return;
+  if (are_alike(runtime, digest)) return;
   refuse(runtime, fmt::format("{} differs between ranks; pass all of it on rank 0, and the same or "
                               "nothing on the others, or mark each rank's own rows as local",
                               name_of(view, role)));

@@ -26,7 +26,7 @@ void check_elements(const Runtime& runtime, const MatrixView& view, const std::s
                     bool exact, Index first_row = 0);
 
 /// Collective. Refuses if a rank has a matrix that differs from rank 0's, in its shape or in a
-/// sample of its rows, unless it is local.
+/// sample of its rows, unless it is local, or if two ranks have views of different `Points`.
 void require_same(const Runtime& runtime, const MatrixView& view, const std::string& role);
 
 /// A dense copy in the same kind of memory, which `memory` then owns.

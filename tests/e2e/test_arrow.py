@@ -117,6 +117,17 @@ def test_numbers_that_only_a_later_shard_has(pairsum):
     assert pairsum.json("matvec", "?.parquet:x")["total"] == 124
 
 
+@pytest.mark.parametrize("ids", [list("abcde"), [70, 30, 50, 20, 90]])
+@pytest.mark.parametrize(("without", "with_ids"), ["ab", "ba"])
+def test_ids_that_one_shard_lacks_are_not_overlooked(pairsum, ids, without, with_ids):
+    save(f"{without}.parquet", x=FIVE[:2, 0])
+    save(f"{with_ids}.parquet", x=FIVE[2:, 0], id=ids[2:])
+    save("kinds.parquet", id=ids[::-1], kind=KINDS[::-1])
+    words = "silhouette", "?.parquet", "--labels", "kinds.parquet:kind"
+    assert f"{without}.parquet: has no column 'id'" in pairsum.refusal(*words)
+    assert pairsum.json("matvec", "?.parquet")["total"] == 124
+
+
 def test_shards_with_other_types_of_numbers(pairsum):
     save("a.parquet", x=[0, 1, 3])
     save("b.parquet", x=[10.5, 11])

@@ -185,11 +185,9 @@ def describe(groups: list[RowGroup]) -> list[Json]:
     for shard in {each.file: each for each in groups}.values():
         for field in shard.schema:
             meanings.setdefault(field.name, []).append(meaning_of(field.type))
-    # The numbers of later shards are listed too, so that they cannot be overlooked.
-    known = set(group.schema.names)
-    numeric = [name for name, found in meanings.items() if any(code for _, code in found)]
-    later = [name for name in numeric if name not in known]
-    names = group.schema.names + [name for name in later if name != UNNAMED]
+    # The columns of later shards are listed too, so that no feature or id is overlooked.
+    known = {UNNAMED, *group.schema.names}
+    names = group.schema.names + [name for name in meanings if name not in known]
     if all(each.has_default_index() for each in groups):
         names = [name for name in names if name != UNNAMED]
     indexes = [group.range_name, *(group.schema.pandas_metadata or {}).get("index_columns", [])]
@@ -202,7 +200,7 @@ def describe(groups: list[RowGroup]) -> list[Json]:
         columns.append({"name": name, "kind": kind, "type": code, "width": 1})
         columns[-1] |= {"integers": integers, "index": name in indexes}
         is_id = kind == "number" and name.lower().endswith("id")
-        if name in known and (integers or is_id or kind in ("list", "text")):
+        if integers or is_id or kind in ("list", "text"):
             sampled[name] = columns[-1]
     for name, column in sampled.items():
         cells = sample_of(groups, name, column["kind"])

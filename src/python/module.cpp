@@ -50,9 +50,11 @@ void log_message(const std::string& message) {
 
 /// A rank that names its GPU and one that leaves the choice open must agree on the back end.
 void open_session(Session* session, std::optional<int> gpu, std::optional<int> communicator,
-                  const std::string& devices) {
-  new (session) Session(
-      communicator, {.device = gpu.value_or(-1), .on_message = log_message, .devices = devices});
+                  const std::string& devices, bool share_gpu) {
+  new (session) Session(communicator, {.device = gpu.value_or(-1),
+                                       .share_gpu = share_gpu,
+                                       .on_message = log_message,
+                                       .devices = devices});
 }
 
 bool has_cuda() { return !cuda::library_versions().empty(); }
@@ -244,7 +246,7 @@ void define(nb::module_& module) {
       .def_rw("on_progress", &Settings::show_progress);
 
   nb::class_<Session>(module, "Session")
-      .def("__init__", open_session, maybe, maybe, nb::arg() = "")
+      .def("__init__", open_session, maybe, maybe, nb::arg() = "", nb::arg("share_gpu") = false)
       .def("close", &Session::close)
       .def("survive_fork",
            [](Session& session) {

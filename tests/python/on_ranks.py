@@ -11,11 +11,16 @@ import pandas
 import pytest
 from mpi4py import MPI
 from numpy.testing import assert_array_equal
+from pairsum._native import core
+from pairsum._sessions import session_for
 from pairsum.sklearn import KernelRidge, KNeighborsTransformer
 from scipy.sparse.linalg import cg
 from sklearn.base import clone
 
 world = MPI.COMM_WORLD
+ON_GPU = os.environ.get("PAIRSUM_TEST_BACKEND") == "cuda"
+core.Session = functools.partial(core.Session, share_gpu=ON_GPU)  # There may be only one.
+assert (session_for(None, world).device >= 0) == ON_GPU
 rng = np.random.default_rng(2)
 X, targets, alpha = rng.random((900, 12)), rng.random((70, 12)), rng.normal(size=(900, 2))
 labels = rng.choice(["a", "b", "c"], 900)
@@ -121,6 +126,29 @@ for call, message in [
     with pytest.raises(ValueError, match=message):
         call()
 
+# A loop over a set of names takes them in another order in each process.
+for twins in (
+    [pairsum.Points(rows, comm=world) for rows in (X, 2 * X)],
+    [pairsum.Points(rows[third], comm=world, local=True) for rows in (X, 2 * X)],
+):
+    halves = np.arange(len(twins[0])) % 2
+    for function, *more in [
+        (pairsum.matvec,),
+        (pairsum.nearest,),
+        (pairsum.medoid,),
+        (pairsum.cluster,),
+        (pairsum.silhouette, halves),
+        (pairsum.energy_test, twins[0]),
+        (functools.partial(pairsum.solve, ridge=1), halves),
+        (pairsum.solve, halves),
+    ]:
+        with pytest.raises(ValueError, match="different Points"):
+            function(twins[world.rank % 2], *more)
+twins = [pairsum.Operator(rows, comm=world) for rows in (X, 2 * X)]
+with pytest.raises(ValueError, match="different operators"):
+    twins[world.rank % 2] @ alpha
+assert_array_equal(twins[0] @ alpha, pairsum.matvec(X, alpha))
+
 # One rank's mistake is every rank's error, and the communicator stays usable.
 for mine, message in [
     ("text" if world.rank == 2 else X, "0 dimensions"),
@@ -148,12 +176,23 @@ expected = pairsum.Operator(places, targets=turned, **kernel).T @ np.ones(60)
 found = pairsum.Operator(places, targets=local, **kernel).T @ np.ones(60)[own]
 assert_array_equal(found, expected)
 
-endless = pairsum.Operator(rng.random((1_000_000, 4)), metric="gaussian", bandwidth=1, comm=world)
+# Arrays on a GPU give every rank its result there.
+if ON_GPU:
+    import torch
+
+    tensor, weights = torch.tensor(X).cuda(), torch.tensor(alpha).cuda()
+    assert_array_equal(pairsum.matvec(tensor, weights, comm=world).cpu(), pairsum.matvec(X, alpha))
+    y = pairsum.matvec(pairsum.Points(tensor[third], comm=world, local=True), weights[third])
+    assert y.is_cuda
+    assert_array_equal(y.cpu(), pairsum.matvec(X, alpha)[third])
+
+count = 5_000_000 if ON_GPU else 1_000_000
+endless = pairsum.Operator(rng.random((count, 4)), metric="gaussian", bandwidth=1, comm=world)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if world.rank == 1:
     threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 with pytest.raises(KeyboardInterrupt):
-    endless @ np.ones(1_000_000)
+    endless @ np.ones(count)
 
 part = world.Split(world.rank % 2)
 operator = pairsum.Operator(X, targets=targets, comm=part)

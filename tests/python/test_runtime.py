@@ -53,7 +53,6 @@ print(alive_at_exit @ [1, 1], pairsum._core.join_mpi(""), "mpi4py" in sys.module
     assert python("-c", script) == "[3. 3.] False False\n"
 
 
-@pytest.mark.spawns
 def test_ranks_share_the_work(python):
     assert python("-m", "mpi4py", HERE / "on_ranks.py", ranks=3).count("passed") == 3
 

@@ -121,7 +121,7 @@ std::string compute_kernel_of(const Arguments& arguments) {
 
 std::vector<FlagGroup> with_common_flags(std::vector<Flag> own) {
   if (own.empty()) return {method_flags(Metrics::all), launch_flags()};
-  return {{"Options", std::move(own)}, method_flags(Metrics::all), launch_flags()};
+  return {{"Options", std::move(own)}, input_flags(), method_flags(Metrics::all), launch_flags()};
 }
 
 std::vector<FlagGroup> with_file_flags(std::vector<Flag> own, Metrics metrics) {

@@ -25,7 +25,8 @@ inline constexpr Flag kDropFlag{
 /// The metrics that a command takes.
 enum class Metrics { all, distances, distances_and_dot, kernels };
 
-/// A command's own flags, followed by those that every command takes.
+/// Those that every command takes. One with flags of its own also gets those for reading its
+/// points.
 std::vector<FlagGroup> with_common_flags(std::vector<Flag> own);
 /// The same for a command that computes a result from files.
 std::vector<FlagGroup> with_file_flags(std::vector<Flag> own, Metrics metrics = Metrics::all);

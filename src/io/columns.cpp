@@ -203,6 +203,23 @@ class ColumnPlanner {
     return columns;
   }
 
+  /// Each `reset_index()` of pandas puts the rows' former numbers in front of the features.
+  void refuse_leading_numbering(const Indices& features, const Input& input) const {
+    constexpr std::int64_t kConvincing = 8;
+    const auto counts = [this](std::int64_t c) {
+      return schema_.sampled >= kConvincing && schema_.columns[c].counts;
+    };
+    const auto rest = std::find_if_not(features.begin(), features.end() - 1, [&](std::int64_t c) {
+      return counts(c) || (is_whole(c) && is_one_of(name_of(c), {"index", "idx", "level_0"}));
+    });
+    if (rest == features.begin()) return;
+    refuse(reading_.path, "column {} {}; give {} to leave it out, or {} to use it",
+           column_list({features[0]}, schema_.names),
+           counts(features[0]) ? "counts the rows" : "looks like a former index",
+           as_choice({rest, features.end()}, schema_, input, reading_),
+           as_choice(features, schema_, input, reading_));
+  }
+
   /// Every column of numbers, or a column of lists where there is no other.
   Indices default_columns(const Input& input) {
     Indices columns =
@@ -221,14 +238,7 @@ class ColumnPlanner {
              "has no column of numbers to use{}; to use True and False as 1 and 0, --features",
              schema_.advice);
     }
-    constexpr std::int64_t kConvincing = 8;
-    if (columns.size() > 1 && schema_.sampled >= kConvincing &&
-        schema_.columns[columns[0]].counts) {
-      refuse(reading_.path, "column {} counts the rows; give {} to leave it out, or {} to use it",
-             column_list({columns[0]}, schema_.names),
-             as_choice({columns.begin() + 1, columns.end()}, schema_, input, reading_),
-             as_choice(columns, schema_, input, reading_));
-    }
+    refuse_leading_numbering(columns, input);
     if (index_[0] && is_free(0) && !is_marked_as_index(0) && names_positions(name_of(0))) {
       Indices with = columns;
       with.push_back(0);

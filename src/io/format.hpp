@@ -38,6 +38,7 @@ struct Input {
   std::string first_missing{};    ///< Where the first missing label is, if a line says it best.
   std::string row_names_title{};  ///< Of the column that gave the row names, as in `RowKey`.
   std::vector<RowKey> keys{};     ///< Besides the row names.
+  bool numbered = false;          ///< Without row names, it has pandas' default index.
 
   std::vector<std::int64_t> chosen{};       ///< The columns that --features chose,
   std::int64_t columns_in_file = 0;         ///< and from how many.
@@ -47,6 +48,7 @@ struct Input {
   void forget_keys() {
     row_names_title.clear();
     keys.clear();
+    numbered = false;
   }
 };
 

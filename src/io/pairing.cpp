@@ -34,6 +34,12 @@ bool are_positions(const Strings& names) {
   return true;
 }
 
+Strings positions_from(int first, std::int64_t count) {
+  Strings names;
+  for (std::int64_t i = 0; i < count; ++i) names.push_back(std::to_string(first + i));
+  return names;
+}
+
 /// Whether they could be positions in another order, as ranks are too.
 bool are_small_integers(const Strings& names) {
   for (std::int64_t i = 0; i < names.size(); ++i) {
@@ -117,12 +123,12 @@ void refuse_other_names(const Input& points, const Input& input, const Key& own,
 
 /// Row numbers in another order may name the points, or be left over from before a shuffle.
 void refuse_other_numbering(const Input& points, const Input& input) {
-  const Strings& other = input.matrix.row_names;
+  Strings other = input.matrix.row_names;
   Strings own = points.matrix.row_names;
+  if (other.empty() && input.numbered) other = positions_from(0, own.size());
   if (other.empty() || own == other || (own.empty() && are_positions(other))) return;
   if (own.empty() && are_small_integers(other)) {
-    const int first = set_of(other).contains("0") ? 0 : 1;
-    for (std::int64_t i = 0; i < other.size(); ++i) own.push_back(std::to_string(first + i));
+    own = positions_from(set_of(other).contains("0") ? 0 : 1, other.size());
   }
   if (own.empty() || !match_names(own, other)) return;
   refuse(input.name,

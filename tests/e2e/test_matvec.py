@@ -71,6 +71,7 @@ def test_bench_takes_a_file_or_a_curve(pairsum):
     assert (result["points"], result["dim"], result["precision"]) == (300, 5, "f32")
     assert result["pairs_computed"] == 300 * 301 // 2
     assert "--dim" in pairsum.refusal("bench", "x.npy", "--dim", 3)
+    assert pairsum.json("bench", "x.npy", "--features", "2-4", "--runs", 1)["dim"] == 3
     curve = pairsum.json("bench", "--data", "curve", "--points", 600, "--runs", 1, "--verify")
     assert curve["data"] == "curve" and curve["verify"]["passed"]
 

@@ -100,3 +100,38 @@ def test_a_feature_that_begins_like_an_index_is_not_dropped(pairsum, kind):
     assert "--features 2 to leave it out, or --features 1-2 to use it" in message
     found = product(pairsum, f"X.{kind}", "--features", "1-2")
     assert_allclose(found, cdist(grid, grid).sum(1), 1e-12)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_shuffled_points_beside_weights_that_number_their_rows(pairsum, kind):
+    points = pd.DataFrame(X, columns=list("xyz"))
+    for name, frame in {"X": points.iloc[SHUFFLE], "w": pd.DataFrame({"w": WEIGHTS})}.items():
+        getattr(frame, f"to_{kind}")(f"{name}.{kind}")
+    assert "in another order" in pairsum.refusal("matvec", f"X.{kind}", "--alpha", f"w.{kind}")
+    # A bare array, such as a result for these points, has only its order.
+    np.save("w.npy", WEIGHTS)
+    expected = cdist(X[SHUFFLE], X[SHUFFLE]) @ WEIGHTS
+    assert_allclose(product(pairsum, f"X.{kind}", "--alpha", "w.npy"), expected, 1e-12)
+    getattr(points.set_axis(range(40)), f"to_{kind}")(f"X.{kind}")
+    found = product(pairsum, f"X.{kind}", "--alpha", f"w.{kind}")
+    assert_allclose(found, cdist(X, X) @ WEIGHTS, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("kind", "index", "resets", "saved"),
+    [
+        ("csv", SHUFFLE, 1, True),
+        ("csv", SHUFFLE, 2, False),
+        ("csv", np.tile(np.arange(4), 10), 1, False),
+        ("parquet", np.tile(np.arange(4), 10), 1, False),
+        ("parquet", SHUFFLE, 2, True),
+    ],
+)
+def test_a_former_index_is_never_a_feature_unasked(pairsum, kind, index, resets, saved):
+    frame = pd.DataFrame(X, index, list("xyz"))
+    for _ in range(resets):
+        frame = frame.sort_values("x").reset_index()
+    getattr(frame, f"to_{kind}")(f"X.{kind}", index=saved)
+    remedy = pairsum.refusal("matvec", f"X.{kind}").split(" give ")[1].split()[:2]
+    points = frame[list("xyz")]
+    assert_allclose(product(pairsum, f"X.{kind}", *remedy), cdist(points, points).sum(1), 1e-12)

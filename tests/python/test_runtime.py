@@ -125,8 +125,11 @@ def test_the_manuals_examples():
 
 
 @pytest.mark.spawns
-def test_the_manuals_example_on_ranks(python):
+def test_the_manuals_example_on_ranks(python, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     page = (HERE.parents[1] / "docs/python.md").read_text()
     (block,) = re.findall(r"```python\n(# mpirun.*?)```", page, re.DOTALL)
     alone = "pairsum.matvec(comm.bcast(X))"
-    assert python("-c", f"{block}print(int((y == {alone}).all()), end='')", ranks=2) == "11"
+    Path("job.py").write_text(f"{block}print(int((y == {alone}).all()), end='')")
+    ranks, arguments = re.match(r"# mpirun -np (\d) python (.*)", block).groups()
+    assert python(*arguments.split(), ranks=ranks) == "1" * int(ranks)

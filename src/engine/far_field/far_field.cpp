@@ -50,7 +50,8 @@ bool serves(const PreparedPoints& points) {
 ProxyShape shape_of(const PreparedPoints& points) {
   if (!serves(points)) {
     refuse(*points.runtime, fmt::format("the far field takes up to {} points of up to {} features, "
-                                        "under euclidean or a kernel; choose the kernel auto",
+                                        "under a kernel or, but for great circles, euclidean; "
+                                        "choose the kernel auto",
                                         most_points(Precision::f64), kMostFarDim));
   }
   const Tuning& tuning = tuning_of(points);

@@ -54,6 +54,8 @@ class ArrowReader {
     if (!reading_.wants_row_names()) plan_ = {.inputs = plan_.inputs, .keys = {}, .left_out = {}};
     for (std::size_t i = 0; i < reading_.inputs.size(); ++i) {
       Input& input = *reading_.inputs[i];
+      const bool is_apart = input.role != Role::points && !reading_.holds_points();
+      input.numbered = is_apart && description_["numbered"];
       if (input.role != Role::labels) {
         order_matrix(input, plan_.inputs[i]);
         continue;

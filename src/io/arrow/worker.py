@@ -335,8 +335,8 @@ def serve(channel: Any, memory: int, paths: list[bytes]) -> Json:
         group.row_in_all, rows = rows, rows + group.rows
     with blaming(groups[0].file):
         columns = describe(groups)
-    sampled = min(SAMPLE_ROWS, rows)
-    print(json.dumps({"rows": rows, "sampled": sampled, "columns": columns}), file=channel)
+    description = {"rows": rows, "sampled": min(SAMPLE_ROWS, rows), "columns": columns}
+    print(json.dumps(description | {"numbered": UNNAMED in groups[0].schema.names}), file=channel)
     channel.flush()
     decoder = Decoder(json.loads(channel.readline()), columns, memory)
     with ThreadPoolExecutor(min(pa.cpu_count(), MOST_THREADS)) as pool:

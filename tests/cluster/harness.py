@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 HERE = Path(__file__).resolve().parent
 JOBS = HERE.parents[1] / "jobs"
+EXAMPLES = re.findall(r"```sh\n(.*?)```", (JOBS.parent / "docs/cluster.md").read_text(), re.DOTALL)
 PROGRAM = os.path.abspath(os.environ.get("PAIRSUM_BIN", HERE.parents[1] / "build/bin/pairsum"))
 ON_GPU = os.environ.get("PAIRSUM_TEST_BACKEND") == "cuda"
 BACKEND = ["--backend", "cuda", "--share-gpu"] if ON_GPU else ["--backend", "cpu"]
@@ -65,6 +67,13 @@ def write_problem(folder, points, dim=20):
     return ["matvec", "X.npy", "--alpha", "alpha.npy"], check
 
 
+def check_row_sums(folder):
+    """For the product without alpha."""
+    x = np.load(folder / "X.npy")
+    expected = [np.linalg.norm(x - point, axis=1).sum() for point in x[::10]]
+    np.testing.assert_allclose(np.load(folder / "y.npy")[::10], expected, rtol=1e-12)
+
+
 def points_that_take(seconds, threads):
     """The size of a problem that lasts long enough to be interrupted, even on idle cores."""
     # Some of these short runs on one thread are not disturbed, however busy the machine is.
@@ -115,6 +124,14 @@ class Place:
         env = {"PAIRSUM_BIN": PROGRAM, "PAIRSUM_BACKEND": "cpu"} | (env or {})
         command = ["sbatch", "--parsable", *options, JOBS / script, *arguments]
         return Batch(self, self.run(*command, env=env).stdout.strip())
+
+    def submit_as_written(self, lines, env):
+        """Runs lines of the manual that end in `sbatch`, with one task on each node."""
+        if not (self.folder / "jobs").exists():
+            (self.folder / "jobs").symlink_to(JOBS)
+        lines = lines.replace("sbatch ", "sbatch --parsable --ntasks-per-node=1 ", 1)
+        printed = self.run("sh", "-ec", lines, env={"PAIRSUM_BIN": PROGRAM} | env).stdout
+        return Batch(self, printed.split()[-1])
 
 
 class Job:

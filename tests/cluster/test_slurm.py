@@ -2,12 +2,20 @@
 
 import json
 import os
-import re
 import shutil
 
-import numpy as np
 import pytest
-from harness import JOBS, PROGRAM, Batch, errors_in, json_in, points_that_take, until, write_problem
+from harness import (
+    EXAMPLES,
+    JOBS,
+    PROGRAM,
+    check_row_sums,
+    errors_in,
+    json_in,
+    points_that_take,
+    until,
+    write_problem,
+)
 
 TWO_BY_FOUR = ["--ntasks-per-node=4", "--gpus-per-node=4"]
 SRUN = ["srun", "--nodes=2", "--ntasks-per-node=4", "--kill-on-bad-exit=1"]
@@ -54,24 +62,18 @@ def test_two_nodes_stop_requeue_and_resume(slurm):
 
 def test_the_manuals_jobs(slurm):
     """As they are written, but shrunk to the two small nodes."""
-    page = (JOBS.parent / "docs/cluster.md").read_text()
-    on_gpus, on_cpus, *_ = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
-    (slurm.folder / "jobs").symlink_to(JOBS)
+    on_gpus, on_cpus = EXAMPLES[:2]
     _, check = write_problem(slurm.folder, 500)
 
     def log_of(line, **env):
         line = line.replace("--nodes=4", "--nodes=2").replace("task=64", "task=2")
-        line = line.replace("sbatch ", "sbatch --parsable --ntasks-per-node=1 ", 1)
-        number = slurm.run("sh", "-c", line, env={"PAIRSUM_BIN": PROGRAM} | env).stdout
-        return Batch(slurm, number.strip()).finish()
+        return slurm.submit_as_written(line, env).finish()
 
     selftest, product = (log_of(line, PAIRSUM_BACKEND="cpu") for line in on_gpus.splitlines())
     assert "passed" in selftest and "2 on cpu" in product
     check()
     assert "2 on cpu" in log_of(on_cpus)
-    x = np.load(slurm.folder / "X.npy")
-    first = np.linalg.norm(x - x[0], axis=1).sum()
-    assert np.load(slurm.folder / "y.npy")[0] == pytest.approx(first, rel=1e-12)
+    check_row_sums(slurm.folder)
 
 
 def test_a_job_never_takes_the_cpu_unasked(slurm):
@@ -102,7 +104,7 @@ def test_scaling_study(slurm):
 
 
 def test_pyxis_script_names_its_image_and_folders(slurm):
-    """A stand-in for the plug-in takes its options off the command line."""
+    """The manual's lines. A stand-in for the plug-in takes its options off the command line."""
     tools = slurm.folder / "tools"
     tools.mkdir()
     (tools / "pairsum").symlink_to(PROGRAM)
@@ -112,16 +114,15 @@ def test_pyxis_script_names_its_image_and_folders(slurm):
         done
         exec {shutil.which("srun")} "${{rest[@]}}"
     """)
-    (tools / "srun").chmod(0o755)
-    (slurm.folder / "image.sqsh").touch()
-    arguments, check = write_problem(slurm.folder, 500)
-    env = {"PAIRSUM_IMAGE": "image.sqsh", "PATH": f"{tools}:{os.environ['PATH']}"}
-    log = slurm.submit(
-        "pyxis.sbatch", *arguments, "-o", "y.npy", options=TWO_BY_FOUR, env=env
-    ).finish()
-    assert f"--container-image={slurm.folder}/image.sqsh\n" in log
+    (tools / "enroot").write_text('#!/bin/sh\ntest "$1 $2" = "import -o" && touch "$3"\n')
+    for name in "srun", "enroot":
+        (tools / name).chmod(0o755)
+    write_problem(slurm.folder, 500)
+    env = {"PATH": f"{tools}:{os.environ['PATH']}", "PAIRSUM_BACKEND": "cpu"}
+    log = slurm.submit_as_written(EXAMPLES[3].split("\n\n")[1], env).finish()
+    assert f"--container-image={slurm.folder}/pairsum.sqsh\n" in log
     assert f"--container-mounts={slurm.folder}:{slurm.folder}\n" in log
-    check()
+    check_row_sums(slurm.folder)
 
 
 def test_separate_one_rank_jobs_are_refused(slurm):

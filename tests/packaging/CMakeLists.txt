@@ -2,6 +2,8 @@
 set(environment PAIRSUM_BUILD_DIR=${PROJECT_BINARY_DIR} PAIRSUM_WERROR=${PAIRSUM_WERROR}
                 PAIRSUM_CUDA=${PAIRSUM_CUDA} CXX=${CMAKE_CXX_COMPILER})
 pairsum_pytest(packaging.cmake test_cmake_package.py LABELS packaging ENVIRONMENT ${environment})
+pairsum_pytest(packaging.source test_from_source.py LABELS packaging ENVIRONMENT ${environment})
+pairsum_pytest(packaging.spack test_spack_recipe.py LABELS packaging ENVIRONMENT ${environment})
 pairsum_pytest(packaging.completion test_completion.py LABELS packaging)
 if(PAIRSUM_PYTHON)
   pairsum_pytest(packaging.pip test_pip_package.py LABELS packaging ENVIRONMENT ${environment})

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+ROOT = Path(__file__).resolve().parents[2]
 MPIRUN = "timeout 240 mpirun --oversubscribe --allow-run-as-root --bind-to none"
 
 
@@ -24,6 +26,18 @@ def run():
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def example():
+    """Finds the block of docs/install.md that starts with some words."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)
+
+    def example(start):
+        (block,) = [block for block in blocks if block.startswith(start)]
+        return block
+
+    return example
 
 
 @pytest.fixture
@@ -47,11 +61,10 @@ def check_program(run, check_main_job):
     """Checks that an installed program needs nothing from the checkout, and runs the main job."""
 
     def check(program):
-        checkout = str(Path(__file__).resolve().parents[2])
         for line in run("ldd", program).splitlines():
             assert "not found" not in line
             # Without root, the libraries of other projects may lie in a prefix in the checkout.
-            assert checkout not in line or "/conda/" in line
+            assert str(ROOT) not in line or "/conda/" in line
         check_main_job(program, "matvec", "X.npy", "--alpha", "alpha.npy", "-o", "y.npy", ranks=2)
 
     return check

@@ -83,33 +83,3 @@ def test_every_missing_library_is_named_at_once(tmp_path):
     assert done.stderr.count("CMake Error") == 1
     assert "sudo apt install libopenmpi-dev openmpi-bin libhdf5-dev libhwy-dev\n" in done.stderr
     assert "conda install -c conda-forge openmpi hdf5 libhwy\n" in done.stderr
-
-
-@pytest.fixture(scope="module")
-def home(run, tmp_path_factory):
-    """Where the manual's lines have installed and packed the build under test."""
-    folder = tmp_path_factory.mktemp("home")
-    (folder / "build").symlink_to(BUILD)
-    page = (ROOT / "docs/install.md").read_text()
-    lines = re.search(r"```sh\ncmake -S .*?\n(.*?)```", page, re.S)[1]
-    run("sh", "-ec", lines, cwd=folder, HOME=str(folder))
-    return folder
-
-
-def test_the_manuals_installation(home, check_program):
-    check_program(home / ".local/bin/pairsum")
-
-
-def test_the_archive(run, check_program, home, tmp_path):
-    run("tar", "-xf", *home.glob("dist/*.tar.gz"), cwd=tmp_path)
-    check_program(*tmp_path.glob("pairsum-*/bin/pairsum"))
-
-
-@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs Debian's dpkg-dev")
-def test_the_debian_package(run, check_program, home, tmp_path):
-    if "/conda/" in run("ldd", os.environ["PAIRSUM_BIN"]):
-        pytest.skip("this build's libraries are not Debian's")
-    (package,) = home.glob("dist/*.deb")
-    assert "libhdf5" in run("dpkg-deb", "--field", package, "Depends")
-    run("dpkg-deb", "--extract", package, tmp_path / "tree")
-    check_program(tmp_path / "tree/usr/bin/pairsum")

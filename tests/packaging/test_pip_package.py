@@ -27,22 +27,26 @@ def settings(folder, cuda):
 
 @pytest.fixture
 def check_installation(run, check_main_job, check_program, tmp_path):
-    def check(requirement, **variables):
+    def check(line, folder, **variables):
         run(sys.executable, "-m", "venv", tmp_path / "fresh")
         programs = tmp_path / "fresh/bin"
-        run(programs / "pip", "install", "--no-compile", requirement, **variables)
+        variables |= {"PATH": f"{programs}:{os.environ['PATH']}", "PIP_COMPILE": "no"}
+        run("sh", "-ec", line, cwd=folder, **variables)
         check_main_job(programs / "python", "-c", MAIN_JOB)
         check_program(programs / "pairsum")
 
     return check
 
 
-def test_a_wheel_built_from_the_sdist(run, check_installation, tmp_path):
+def test_the_manuals_line_in_the_sdist(run, example, check_installation, tmp_path):
+    run(sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", tmp_path, ROOT)
+    run("tar", "-xf", *tmp_path.glob("*.tar.gz"), cwd=tmp_path)
+    (source,) = tmp_path.glob("pairsum-*/jobs")
     variables = settings(tmp_path, os.environ["PAIRSUM_CUDA"])
-    run(sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path / "dist", ROOT, **variables)
-    check_installation(*tmp_path.glob("dist/*.whl"))
+    check_installation(example("bash -c"), source.parent, PAIRSUM_SETUP="none", **variables)
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
 def test_a_git_url_without_cuda(check_installation, tmp_path):
-    check_installation(f"git+{ROOT.as_uri()}", **settings(tmp_path, "OFF"))
+    line = f"pip install git+{ROOT.as_uri()}"
+    check_installation(line, tmp_path, **settings(tmp_path, "OFF"))

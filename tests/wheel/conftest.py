@@ -1,6 +1,8 @@
-"""A minimal Debian with Python and the wheel that PAIRSUM_WHEEL names. `.ci/wheel` runs these."""
+"""A minimal Debian with Python, into which the manual's lines have installed the wheel that
+PAIRSUM_WHEEL names, and run its self-test. `.ci/wheel` runs these."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).resolve().parents[2]
 # Its Python is newer than the wheel's, which tests the stable ABI.
 SUITE, PYTHON = "trixie", "3.13"
 ENTER = """for folder in dev proc sys; do mount --rbind /$folder "$0/$folder"; done
@@ -26,6 +29,9 @@ class Tree:
             "PATH": "/opt/venv/bin:/usr/sbin:/usr/bin",
             "LANG": "C.UTF-8",
             "HOME": "/root",
+            "PIP_NO_INDEX": 1,
+            "PIP_FIND_LINKS": "/wheels",
+            "PIP_COMPILE": "no",
             "OMPI_ALLOW_RUN_AS_ROOT": 1,
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
             "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
@@ -41,13 +47,17 @@ class Tree:
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
-    def pip_install(self, *requirements):
-        """Downloads outside, where this machine's certificates and settings apply."""
+    def download(self, *requirements):
+        """For the pip inside, since this machine's certificates and settings apply only outside."""
         options = ["--only-binary=:all:", f"--python-version={PYTHON}", "-d", self.root / "wheels"]
         subprocess.run(
             [sys.executable, "-m", "pip", "download", *options, *requirements], check=True
         )
-        self.run("sh", "-c", "pip install --no-index --no-compile /wheels/*.whl")
+
+    def follow(self, page, **variables):
+        """Runs the first block of a page of the manual, and returns what it printed."""
+        block = re.search(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+        return self.run("sh", "-ec", block, **variables).stdout
 
     def apt_install(self, *packages):
         self.run("apt-get", "update")
@@ -74,6 +84,12 @@ def tree(wheel, tmp_path_factory):
         shutil.copy(f"/etc/{name}", root / "etc")
     tree = Tree(root)
     tree.run("python3", "-m", "venv", "/opt/venv")
-    tree.pip_install(wheel)
+    tree.download(wheel)
+    # The real script has run outside, where the compiler is.
+    script = tree.home / "jobs/wheel.sh"
+    script.parent.mkdir()
+    script.write_text(f"#!/bin/sh\nmkdir -p dist && cp /wheels/{wheel.name} dist\n")
+    script.chmod(0o755)
+    tree.follow("docs/install.md")
     yield tree
     subprocess.run(["rm", "-rf", "--one-file-system", root], check=True)

@@ -152,9 +152,6 @@ for number in signal.SIGUSR1, signal.SIGINT, signal.SIGPIPE:
         done = tree.run("python", "-c", script)
         assert done.stdout.split() == ["0", "-2", "-13"] and "asked to stop" in done.stderr
 
-    def test_the_selftest(self, tree):
-        tree.run("pairsum", "selftest")
-
     def test_a_solve_brings_its_own_blas(self, tree, problem):
         X, values = problem
         options = ["--ridge=0.1", "--bandwidth=3", "--rank=100", "--tolerance=1e-10", "-o", "y.npy"]
@@ -220,7 +217,8 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 @pytest.fixture(scope="module")
 def both_families(tree):
     tree.apt_install("openmpi-bin", "mpich")
-    tree.pip_install("mpi4py")
+    tree.download("mpi4py")
+    tree.run("pip", "install", "mpi4py")
 
 
 @pytest.mark.usefixtures("both_families")
@@ -253,6 +251,24 @@ if world.rank == 1:
         command = [f"mpirun.{family}", "-np", 2, *MAIN_JOB]
         assert "wrong launch" in tree.run(*command, status=2, PAIRSUM_LIBMPI=other).stderr
         assert not (tree.home / "y.npy").exists()
+
+
+@pytest.mark.usefixtures("both_families")
+def test_the_readmes_first_lines(tree, problem):
+    """NVIDIA's packages have gigabytes, so empty ones stand in."""
+    packages = [f"nvidia_{name}_cu12" for name in ("cublas", "cusolver", "nccl")]
+    for name in packages:
+        files = {
+            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 99\n",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "RECORD": "",
+        }
+        with zipfile.ZipFile(tree.root / f"wheels/{name}-99-py3-none-any.whl", "w") as archive:
+            for file, text in files.items():
+                archive.writestr(f"{name}-99.dist-info/{file}", text)
+    assert "8 on cpu" in tree.follow("README.md")
+    check_main_job(tree, problem)
+    assert all((tree.site / f"{name}-99.dist-info").is_dir() for name in packages)
 
 
 @pytest.mark.usefixtures("both_families")

@@ -95,6 +95,22 @@ def balance(program, folder):
         print(f"| {case.name} | {1e3 * max(times):.2f} ms | {max(times) / np.mean(times):.3f} |")
 
 
+def skipping(program, folder):
+    for case in headline("cuda"):
+        if case.bandwidth:
+            words = (*bench_words(case, folder), "--runs", 1, "--kernel", "direct")
+            share = run(program, "bench", *words)["pairs_computed"] / (case.points**2 / 2)
+            print(f"| {case.name} | {share:.1%} of the tiles |")
+
+
+def sustained(program):
+    """The tensor cores reach the card's power limit within seconds."""
+    shape = ("--points", 131_072, "--dim", 768, "--precision", "f32")
+    report = run(program, "bench", *shape, "--runs", 100)
+    slower = report["seconds_per_run"] / report["fastest_run_seconds"] - 1
+    print(f"| the median of 100 runs over the fastest | {slower:+.0%} |")
+
+
 def set_up(program):
     for data in ("uniform", "curve"):
         shape = ("--points", 4_000_000, "--precision", "f32", "--rank-slice", "0/1000")
@@ -107,5 +123,7 @@ if __name__ == "__main__":
         statistics(sys.argv[1], Path(name))
         by_bounds(sys.argv[1], Path(name))
         balance(sys.argv[1], Path(name))
+        skipping(sys.argv[1], Path(name))
+    sustained(sys.argv[1])
     set_up(sys.argv[1])
     slices(sys.argv[1])

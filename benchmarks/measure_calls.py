@@ -39,6 +39,20 @@ def milliseconds(work: Work, wait: Work, seconds: float) -> float:
     return 1e3 * statistics.median(times[3:])
 
 
+def profile(work: Work) -> str:
+    """What one call asks of the GPU."""
+    import torch
+
+    with torch.profiler.profile() as trace:
+        work()
+    events = trace.events()
+    on_gpu = [event for event in events if event.device_type == torch.autograd.DeviceType.CUDA]
+    kernels = sum(not event.name.startswith(("Memcpy", "Memset")) for event in on_gpu)
+    waits = sum(event.name in ("cudaStreamSynchronize", "cudaEventSynchronize") for event in events)
+    busy = sum(event.device_time for event in on_gpu) / 1e3
+    return f"{kernels} kernels, {waits} waits, and the GPU is busy for {busy:.2f} ms"
+
+
 def gpu_cases() -> Iterator[Case]:
     import pairsum.torch
     import torch
@@ -222,6 +236,7 @@ def main() -> None:
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--match", default="", help="a regular expression for the calls' names")
     parser.add_argument("--seconds", type=float, default=0.3, help="to spend on each time")
+    parser.add_argument("--profile", action="store_true", help="count kernels, which slows them")
     arguments = parser.parse_args()
     on_gpu = arguments.device == "cuda"
     if on_gpu:
@@ -236,7 +251,9 @@ def main() -> None:
             continue
         if on_gpu:
             wait = torch.cuda.synchronize
-            times = [milliseconds(work, wait, arguments.seconds) for work in make()]
+            works = make()
+            times = [milliseconds(work, wait, arguments.seconds) for work in works]
+            name += f" ({profile(works[0])})" if arguments.profile else ""
         else:
             times = cpu_milliseconds(make(), arguments.seconds)
         print(f"| {name} | {times[0]:.{digits}} | {times[1]:.{digits}} |", flush=True)

@@ -10,6 +10,9 @@
 namespace pairsum::io {
 namespace {
 
+/// So many rows hardly look like row numbers by chance.
+constexpr std::int64_t kConvincing = 8;
+
 /// id, a name whose last word is that (sample_id, PassengerId), or what GIS programs call theirs.
 bool names_an_id(std::string_view name) {
   if (is_one_of(name, {"id", "fid", "gid", "oid", "objectid", "ogc_fid"})) return true;
@@ -27,6 +30,15 @@ bool names_an_old_index(std::string_view name) {
 bool names_positions(std::string_view name) {
   return is_one_of(name, {"index", "idx", "row", "rownames", "row.names"}) ||
          names_an_old_index(name);
+}
+
+/// What pandas and polars call an index that has become a column, also after a merge.
+bool names_a_former_index(std::string_view name) {
+  const auto is_numbered = [name](std::string_view stem) {
+    return name.starts_with(stem) && is_integer(name.substr(stem.size()));
+  };
+  return is_one_of(name, {"index", "idx", "index_x", "index_y", "row_nr"}) ||
+         is_numbered("level_") || is_numbered("index.") || names_an_old_index(name);
 }
 
 /// The columns as a list for --features, by names where numbers could be taken for names.
@@ -123,8 +135,9 @@ class ColumnPlanner {
   /// After a merge or a missing value, pandas writes the id 101 as 101.0.
   bool is_whole(std::int64_t at) const {
     const Column& column = schema_.columns[at];
+    const bool is_named_so = names_an_id(name_of(at)) || names_a_former_index(name_of(at));
     return column.integers ||
-           (names_an_id(name_of(at)) && column.kind == Column::Kind::number && !column.fractions);
+           (is_named_so && column.kind == Column::Kind::number && !column.fractions);
   }
 
   bool is_free(std::int64_t column) const {
@@ -203,20 +216,27 @@ class ColumnPlanner {
     return columns;
   }
 
-  /// Each `reset_index()` of pandas puts the rows' former numbers in front of the features.
-  void refuse_leading_numbering(const Indices& features, const Input& input) const {
-    constexpr std::int64_t kConvincing = 8;
-    const auto counts = [this](std::int64_t c) {
-      return schema_.sampled >= kConvincing && schema_.columns[c].counts;
+  /// R reads its own row numbers back as X, which beside a Y is a coordinate.
+  bool is_former_index(std::int64_t at) const {
+    const Column& column = schema_.columns[at];
+    const std::string_view name = name_of(at);
+    if (!is_whole(at)) return false;
+    if (name != "X" && name != "X.1") return names_a_former_index(name);
+    return column.distinct && schema_.sampled >= kConvincing &&
+           !set_of(schema_.names).contains("Y");
+  }
+
+  void refuse_row_numbers(const Indices& features, const Input& input) const {
+    const bool counts = schema_.sampled >= kConvincing && schema_.columns[features[0]].counts;
+    const auto is_doubtful = [&](std::int64_t c) {
+      return (counts && c == features[0]) || is_former_index(c);
     };
-    const auto rest = std::find_if_not(features.begin(), features.end() - 1, [&](std::int64_t c) {
-      return counts(c) || (is_whole(c) && is_one_of(name_of(c), {"index", "idx", "level_0"}));
-    });
-    if (rest == features.begin()) return;
+    Indices rest = features;
+    if (std::erase_if(rest, is_doubtful) == 0 || rest.empty()) return;
     refuse(reading_.path, "column {} {}; give {} to leave it out, or {} to use it",
-           column_list({features[0]}, schema_.names),
-           counts(features[0]) ? "counts the rows" : "looks like a former index",
-           as_choice({rest, features.end()}, schema_, input, reading_),
+           column_list({*std::ranges::find_if(features, is_doubtful)}, schema_.names),
+           counts ? "counts the rows" : "looks like a former index",
+           as_choice(rest, schema_, input, reading_),
            as_choice(features, schema_, input, reading_));
   }
 
@@ -238,7 +258,7 @@ class ColumnPlanner {
              "has no column of numbers to use{}; to use True and False as 1 and 0, --features",
              schema_.advice);
     }
-    refuse_leading_numbering(columns, input);
+    refuse_row_numbers(columns, input);
     if (index_[0] && is_free(0) && !is_marked_as_index(0) && names_positions(name_of(0))) {
       Indices with = columns;
       with.push_back(0);
@@ -287,7 +307,8 @@ class ColumnPlanner {
     if (levels.size() > 1) plan_.keys.push_back(std::move(levels));
     for (std::int64_t c = 0; c < width_; ++c) {
       if (!is_free(c) || !can_name(c) || (plan_.has_row_names && c == first)) continue;
-      const bool id = names_an_id(name_of(c)) || (c == 0 && !schema_.names.empty());
+      const bool id = names_an_id(name_of(c)) || names_a_former_index(name_of(c)) ||
+                      (c == 0 && !schema_.names.empty());
       if (id || (!uses_[c] && plan_.keys.size() < kMostKeys)) plan_.keys.push_back({c});
     }
   }
@@ -370,12 +391,13 @@ RowKeys::RowKeys(const Schema& schema, const ColumnPlan& plan, const Reading& re
     : plan_(plan), reading_(reading) {
   const Indices& features = plan.inputs.front();
   for (const Indices& columns : plan.keys) {
-    const bool titled =
-        columns.size() == 1 && !schema.names.empty() && !names_positions(schema.names[columns[0]]);
-    keys_.push_back({.title = std::string(titled ? schema.names[columns[0]] : ""),
+    const std::string_view name =
+        columns.size() == 1 && !schema.names.empty() ? schema.names[columns[0]] : "";
+    keys_.push_back({.title = std::string(names_positions(name) ? "" : name),
                      .feature = reading.holds_points() &&
                                 std::count(features.begin(), features.end(), columns[0]) > 0,
-                     .repeats = columns.size() == 1 && !schema.columns[columns[0]].distinct});
+                     .repeats = columns.size() == 1 && !schema.columns[columns[0]].distinct,
+                     .former_index = names_a_former_index(name)});
   }
 }
 

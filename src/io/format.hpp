@@ -19,8 +19,9 @@ using Shape = std::vector<std::uint64_t>;
 struct RowKey {
   std::string title;  ///< Empty if the column has no name of its own.
   Strings names{};
-  bool feature = false;  ///< It is also read as a feature.
-  bool repeats = false;  ///< The first rows show that it cannot tell all rows apart.
+  bool feature = false;       ///< It is also read as a feature.
+  bool repeats = false;       ///< The first rows show that it cannot tell all rows apart.
+  bool former_index = false;  ///< By its name.
 };
 
 /// What the lines that --skip-lines names look like: no part of the table, its header, or more.

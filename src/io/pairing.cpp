@@ -121,10 +121,19 @@ void refuse_other_names(const Input& points, const Input& input, const Key& own,
          kInOrder);
 }
 
+/// A fresh index tells nothing of the order, where a former one beside it may.
+const Strings& numbering_of(const Input& input) {
+  const Strings& names = input.matrix.row_names;
+  if (!names.empty() && !are_positions(names)) return names;
+  const auto former = std::ranges::find_if(
+      input.keys, [](const RowKey& key) { return key.former_index && !are_positions(key.names); });
+  return former == input.keys.end() ? names : former->names;
+}
+
 /// Row numbers in another order may name the points, or be left over from before a shuffle.
 void refuse_other_numbering(const Input& points, const Input& input) {
-  Strings other = input.matrix.row_names;
-  Strings own = points.matrix.row_names;
+  Strings other = numbering_of(input);
+  Strings own = numbering_of(points);
   if (other.empty() && input.numbered) other = positions_from(0, own.size());
   if (other.empty() || own == other || (own.empty() && are_positions(other))) return;
   if (own.empty() && are_small_integers(other)) {

@@ -124,7 +124,9 @@ def test_ids_that_one_shard_lacks_are_not_overlooked(pairsum, ids, without, with
     save(f"{with_ids}.parquet", x=FIVE[2:, 0], id=ids[2:])
     save("kinds.parquet", id=ids[::-1], kind=KINDS[::-1])
     words = "silhouette", "?.parquet", "--labels", "kinds.parquet:kind"
-    assert f"{without}.parquet: has no column 'id'" in pairsum.refusal(*words)
+    message = pairsum.refusal(*words)
+    assert f"{without}.parquet: has no column 'id'" in message and "--pair position" in message
+    pairsum.run(*words, "--pair", "position")
     assert pairsum.json("matvec", "?.parquet")["total"] == 124
 
 

@@ -10,6 +10,7 @@ RANDOM = np.random.default_rng(0)
 X, TARGETS = np.split(RANDOM.random((52, 3)) * [1, 5, 20], [40])
 WEIGHTS, SHUFFLE = RANDOM.random(40), RANDOM.permutation(40)
 IDS = 101 + 3 * np.arange(40)
+POINTS = pd.DataFrame(X, columns=list("xyz"))
 
 
 def product(pairsum, *words):
@@ -104,34 +105,51 @@ def test_a_feature_that_begins_like_an_index_is_not_dropped(pairsum, kind):
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_shuffled_points_beside_weights_that_number_their_rows(pairsum, kind):
-    points = pd.DataFrame(X, columns=list("xyz"))
-    for name, frame in {"X": points.iloc[SHUFFLE], "w": pd.DataFrame({"w": WEIGHTS})}.items():
+    for name, frame in {"X": POINTS.iloc[SHUFFLE], "w": pd.DataFrame({"w": WEIGHTS})}.items():
         getattr(frame, f"to_{kind}")(f"{name}.{kind}")
     assert "in another order" in pairsum.refusal("matvec", f"X.{kind}", "--alpha", f"w.{kind}")
     # A bare array, such as a result for these points, has only its order.
     np.save("w.npy", WEIGHTS)
     expected = cdist(X[SHUFFLE], X[SHUFFLE]) @ WEIGHTS
     assert_allclose(product(pairsum, f"X.{kind}", "--alpha", "w.npy"), expected, 1e-12)
-    getattr(points.set_axis(range(40)), f"to_{kind}")(f"X.{kind}")
+    getattr(POINTS, f"to_{kind}")(f"X.{kind}")
     found = product(pairsum, f"X.{kind}", "--alpha", f"w.{kind}")
     assert_allclose(found, cdist(X, X) @ WEIGHTS, 1e-12)
 
 
-@pytest.mark.parametrize(
-    ("kind", "index", "resets", "saved"),
-    [
-        ("csv", SHUFFLE, 1, True),
-        ("csv", SHUFFLE, 2, False),
-        ("csv", np.tile(np.arange(4), 10), 1, False),
-        ("parquet", np.tile(np.arange(4), 10), 1, False),
-        ("parquet", SHUFFLE, 2, True),
-    ],
-)
-def test_a_former_index_is_never_a_feature_unasked(pairsum, kind, index, resets, saved):
-    frame = pd.DataFrame(X, index, list("xyz"))
-    for _ in range(resets):
-        frame = frame.sort_values("x").reset_index()
-    getattr(frame, f"to_{kind}")(f"X.{kind}", index=saved)
+FORMER_INDEXES = {
+    "twice": POINTS.iloc[SHUFFLE].reset_index().sort_values("x").reset_index(),
+    "concat": pd.concat([POINTS[:4]] * 10).reset_index(),
+    "keys": pd.concat({"a": POINTS[:30], "b": POINTS[::4]}).reset_index(),
+    "merge": POINTS[["x"]].merge(POINTS.iloc[SHUFFLE].reset_index(), on="x"),
+    "floats": POINTS.iloc[SHUFFLE].reset_index().astype(float).iloc[:, ::-1],
+    "R": POINTS[POINTS.x > 0.5].reset_index(names="X"),
+}
+
+
+@pytest.mark.parametrize(("kind", "index"), [("csv", True), ("csv", False), ("parquet", None)])
+@pytest.mark.parametrize("name", FORMER_INDEXES)
+def test_a_former_index_is_never_a_feature_unasked(pairsum, kind, index, name):
+    frame = FORMER_INDEXES[name]
+    getattr(frame, f"to_{kind}")(f"X.{kind}", index=index)
     remedy = pairsum.refusal("matvec", f"X.{kind}").split(" give ")[1].split()[:2]
     points = frame[list("xyz")]
     assert_allclose(product(pairsum, f"X.{kind}", *remedy), cdist(points, points).sum(1), 1e-12)
+
+
+def test_whole_coordinates_are_no_former_index(pairsum):
+    pixels = pd.DataFrame({"X": SHUFFLE, "Y": IDS})
+    pixels.to_csv("X.csv", index=False)
+    assert_allclose(product(pairsum, "X.csv"), cdist(pixels, pixels).sum(1), 1e-12)
+
+
+@pytest.mark.parametrize("former", ["index", "Unnamed: 0"])
+def test_a_fresh_index_does_not_hide_a_shuffled_one(pairsum, former):
+    for name, frame in {"X": POINTS, "w": pd.DataFrame({"w": WEIGHTS})}.items():
+        frame.to_csv(f"{name}.csv")
+        frame.iloc[SHUFFLE].reset_index(names=former).to_csv(f"{name}-shuffled.csv")
+    for points, weights in ("X", "w-shuffled"), ("X-shuffled", "w"):
+        words = f"{points}.csv:x,y,z", "--alpha", f"{weights}.csv:w"
+        assert "in another order" in pairsum.refusal("matvec", *words)
+    found = product(pairsum, "X-shuffled.csv:x,y,z", "--alpha", "w-shuffled.csv:w")
+    assert_allclose(found, (cdist(X, X) @ WEIGHTS)[SHUFFLE], 1e-12)

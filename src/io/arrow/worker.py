@@ -10,6 +10,7 @@ Threads take a row group each and write straight to its rows, so the array is he
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import sys
@@ -29,6 +30,8 @@ BATCH_VALUES = 1 << 18
 BATCH_ROWS = 1 << 13
 MOST_THREADS = 16  # Each holds some megabytes of pages.
 KINDS = ["list", "number", "text", "boolean", "other"]  # Where shards differ, the first counts.
+# Floats are sampled only under such names, since that is slow. columns.cpp has the exact rules.
+MAY_NAME_ROWS = re.compile("id$|^idx$|^index|^level_|^row_nr$", re.IGNORECASE)
 UNNAMED = "__index_level_0__"  # What pyarrow calls an index without a name of its own.
 
 Json = dict[str, Any]
@@ -199,7 +202,7 @@ def describe(groups: list[RowGroup]) -> list[Json]:
         code = np.result_type(*codes).str[1:] if codes else ""
         columns.append({"name": name, "kind": kind, "type": code, "width": 1})
         columns[-1] |= {"integers": integers, "index": name in indexes}
-        is_id = kind == "number" and name.lower().endswith("id")
+        is_id = kind == "number" and MAY_NAME_ROWS.search(name)
         if integers or is_id or kind in ("list", "text"):
             sampled[name] = columns[-1]
     for name, column in sampled.items():
@@ -282,7 +285,10 @@ class Decoder:
                 problem = f"its column '{name}' is {found[name]}, not {column['kind']} as elsewhere"
             else:
                 continue
-            raise Refusal(group.file, f"{problem}; save the shards alike, or name other columns")
+            remedy = "save the shards alike, or name other columns"
+            if any(text["name"] == name for text in self.texts):
+                remedy += "; if it only names the rows, give --pair position"
+            raise Refusal(group.file, f"{problem}; {remedy}")
 
     def store_numbers(self, batch: Any, group: RowGroup, row: int) -> None:
         """Writing to the memory is quicker than mapping it, which faults on each page."""

@@ -50,6 +50,9 @@ make_base() {
     --env CMAKE_CXX_COMPILER_LAUNCHER=ccache --env CMAKE_CUDA_COMPILER_LAUNCHER=ccache \
     --env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin "$container"
   buildah commit "$container" "$(default_of RUNTIME_IMAGE)"
+  # The build trusts what this machine trusts, for networks with a certificate authority of their own.
+  buildah add "$container" /etc/ssl/certs/ca-certificates.crt /etc/ssl/outside.crt
+  buildah config --env PIP_CERT=/etc/ssl/outside.crt "$container"
   # Only the build's base has the profiler, and no apt source offers it.
   buildah run --isolation chroot "$container" bash -ec '
     mkdir -p /tmp/profiler/{DEBIAN,opt/profiler}

@@ -131,9 +131,7 @@ const Strings& numbering_of(const Input& input) {
 }
 
 /// Row numbers in another order may name the points, or be left over from before a shuffle.
-void refuse_other_numbering(const Input& points, const Input& input) {
-  Strings other = numbering_of(input);
-  Strings own = numbering_of(points);
+void refuse_other_numbering(const Input& points, const Input& input, Strings own, Strings other) {
   if (other.empty() && input.numbered) other = positions_from(0, own.size());
   if (other.empty() || own == other || (own.empty() && are_positions(other))) return;
   if (own.empty() && are_small_integers(other)) {
@@ -203,7 +201,8 @@ std::optional<Indices> pair_by_name(const Input& points, const Input& input, Not
   }
   if (agree) return std::nullopt;
   for (const auto& [own, other] : pairs) refuse_other_names(points, input, own, other);
-  refuse_other_numbering(points, input);
+  refuse_other_numbering(points, input, points.matrix.row_names, input.matrix.row_names);
+  refuse_other_numbering(points, input, numbering_of(points), numbering_of(input));
   refuse_other_order(points, input);
   return std::nullopt;
 }

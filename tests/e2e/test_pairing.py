@@ -153,3 +153,9 @@ def test_a_fresh_index_does_not_hide_a_shuffled_one(pairsum, former):
         assert "in another order" in pairsum.refusal("matvec", *words)
     found = product(pairsum, "X-shuffled.csv:x,y,z", "--alpha", "w-shuffled.csv:w")
     assert_allclose(found, (cdist(X, X) @ WEIGHTS)[SHUFFLE], 1e-12)
+
+
+def test_a_former_index_does_not_hide_a_shuffled_fresh_one(pairsum):
+    POINTS.set_axis(IDS).reset_index(names="Unnamed: 0").to_csv("X.csv")
+    pd.DataFrame({"w": WEIGHTS}).iloc[SHUFFLE].to_csv("w.csv")
+    assert "in another order" in pairsum.refusal("matvec", "X.csv", "--alpha", "w.csv")

@@ -30,7 +30,7 @@ COMMANDS = [
 ]
 
 POINTS, DIM = 1e8, 100
-PAIRS_A_SECOND = 460e9  #: One H200's rate in float64 at these features.
+PAIRS_A_SECOND = 456e9  #: One H200's rate in float64 at these features.
 LINK = 25e9  #: Assumed bytes a second from each GPU to another node.
 READING, WRITING = 2e9, 1e9  #: Assumed bytes a second for each node of 8 GPUs, and in all.
 

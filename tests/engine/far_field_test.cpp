@@ -282,7 +282,7 @@ TEST(FarField, RefusesWhatItCannotServe) {
                       {"up to 3 features"}));
   EXPECT_TRUE(
       refuses([&] { multiply(world(), inputs, forced(Metric::manhattan, 1, Precision::f64)); },
-              {"euclidean or a kernel"}));
+              {"but for great circles, euclidean"}));
   EXPECT_TRUE(refuses([&] { nearest(world(), inputs.points.view(), 1, {}, options); },
                       {"only products and solves"}));
   const Index least = least_limit([&](Index limit) {

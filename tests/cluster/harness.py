@@ -23,13 +23,16 @@ ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
 }
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
+# The hosts start with a bare environment, and OpenBLAS's settings can change a solve's last bits.
+PASSED_ON = ["OMP_NUM_THREADS", *(name for name in os.environ if name.startswith("OPENBLAS_"))]
 # Open MPI 4 and 5 name the ssh program differently.
 MPIRUN_ON_TWO_HOSTS = [
     "env",
     f"OMPI_MCA_plm_rsh_agent={HERE}/on-host.sh",
     f"PRTE_MCA_plm_ssh_agent={HERE}/on-host.sh",
     *MPIRUN,
-    *["-x", "OMP_NUM_THREADS", "-H", "n1:4,n2:4"],
+    *(word for name in PASSED_ON for word in ("-x", name)),
+    *["-H", "n1:4,n2:4"],
 ]
 PATIENCE = 120
 
